@@ -16,8 +16,8 @@ from unittest import mock
 import psutil
 
 from memspace.client import Memory
-from memspace.node.home import Home
-from memspace.node.running import node_is_running
+from memspace.node.system.home import Home
+from memspace.node.system.running import node_is_running
 
 Figures = dict[str, str]
 MEMSPACE = str(Path(sys.executable).with_name("memspace"))

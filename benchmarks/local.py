@@ -73,12 +73,12 @@ def _cost_of_other_sources(bench: Bench) -> Figures:
     from memspace.node.sync.plan import enabled_sources
 
     with bench.synced.memory() as memory:
-        store = memory.store
-        absent = [e for e in enabled_sources(store) if e.name not in ("claude", "codex")]
+        history = memory.history
+        absent = [e for e in enabled_sources(history) if e.name not in ("claude", "codex")]
 
         def look(_: int) -> None:
             for entry in absent:
-                any(map(os.path.exists, entry.roots(store.folder)))
+                any(map(os.path.exists, entry.roots(history.folder)))
 
         seconds = median(timings(look, range(21)))
     help_ = median(timings(lambda _: bench.synced.run("--help"), range(21)))

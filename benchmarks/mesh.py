@@ -16,8 +16,8 @@ import psutil
 
 from benchmarks.harness import Bench, Device, Figures, milliseconds, p95, size_of, warm_timings
 from memspace.client import Memory
-from memspace.node.home import Home
-from memspace.node.running import listening_node
+from memspace.node.system.home import Home
+from memspace.node.system.running import listening_node
 
 NODES = (1, 4, 16, 32)
 IDLE_SECONDS = 30

@@ -33,7 +33,7 @@ def measure(bench: Bench) -> Figures:
     turns = [author.turn() for _ in range(min(100, records // 50))]
     with _device(bench.folder / "embedding", model, author, turns).memory() as memory:
         memory.sync()
-        memory.store.vectors.opt_in()
+        memory.history.vectors.opt_in()
         started = time.perf_counter()
         report = memory.embed()
         seconds = time.perf_counter() - started
@@ -47,7 +47,7 @@ def measure(bench: Bench) -> Figures:
     with device.memory() as memory:
         memory.sync()
         memory.embed()
-        vectors = memory.store.vectors.table().db.value("SELECT count(*) FROM pieces")
+        vectors = memory.history.vectors.table().db.value("SELECT count(*) FROM pieces")
         warm = warm_timings(lambda query: memory.search(query, semantic=True), queries)
     whole = timings(lambda query: device.run("search", query, "--semantic", "--json"), queries[:3])
     return {

@@ -25,8 +25,8 @@ from mcp import Client, StdioServerParameters
 from benchmarks.harness import MEMSPACE, Bench, Device, Figures, milliseconds, p95, wait_for
 from benchmarks.history import Author, claude_lines, write_history
 from memspace.client import Memory
-from memspace.node.home import Home
-from memspace.node.running import listening_node, node_is_running
+from memspace.node.system.home import Home
+from memspace.node.system.running import listening_node, node_is_running
 
 SECONDS = 600
 CLIENTS = 32

@@ -20,9 +20,9 @@ from benchmarks.harness import Device, wait_for
 from memspace import node
 from memspace.client import Memory
 from memspace.node.archive.schema import MIGRATIONS
-from memspace.node.config import load_settings
-from memspace.node.running import listening_node
-from memspace.origin.json_form import as_json
+from memspace.node.system.config import load_settings
+from memspace.node.system.running import listening_node
+from memspace.origin.answer import as_json
 
 _RNG = random.Random(1)
 WORDS = ["".join(_RNG.choices(string.ascii_lowercase, k=6)) for _ in range(400)]
@@ -174,12 +174,12 @@ class SecondMigration(Victim):
     name = "a migration that rewrites a full archive"
 
     def prepare(self) -> None:
-        with mock.patch("memspace.node.store.MIGRATIONS", MIGRATIONS):
+        with mock.patch("memspace.node.local.history.MIGRATIONS", MIGRATIONS):
             self.sync()
 
     def __enter__(self) -> "SecondMigration":
         later = (*MIGRATIONS, _rewrite)
-        self.enter_context(mock.patch("memspace.node.store.MIGRATIONS", later))
+        self.enter_context(mock.patch("memspace.node.local.history.MIGRATIONS", later))
         return self
 
     def work(self) -> None:

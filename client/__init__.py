@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from memspace.client.memory import Memory
-    from memspace.origin.answer import Answer, DeviceState, Excerpt, Hit
+    from memspace.origin.answer import Answer, DeviceState, Excerpt, Hit, as_json
     from memspace.origin.errors import BadInput, MemspaceError, NotFound
-    from memspace.origin.json_form import as_json
     from memspace.origin.origin import Origin
     from memspace.origin.record import Part, Record, SessionSummary
     from memspace.origin.ref import Ref

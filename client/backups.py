@@ -6,7 +6,7 @@ from pathlib import Path
 from memspace.node.backup import restoring, saving
 from memspace.node.backup.restoring import Restored
 from memspace.node.backup.saving import Manifest
-from memspace.node.home import Home
+from memspace.node.system.home import Home
 
 FilePath = str | os.PathLike[str]
 

@@ -11,37 +11,36 @@ from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
 
-from memspace.client.questions import Names, build_query, names, session_keys
-from memspace.client.sets import Refs, ResultSets
-from memspace.node.audit import AGENT, MASK
-from memspace.node.database import StorageError
-from memspace.node.home import Home
-from memspace.node.locks import Busy
-from memspace.node.running import listening_node, node_is_running
-from memspace.node.scope import Scope
-from memspace.node.store import LONGEST_WAIT_SECONDS, Store
+from memspace.client.api.questions import Names, build_query, names, session_keys
+from memspace.client.api.sets import Refs, ResultSets
+from memspace.node.access.audit import AGENT, MASK
+from memspace.node.access.viewer import Scope
+from memspace.node.local.history import LONGEST_WAIT_SECONDS, LocalHistory
 from memspace.node.sync import Progress, SyncReport, sync
-from memspace.origin.answer import Answer, Excerpt, Origins, Sessions
+from memspace.node.system.database import StorageError
+from memspace.node.system.home import Home
+from memspace.node.system.locks import Busy
+from memspace.node.system.running import listening_node, node_is_running
+from memspace.origin.answer import Answer, Excerpt, Origins, Sessions, as_json
 from memspace.origin.errors import NotFound
-from memspace.origin.json_form import as_json
+from memspace.origin.origin import Where
 from memspace.origin.query import Fetch
 from memspace.origin.record import Record
 from memspace.origin.ref import HasRef, Ref
 from memspace.origin.registry import Registry
-from memspace.origin.selector import Where
 
 if TYPE_CHECKING:
-    from memspace.client.copies import PullReport
-    from memspace.client.devices import Devices
-    from memspace.client.documents import Documents
-    from memspace.client.lessons import Lessons
-    from memspace.client.notes import Notes
-    from memspace.client.privacy import Privacy
-    from memspace.client.recall.packet import Packet
-    from memspace.client.usage import UsageReport
-    from memspace.client.workspaces import Workspaces
+    from memspace.client.api.copies import PullReport
+    from memspace.client.api.devices import Devices
+    from memspace.client.api.documents import Documents
+    from memspace.client.api.lessons import Lessons
+    from memspace.client.api.notes import Notes
+    from memspace.client.api.packet import Packet
+    from memspace.client.api.privacy import Privacy
+    from memspace.client.api.usage import UsageReport
+    from memspace.client.api.workspaces import Workspaces
+    from memspace.node.local.status import Status
     from memspace.node.semantic.vectors import EmbedReport
-    from memspace.node.status import Status
 
 Time = str | datetime | None
 """A moment, or words for one: `2h`, `yesterday`, `2026-05-01`."""
@@ -63,11 +62,11 @@ class Memory:
     ) -> None:
         """`cwd` decides the current project. An `agent` sees no private workspace but that one."""
         self.home = Home(home)
-        self.store = Store.open(self.home)
+        self.history = LocalHistory.open(self.home)
         self.sets = ResultSets(self.home.path)
         self.agent = agent
         if agent:
-            self.store.audit.actor = AGENT
+            self.history.audit.actor = AGENT
         self.watch_embedding: Callable[[], AbstractContextManager[Progress | None]] = nullcontext
         """Entered around each run of embedding. What it yields is told of the progress."""
         self._cwd = cwd
@@ -83,7 +82,7 @@ class Memory:
     def close(self) -> None:
         if self._devices:
             self._devices.close()
-        self.store.close()
+        self.history.close()
 
     def seen_by(self, viewer: str) -> "Memory":
         """This memory as a paired device, or as `agent`, sees it. Close the original, not this."""
@@ -100,51 +99,51 @@ class Memory:
         """This device's name, pairings and grants."""
         with self._opening:
             if self._devices is None:
-                from memspace.client.devices import Devices
+                from memspace.client.api.devices import Devices
 
-                self._devices = Devices(self.home, self.store)
+                self._devices = Devices(self.home, self.history)
             return self._devices
 
     @property
     def workspaces(self) -> "Workspaces":
         """Renaming, merging and unmounting origins."""
-        from memspace.client.workspaces import Workspaces
+        from memspace.client.api.workspaces import Workspaces
 
         return Workspaces(self)
 
     @property
     def privacy(self) -> "Privacy":
         """Secrets, private workspaces, the audit log and forgetting."""
-        from memspace.client.privacy import Privacy
+        from memspace.client.api.privacy import Privacy
 
         return Privacy(self)
 
     def sync(self, progress: Progress | None = None, *, reparse: bool = False) -> SyncReport:
         """Archive what is new, after any sync under way. `reparse` reads every file again."""
-        return sync(self.store, LONGEST_WAIT_SECONDS, progress, reparse=reparse)
+        return sync(self.history, LONGEST_WAIT_SECONDS, progress, reparse=reparse)
 
     def import_files(self, *paths: str | os.PathLike[str], source: str | None = None) -> SyncReport:
         """Archive files that no source finds by itself. Importing one again changes nothing."""
         from memspace.node.sync.importing import job_for
 
-        return sync(self.store, LONGEST_WAIT_SECONDS, only=[job_for(p, source) for p in paths])
+        return sync(self.history, LONGEST_WAIT_SECONDS, only=[job_for(p, source) for p in paths])
 
     def pull(self) -> "PullReport":
         """Bring the offline copies of other devices up to date."""
-        from memspace.client.copies import pull
+        from memspace.client.api.copies import pull
 
-        return pull(self.home, self.store)
+        return pull(self.home, self.history)
 
     def embed(self) -> "EmbedReport":
         """Turn semantic search on, fetching the model if need be, and embed what is missing."""
-        from memspace.client.semantic import embed
+        from memspace.client.api.semantic import embed
 
         return embed(self)
 
     def delete_vectors(self) -> bool:
         """Turn semantic search off. Returns whether it was on."""
-        if was_on := self.store.has_vectors:
-            self.store.vectors.opt_out()
+        if was_on := self.history.has_vectors:
+            self.history.vectors.opt_out()
         return was_on
 
     def freshen(self, progress: Progress | None = None) -> str | None:
@@ -154,7 +153,7 @@ class Memory:
         # A node that has only just started is doing the very sync that the caller needs.
         wait = _FIRST_SYNC_SECONDS if listening_node(self.home) else 0.5
         try:
-            sync(self.store, wait, progress)
+            sync(self.history, wait, progress)
         except Busy:
             return "another process is writing to the archive"
         except (OSError, StorageError) as error:
@@ -247,12 +246,12 @@ class Memory:
 
     def export(self, *, raw: bool = False) -> Iterator[Record]:
         """Every record of this machine, session by session."""
-        reader = self.store.reader(self.devices.name, self.scope(raw))
+        reader = self.history.reader(self.devices.name, self.scope(raw))
         if self.agent:  # before any is read, since the caller may stop anywhere
             workspaces = reader.workspaces()
             origins = {f"{self.devices.name}/{workspace.name}" for workspace in workspaces}
             records = sum(workspace.records for workspace in workspaces)
-            self.store.audit.call(AGENT, "Export", origins, records, self.status().secrets)
+            self.history.audit.call(AGENT, "Export", origins, records, self.status().secrets)
         return reader.everything()
 
     def recall(
@@ -265,7 +264,7 @@ class Memory:
         without_sessions: Names = (),
     ) -> "Packet":
         """What an agent should know about this project, from every device, in `budget` tokens."""
-        from memspace.client.recall.gathering import recall
+        from memspace.client.api.recall import recall
 
         if semantic:
             self._prepare_vectors(query, Where())
@@ -274,19 +273,19 @@ class Memory:
     @property
     def lessons(self) -> "Lessons":
         """Decisions, why a file changed, and what fixed an error."""
-        from memspace.client.lessons import Lessons
+        from memspace.client.api.lessons import Lessons
 
         return Lessons(self)
 
     @property
     def documents(self) -> "Documents":
-        from memspace.client.documents import Documents
+        from memspace.client.api.documents import Documents
 
         return Documents(self)
 
     @property
     def notes(self) -> "Notes":
-        from memspace.client.notes import Notes
+        from memspace.client.api.notes import Notes
 
         return Notes(self)
 
@@ -300,14 +299,14 @@ class Memory:
         until: Time = None,
     ) -> "UsageReport":
         """Tokens and cost on every device, priced now."""
-        from memspace.client.usage import summarise
+        from memspace.client.api.usage import summarise
 
         asked = build_query(sources=sources, since=since, until=until)
         return summarise(*self.registry().spending(asked, self.where(origins, here)))
 
     def origins(self) -> Origins:
         found = self.registry().origins(self.project)
-        private = {f"{self.devices.name}/{w.name}" for w in self.store.workspaces() if w.private}
+        private = {f"{self.devices.name}/{w.name}" for w in self.history.workspaces() if w.private}
         found.origins = [
             replace(origin, detail=f"{origin.detail}, private")
             if origin.name in private
@@ -318,9 +317,9 @@ class Memory:
 
     def status(self) -> "Status":
         """What is archived here, and what in the sources was not understood."""
-        from memspace.node.status import status_of
+        from memspace.node.local.status import status_of
 
-        return status_of(self.store, self.devices.name, self.scope(), node_is_running(self.home))
+        return status_of(self.history, self.devices.name, self.scope(), node_is_running(self.home))
 
     @cached_property
     def cwd(self) -> str:
@@ -332,7 +331,7 @@ class Memory:
     @property
     def project(self) -> str:
         """The current directory's git remote, else its workspace's name."""
-        return self.store.look_up(self.cwd)[1]
+        return self.history.look_up(self.cwd)[1]
 
     def where(self, origins: Names = (), here: bool = False) -> Where:
         return Where(names(origins), (self.project,) if here else ())
@@ -340,28 +339,28 @@ class Memory:
     def scope(self, raw: bool = False) -> Scope:
         """What this caller may read of the local archive."""
         if not self.agent:
-            return self.store.whole_scope("raw" if raw else "local")
-        workspaces = self.store.workspaces()
+            return self.history.whole_scope("raw" if raw else "local")
+        workspaces = self.history.workspaces()
         hidden = {workspace.id for workspace in workspaces if workspace.private}
         if hidden:
-            hidden.discard(self.store.look_up(self.cwd)[0] or "")
+            hidden.discard(self.history.look_up(self.cwd)[0] or "")
         visible = frozenset(workspace.id for workspace in workspaces) - hidden
         return Scope(visible, "raw" if raw else "local")
 
     def registry(self, raw: bool = False) -> Registry:
-        local = self.store.reach(self.devices.name, self.scope(raw))
+        local = self.history.reach(self.devices.name, self.scope(raw))
         return Registry([local, *self.devices.mounted()])
 
     def audit_reading(self, action: str, items: Sequence[HasRef]) -> None:
         """What an agent reads goes to its model's provider, so it is logged too."""
         if self.agent:
             origins = {item.ref.origin for item in items}
-            self.store.audit.call(AGENT, action, origins, len(items), as_json(items).count(MASK))
+            self.history.audit.call(AGENT, action, origins, len(items), as_json(items).count(MASK))
 
     def _prepare_vectors(self, query: str, where: Where) -> None:
         wordy = any(character.isalnum() for character in query)
         if wordy and self.registry().asks_here(where):
-            from memspace.client.semantic import prepare
+            from memspace.client.api.semantic import prepare
 
             prepare(self, query)
 

@@ -6,14 +6,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-from memspace.node import running
-from memspace.node.home import Home
-from memspace.node.mesh.address import Address
-from memspace.node.running import RunningNode
+from memspace.node.mesh.devices.address import Address
 from memspace.node.service import control, installing
-from memspace.node.service.health import answers
+from memspace.node.service.control import answers
 from memspace.node.service.installing import Plan, ServiceState
 from memspace.node.service.log_file import log_path, read_log
+from memspace.node.system import running
+from memspace.node.system.home import Home
+from memspace.node.system.running import RunningNode
 
 
 class NodeStatus(Struct, frozen=True, kw_only=True):

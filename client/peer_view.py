@@ -5,15 +5,15 @@ from typing import NoReturn
 
 from msgspec.structs import replace
 
+from memspace.client.api.notes import Notes
 from memspace.client.memory import Memory
-from memspace.client.notes import Notes
-from memspace.node.mesh.grants import covered, scope_of
-from memspace.node.mesh.state import MeshState
-from memspace.node.scope import Scope
-from memspace.node.status import SemanticStatus, Status
+from memspace.node.access.choices import covered, scope_of
+from memspace.node.access.viewer import Scope
+from memspace.node.local.status import SemanticStatus, Status
+from memspace.node.mesh.devices.state import MeshState
 from memspace.origin.errors import MemspaceError
+from memspace.origin.origin import Where
 from memspace.origin.registry import Registry
-from memspace.origin.selector import Where
 
 
 def _refuse(*_: object, **__: object) -> NoReturn:
@@ -56,7 +56,7 @@ class PeerView(Memory):
     def scope(self, raw: bool = False) -> Scope:
         """By its grants as they are now. It is never given raw text."""
         with closing(MeshState(self.home)) as state:
-            return scope_of(covered(state.grants.of(self._fingerprint), self.store.workspaces()))
+            return scope_of(covered(state.grants.of(self._fingerprint), self.history.workspaces()))
 
     def registry(self, raw: bool = False) -> Registry:
         return Registry([self._reach])

@@ -45,7 +45,7 @@ class Absent(Unreachable):
     cause = "absent"
 
 
-class Estranged(Unreachable):
+class NeedsPairing(Unreachable):
     """Something answered, but not the device that knew us. They must pair again."""
 
     cause = "estranged"

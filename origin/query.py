@@ -1,11 +1,12 @@
 """What is asked: the same values go to the local archive and to every mount."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
 from memspace.origin.errors import BadInput
+from memspace.origin.plain_text import one_line
 from memspace.origin.record import PartKind, Status
 from memspace.origin.ref import Ref
 
@@ -82,3 +83,24 @@ class Fetch(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if min(self.context, self.skip, self.limit or 0) < 0:
             raise BadInput("Context, skip and limit count records, so they cannot be negative.")
+
+
+class Pattern(Protocol):
+    def search(self, text: str) -> Any: ...
+
+
+def compile_regex(pattern: str) -> Pattern:
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        compiled: Pattern = re2.compile(f"(?m){pattern}", options)
+    except (re2.error, UnicodeError) as error:
+        reason = error.args[0].decode(errors="replace") if type(error.args[0]) is bytes else error
+        raise BadInput(
+            f"{pattern[:80]!r} is not a valid regex "
+            f"({one_line(str(reason).replace('(?m)', ''), 120)}). "
+            "Use RE2 syntax, which has no look-around or back-references."
+        ) from None
+    return compiled

@@ -4,21 +4,93 @@ A record's score is BM25 of each word's best field and a share of its others, pl
 session, plus a little for query words that stand together and for being from a date that the query
 mentions. `fusion` adds what it means, if that was asked for. Fields are joined as tantivy can join
 them, rather than by BM25F, so that the candidates it picks are the ones that win.
+
+Models differ in what they call similar, so a similarity counts by how far it stands out from all
+the others under the same model, in standard deviations. Devices that share a model pool their sums,
+and so rank as one archive.
 """
 
-from collections import Counter
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from math import log
+from math import log, sqrt
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from memspace.origin import fusion
 from memspace.origin.answer import Hit
-from memspace.origin.periods import mentioned_periods
 from memspace.origin.query import Query
-from memspace.origin.reach import Ballot, Candidate, Statistics, Term
+from memspace.origin.reach import Candidate, SearchReply, Statistics, Term
+from memspace.origin.times import mentioned_periods
+
+RECORD_WORTH = 2.0
+SESSION_WORTH = 2.0
+"""Keyword points for each standard deviation."""
+
+_NARROWEST = 0.01
+_FARTHEST = 10.0
+_CLOSEST = 1.01
+"""A cosine, with room for rounding."""
+_PEERS = 3
+
+
+class Scale(NamedTuple):
+    mean: float
+    spread: float
+
+    def score(self, own: float, session: float | None) -> float:
+        session = own if session is None else session
+        return RECORD_WORTH * self._standard(own) + SESSION_WORTH * self._standard(session)
+
+    def _standard(self, similarity: float) -> float:
+        return max(-_FARTHEST, min((similarity - self.mean) / self.spread, _FARTHEST))
+
+
+def scales_of(statistics: Iterable[Statistics]) -> dict[str | None, Scale]:
+    """By model."""
+    groups = defaultdict(list)
+    for part in statistics:
+        if part.model is not None and part.vectors:
+            groups[part.model].append(part)
+    return {model: _scale(parts) for model, parts in groups.items()}
+
+
+def fused(keywords: Sequence[float], meanings: Sequence[float | None]) -> list[float]:
+    """A record with no vector is taken to mean as much as those whose keywords score like its own.
+
+    Otherwise a device without vectors would lose to every device with them.
+    """
+    pairs = list(zip(keywords, meanings, strict=True))
+    known = sorted((score, meaning) for score, meaning in pairs if meaning is not None)
+
+    def expected(score: float) -> float:
+        place = bisect_left(known, (score,))
+        alike = known[max(0, place - _PEERS) : place + _PEERS]
+        alike.sort(key=lambda pair: abs(pair[0] - score))
+        meanings = [meaning for _, meaning in alike[:_PEERS]]
+        return sum(meanings) / len(meanings) if meanings else 0.0
+
+    return [score + (expected(score) if meaning is None else meaning) for score, meaning in pairs]
+
+
+def has_coherent_similarities(ballot: SearchReply) -> bool:
+    counts = ballot.statistics
+    similarities = (s for c in ballot.candidates for s in (c.similarity, c.session_similarity))
+    return (
+        0 <= counts.vectors <= counts.records
+        and abs(counts.similarity_sum) <= counts.vectors * _CLOSEST
+        and 0 <= counts.similarity_squares <= counts.vectors * _CLOSEST
+        and all(similarity is None or abs(similarity) <= _CLOSEST for similarity in similarities)
+    )
+
+
+def _scale(parts: Sequence[Statistics]) -> Scale:
+    vectors = sum(part.vectors for part in parts)
+    mean = sum(part.similarity_sum for part in parts) / vectors
+    variance = sum(part.similarity_squares for part in parts) / vectors - mean**2
+    return Scale(mean, sqrt(max(variance, _NARROWEST**2)))
+
 
 FIELDS = ("title", "prompt", "reply", "thinking", "command", "edit", "output")
 """Part of the wire contract: lengths and frequencies travel in this order."""
@@ -39,7 +111,7 @@ _HEAVIEST_TERM = 4.0
 _MOST_RECORDS = 10**9
 
 
-class Worth(NamedTuple):
+class TermWeight(NamedTuple):
     """What a term counts for in a record, and in a session."""
 
     record: float
@@ -85,11 +157,11 @@ class Scorer:
         ]
         self._typical_session = max(1, self._records) / max(1, self._sessions)
         self.periods = mentioned_periods(query.text)
-        self.scales = fusion.scales_of(statistics if query.semantic else ())
+        self.scales = scales_of(statistics if query.semantic else ())
 
-    def worth(self, terms: Iterable[Term]) -> list[Worth]:
+    def worth(self, terms: Iterable[Term]) -> list[TermWeight]:
         return [
-            Worth(
+            TermWeight(
                 term.weight * rarity(self._holders[term.text], self._records),
                 term.weight * rarity(self._session_holders[term.text], self._sessions)
                 if term.text not in self._uncounted
@@ -98,7 +170,7 @@ class Scorer:
             for term in terms
         ]
 
-    def score(self, candidate: Candidate, worth: Sequence[Worth]) -> float:
+    def score(self, candidate: Candidate, worth: Sequence[TermWeight]) -> float:
         best, every = [0.0] * len(worth), [0.0] * len(worth)
         for place, count in enumerate(candidate.frequencies):
             if count:
@@ -116,7 +188,9 @@ class Scorer:
         total += self.date_score(candidate.hit.time)
         return total * ABANDONED_WEIGHT if candidate.hit.abandoned else total
 
-    def session_score(self, counts: Sequence[int], records: int, worth: Sequence[Worth]) -> float:
+    def session_score(
+        self, counts: Sequence[int], records: int, worth: Sequence[TermWeight]
+    ) -> float:
         length = records / self._typical_session
         return SESSION_WEIGHT * sum(
             term.session * presence(density(count, length))
@@ -136,7 +210,7 @@ class Scorer:
         return DATE_WORTH * max(period.closeness(time) for period in self.periods)
 
 
-def merge(ballots: Sequence[Ballot], query: Query) -> list[Hit]:
+def merge(ballots: Sequence[SearchReply], query: Query) -> list[Hit]:
     """The best hits, newest first among equals. A record held twice goes to the earlier ballot."""
     scorer = Scorer([ballot.statistics for ballot in ballots], query)
     hits: dict[str, Hit] = {}
@@ -149,7 +223,7 @@ def merge(ballots: Sequence[Ballot], query: Query) -> list[Hit]:
                 hits[identity], keywords[identity] = candidate.hit, scorer.score(candidate, worth)
             if meanings.get(identity) is None:
                 meanings[identity] = scorer.meaning_score(candidate, ballot.statistics.model)
-    scores = fusion.fused(list(keywords.values()), list(meanings.values()))
+    scores = fused(list(keywords.values()), list(meanings.values()))
     scored = zip((round(score, 4) for score in scores), hits.values(), strict=True)
     ranked = sorted(scored, key=lambda s: (-s[0], -timestamp(s[1].time)))
     if query.sort != "relevance":
@@ -162,13 +236,13 @@ def timestamp(time: datetime | None) -> float:
     return time.timestamp() if time else 0.0
 
 
-def is_coherent(ballot: Ballot) -> bool:
+def is_coherent(ballot: SearchReply) -> bool:
     """Whether a peer's numbers could be true, so that they cannot break or skew the merge."""
     counts = ballot.statistics
     terms, sized = len(counts.terms), len(FIELDS) if counts.terms else 0
     return (
         0 <= counts.sessions <= counts.records <= _MOST_RECORDS
-        and fusion.is_coherent(ballot)
+        and has_coherent_similarities(ballot)
         and len(counts.field_records) == len(counts.field_lengths) == sized
         and all(0 <= records <= counts.records for records in counts.field_records)
         and all(length >= 0 for length in counts.field_lengths)

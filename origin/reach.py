@@ -1,19 +1,46 @@
 """A Reach reads all the origins of one device: the local archive, or a mount of a peer."""
 
 from datetime import datetime
-from typing import Protocol
+from typing import Annotated, Protocol
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from memspace.origin.answer import Hit
 from memspace.origin.errors import Cause
-from memspace.origin.lessons import Change, Decision, Fix
 from memspace.origin.notes import Note
 from memspace.origin.origin import OriginKind, Workspace
 from memspace.origin.query import Fetch, Query, Selection
-from memspace.origin.recall import Inquiry, Quote, Recap
+from memspace.origin.recall import Change, Decision, Fix, Quote, RecallQuery, Recap
 from memspace.origin.record import Record, SessionSummary
-from memspace.origin.usage import Spending
+
+SLOT_MINUTES = 15
+"""Every time zone's day starts on a multiple of this."""
+CONTEXT_SIZES = (32_000, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000)
+"""Providers charge more for a call whose input is over one of these."""
+
+Count = Annotated[int, Meta(ge=0, le=2**56)]
+
+
+class Spending(Struct, kw_only=True):
+    """The sum of a session's calls to one model within one slot of time."""
+
+    project: str
+    source: str
+    session: str
+    model: str | None = None
+    time: datetime | None = None
+    over: Count = 0
+    """The largest of `CONTEXT_SIZES` that each of these calls' input exceeded, else 0."""
+    calls: Count = 0
+    input: Count = 0
+    """Without cached tokens."""
+    output: Count = 0
+    cache_read: Count = 0
+    cache_write: Count = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
 
 
 class Reply(Struct, kw_only=True):
@@ -78,7 +105,7 @@ class Candidate(Struct, kw_only=True):
     """For each term, how many records of its session hold it."""
 
 
-class Ballot(Reply, kw_only=True):
+class SearchReply(Reply, kw_only=True):
     statistics: Statistics
     candidates: list[Candidate] = []
 
@@ -87,11 +114,11 @@ class SessionList(Reply, kw_only=True):
     sessions: list[SessionSummary] = []
 
 
-class Ledger(Reply, kw_only=True):
+class UsageReply(Reply, kw_only=True):
     spending: list[Spending] = []
 
 
-class Recollection(Reply, kw_only=True):
+class RecallReply(Reply, kw_only=True):
     notes: list[Note] = []
     prompts: list[Quote] = []
     recap: Recap | None = None
@@ -121,15 +148,17 @@ class Reach(Protocol):
 
     def workspaces(self, deadline: float) -> Listing: ...
 
-    def search(self, query: Query, selection: Selection, deadline: float) -> Ballot: ...
+    def search(self, query: Query, selection: Selection, deadline: float) -> SearchReply: ...
 
     def sessions(self, query: Query, selection: Selection, deadline: float) -> SessionList:
         """The latest sessions that pass the query's source, status and time filters."""
 
-    def usage(self, query: Query, selection: Selection, deadline: float) -> Ledger:
+    def usage(self, query: Query, selection: Selection, deadline: float) -> UsageReply:
         """Token totals that pass the query's source and time filters."""
 
-    def recall(self, inquiry: Inquiry, selection: Selection, deadline: float) -> Recollection: ...
+    def recall(
+        self, inquiry: RecallQuery, selection: Selection, deadline: float
+    ) -> RecallReply: ...
 
     def fetch(self, request: Fetch, deadline: float) -> Page:
         """A long page may take longer than the deadline, once it has begun to arrive."""

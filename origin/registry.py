@@ -8,13 +8,11 @@ from typing import Generic, NamedTuple, TypeVar
 from memspace.origin import ranking
 from memspace.origin.answer import Answer, DeviceState, Excerpt, Origins, Sessions
 from memspace.origin.errors import NotFound, Refused, Unreachable
-from memspace.origin.origin import Origin, Workspace
+from memspace.origin.origin import Origin, Selector, Where, Workspace
 from memspace.origin.query import EVERYTHING, Fetch, Query, Selection
-from memspace.origin.reach import Ballot, Listing, Page, Reach, Recollection, Reply
-from memspace.origin.recall import Inquiry
+from memspace.origin.reach import Listing, Page, Reach, RecallReply, Reply, SearchReply, Spending
+from memspace.origin.recall import RecallQuery
 from memspace.origin.ref import Ref
-from memspace.origin.selector import Selector, Where
-from memspace.origin.usage import Spending
 
 DEADLINE_SECONDS = 1.6
 """With the time to fall back on a copy, a silent device delays an answer by under 2 s."""
@@ -70,18 +68,18 @@ class Registry:
         return list(distinct.values()), devices
 
     def recall(
-        self, inquiry: Inquiry, where: Where
-    ) -> tuple[list[Recollection], list[DeviceState]]:
+        self, inquiry: RecallQuery, where: Where
+    ) -> tuple[list[RecallReply], list[DeviceState]]:
         found, answer = self.recall_and_search(inquiry, None, where)
         return found, answer.devices
 
     def recall_and_search(
-        self, inquiry: Inquiry, query: Query | None, where: Where
-    ) -> tuple[list[Recollection], Answer]:
+        self, inquiry: RecallQuery, query: Query | None, where: Where
+    ) -> tuple[list[RecallReply], Answer]:
         """Both under one deadline."""
-        ballots: dict[str, Ballot] = {}
+        ballots: dict[str, SearchReply] = {}
 
-        def ask(reach: Reach, selection: Selection, deadline: float) -> Recollection:
+        def ask(reach: Reach, selection: Selection, deadline: float) -> RecallReply:
             found = reach.recall(inquiry, selection, deadline)
             if query:
                 ballot = ballots[reach.device] = reach.search(query, selection, deadline)

@@ -98,11 +98,11 @@ class RecallRequest(_message.Message):
     __slots__ = ("inquiry", "selection")
     INQUIRY_FIELD_NUMBER: _ClassVar[int]
     SELECTION_FIELD_NUMBER: _ClassVar[int]
-    inquiry: Inquiry
+    inquiry: RecallQuery
     selection: Selection
-    def __init__(self, inquiry: _Optional[_Union[Inquiry, _Mapping]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ...) -> None: ...
+    def __init__(self, inquiry: _Optional[_Union[RecallQuery, _Mapping]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ...) -> None: ...
 
-class Inquiry(_message.Message):
+class RecallQuery(_message.Message):
     __slots__ = ("notes", "note_history", "recent", "without_sessions", "decisions", "edited", "failure", "query")
     NOTES_FIELD_NUMBER: _ClassVar[int]
     NOTE_HISTORY_FIELD_NUMBER: _ClassVar[int]
@@ -168,7 +168,7 @@ class Workspace(_message.Message):
     last: _timestamp_pb2.Timestamp
     def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., records: _Optional[int] = ..., last: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
-class Ballot(_message.Message):
+class SearchReply(_message.Message):
     __slots__ = ("origins", "note", "statistics", "candidates", "terms")
     ORIGINS_FIELD_NUMBER: _ClassVar[int]
     NOTE_FIELD_NUMBER: _ClassVar[int]
@@ -318,7 +318,7 @@ class SessionSummary(_message.Message):
     secrets: int
     def __init__(self, ref: _Optional[str] = ..., source: _Optional[str] = ..., session_id: _Optional[str] = ..., title: _Optional[str] = ..., parent: _Optional[str] = ..., started: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., records: _Optional[int] = ..., failures: _Optional[int] = ..., secrets: _Optional[int] = ...) -> None: ...
 
-class Ledger(_message.Message):
+class UsageReply(_message.Message):
     __slots__ = ("origins", "note", "spending", "terms")
     ORIGINS_FIELD_NUMBER: _ClassVar[int]
     NOTE_FIELD_NUMBER: _ClassVar[int]
@@ -356,7 +356,7 @@ class Spending(_message.Message):
     cache_write: int
     def __init__(self, project: _Optional[str] = ..., source: _Optional[str] = ..., session: _Optional[str] = ..., model: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., over: _Optional[int] = ..., calls: _Optional[int] = ..., input: _Optional[int] = ..., output: _Optional[int] = ..., cache_read: _Optional[int] = ..., cache_write: _Optional[int] = ...) -> None: ...
 
-class Recollection(_message.Message):
+class RecallReply(_message.Message):
     __slots__ = ("origins", "note", "terms", "notes", "prompts", "recap", "decisions", "changes", "fixes")
     ORIGINS_FIELD_NUMBER: _ClassVar[int]
     NOTE_FIELD_NUMBER: _ClassVar[int]
@@ -588,7 +588,7 @@ class Part(_message.Message):
     last_line: int
     def __init__(self, kind: _Optional[str] = ..., text: _Optional[str] = ..., tool: _Optional[str] = ..., path: _Optional[str] = ..., status: _Optional[str] = ..., exit_code: _Optional[int] = ..., duration_ms: _Optional[int] = ..., recalled: _Optional[bool] = ..., first_line: _Optional[int] = ..., last_line: _Optional[int] = ...) -> None: ...
 
-class Outlook(_message.Message):
+class PeekReply(_message.Message):
     __slots__ = ("digest",)
     DIGEST_FIELD_NUMBER: _ClassVar[int]
     digest: str
@@ -618,9 +618,9 @@ class ChangePage(_message.Message):
     PLACE_FIELD_NUMBER: _ClassVar[int]
     offer: Offer
     records: _containers.RepeatedCompositeFieldContainer[Record]
-    annexes: _containers.RepeatedCompositeFieldContainer[Annex]
+    annexes: _containers.RepeatedCompositeFieldContainer[RecordExtras]
     place: Place
-    def __init__(self, offer: _Optional[_Union[Offer, _Mapping]] = ..., records: _Optional[_Iterable[_Union[Record, _Mapping]]] = ..., annexes: _Optional[_Iterable[_Union[Annex, _Mapping]]] = ..., place: _Optional[_Union[Place, _Mapping]] = ...) -> None: ...
+    def __init__(self, offer: _Optional[_Union[Offer, _Mapping]] = ..., records: _Optional[_Iterable[_Union[Record, _Mapping]]] = ..., annexes: _Optional[_Iterable[_Union[RecordExtras, _Mapping]]] = ..., place: _Optional[_Union[Place, _Mapping]] = ...) -> None: ...
 
 class Offer(_message.Message):
     __slots__ = ("terms", "loans", "more")
@@ -628,11 +628,11 @@ class Offer(_message.Message):
     LOANS_FIELD_NUMBER: _ClassVar[int]
     MORE_FIELD_NUMBER: _ClassVar[int]
     terms: str
-    loans: _containers.RepeatedCompositeFieldContainer[Loan]
+    loans: _containers.RepeatedCompositeFieldContainer[CopiedWorkspace]
     more: bool
-    def __init__(self, terms: _Optional[str] = ..., loans: _Optional[_Iterable[_Union[Loan, _Mapping]]] = ..., more: _Optional[bool] = ...) -> None: ...
+    def __init__(self, terms: _Optional[str] = ..., loans: _Optional[_Iterable[_Union[CopiedWorkspace, _Mapping]]] = ..., more: _Optional[bool] = ...) -> None: ...
 
-class Loan(_message.Message):
+class CopiedWorkspace(_message.Message):
     __slots__ = ("workspace", "name", "project", "expires", "afresh", "erased", "cursor")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
@@ -650,7 +650,7 @@ class Loan(_message.Message):
     cursor: str
     def __init__(self, workspace: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., expires: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., afresh: _Optional[bool] = ..., erased: _Optional[_Iterable[str]] = ..., cursor: _Optional[str] = ...) -> None: ...
 
-class Annex(_message.Message):
+class RecordExtras(_message.Message):
     __slots__ = ("record", "touched", "aliases", "usage")
     RECORD_FIELD_NUMBER: _ClassVar[int]
     TOUCHED_FIELD_NUMBER: _ClassVar[int]

@@ -10,17 +10,17 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memspace.client import notes
+from memspace.client.api import notes
 from memspace.client.cli import piped
-from memspace.node import protobuf_size
-from memspace.node.archive import cutting
+from memspace.node.archive import preparing
 from memspace.node.documents import freshness
-from memspace.node.index import follower, terms
+from memspace.node.index import index, terms
 from memspace.node.mesh.wire import convert
 from memspace.node.mesh.wire.protocol import Malformed
+from memspace.node.service import otlp
 from memspace.node.sources.kit import documents, json_lines, lines, turn_builder, values
 from memspace.node.sources.shells import text_files
-from memspace.node.telemetry import bodies
+from memspace.node.system import protobuf_size
 from memspace.node.terminal import ends
 from memspace.origin import query
 from memspace.proto import memspace_pb2 as wire
@@ -41,14 +41,14 @@ IN_THE_CODE = {
         lines._ALWAYS_EXPANDED / M,
         lines._ALWAYS_READ_LINES,
     ],
-    "A part": [cutting.LONGEST_PART / M],
+    "A part": [preparing.LONGEST_PART / M],
     "A turn of Claude Code or Codex": [turn_builder.FULL_PARTS, turn_builder.FULL_CHARACTERS / M],
-    "A record": [cutting.MOST_PARTS, cutting.LONGEST_RECORD / M],
+    "A record": [preparing.MOST_PARTS, preparing.LONGEST_RECORD / M],
     "A shell's history file": [text_files.LARGEST_HISTORY / M, text_files.MOST_HISTORY_LINES],
     "A line of it": [text_files.LONGEST_HISTORY_LINE / M],
     "Output kept by `run`, `pipe` and `shell`": [ends.KEPT],
     "A document for `index`": [freshness.LARGEST_FILE / M],
-    "An OpenTelemetry request": [bodies.LARGEST_BODY / M, bodies.MOST_MESSAGES],
+    "An OpenTelemetry request": [otlp.LARGEST_BODY / M, otlp.MOST_MESSAGES],
     "Standard input of `redact`, `fix`, `note save` and the like": [piped.LARGEST_INPUT / M],
     "A query": [query.LONGEST_QUERY],
     "Its words": [terms.MOST_TERMS],
@@ -128,8 +128,8 @@ def test_a_decompression_bomb_is_given_up(memory, home, monkeypatch, filler, rea
 
 
 def test_a_cut_part_has_a_marker_and_no_half_of_a_secret(memory, home, monkeypatch):
-    monkeypatch.setattr(cutting, "LONGEST_PART", 200)
-    monkeypatch.setattr(cutting, "_MARGIN", 50)
+    monkeypatch.setattr(preparing, "LONGEST_PART", 200)
+    monkeypatch.setattr(preparing, "_MARGIN", 50)
     session, outputs = Transcript(home), range(55, 105)
     for n in outputs:
         text = f"{'.' * n} {github_token(n)} {'.' * 300} {github_token(-n)} {'.' * n}"
@@ -146,8 +146,8 @@ def test_a_cut_part_has_a_marker_and_no_half_of_a_secret(memory, home, monkeypat
 
 @pytest.mark.parametrize(("limit", "value"), [("MOST_PARTS", 4), ("LONGEST_RECORD", 24)])
 def test_a_cut_record_keeps_its_ends_and_its_status(memory, home, monkeypatch, limit, value):
-    monkeypatch.setattr(cutting, "LONGEST_PART", 20)
-    monkeypatch.setattr(cutting, limit, value)
+    monkeypatch.setattr(preparing, "LONGEST_PART", 20)
+    monkeypatch.setattr(preparing, limit, value)
     session = Transcript(home).prompt("asked").reply("first").command("false", "oh no", 1)
     session.reply("again").reply("fixed").reply("ended").save()
     assert synced(memory) == (
@@ -176,22 +176,22 @@ def test_an_endless_turn_goes_on_in_new_records(memory, home, monkeypatch, tool,
 
 
 def test_large_records_are_indexed_in_stages_that_outlast_a_stop(memory, home, monkeypatch):
-    def stop_at_the_last(id_, record, *rest, as_document=follower.as_document):
+    def stop_at_the_last(id_, record, *rest, as_document=index.as_document):
         if record.title == "quokka 3":
             raise KeyboardInterrupt
         return as_document(id_, record, *rest)
 
-    monkeypatch.setattr(follower, "_LARGE_RECORD", 0)
-    monkeypatch.setattr(follower, "_MOST_QUEUED", 0)
-    monkeypatch.setattr(follower, "_RUN_CHARACTERS", 0)
+    monkeypatch.setattr(index, "_LARGE_RECORD", 0)
+    monkeypatch.setattr(index, "_MOST_QUEUED", 0)
+    monkeypatch.setattr(index, "_RUN_CHARACTERS", 0)
     memory.sync()
     Transcript(home).prompt("quokka 1").prompt("quokka 2").prompt("quokka 3").save()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(follower, "as_document", stop_at_the_last)
+        patch.setattr(index, "as_document", stop_at_the_last)
         memory.sync()
-    documents_at_the_stop = memory.store.index.snapshot().searcher.num_docs
+    documents_at_the_stop = memory.history.index.snapshot().searcher.num_docs
     memory.sync()
-    assert memory.store.index.snapshot().searcher.num_docs == documents_at_the_stop + 1
+    assert memory.history.index.snapshot().searcher.num_docs == documents_at_the_stop + 1
     assert len(memory.search("quokka").hits) == 3
 
 
@@ -222,11 +222,13 @@ def test_a_flood_of_empty_messages_is_refused_before_it_is_parsed(monkeypatch):
     monkeypatch.setattr(protobuf_size, "_SURELY_SMALL", 0)
     monkeypatch.setattr(protobuf_size, "MOST_FIELDS", 100)
     monkeypatch.setattr(convert, "MOST_MESSAGES", 10)
-    monkeypatch.setattr(bodies, "MOST_MESSAGES", 10)
-    fitting = wire.Ballot(origins=-1, candidates=[{"similarity": 0.5, "lengths": [1] * 200}] * 10)
-    assert convert.parse(fitting.SerializeToString(), wire.Ballot) == fitting
+    monkeypatch.setattr(otlp, "MOST_MESSAGES", 10)
+    fitting = wire.SearchReply(
+        origins=-1, candidates=[{"similarity": 0.5, "lengths": [1] * 200}] * 10
+    )
+    assert convert.parse(fitting.SerializeToString(), wire.SearchReply) == fitting
     for record in ({"parts": [{}] * 10}, {"also_in": [""] * 100}):
         with pytest.raises(Malformed):
             convert.parse(wire.Page(records=[record]).SerializeToString(), wire.Page)
-    with pytest.raises(bodies.Rejected, match="too many values"):
-        bodies.as_json("/v1/traces", b"\n\0" * 11, bodies.PROTOBUF, "")
+    with pytest.raises(otlp.Rejected, match="too many values"):
+        otlp.as_json("/v1/traces", b"\n\0" * 11, otlp.PROTOBUF, "")

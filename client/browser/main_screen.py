@@ -11,6 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Input, OptionList, Static
 
+from memspace.client.api.sets import STARRED
 from memspace.client.browser.actions import Actions, tell
 from memspace.client.browser.dialogs import Help, Picker
 from memspace.client.browser.filters import STATUSES, TIMES, empty_state, filter_bar
@@ -24,8 +25,7 @@ from memspace.client.browser.results import ResultList
 from memspace.client.browser.search_box import SearchBox, keys_for
 from memspace.client.browser.transcript import Transcript
 from memspace.client.memory import Memory
-from memspace.client.sets import STARRED
-from memspace.node.status import Status
+from memspace.node.local.status import Status
 from memspace.origin.answer import Origins
 from memspace.origin.errors import MemspaceError
 from memspace.origin.plain_text import one_line

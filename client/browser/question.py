@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from memspace.client.api.sets import STARRED
 from memspace.client.memory import Memory
-from memspace.client.sets import STARRED
 from memspace.origin.answer import DeviceState, Hit
 from memspace.origin.record import SessionSummary
 

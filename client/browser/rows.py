@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from memspace.client.browser.question import Row
-from memspace.client.transcript import OUTDATED, place_of
+from memspace.client.text.transcript import OUTDATED, place_of
 from memspace.origin.answer import Hit
 from memspace.origin.plain_text import plain
 from memspace.origin.record import SessionSummary

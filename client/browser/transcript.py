@@ -20,8 +20,8 @@ from memspace.client.browser.results import Place, place
 from memspace.client.browser.stretch import Stretch, around, beginning, ending
 from memspace.client.browser.viewport import Viewport
 from memspace.client.cli.output import count
-from memspace.client.clipboard import SHELLS
 from memspace.client.memory import Memory
+from memspace.client.text.clipboard import SHELLS
 from memspace.origin.answer import Hit
 from memspace.origin.plain_text import plain
 from memspace.origin.ref import Ref

@@ -12,13 +12,13 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Sparkline, Static
 
-from memspace.client.amounts import bar, dollars, short
+from memspace.client.api.usage import UNKNOWN, Totals, UsageReport
 from memspace.client.browser.jobs import Jobs
 from memspace.client.browser.look import hints, label, spaced
 from memspace.client.browser.origins import badge
 from memspace.client.browser.question import Question
 from memspace.client.memory import Memory
-from memspace.client.usage import UNKNOWN, Totals, UsageReport
+from memspace.client.text.amounts import bar, dollars, short
 
 _MOST_ROWS = 8
 _FEWEST_DAYS, _MOST_DAYS = 14, 60

@@ -9,7 +9,7 @@ from memspace.client.cli.output import count, paint, print_json, print_table, sa
 from memspace.client.cli.progress import progress_bar
 
 if TYPE_CHECKING:
-    from memspace.node.status import SemanticStatus
+    from memspace.node.local.status import SemanticStatus
 
 
 @click.command(epilog="Example: memspace sync")

@@ -56,7 +56,7 @@ def origin_names(memory: "Memory") -> Iterable[str]:
 
 @_offering
 def workspace_names(memory: "Memory") -> Iterable[str]:
-    return (workspace.name for workspace in memory.store.workspaces())
+    return (workspace.name for workspace in memory.history.workspaces())
 
 
 @_offering

@@ -7,7 +7,7 @@ import click
 
 from memspace.client.cli.options import json_flag
 from memspace.client.cli.output import paint, print_json, say
-from memspace.node.home import Home
+from memspace.node.system.home import Home
 from memspace.origin.errors import MemspaceError
 
 
@@ -36,7 +36,7 @@ def edit() -> None:
     They are checked before they are saved. An edit with a mistake is kept, and opened next time.
     """
     from memspace.client.setup.settings import Draft
-    from memspace.node.config import ConfigError
+    from memspace.node.system.config import ConfigError
 
     if not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
         raise MemspaceError(f"There is no terminal. Set EDITOR, or edit {Home().config} yourself.")

@@ -8,7 +8,7 @@ from memspace.client.cli.options import json_flag, open_memory
 from memspace.client.cli.output import count, print_json, say
 
 if TYPE_CHECKING:
-    from memspace.client.copies import Pulled
+    from memspace.client.api.copies import Pulled
 
 
 @click.command(epilog="Example: memspace pull --json")

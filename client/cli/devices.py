@@ -9,7 +9,7 @@ from memspace.client.cli.options import json_flag, open_memory
 from memspace.client.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
-    from memspace.client.devices import CheckedDevice, DeviceAddress, NearbyDevice
+    from memspace.client.api.pairing import CheckedDevice, DeviceAddress, NearbyDevice
 
 _device_argument = click.argument("device_name", metavar="DEVICE", shell_complete=device_names)
 

@@ -10,7 +10,7 @@ from memspace.origin.errors import BadInput
 from memspace.origin.times import describe_age
 
 if TYPE_CHECKING:
-    from memspace.node.documents.report import Root
+    from memspace.node.documents.indexing import Root
 
 
 @click.command("index", epilog="Example: memspace index docs README.md")

@@ -50,7 +50,7 @@ def sources(as_json: bool, no_sync: bool) -> None:
 @raw_option
 def parse(file: str, source: str | None, decisions: bool, raw: bool | None) -> None:
     """Print a file's records as JSON lines, without archiving them."""
-    from memspace.client import parsing
+    from memspace.client.api import parsing
 
     parsed = parsing.parse(file, source, raw=wants_raw(raw), decisions=decisions)
     for line in parsed.decisions if decisions else parsed.records:

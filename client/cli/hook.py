@@ -31,9 +31,9 @@ def hook(recall: bool, host: str, home: str | None) -> None:
         if recall:
             _print_packet(host.lower())
         else:
-            from memspace.node.nudge import nudge
+            from memspace.node.service.request_sync import request_sync
 
-            nudge()
+            request_sync()
 
 
 def _print_packet(host: str) -> None:
@@ -43,7 +43,7 @@ def _print_packet(host: str) -> None:
 
     def work() -> None:
         try:
-            from memspace.client.hosts.session_start import session_start
+            from memspace.client.hooks.session_start import session_start
 
             replies.append(session_start(host))
         except Exception as error:

@@ -14,7 +14,7 @@ from memspace.origin.plain_text import one_line
 
 if TYPE_CHECKING:
     from memspace.origin.answer import DeviceState
-    from memspace.origin.lessons import Decision, Fix, Step
+    from memspace.origin.recall import Decision, Fix, Step
     from memspace.origin.ref import Ref
 
 _WIDTH = 160

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from memspace.client.cli.output import count, paint, print_folded
-from memspace.client.transcript import OUTDATED, place_of
+from memspace.client.text.transcript import OUTDATED, place_of
 from memspace.origin.answer import Answer, DeviceState, Hit, Sessions
 from memspace.origin.times import describe_age
 

@@ -6,7 +6,7 @@ import click
 
 from memspace.client.cli.options import json_flag
 from memspace.client.cli.output import paint, print_json, say
-from memspace.node.mesh.address import ALL_INTERFACES, DEFAULT_PORT, Address
+from memspace.node.mesh.devices.address import ALL_INTERFACES, DEFAULT_PORT, Address
 
 if TYPE_CHECKING:
     from memspace.client.node import NodeControl, NodeStatus
@@ -36,9 +36,9 @@ def run(listen: str | None, no_discovery: bool) -> None:
 
     It answers paired devices, archives new history as it is written, and keeps offline copies.
     """
-    from memspace.node.home import Home
     from memspace.node.service.launch import listen_address
     from memspace.node.service.process import run_node
+    from memspace.node.system.home import Home
 
     run_node(Home(), listen_address(listen), discovery=not no_discovery)
 

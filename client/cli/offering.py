@@ -8,7 +8,7 @@ import click
 from memspace.client.cli.output import count, say
 from memspace.client.cli.progress import progress_bar
 from memspace.client.cli.sharing import describe_share
-from memspace.node.running import node_is_running
+from memspace.node.system.running import node_is_running
 
 if TYPE_CHECKING:
     from memspace.client.memory import Memory
@@ -56,7 +56,9 @@ def _choose_workspaces(memory: "Memory") -> list[str]:
         say("Archiving this device's history first…")
     with progress_bar() as progress:
         memory.freshen(progress)
-    offered = sorted((w for w in memory.store.workspaces() if not w.private), key=lambda w: w.name)
+    offered = sorted(
+        (w for w in memory.history.workspaces() if not w.private), key=lambda w: w.name
+    )
     if not offered:
         say("This device has no workspace to share yet.")
         return []

@@ -49,7 +49,7 @@ def print_folded(line: str, indent: int = 0) -> None:
 
 
 def print_json(value: object) -> None:
-    from memspace.origin.json_form import as_json
+    from memspace.origin.answer import as_json
 
     print(as_json(value), flush=True)
 

@@ -8,11 +8,12 @@ import click
 
 from memspace.client.cli.options import json_flag, open_memory, run_by_agent
 from memspace.client.cli.output import paint, print_json, say
-from memspace.node.mesh.address import Address
+from memspace.node.mesh.devices.address import Address
 from memspace.origin.errors import BadInput, MemspaceError
 
 if TYPE_CHECKING:
-    from memspace.client.devices import Device, Devices, Pairing
+    from memspace.client.api.devices import Devices
+    from memspace.client.api.pairing import Device, Pairing
 
 _SCRIPT_PATIENCE_SECONDS = 5.0
 """A script may have launched a node with settings of its own just before, so that is waited for."""
@@ -108,7 +109,7 @@ def _directions(pairing: "Pairing", invite: bool) -> str:
 
 
 def _join(devices: "Devices", words: tuple[str, ...], at: str | None, talking: bool) -> "Device":
-    from memspace.node.mesh.pairing.window import NobodyNearby
+    from memspace.node.mesh.devices.window import NobodyNearby
 
     code = _read_code() if words == ("-",) else " ".join(words)
     try:

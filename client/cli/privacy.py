@@ -11,8 +11,8 @@ from memspace.client.cli.piped import read_piped
 from memspace.origin.errors import BadInput
 
 if TYPE_CHECKING:
+    from memspace.client.api.privacy import Privacy
     from memspace.client.memory import Memory
-    from memspace.client.privacy import Privacy
 
 
 @click.command(epilog="Example: kubectl logs api | memspace redact > api.log")
@@ -22,8 +22,8 @@ def redact() -> None:
     The input is read to its end first, since a key spans lines. All other bytes pass through
     unchanged.
     """
-    from memspace.node.config import load_settings
-    from memspace.node.home import Home
+    from memspace.node.system.config import load_settings
+    from memspace.node.system.home import Home
 
     _, redactor = load_settings(Home().config)
     data = read_piped()
@@ -141,7 +141,7 @@ def forget(targets: tuple[str, ...], yes: bool, as_json: bool, no_sync: bool) ->
     A session goes with its subagents, and a part with its whole record. No later sync brings them
     back, though the tool's own files are left as they are.
     """
-    from memspace.client.sets import is_mention
+    from memspace.client.api.sets import is_mention
 
     memory = open_memory(sync=not no_sync)
     _refuse_ambiguous(memory, [target.strip() for target in targets if is_mention(target)])
@@ -170,7 +170,7 @@ def forget(targets: tuple[str, ...], yes: bool, as_json: bool, no_sync: bool) ->
 
 
 def _refuse_ambiguous(memory: "Memory", mentions: list[str]) -> None:
-    for workspace in memory.store.workspaces():
+    for workspace in memory.history.workspaces():
         if (name := workspace.name) in mentions:
             raise BadInput(
                 f"{name} is both a hit's number and a workspace. Write @last.{name} for the hit, "

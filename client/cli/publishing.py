@@ -55,7 +55,7 @@ def publish(
     prints the draft with the snapshot's text, and writes only with --yes.
     """
     from memspace.client import publishing
-    from memspace.origin.json_form import as_plain_data
+    from memspace.origin.answer import as_plain_data
 
     if as_json and output == "-":
         raise BadInput("--json already holds the snapshot, as `text`. Leave out `--output -`.")

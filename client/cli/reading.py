@@ -92,7 +92,7 @@ def show(
 
 
 def _print_records(records: "list[Record]", first_part: int) -> None:
-    from memspace.client.transcript import record_lines
+    from memspace.client.text.transcript import record_lines
 
     for record in records:
         lines = record_lines(record, first_part)
@@ -104,7 +104,7 @@ def _print_records(records: "list[Record]", first_part: int) -> None:
 @no_sync_flag
 def export(raw: bool | None, no_sync: bool) -> None:
     """Print every local record, one JSON object a line."""
-    from memspace.origin.json_form import as_json
+    from memspace.origin.answer import as_json
 
     for record in open_memory(sync=not no_sync).export(raw=wants_raw(raw)):
         print(as_json(record))

@@ -71,7 +71,7 @@ def copy(
 
     Over ssh it asks your terminal to do the copying (OSC 52).
     """
-    from memspace.client import clipboard
+    from memspace.client.text import clipboard
 
     memory = open_memory(sync=not no_sync)
     if not refs and not no_sync:
@@ -93,7 +93,7 @@ def copy(
 @no_sync_flag
 def resume(refs: tuple[str, ...], as_json: bool, no_sync: bool) -> None:
     """Print the command that reopens a session in its own tool."""
-    from memspace.client.resuming import resumption
+    from memspace.client.api.resuming import resumption
 
     memory = open_memory(sync=not no_sync)
     found = [resumption(memory, ref) for ref in given_refs(memory, refs)]

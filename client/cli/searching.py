@@ -99,7 +99,7 @@ def _explain_nothing(memory: "Memory", answer: "Answer", sources: tuple[str, ...
     """An unknown source is no error, since another device may have a plugin for it."""
     from difflib import get_close_matches
 
-    from memspace.node.scope import DOCUMENT
+    from memspace.node.access.viewer import DOCUMENT
     from memspace.node.sources.plugins import all_sources
     from memspace.origin.notes import SOURCE as NOTE
 
@@ -108,7 +108,7 @@ def _explain_nothing(memory: "Memory", answer: "Answer", sources: tuple[str, ...
         if source not in known and (close := get_close_matches(source, known, 1)):
             say(f"No source here is called {source!r}. Did you mean `--source {close[0]}`?")
     searched = any(device.origins for device in answer.devices)
-    if not searched and not memory.store.db.row("SELECT 1 FROM records LIMIT 1"):
+    if not searched and not memory.history.db.row("SELECT 1 FROM records LIMIT 1"):
         say("Nothing is archived here yet. `memspace sources` shows where history is looked for.")
 
 
@@ -123,7 +123,7 @@ def _search(
     as_json: bool,
     **filters: Any,
 ) -> None:
-    from memspace.client.sets import name_to_save
+    from memspace.client.api.sets import name_to_save
 
     name = save and name_to_save(save)
     if form == "timeline" and not query:

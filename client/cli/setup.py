@@ -66,7 +66,7 @@ def setup(
 def _set_up(steps: "list[Step]", yes: bool, dry_run: bool) -> int:
     from memspace.client.cli.checklist import print_row
     from memspace.client.setup.planning import found_sources
-    from memspace.node.home import Home
+    from memspace.node.system.home import Home
 
     found = ", ".join(found_sources())
     _heading("Plan")
@@ -91,7 +91,7 @@ def _set_up(steps: "list[Step]", yes: bool, dry_run: bool) -> int:
 
 def _undo(steps: "list[Step]", yes: bool, dry_run: bool) -> int:
     from memspace.client.cli.checklist import print_text
-    from memspace.node.home import Home
+    from memspace.node.system.home import Home
 
     if not steps:
         print("There is nothing to undo.")
@@ -201,7 +201,7 @@ def _heading(text: str) -> None:
 def _refresh(shell: str) -> int:
     """A hooked shell asks for this when its script is older than memspace or the settings."""
     from memspace.client.setup.scripts import refresh
-    from memspace.node.home import Home
+    from memspace.node.system.home import Home
 
     sys.stdout.buffer.write(os.fsencode(refresh(Home(), shell)))
     return 0

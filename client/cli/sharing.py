@@ -10,7 +10,7 @@ from memspace.client.cli.output import paint, print_json
 from memspace.origin.errors import BadInput
 
 if TYPE_CHECKING:
-    from memspace.client.devices import Share, SharedWorkspace
+    from memspace.client.api.sharing import Share, SharedWorkspace
 
 _what_and_whom = options(
     click.argument(
@@ -65,7 +65,7 @@ def add(
         raise BadInput("--except goes with --all, once for each workspace to leave out.")
     _require_one(workspaces, everything)
     memory = open_memory(sync=not no_sync)
-    known = {workspace.name for workspace in memory.store.workspaces()}
+    known = {workspace.name for workspace in memory.history.workspaces()}
     if not no_sync and not known.issuperset(workspaces + excepting):
         memory.sync()  # a running node may be a moment behind a workspace that is brand new
     if everything:

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from memspace.node.home import Home
+from memspace.node.system.home import Home
 from memspace.node.terminal.shells import SHELLS
 
 

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from memspace.client.amounts import bar, dollars, short
 from memspace.client.cli.options import json_flag, no_sync_flag, open_memory, where_options
 from memspace.client.cli.output import print_json, print_table, say
+from memspace.client.text.amounts import bar, dollars, short
 
 if TYPE_CHECKING:
-    from memspace.client.usage import Totals
+    from memspace.client.api.usage import Totals
 
 _WAYS = ("day", "model", "project", "source", "device")
 _MOST_ROWS = 14

@@ -17,8 +17,8 @@ from memspace.client.setup.agents import PART_NAMES, checks_of, plan_parts
 from memspace.client.setup.shells import hook_of
 from memspace.client.setup.startup_files import found_shells
 from memspace.client.setup.step import explain
-from memspace.node.home import Home
 from memspace.node.service.launch import node_variables
+from memspace.node.system.home import Home
 from memspace.node.terminal.shells import SHELLS
 
 

@@ -4,14 +4,14 @@ import os
 from collections.abc import Iterator
 from contextlib import closing
 
-from memspace.client.devices import Devices
-from memspace.client.devices.listing import CheckedDevice
+from memspace.client.api.devices import Devices
+from memspace.client.api.pairing import CheckedDevice
 from memspace.client.doctor.finding import Sign, counted
 from memspace.client.node import NodeControl, NodeStatus
-from memspace.node.home import Home
-from memspace.node.mesh.state import FILE_NAME
+from memspace.node.local.history import LocalHistory
+from memspace.node.mesh.devices.state import FILE_NAME
 from memspace.node.service.installing import ServiceState
-from memspace.node.store import Store
+from memspace.node.system.home import Home
 
 
 def check_node(home: Home) -> Iterator[Sign]:
@@ -24,7 +24,10 @@ def check_node(home: Home) -> Iterator[Sign]:
 def check_devices(home: Home) -> Iterator[Sign]:
     checked = []
     if os.path.exists(home.path / FILE_NAME):
-        with closing(Store.open(home)) as store, closing(Devices(home, store)) as devices:
+        with (
+            closing(LocalHistory.open(home)) as history,
+            closing(Devices(home, history)) as devices,
+        ):
             checked = devices.check()
     for device in checked:
         yield _device_sign(device)._replace(subject=device.name)

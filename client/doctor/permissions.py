@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from memspace.client.doctor.finding import SET_UP, Sign
-from memspace.node.home import Home
+from memspace.node.system.home import Home
 
 _PRIVATE = ("*.db", "identity.pem", "spool", "shell")
 

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from memspace.client.doctor.finding import SET_UP, Sign, counted
 from memspace.node.archive.schema import MIGRATIONS
-from memspace.node.config import ConfigError, load_settings
-from memspace.node.database import Damaged, Database
-from memspace.node.home import Home
-from memspace.node.locks import is_locked
+from memspace.node.local.history import LocalHistory
+from memspace.node.local.status import SourceStatus, status_of
 from memspace.node.sources.plugins import load_plugins
-from memspace.node.status import SourceStatus, status_of
-from memspace.node.store import Store
+from memspace.node.system.config import ConfigError, load_settings
+from memspace.node.system.database import Damaged, Database
+from memspace.node.system.home import Home
+from memspace.node.system.locks import is_locked
 
 _LOCK_SECONDS = 30
 _CHUNK = 2**20
@@ -61,8 +61,8 @@ def check_index(home: Home) -> Iterator[Sign]:
     if not has_archive(home):
         return
     folder = home.path / "index"
-    with closing(Store.open(home)) as store:
-        snapshot, goal = store.index.snapshot(), store.index.goal()
+    with closing(LocalHistory.open(home)) as history:
+        snapshot, goal = history.index.snapshot(), history.index.goal()
     if is_locked(home.path / "archive.lock"):
         yield Sign("unchecked", "A sync is writing it now.")
     elif not folder.exists():
@@ -80,9 +80,9 @@ def check_sources(home: Home) -> Iterator[Sign]:
         yield Sign("fault", f"{problem}.", "Upgrade or uninstall that package.")
     if not has_archive(home):
         return
-    with closing(Store.open(home)) as store:
-        sources = status_of(store, "", store.whole_scope(), False).sources
-        configured = store.config.sources
+    with closing(LocalHistory.open(home)) as history:
+        sources = status_of(history, "", history.whole_scope(), False).sources
+        configured = history.config.sources
     if held := [f"{source.name} ({source.records:,})" for source in sources if source.records]:
         yield Sign("ok", f"{', '.join(held)}.")
     else:
@@ -109,11 +109,11 @@ def _source_signs(source: SourceStatus, configured: bool) -> Iterator[Sign]:
 def _index(home: Home, afresh: bool) -> None:
     from memspace.node.sync.run import refresh_masks
 
-    with closing(Store.open(home)) as store, store.writing(_LOCK_SECONDS):
+    with closing(LocalHistory.open(home)) as history, history.writing(_LOCK_SECONDS):
         if afresh:
-            store.index.discard()
-        refresh_masks(store)
-        store.index.catch_up()
+            history.index.discard()
+        refresh_masks(history)
+        history.index.catch_up()
 
 
 def _segment_files(folder: Path) -> Iterator[Path]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from memspace.client.questions import build_query
+from memspace.client.api.questions import build_query
 from memspace.origin.errors import BadInput
 from memspace.origin.ref import Ref
 

@@ -11,15 +11,15 @@ from msgspec.structs import asdict
 from memspace.client.evaluation.corpus import ROOT, Corpus, SavedNote, Script
 from memspace.client.evaluation.judging import within
 from memspace.client.memory import Memory
-from memspace.node.archive.sealing import seal
+from memspace.node.archive.preparing import prepare
 from memspace.node.archive.writer import Writer
-from memspace.node.config import Semantic
-from memspace.node.home import Home
-from memspace.node.mesh.certificates import accept
-from memspace.node.mesh.state import MeshState
+from memspace.node.local.history import LONGEST_WAIT_SECONDS, LocalHistory
+from memspace.node.mesh.devices.certificates import accept
+from memspace.node.mesh.devices.state import MeshState
 from memspace.node.sources.events import Rewound, Session
-from memspace.node.store import LONGEST_WAIT_SECONDS, Store
 from memspace.node.sync.run import refresh_masks
+from memspace.node.system.config import Semantic
+from memspace.node.system.home import Home
 from memspace.origin.reach import Reach
 from memspace.origin.record import Record
 from memspace.origin.ref import Ref
@@ -35,7 +35,7 @@ class _Device(Memory):
     peers: Sequence[Reach] = ()
 
     def registry(self, raw: bool = False) -> Registry:
-        return Registry([self.store.reach(self.devices.name, self.scope(raw)), *self.peers])
+        return Registry([self.history.reach(self.devices.name, self.scope(raw)), *self.peers])
 
 
 class Rig:
@@ -53,7 +53,7 @@ class Rig:
             return [item.device, _SINGLE] if granted else [item.device]
 
         for name, memory in devices.items():
-            _archive(memory.store, [s for s in corpus.sessions if name in holders(s)])
+            _archive(memory.history, [s for s in corpus.sessions if name in holders(s)])
         for note in corpus.notes:
             for name in holders(note):
                 _save(devices[name], note)
@@ -91,22 +91,22 @@ def _save(memory: Memory, note: SavedNote) -> None:
 def _mount(asker: Memory, peer: Memory, ungranted: Sequence[str]) -> Reach:
     with closing(MeshState(asker.home)) as own, closing(MeshState(peer.home)) as state:
         friend = state.befriend(accept(own.identity.certificate.encode()), ASKER)
-        workspaces = peer.store.workspaces()
+        workspaces = peer.history.workspaces()
         granted = [w.id for w in workspaces if f"{state.name}/{w.name}" not in ungranted]
         state.grants.allow(friend.fingerprint, granted)
     return peer.devices.preview(ASKER)
 
 
-def _archive(store: Store, scripts: Sequence[Script]) -> None:
-    with store.writing(LONGEST_WAIT_SECONDS):
-        refresh_masks(store)
-        writer = Writer(store.db, store.redactor)
+def _archive(history: LocalHistory, scripts: Sequence[Script]) -> None:
+    with history.writing(LONGEST_WAIT_SECONDS):
+        refresh_masks(history)
+        writer = Writer(history.db, history.redactor)
         with writer.batch():
             for script in scripts:
                 cwd, told = f"{ROOT}/{script.project}", script.turns()
                 writer.describe(_SOURCE, Session(id=script.id, cwd=cwd, title=script.title))
                 for turn, _ in told:
                     turn.cwd = cwd
-                    writer.store(_SOURCE, seal(_SOURCE, turn, store.redactor))
+                    writer.store(_SOURCE, prepare(_SOURCE, turn, history.redactor))
                 writer.rewind(_SOURCE, Rewound([turn.key for turn, rewound in told if rewound]))
-        store.index.catch_up()
+        history.index.catch_up()

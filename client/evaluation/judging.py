@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 
+from memspace.client.api.packet import HEADINGS
 from memspace.client.evaluation.cases import Case, Target
 from memspace.client.evaluation.report import DEPTH, Outcome, Surfaced
 from memspace.client.memory import Memory
-from memspace.client.recall.packet import HEADINGS
 from memspace.origin import notes
 from memspace.origin.answer import Answer, Hit
 from memspace.origin.record import Record

@@ -16,8 +16,8 @@ from memspace.client.evaluation.devices import Rig
 from memspace.client.evaluation.judging import Judge, Read, ask, within
 from memspace.client.evaluation.report import PartReport, Report, summarise
 from memspace.client.memory import Memory
-from memspace.node.config import Semantic, read_config
-from memspace.node.home import Home
+from memspace.node.system.config import Semantic, read_config
+from memspace.node.system.home import Home
 from memspace.origin import notes
 from memspace.origin.answer import Answer, DeviceState, Hit
 from memspace.origin.errors import BadInput

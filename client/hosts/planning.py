@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from memspace.client.api.questions import Names, names
 from memspace.client.hosts import files
 from memspace.client.hosts.catalog import HOSTS, Host, found_hosts, host_named
 from memspace.client.hosts.parts import (
@@ -19,8 +20,7 @@ from memspace.client.hosts.parts import (
 )
 from memspace.client.hosts.receipts import Receipts
 from memspace.client.hosts.settings import Unusable
-from memspace.client.questions import Names, names
-from memspace.node.home import Home
+from memspace.node.system.home import Home
 from memspace.origin.errors import MemspaceError, NotFound
 
 Action = Literal["add", "update", "remove", "keep"]

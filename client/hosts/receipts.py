@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from memspace.node.home import Home, write_private
+from memspace.node.system.home import Home, write_private
 
 _FILE = "hosts.json"
 _TOKEN = re.compile(rb"\w+|.", re.DOTALL)

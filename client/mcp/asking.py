@@ -10,7 +10,7 @@ _JUST_NOW_SECONDS = 120
 
 def asking(memory: Memory) -> list[str]:
     """Refs of the local sessions whose last word, just now, is a call to memspace."""
-    reader = memory.store.reader(memory.devices.name, memory.scope())
+    reader = memory.history.reader(memory.devices.name, memory.scope())
     rows = reader.rows(
         f"""SELECT id FROM (SELECT * FROM records ORDER BY sequence DESC LIMIT 20) r
             WHERE ended > :since AND {VISIBLE}""",

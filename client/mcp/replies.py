@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from memspace.client.transcript import OUTDATED, place_of, record_lines
-from memspace.node.status import Status
+from memspace.client.text.transcript import OUTDATED, place_of, record_lines
+from memspace.node.local.status import Status
 from memspace.origin.answer import Answer, DeviceState, Excerpt, Hit, Origins
 from memspace.origin.notes import StandingNote
 from memspace.origin.plain_text import plain

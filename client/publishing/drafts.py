@@ -14,7 +14,7 @@ from memspace.client.memory import Memory
 from memspace.client.publishing import markdown, page
 from memspace.client.publishing.review import Finding, count_masks, review
 from memspace.client.publishing.snapshot import Snapshot
-from memspace.node.store import LONGEST_WAIT_SECONDS, Store
+from memspace.node.local.history import LONGEST_WAIT_SECONDS, LocalHistory
 from memspace.node.sync.run import refresh_masks
 from memspace.origin.answer import DeviceState, Excerpt
 from memspace.origin.errors import BadInput, MemspaceError
@@ -73,8 +73,8 @@ def draft(memory: Memory, refs: str | Ref | Iterable[str | Ref], format: Format 
     wanted = memory.sets.resolve(refs)
     if not wanted:
         raise BadInput("Name something to publish. `memspace sessions` lists refs.")
-    _apply_changed_rules(memory.store)
-    snapshot = Snapshot(memory.store.redactor)
+    _apply_changed_rules(memory.history)
+    snapshot = Snapshot(memory.history.redactor)
     excerpts = [memory.show(ref) for ref in wanted]
     for ref, excerpt in zip(wanted, excerpts, strict=True):
         snapshot.add(ref, excerpt)
@@ -101,17 +101,17 @@ def format_of(path: FilePath | None) -> Format:
     return "html" if Path(path or "").suffix.lower() in (".html", ".htm") else "md"
 
 
-def _apply_changed_rules(store: Store) -> None:
+def _apply_changed_rules(history: LocalHistory) -> None:
     """Reading applies a new rule record by record. Only a rescan finds the bare repeats."""
-    if store.reader("", store.whole_scope()).stale:
-        with store.writing(LONGEST_WAIT_SECONDS):
-            refresh_masks(store)
-            store.index.catch_up()
+    if history.reader("", history.whole_scope()).stale:
+        with history.writing(LONGEST_WAIT_SECONDS):
+            refresh_masks(history)
+            history.index.catch_up()
 
 
 def _private_workspaces(memory: Memory, excerpts: list[Excerpt]) -> Iterator[Finding]:
     local = {r.ref: r for e in excerpts for r in e.records if r.ref.device == memory.devices.name}
-    for name in sorted(w.name for w in memory.store.workspaces() if w.private):
+    for name in sorted(w.name for w in memory.history.workspaces() if w.private):
         if refs := [ref for ref, record in local.items() if _worked_in(record, name)]:
             yield Finding(kind="private_workspace", value=name, count=len(refs), ref=refs[0])
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC
 
-from memspace.client.transcript import label_of
+from memspace.client.text.transcript import label_of
 from memspace.node.archive.reader import hide_home
 from memspace.origin.answer import Excerpt
 from memspace.origin.plain_text import one_line, plain

@@ -11,8 +11,8 @@ from memspace.client.hosts.planning import Check, Plan, check
 from memspace.client.hosts.settings import Unusable
 from memspace.client.setup.journal import read_journal, recorded, strike
 from memspace.client.setup.step import Step
-from memspace.node.home import Home
 from memspace.node.service.launch import node_variables
+from memspace.node.system.home import Home
 
 PART_NAMES: dict[Kind, str] = {"server": "MCP server", "hook": "session hook", "skill": "skill"}
 Place = tuple[Kind, str]

@@ -11,7 +11,7 @@ _WORD = re.compile(r"(?<![\w/.-])[^\W\d_]{2,20}(?![\w/…-])")
 
 def first_search(memory: Memory, limit: int = 2) -> tuple[str, Answer] | None:
     """The query and its answer; None while there is no history."""
-    if not memory.store.workspaces():
+    if not memory.history.workspaces():
         return None
     sessions = memory.sessions(origins=f"{memory.devices.name}/*").sessions
     for session in sorted(sessions, key=lambda session: bool(session.parent)):

@@ -8,7 +8,7 @@ import msgspec
 
 from memspace.client.hosts import files
 from memspace.client.hosts.parts import Kind
-from memspace.node.home import Home, write_private
+from memspace.node.system.home import Home, write_private
 from memspace.origin.errors import MemspaceError
 
 _FILE = "setup.json"

@@ -4,16 +4,16 @@ import os
 from collections.abc import Callable
 from functools import partial
 
+from memspace.client.api.questions import Names, names
 from memspace.client.hosts.catalog import HOSTS, found_hosts
-from memspace.client.questions import Names, names
 from memspace.client.setup import agents, service, shells
 from memspace.client.setup.journal import read_journal
 from memspace.client.setup.startup_files import found_shells
 from memspace.client.setup.step import Group, Step, explain
-from memspace.node.config import load_settings
-from memspace.node.home import Home
 from memspace.node.service.launch import listen_address
 from memspace.node.sources.plugins import all_sources
+from memspace.node.system.config import load_settings
+from memspace.node.system.home import Home
 from memspace.node.terminal.shells import SHELLS
 from memspace.origin.errors import BadInput, MemspaceError
 

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from memspace.client.hosts.parts import HOME_VARIABLE, own_command
-from memspace.node.config import ConfigError, read_config
-from memspace.node.home import Home, write_private
+from memspace.node.system.config import ConfigError, read_config
+from memspace.node.system.home import Home, write_private
 from memspace.node.terminal import shells
 from memspace.node.terminal.spool import Spool
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from memspace.client.node import NodeControl
 from memspace.client.setup.journal import Service, read_journal, recorded, strike
 from memspace.client.setup.step import Step
-from memspace.node.home import Home
-from memspace.node.mesh.address import ALL_INTERFACES, Address
-from memspace.node.running import listening_node
+from memspace.node.mesh.devices.address import ALL_INTERFACES, Address
 from memspace.node.service.installing import Plan
 from memspace.node.service.managers import Manager, ManagerFailed, ask, manager_for
+from memspace.node.system.home import Home
+from memspace.node.system.running import listening_node
 
 _step = partial(Step, "service", "service", "Node")
 

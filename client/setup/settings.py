@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from memspace.client.hosts import files
-from memspace.node.config import load_settings
-from memspace.node.home import Home, write_private
+from memspace.node.system.config import load_settings
+from memspace.node.system.home import Home, write_private
 from memspace.origin.errors import MemspaceError
 
 TEMPLATE = r"""# Settings of memspace. All are optional: remove a "# " to use an example.

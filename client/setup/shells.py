@@ -9,7 +9,7 @@ from memspace.client.hosts.settings import Unusable
 from memspace.client.setup import scripts, startup_files
 from memspace.client.setup.journal import Block, read_journal, recorded, strike
 from memspace.client.setup.step import Step
-from memspace.node.home import Home
+from memspace.node.system.home import Home
 
 
 class Hook(NamedTuple):

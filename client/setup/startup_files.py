@@ -10,7 +10,7 @@ from pathlib import Path
 
 from memspace.client.hosts.settings import Unusable
 from memspace.client.setup.scripts import quote, script_path
-from memspace.node.home import Home
+from memspace.node.system.home import Home
 from memspace.node.terminal.shells import SHELLS
 
 PLATFORM = sys.platform

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from memspace.node.database import Database
+from memspace.node.system.database import Database
 
 
 class Counters(NamedTuple):

@@ -7,7 +7,7 @@ and covers the others. Rows hold no text and outlive `forget`, so a forgotten co
 import json
 from typing import NamedTuple
 
-from memspace.node.database import Database
+from memspace.node.system.database import Database
 
 SHELL, ATUIN, HOOK = 1, 2, 4
 """Witnesses, from poor to rich. A leading row holds the sum of those that saw its run."""
@@ -35,7 +35,7 @@ _WITHOUT = {
 }
 
 
-class Sighting(NamedTuple):
+class CommandRun(NamedTuple):
     identity: str
     digest: int
     time: int
@@ -53,17 +53,17 @@ class Commands:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def admit(self, source: str, sighting: Sighting) -> Verdict:
+    def admit(self, source: str, run: CommandRun) -> Verdict:
         """For a command that has an identity of its own. Telling it again changes nothing."""
         query = "SELECT witnesses FROM commands WHERE identity = ?"
-        witnesses = self._db.value(query, (sighting.identity,))
+        witnesses = self._db.value(query, (run.identity,))
         if witnesses is not None:
             return Verdict(covered=not witnesses)
-        witnesses, replaced = self._join(WITNESSES[source], sighting)
-        self._db.run(_INSERT, (None, source, *sighting, witnesses))
+        witnesses, replaced = self._join(WITNESSES[source], run)
+        self._db.run(_INSERT, (None, source, *run, witnesses))
         return Verdict(not witnesses, replaced)
 
-    def add_entries(self, source: str, entries: list[Sighting]) -> list[tuple[int, bool]]:
+    def add_entries(self, source: str, entries: list[CommandRun]) -> list[tuple[int, bool]]:
         """For what is new in a history file: each entry's row, and whether it is covered."""
         rows = self._db.rows(
             f"""SELECT DISTINCT digest FROM commands WHERE witnesses IN ({_WITHOUT[SHELL]})
@@ -81,9 +81,9 @@ class Commands:
         )
         return [(row, not seen) for row, seen in enumerate(witnesses, first)]
 
-    def _join(self, witness: int, sighting: Sighting) -> tuple[int, str | None]:
+    def _join(self, witness: int, run: CommandRun) -> tuple[int, str | None]:
         """The witnesses of the sighting's new row, and the identity that it takes the lead from."""
-        twin = self._twin(witness, sighting)
+        twin = self._twin(witness, run)
         if twin is None:
             return witness, None
         row, identity, others = twin
@@ -92,10 +92,10 @@ class Commands:
         self._db.run(query, (0 if leads else others | witness, row))
         return (others | witness, identity) if leads else (0, None)
 
-    def _twin(self, witness: int, sighting: Sighting) -> tuple[int, str, int] | None:
+    def _twin(self, witness: int, run: CommandRun) -> tuple[int, str, int] | None:
         """The leading row of the same run, if this kind of witness has not told of that yet."""
-        asked: dict[str, object] = {"digest": sighting.digest, "time": sighting.time}
-        query = _AT_SAME_TIME.format(_WITHOUT[witness]) if sighting.timed else _RUN_BEFORE
+        asked: dict[str, object] = {"digest": run.digest, "time": run.time}
+        query = _AT_SAME_TIME.format(_WITHOUT[witness]) if run.timed else _RUN_BEFORE
         twin: tuple[int, str, int] | None = self._db.row(query, asked)
         if twin is None and witness != SHELL:
             twin = self._db.row(_SAVED_AFTER.format(_WITHOUT[witness]), asked)

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from memspace.node.archive import changes
-from memspace.node.database import Database, StorageError
+from memspace.node.system.database import Database, StorageError
 
 Tombstone = tuple[str, str, int]
 """What kind of thing was forgotten, its key, and when."""
 
 
-class Doomed(NamedTuple):
+class ErasePlan(NamedTuple):
     kind: Literal["record", "session", "workspace"]
     key: str
     sessions: list[str]
@@ -20,11 +20,11 @@ class Doomed(NamedTuple):
     records: list[int]
 
 
-def doom_record(record: int) -> Doomed:
-    return Doomed("record", "", [], [record])
+def doom_record(record: int) -> ErasePlan:
+    return ErasePlan("record", "", [], [record])
 
 
-def doom_session(db: Database, session: str) -> Doomed:
+def doom_session(db: Database, session: str) -> ErasePlan:
     """With its subagents, whose work it asked for."""
     rows = db.rows(
         """WITH RECURSIVE tree(key) AS (
@@ -35,7 +35,7 @@ def doom_session(db: Database, session: str) -> Doomed:
     return _whole(db, "session", session, [key for (key,) in rows])
 
 
-def doom_workspace(db: Database, workspace: str) -> Doomed:
+def doom_workspace(db: Database, workspace: str) -> ErasePlan:
     """With its subagents, and the documents in its folder that one above it has indexed."""
     rows = db.rows(
         """WITH RECURSIVE tree(key) AS (
@@ -49,8 +49,8 @@ def doom_workspace(db: Database, workspace: str) -> Doomed:
     return _whole(db, "workspace", workspace, [key for (key,) in rows])
 
 
-def erase(db: Database, doomed: Doomed) -> None:
-    """Needs the archive's lock. `wash` and the index must follow."""
+def erase(db: Database, doomed: ErasePlan) -> None:
+    """Needs the archive's lock. `compact` and the index must follow."""
     with db.transaction():
         if doomed.kind == "workspace":
             _bury(db, "workspace", doomed.key)
@@ -104,12 +104,12 @@ def drop_records(db: Database, records: Sequence[int], tombstones: bool = False)
 
 
 def ask_for_cleaning(db: Database) -> None:
-    """It is costly: the index is built anew, and `wash` rewrites the archive."""
+    """It is costly: the index is built anew, and `compact` rewrites the archive."""
     changes.ask_for_scrub(db)
     db.run("UPDATE counters SET unwashed = 1")
 
 
-def wash(db: Database) -> None:
+def compact(db: Database) -> None:
     """Rid the files of what was erased: freed pages and the WAL. Safe to cut short and repeat."""
     if not db.value("SELECT unwashed FROM counters"):
         return
@@ -130,12 +130,12 @@ def wash(db: Database) -> None:
 
 def _whole(
     db: Database, kind: Literal["session", "workspace"], key: str, sessions: list[str]
-) -> Doomed:
+) -> ErasePlan:
     rows = db.rows(
         "SELECT id FROM records WHERE session IN (SELECT value FROM json_each(?))",
         (json.dumps(sessions),),
     )
-    return Doomed(kind, key, sessions, [record for (record,) in rows])
+    return ErasePlan(kind, key, sessions, [record for (record,) in rows])
 
 
 def _erase_until(db: Database, kind: str, key: str, at: int) -> None:

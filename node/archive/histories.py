@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from memspace.node.archive.commands import Commands, Sighting
-from memspace.node.archive.sealing import identity_of
-from memspace.node.database import Database
+from memspace.node.archive.commands import CommandRun, Commands
+from memspace.node.archive.preparing import identity_of
 from memspace.node.sources.events import HistoryFile
 from memspace.node.sources.shells import alignment
 from memspace.node.sources.shells.entries import machine_tag
+from memspace.node.system.database import Database
 
 _UNDATED_SESSION = 200
 """At most so many entries without a time make one session."""
@@ -55,10 +55,10 @@ class Histories:
             if position not in slots:
                 digest = listing.digests[position]
                 counts[digest] = counts.get(digest, 0) + 1
-                fresh[position] = _sighting(source, listing, position, counts[digest])
+                fresh[position] = _run(source, listing, position, counts[digest])
         covered = self._commands.add_entries(source, list(fresh.values()))
-        for (position, sighting), (number, is_covered) in zip(fresh.items(), covered, strict=True):
-            slots[position] = Slot(sighting.identity, number, listing.times[position], is_covered)
+        for (position, run), (number, is_covered) in zip(fresh.items(), covered, strict=True):
+            slots[position] = Slot(run.identity, number, listing.times[position], is_covered)
         return slots
 
     def _carried_over(self, source: str, listing: HistoryFile) -> int:
@@ -120,8 +120,8 @@ def _recognise(
     return slots
 
 
-def _sighting(source: str, listing: HistoryFile, position: int, count: int) -> Sighting:
+def _run(source: str, listing: HistoryFile, position: int, count: int) -> CommandRun:
     """This is the `count`th time that the source has seen the command."""
     digest, time = listing.digests[position], listing.times[position]
     identity = identity_of(source, f"{digest:x}:{count}:{machine_tag() if time is None else time}")
-    return Sighting(identity, digest, listing.saved if time is None else time, time is not None)
+    return CommandRun(identity, digest, listing.saved if time is None else time, time is not None)

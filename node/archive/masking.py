@@ -11,7 +11,7 @@ from zlib import crc32
 
 from memspace.node.archive import changes
 from memspace.node.archive.blobs import Body, Masks, Redacted, as_masks, unpack_body, unpack_masks
-from memspace.node.database import Database, damage
+from memspace.node.system.database import Database, damage
 from memspace.privacy.redactor import Redactor
 from memspace.privacy.repeats import find_repeats, repeatable
 from memspace.privacy.spans import Span, mask, merge

@@ -4,10 +4,11 @@ import os
 import posixpath
 from typing import NamedTuple
 
-from memspace.node.archive import changes, paths
-from memspace.node.archive.git import repository_at
+from memspace.node.archive import changes
 from memspace.node.archive.workspaces import HOME, UNPLACED, unused_name
-from memspace.node.database import Database
+from memspace.node.system import paths
+from memspace.node.system.database import Database
+from memspace.node.system.git import repository_at
 from memspace.origin.ref import name_from
 from memspace.privacy.redactor import Redactor
 
@@ -154,3 +155,37 @@ class Placer:
                 )
                 changes.mark_withdrawn(self._db, record)
                 changes.mark_changed(self._db, [record])
+
+
+class Touches:
+    def __init__(self, db: Database, placer: Placer) -> None:
+        self._db = db
+        self._placer = placer
+        self._parents: dict[str, str] = {}
+
+    def store(
+        self, record: int, session: str, placement: Placement, places: list[str], known: bool
+    ) -> None:
+        """A `known` record may have been read already, by those who now may not."""
+        wanted = {*places, self._parents_checkout(session)} - {placement.checkout, ""}
+        if wanted and known:
+            stored = self._db.rows("SELECT path FROM touches WHERE record = ?", (record,))
+            wanted -= {path for (path,) in stored}
+        for path in sorted(wanted):
+            workspace = self._placer.touched(path)
+            other = workspace if workspace != placement.workspace else None
+            self._db.run("INSERT INTO touches VALUES (?, ?, ?)", (record, path, other))
+            if other and known:
+                changes.mark_withdrawn(self._db, record)
+                changes.mark_changed(self._db, [record])
+
+    def _parents_checkout(self, session: str) -> str:
+        """A subagent is told of its parent's work, wherever it is sent."""
+        if session not in self._parents:
+            checkout = self._db.value(
+                """SELECT p.checkout FROM sessions s JOIN sessions p ON p.key = s.parent
+                   WHERE s.key = ? AND p.workspace != s.workspace""",
+                (session,),
+            )
+            self._parents[session] = checkout or ""
+        return self._parents[session]

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from memspace.node.archive import changes, paths
+from memspace.node.access.viewer import DOCUMENT, Scope
+from memspace.node.archive import changes
 from memspace.node.archive.blobs import (
     Body,
     Masks,
@@ -18,12 +19,12 @@ from memspace.node.archive.blobs import (
     unpack_light,
     unpack_masks,
 )
-from memspace.node.database import Database
-from memspace.node.scope import DOCUMENT, Scope
+from memspace.node.system import paths
+from memspace.node.system.database import Database
 from memspace.origin.origin import Workspace
 from memspace.origin.plain_text import one_line
 from memspace.origin.query import Fetch, Query
-from memspace.origin.reach import Page
+from memspace.origin.reach import CONTEXT_SIZES, SLOT_MINUTES, Page, Spending
 from memspace.origin.record import Part, Record, SessionSummary
 from memspace.origin.ref import Ref
 from memspace.privacy.redactor import Redactor
@@ -273,3 +274,46 @@ def hide_home(text: str) -> str:
     if len(home) < 2 or home not in text:
         return text
     return re.sub(rf"{re.escape(home)}(?![\w-]|\.\w)", "~", text)
+
+
+_OVER = " ".join(
+    f"WHEN u.input + u.cache_read + u.cache_write > {size} THEN {size}"
+    for size in reversed(CONTEXT_SIZES)
+)
+_SUMS = f"""
+SELECT coalesce(w.remote, w.name), s.source, r.session, u.model,
+       u.time - u.time % {SLOT_MINUTES * 60_000} AS slot, CASE {_OVER} ELSE 0 END AS over,
+       count(*), total(u.input), total(u.output), total(u.cache_read), total(u.cache_write)
+FROM records r CROSS JOIN usage u ON u.record = r.id
+JOIN sessions s ON s.key = r.session JOIN workspaces w ON w.id = r.workspace
+WHERE {VISIBLE} AND +r.workspace IN (SELECT value FROM json_each(:chosen))
+  AND (:sources = '[]' OR s.source IN (SELECT value FROM json_each(:sources)))
+  AND (:since IS NULL OR u.time >= :since) AND (:until IS NULL OR u.time <= :until)
+GROUP BY r.session, u.model, slot, over
+"""
+
+
+def spending(reader: Reader, query: Query, workspaces: Sequence[str]) -> list[Spending]:
+    rows = reader.rows(
+        _SUMS,
+        chosen=json.dumps(workspaces),
+        sources=json.dumps(query.sources),
+        since=to_milliseconds(query.since),
+        until=to_milliseconds(query.until),
+    )
+    return [
+        Spending(
+            project=project,
+            source=source,
+            session=session,
+            model=model,
+            time=from_milliseconds(slot),
+            over=over,
+            calls=calls,
+            input=int(tokens[0]),
+            output=int(tokens[1]),
+            cache_read=int(tokens[2]),
+            cache_write=int(tokens[3]),
+        )
+        for project, source, session, model, slot, over, calls, *tokens in rows
+    ]

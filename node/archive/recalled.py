@@ -2,7 +2,7 @@
 
 import re
 
-from memspace.node.scope import DOCUMENT
+from memspace.node.access.viewer import DOCUMENT
 from memspace.node.sources.catalog import CATALOG
 from memspace.origin import notes
 from memspace.origin.record import Part

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from memspace.node.database import Database
+from memspace.node.system.database import Database
 
 
 class Reservation(NamedTuple):

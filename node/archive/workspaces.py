@@ -5,7 +5,7 @@ from itertools import count
 from typing import NamedTuple
 
 from memspace.node.archive import changes
-from memspace.node.database import Database
+from memspace.node.system.database import Database
 from memspace.origin.errors import BadInput, NotFound
 
 HOME, UNPLACED, GLOBAL = RESERVED = ("home", "unplaced", "global")

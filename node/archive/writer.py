@@ -9,14 +9,18 @@ from msgspec.structs import replace
 
 from memspace.node.archive import changes, masking, reservations
 from memspace.node.archive.commands import Commands, Verdict
-from memspace.node.archive.git import normalise_remote
+from memspace.node.archive.deciding import revised, says_less
 from memspace.node.archive.histories import Histories, Slot
-from memspace.node.archive.placing import Placement, Placer
-from memspace.node.archive.revising import revised, says_less
-from memspace.node.archive.sealing import Glimpsed, Sealed, Withheld, identity_of
-from memspace.node.archive.touches import Touches
-from memspace.node.database import Database
+from memspace.node.archive.placing import Placement, Placer, Touches
+from memspace.node.archive.preparing import (
+    ExcludedCommand,
+    ExcludedSecrets,
+    PreparedTurn,
+    identity_of,
+)
 from memspace.node.sources.events import HistoryFile, Rewound, Session
+from memspace.node.system.database import Database
+from memspace.node.system.git import normalise_remote
 from memspace.origin.ref import session_key
 from memspace.privacy.redactor import Redactor
 
@@ -33,10 +37,10 @@ class _Stored(NamedTuple):
     ended: int | None
     body: bytes
 
-    def outweighs(self, turn: Sealed) -> bool:
+    def outweighs(self, turn: PreparedTurn) -> bool:
         return not turn.in_pieces and self.body != turn.body and says_less(turn.body, self.body)
 
-    def equals(self, turn: Sealed) -> bool:
+    def equals(self, turn: PreparedTurn) -> bool:
         return (self.body, self.copied, self.ended) == (turn.body, turn.copied, turn.ended)
 
 
@@ -100,17 +104,17 @@ class Writer:
         )
         self._written.setdefault(key, set())
 
-    def note(self, source: str, told: HistoryFile | Withheld | Glimpsed) -> None:
+    def note(self, source: str, told: HistoryFile | ExcludedCommand | ExcludedSecrets) -> None:
         if isinstance(told, HistoryFile):
             self._slots = Histories(self._db, self._commands).settle(source, told)
-        elif isinstance(told, Withheld):
-            self._commands.admit(source, told.sighting)
+        elif isinstance(told, ExcludedCommand):
+            self._commands.admit(source, told.run)
         else:
             key = session_key(source, told.session_id)
             self._glimpsed[key].update(told.values)
             self._written.setdefault(key, set())
 
-    def store(self, source: str, turn: Sealed, file: Telling = "whole") -> Telling:
+    def store(self, source: str, turn: PreparedTurn, file: Telling = "whole") -> Telling:
         """Returns what is known of the turn's file afterwards."""
         verdict = Verdict(covered=False)
         if turn.position is not None:
@@ -120,14 +124,16 @@ class Writer:
             )
             # It is never revised: an entry that looks the same may hold another secret.
             verdict = Verdict(slot.covered or self._stored(slot.identity) is not None)
-        elif turn.sighting:
-            verdict = self._commands.admit(source, turn.sighting)
+        elif turn.run:
+            verdict = self._commands.admit(source, turn.run)
         elif turn.secondhand:
             query = "SELECT 1 FROM sessions WHERE id = ? AND source != ?"
             verdict = Verdict(self._db.row(query, (turn.session_id, source)) is not None)
         return file if verdict.covered else self._store(source, turn, file, verdict.replaces)
 
-    def _store(self, source: str, turn: Sealed, file: Telling, replaces: str | None) -> Telling:
+    def _store(
+        self, source: str, turn: PreparedTurn, file: Telling, replaces: str | None
+    ) -> Telling:
         key = session_key(source, turn.session_id)
         if ("record", turn.identity) in self._tombstones or self._forgotten("session", key, turn):
             return file
@@ -175,12 +181,12 @@ class Writer:
         )
         return _Stored(*row) if row else None
 
-    def _forgotten(self, kind: str, key: str, turn: Sealed) -> bool:
+    def _forgotten(self, kind: str, key: str, turn: PreparedTurn) -> bool:
         """What happens there after it was forgotten is new history."""
         until = self._tombstones.get((kind, key))
         return until is not None and turn.time is not None and turn.time <= until
 
-    def _place(self, source: str, key: str, turn: Sealed) -> Placement:
+    def _place(self, source: str, key: str, turn: PreparedTurn) -> Placement:
         if key in self._placements:
             return self._placements[key]
         query = "SELECT workspace, checkout, cwd, remote FROM sessions WHERE key = ?"
@@ -204,7 +210,7 @@ class Writer:
         self._numbers[key] = (self._numbers.get(key) or self._db.value(query, (key,))) + 1
         return self._numbers[key], None
 
-    def _add(self, key: str, placement: Placement, turn: Sealed) -> int:
+    def _add(self, key: str, placement: Placement, turn: PreparedTurn) -> int:
         redacted = turn.redacted
         number, earlier_masks = self._number_for(turn.identity, key)
         record = self._db.insert(
@@ -226,7 +232,7 @@ class Writer:
         return record
 
     def _revise(
-        self, stored: _Stored, key: str, placement: Placement, turn: Sealed, rewritten: bool
+        self, stored: _Stored, key: str, placement: Placement, turn: PreparedTurn, rewritten: bool
     ) -> int | None:
         """None if this is a fork's copy of what is stored, which changes nothing."""
         moves = stored.session != key and (
@@ -262,7 +268,7 @@ class Writer:
         self.updated += 1
         return stored.id
 
-    def _goes_on_with(self, stored: _Stored, copy: Sealed, placement: Placement) -> bool:
+    def _goes_on_with(self, stored: _Stored, copy: PreparedTurn, placement: Placement) -> bool:
         """Whether a fork has answered what its parent had left unfinished."""
         billed = {
             c for (c,) in self._db.rows("SELECT call FROM usage WHERE record = ?", (stored.id,))
@@ -299,7 +305,7 @@ class Writer:
         if first and first[1] > stored.number:  # it carries the fork's title from now on
             changes.mark_changed(self._db, [first[0]])
 
-    def _store_usage(self, record: int, turn: Sealed, may_be_stale: bool) -> None:
+    def _store_usage(self, record: int, turn: PreparedTurn, may_be_stale: bool) -> None:
         """A call's output is counted up as it streams, so a stale copy tells of less."""
         self._db.run_many(
             """REPLACE INTO usage SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8 WHERE NOT EXISTS (

@@ -4,11 +4,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from memspace.node.archive import forgetting, masking, paths
+from memspace.node.archive import forgetting, masking
 from memspace.node.archive.reservations import Reservation, reserve
 from memspace.node.archive.schema import MIGRATIONS
 from memspace.node.archive.workspaces import RESERVED, unused_name
-from memspace.node.database import Damaged, Database
+from memspace.node.system import paths
+from memspace.node.system.database import Damaged, Database
 from memspace.privacy.redactor import Redactor
 
 Counterparts = list[tuple[str, str]]

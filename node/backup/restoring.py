@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
-from memspace.node import running
+from memspace.node.access.audit import Audit
+from memspace.node.access.choices import Grants
 from memspace.node.archive import changes, forgetting
-from memspace.node.audit import Audit
 from memspace.node.backup.precautions import Counterparts, Present, carry_over, read_present
 from memspace.node.backup.saving import (
     ARCHIVE,
@@ -25,12 +25,12 @@ from memspace.node.backup.saving import (
     MIGRATIONS,
     Manifest,
 )
-from memspace.node.database import Damaged, Database
-from memspace.node.home import Home
-from memspace.node.locks import locked
-from memspace.node.mesh.grants import Grants
-from memspace.node.mesh.peers import Peers
-from memspace.node.mesh.state import MeshState
+from memspace.node.mesh.devices.peers import Peers
+from memspace.node.mesh.devices.state import MeshState
+from memspace.node.system import running
+from memspace.node.system.database import Damaged, Database
+from memspace.node.system.home import Home
+from memspace.node.system.locks import locked
 from memspace.origin.errors import MemspaceError
 
 _MEMBER = re.compile(r"backup\.json|(archive|mesh)\.db|identity\.pem|config\.toml")
@@ -125,7 +125,7 @@ def _prepare_archive(path: Path, present: Present | None) -> tuple[int, Counterp
         with db.transaction():
             changes.start_epoch(db)
             counterparts = carry_over(present, db) if present else None
-        forgetting.wash(db)
+        forgetting.compact(db)
         return db.value("SELECT count(*) FROM records"), counterparts
 
 

@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from memspace.node.archive import schema as archive_schema
-from memspace.node.database import Database
-from memspace.node.home import Home
-from memspace.node.mesh import schema as mesh_schema
+from memspace.node.mesh.devices import state as mesh_schema
+from memspace.node.system.database import Database
+from memspace.node.system.home import Home
 from memspace.origin.errors import MemspaceError
 
 FORMAT = 1

@@ -11,11 +11,11 @@ from pathlib import Path
 import msgspec
 import zstandard
 
+from memspace.node.access.viewer import Scope
 from memspace.node.archive.blobs import compress, decompress
 from memspace.node.archive.reader import VISIBLE, Reader
-from memspace.node.database import Damaged, Database
-from memspace.node.scope import Scope
-from memspace.node.store import Store
+from memspace.node.local.history import LocalHistory
+from memspace.node.system.database import Damaged, Database
 from memspace.origin.record import Record
 from memspace.origin.ref import Ref
 from memspace.privacy.redactor import Redactor
@@ -34,7 +34,7 @@ _encode = msgspec.msgpack.Encoder(enc_hook=str).encode
 _decode = msgspec.msgpack.Decoder(Record, dec_hook=lambda _, text: Ref.parse(text)).decode
 
 
-class Copy(Store):
+class Copy(LocalHistory):
     def __init__(
         self, folder: Path, config_path: Path, lock: Callable[[float], AbstractContextManager[None]]
     ) -> None:

@@ -4,12 +4,12 @@ from contextlib import closing, suppress
 
 from msgspec.structs import replace
 
-from memspace.node.copies.shelf import Lease, Shelf
-from memspace.node.locks import Busy
+from memspace.node.copies.folder import CopyFolder, Lease
+from memspace.node.system.locks import Busy
 from memspace.origin.errors import MemspaceError
 
 
-def enforce(shelf: Shelf) -> Lease | None:
+def enforce(shelf: CopyFolder) -> Lease | None:
     """Drop what has expired. What cannot be dropped just now is outside `in_force()` anyway."""
     lease = shelf.lease()
     if lease is None or len(lease.in_force()) == len(lease.loans):
@@ -25,14 +25,14 @@ def enforce(shelf: Shelf) -> Lease | None:
     return shelf.lease()
 
 
-def _drop_expired(shelf: Shelf) -> None:
-    from memspace.node.copies.scribe import Scribe
+def _drop_expired(shelf: CopyFolder) -> None:
+    from memspace.node.copies.writer import CopyWriter
 
     if (lease := shelf.lease()) is None:
         return
     loans = lease.in_force()
     with closing(shelf.open()) as copy:
-        scribe = Scribe(copy)
+        scribe = CopyWriter(copy)
         scribe.keep_only(loans)
         scribe.settle()
         intact = len(scribe.places()) == len(loans)

@@ -10,15 +10,21 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from memspace.node.copies import arrivals
-from memspace.node.copies.shelf import Lease, Shelf
-from memspace.node.database import Damaged, StorageError
-from memspace.node.mesh.calling.mount import Mount
-from memspace.node.mesh.wire.requests import ChangePage, ChangesRequest, Loan, Offer, Place
+from memspace.node.copies import validating
+from memspace.node.copies.folder import CopyFolder, Lease
+from memspace.node.mesh.calls.mount import Mount
+from memspace.node.mesh.wire.requests import (
+    ChangePage,
+    ChangesRequest,
+    CopiedWorkspace,
+    Offer,
+    Place,
+)
+from memspace.node.system.database import Damaged, StorageError
 from memspace.origin.errors import Refused, Unreachable
 
 if TYPE_CHECKING:
-    from memspace.node.copies.scribe import Scribe
+    from memspace.node.copies.writer import CopyWriter
 
 FIRST_PAGE_SECONDS = 3.0
 SPARE_DISK = 256 << 20
@@ -31,7 +37,7 @@ class Pull:
     """One contact with the owner. Run it under the shelf's lock."""
 
     def __init__(
-        self, mount: Mount, shelf: Shelf, wanted: Callable[[], bool] = lambda: True
+        self, mount: Mount, shelf: CopyFolder, wanted: Callable[[], bool] = lambda: True
     ) -> None:
         """`wanted` is asked between pages."""
         self._mount = mount
@@ -57,7 +63,7 @@ class Pull:
         lease, doubted = self._shelf.lease(), self._shelf.is_doubted()
         request = ChangesRequest(places=self._places(lease), offer_only=offer_only)
         with closing(self._mount.changes(request, deadline)) as pages:
-            offer = arrivals.read_offer(pages)
+            offer = validating.read_offer(pages)
             self.answered, now = True, datetime.now(UTC)
             if not offer.loans:
                 self.dropped = self._scribe.size() if lease else 0
@@ -108,7 +114,7 @@ class Pull:
     def _receive(self, pages: Iterator[ChangePage], offer: Offer) -> bool:
         """Whether everything has arrived."""
         indexed = time.monotonic()
-        for batch, place in arrivals.batches(pages, offer):
+        for batch, place in validating.batches(pages, offer):
             if not self._wanted():
                 return False
             self._require_lease()
@@ -133,20 +139,20 @@ class Pull:
             raise Unreachable("its copy was deleted meanwhile")
 
     @cached_property
-    def _scribe(self) -> "Scribe":
+    def _scribe(self) -> "CopyWriter":
         """Opened only when there is news, and left clean however the transfer ends."""
-        from memspace.node.copies.scribe import Scribe
+        from memspace.node.copies.writer import CopyWriter
 
-        scribe = Scribe(self._resources.enter_context(closing(self._shelf.open())))
+        scribe = CopyWriter(self._resources.enter_context(closing(self._shelf.open())))
         self._resources.callback(self._settle, scribe)
         return scribe
 
-    def _settle(self, scribe: "Scribe") -> None:
+    def _settle(self, scribe: "CopyWriter") -> None:
         if self._shelf.lease() is not None:
             scribe.settle()
 
 
-def _plain(loan: Loan) -> Loan:
+def _plain(loan: CopiedWorkspace) -> CopiedWorkspace:
     return replace(loan, afresh=False, erased=[])
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import cache
 from hashlib import sha256
 
-from memspace.node.database import Database
-from memspace.node.scope import DOCUMENT
+from memspace.node.access.viewer import DOCUMENT
+from memspace.node.system.database import Database
 from memspace.origin.answer import Hit
 
 LARGEST_FILE = 2**20

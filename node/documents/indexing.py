@@ -1,35 +1,108 @@
 """Brings what is stored of one root in line with its files. All of it needs the archive's lock."""
 
 import os
+import re
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from time import time
 
-from memspace.node.archive import forgetting, paths
+from msgspec import Struct
+
+from memspace.node.archive import forgetting
 from memspace.node.archive.writer import Writer
 from memspace.node.documents import chunking
-from memspace.node.documents.decoding import decode
 from memspace.node.documents.freshness import LARGEST_FILE, digest_of, read_file, stamp_of
-from memspace.node.documents.library import Document, Library, Shelf
-from memspace.node.documents.report import IndexReport, Removal
-from memspace.node.documents.survey import Reason, Survey, holds_dependencies
+from memspace.node.documents.library import Destination, Document, Library
 from memspace.node.documents.territory import Territory
-from memspace.node.store import Store
+from memspace.node.documents.walking import Reason, Survey, holds_dependencies
+from memspace.node.local.history import LocalHistory
 from memspace.node.sync.run import refresh_masks
+from memspace.node.system import paths
+from memspace.node.system.text import decode
 from memspace.origin.errors import NotFound
+from memspace.origin.plain_text import plain
+
+_WORDS = {
+    "credentials": "holding credentials",
+    "history": "holding a tool's history",
+    "ignored": "ignored by git",
+    "excluded": "excluded in config.toml",
+    "dependencies": "of dependencies or caches",
+    "other_workspace": "in another workspace",
+    "link": "linked",
+    "too_large": "over 1 MiB",
+    "unreadable": "unreadable (what was indexed of it stays)",
+}
+
+_SAMPLE = 8000
+_CONTROL = re.compile("[\x01-\x07\x0e-\x1a\x1c-\x1f]")
+_MOST_CONTROL = 0.01
+
+
+class IndexReport(Struct, kw_only=True):
+    """All but `chunks` and `skipped` count files."""
+
+    path: str
+    workspace: str
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    removed: int = 0
+    chunks: int = 0
+    masked: int = 0
+    """Those of the added, updated and unchanged in which a secret is masked."""
+    skipped: dict[str, int] = {}
+    """Files and whole folders, by reason."""
+
+    def describe(self) -> str:
+        files = self.added + self.updated + self.unchanged
+        lines = [
+            f"Indexed {self.path} in {self.workspace}: {_count(files, 'file')}, "
+            f"{_count(self.chunks, 'chunk')} ({self.added:,} added, {self.updated:,} updated, "
+            f"{self.unchanged:,} unchanged, {self.removed:,} removed)."
+        ]
+        if self.masked:
+            lines.append(f"Masked secrets in {_count(self.masked, 'file')}.")
+        if reasons := [f"{n:,} {_WORDS.get(why, why)}" for why, n in self.skipped.items()]:
+            lines.append(f"Skipped files or folders: {', '.join(reasons)}.")
+        return plain("\n".join(lines))
+
+
+class Removal(Struct, kw_only=True):
+    path: str
+    removed: int
+    kept: int
+    """Files that another root covers."""
+
+    def describe(self) -> str:
+        kept = f" Kept {_count(self.kept, 'file')} that another root covers." * bool(self.kept)
+        return plain(f"Removed {self.path} from the index: {_count(self.removed, 'file')}.{kept}")
+
+
+class Root(Struct, kw_only=True):
+    path: str
+    workspace: str
+    files: int
+    chunks: int
+    indexed: datetime | None
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
 
 _BATCH_BYTES = 2 * 2**20
 
 
-def index_root(store: Store, territory: Territory, root: str) -> IndexReport:
-    refresh_masks(store)
-    report = _Run(store, territory, root).run()
-    _settle(store)
+def index_root(archive: LocalHistory, territory: Territory, root: str) -> IndexReport:
+    refresh_masks(archive)
+    report = _Run(archive, territory, root).run()
+    _settle(archive)
     return report
 
 
-def remove_root(store: Store, root: str) -> Removal:
-    library = Library(store.db, store.redactor)
+def remove_root(archive: LocalHistory, root: str) -> Removal:
+    library = Library(archive.db, archive.redactor)
     roots = library.roots()
     if root not in roots:
         raise NotFound(
@@ -45,12 +118,12 @@ def remove_root(store: Store, root: str) -> Removal:
             for other, (workspace, _) in roots.items()
         )
     ]
-    with store.db.transaction():
+    with archive.db.transaction():
         library.drop_root(root)
         for document in doomed:
             library.evict(document)
-        forgetting.ask_for_cleaning(store.db)
-    _settle(store)
+        forgetting.ask_for_cleaning(archive.db)
+    _settle(archive)
     return Removal(path=paths.normalise(root), removed=len(doomed), kept=len(stored) - len(doomed))
 
 
@@ -59,15 +132,15 @@ def _reaches(root: str, path: str) -> bool:
     return paths.is_within(path, root) and not any(map(holds_dependencies, between))
 
 
-def _settle(store: Store) -> None:
-    store.index.catch_up()
-    forgetting.wash(store.db)
+def _settle(archive: LocalHistory) -> None:
+    archive.index.catch_up()
+    forgetting.compact(archive.db)
 
 
 class _Run:
-    def __init__(self, store: Store, territory: Territory, root: str) -> None:
-        self._db, self._redactor, self._root = store.db, store.redactor, root
-        self._library = Library(store.db, self._redactor)
+    def __init__(self, archive: LocalHistory, territory: Territory, root: str) -> None:
+        self._db, self._redactor, self._root = archive.db, archive.redactor, root
+        self._library = Library(archive.db, self._redactor)
         self._stored = self._library.under(root)
         known = self._library.roots().get(root)
         if not (os.path.lexists(root) or self._stored or known):
@@ -77,8 +150,8 @@ class _Run:
             workspace = territory.adopt(top)
         else:
             workspace = known[0] if known else next(iter(self._stored.values())).workspace
-        self._shelf = Shelf(workspace, top)
-        self._survey = Survey(store, territory, root, top)
+        self._shelf = Destination(workspace, top)
+        self._survey = Survey(archive, territory, root, top)
         self._reading = f"{chunking.VERSION} {self._redactor.version}"
         name = self._db.value("SELECT name FROM workspaces WHERE id = ?", (workspace,))
         self._report = IndexReport(path=paths.normalise(root), workspace=name)
@@ -137,7 +210,7 @@ class _Run:
             self._library.tick_off(*facts, stored.masked)
             self._count_unchanged(stored)
             return
-        if len(data) > LARGEST_FILE or (text := decode(data)) is None:
+        if len(data) > LARGEST_FILE or (text := text_of(data)) is None:
             self._refuse(stored, "too_large" if len(data) > LARGEST_FILE else "binary")
             return
         chunks, masked = chunking.chunk(path, text, self._redactor)
@@ -174,3 +247,13 @@ class _Run:
 
 def _is_under(path: str, places: Collection[str]) -> bool:
     return any(place in places for place in paths.ancestors(path))
+
+
+def text_of(data: bytes) -> str | None:
+    """With `\\n` for every line ending. None for what is not text."""
+    text = decode(data)
+    sample = text[:_SAMPLE]
+    garbled = len(_CONTROL.findall(sample)) > 1 + len(sample) * _MOST_CONTROL
+    if garbled or "\0" in text or text.startswith("%PDF-"):
+        return None
+    return text.replace("\r\n", "\n").replace("\r", "\n")

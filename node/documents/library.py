@@ -8,14 +8,15 @@ from datetime import datetime
 from hashlib import sha256
 from typing import NamedTuple
 
-from memspace.node.archive import forgetting, paths
+from memspace.node.access.viewer import DOCUMENT
+from memspace.node.archive import forgetting
 from memspace.node.archive.blobs import from_milliseconds
-from memspace.node.archive.sealing import identity_of, seal
+from memspace.node.archive.preparing import identity_of, prepare
 from memspace.node.archive.writer import Writer
-from memspace.node.database import Database
 from memspace.node.documents.chunking import Chunk
-from memspace.node.scope import DOCUMENT
 from memspace.node.sources.events import Session, Turn
+from memspace.node.system import paths
+from memspace.node.system.database import Database
 from memspace.origin.record import Part
 from memspace.origin.ref import session_key
 from memspace.privacy.redactor import Redactor
@@ -31,7 +32,7 @@ class Document(NamedTuple):
     chunks: int
 
 
-class Shelf(NamedTuple):
+class Destination(NamedTuple):
     """Where a root's files go."""
 
     workspace: str
@@ -70,17 +71,22 @@ class Library:
         return {os.fsdecode(path): Document(*facts) for path, *facts in rows}
 
     def store(
-        self, writer: Writer, shelf: Shelf, path: str, chunks: Sequence[Chunk], saved: datetime
+        self,
+        writer: Writer,
+        destination: Destination,
+        path: str,
+        chunks: Sequence[Chunk],
+        saved: datetime,
     ) -> int:
         """Replace a file's chunks. Returns how many it has now: forgotten ones stay out.
 
         A chunk is known by its text, and a session never gives a number twice. So a ref names the
         same text for as long as the file holds it, and then nothing.
         """
-        session_id, top = self._session_id(path), paths.normalise(shelf.top)
+        session_id, top = self._session_id(path), paths.normalise(destination.top)
         session = session_key(DOCUMENT, session_id)
         writer.describe(DOCUMENT, Session(id=session_id))
-        self._place(session, shelf.workspace, top)
+        self._place(session, destination.workspace, top)
         name = self._redactor.redact(paths.relative_to(paths.normalise(path), top))
         rows = self._db.rows("SELECT identity, id, time FROM records WHERE session = ?", (session,))
         old = {identity: (record, from_milliseconds(time)) for identity, record, time in rows}
@@ -91,7 +97,7 @@ class Library:
             _, written = old.pop(identity_of(DOCUMENT, key), (None, saved))
             part = Part("summary", text, path=name, first_line=first, last_line=last)
             turn = Turn(session_id=session_id, key=key, parts=[part], time=written, cwd=top)
-            writer.store(DOCUMENT, seal(DOCUMENT, turn, self._redactor))
+            writer.store(DOCUMENT, prepare(DOCUMENT, turn, self._redactor))
         forgetting.drop_records(self._db, [record for record, _ in old.values()])
         records = self._records(session)
         self._db.run_many("REPLACE INTO chunks VALUES (?)", [(record,) for record in records])

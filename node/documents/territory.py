@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from memspace.node.archive import paths
 from memspace.node.archive.placing import Placer
-from memspace.node.store import Store
+from memspace.node.local.history import LocalHistory
+from memspace.node.system import paths
 
 
 def real_path(path: str | os.PathLike[str]) -> str:
@@ -15,10 +15,10 @@ def real_path(path: str | os.PathLike[str]) -> str:
 class Territory:
     """A workspace is known here by its top folder. All paths are real ones."""
 
-    def __init__(self, store: Store, cwd: str) -> None:
-        self._store = store
+    def __init__(self, archive: LocalHistory, cwd: str) -> None:
+        self._archive = archive
         self._home = real_path(os.path.expanduser("~"))
-        self._known: dict[str, str] = dict(store.db.rows("SELECT path, workspace FROM checkouts"))
+        self._known: dict[str, str] = dict(archive.db.rows("SELECT path, workspace FROM checkouts"))
         folders = self._upwards(real_path(cwd)) if cwd else []
         self.current = next(filter(_is_repository, folders), folders[0] if folders else None)
         """None in the home folder and above it, which are no project's."""
@@ -46,8 +46,8 @@ class Territory:
         """The workspace's id, made if need be. Needs the archive's lock."""
         if not _is_repository(top) and (known := self._workspace(top)):
             return known
-        with self._store.db.transaction():
-            workspace = Placer(self._store.db, self._store.redactor).place(top).workspace
+        with self._archive.db.transaction():
+            workspace = Placer(self._archive.db, self._archive.redactor).place(top).workspace
         self._known[paths.normalise(top)] = workspace
         return workspace
 

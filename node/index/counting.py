@@ -6,9 +6,9 @@ from typing import NamedTuple
 from tantivy import Occur, Searcher
 from tantivy import Query as Clause
 
-from memspace.node.index.clauses import any_of, term_clause
+from memspace.node.access.viewer import DOCUMENT
+from memspace.node.index.fields import any_of, term_clause
 from memspace.node.index.terms import SearchTerm
-from memspace.node.scope import DOCUMENT
 from memspace.origin.ranking import FIELDS
 
 COMMON = 2000
@@ -43,7 +43,7 @@ class Holders(NamedTuple):
     """None for a common term."""
 
 
-class Census:
+class ScopeCounts:
     """What is in scope on one searcher. It is kept, since every search needs it."""
 
     def __init__(self, searcher: Searcher, bounds: Bounds) -> None:

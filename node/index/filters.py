@@ -4,8 +4,7 @@ from tantivy import FieldType, Occur
 from tantivy import Query as Clause
 
 from memspace.node.archive.blobs import to_milliseconds
-from memspace.node.index.clauses import any_of, term_clause
-from memspace.node.index.schema import NO_TIME, SCHEMA, session_number
+from memspace.node.index.fields import NO_TIME, SCHEMA, any_of, session_number, term_clause
 from memspace.node.index.terms import as_phrase
 from memspace.origin.query import Query
 from memspace.origin.ranking import FIELDS

@@ -5,10 +5,13 @@ more than the whole search. So this looks for each stem's first letters and chec
 """
 
 import re
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from memspace.node.index import compounds, words
-from memspace.node.index.terms import SYMBOLS, SearchTerm
+from memspace.node.index import words
+from memspace.node.index.fields import Passage
+from memspace.node.index.terms import SYMBOLS, SearchTerm, as_phrase, quoted_phrases
+from memspace.node.index.words import readable
 
 Place = tuple[int, int]
 WALL = "\0"
@@ -120,12 +123,12 @@ def _end_of_word(word: str, text: str, place: int) -> int | None:
     if not word.isascii():
         unspaced = words.is_unspaced(word) and text.startswith(word, place)
         return place + len(word) if unspaced else None
-    hump = compounds.HUMP.match(text, place)
+    hump = words.HUMP.match(text, place)
     if hump and word in words.stems(hump[0]) and _starts_hump(text, place):
         return hump.end()
     piece = _BESIDE_A_CUT.match(text, place)
     if piece and word in words.stems(piece[0]):
-        numbered = compounds.NUMBERED.match(text, _word_start(text, place))
+        numbered = words.NUMBERED.match(text, _word_start(text, place))
         if numbered and piece.span() in (numbered.span(1), numbered.span(3)):
             return piece.end()
     return None
@@ -145,5 +148,34 @@ def _word_start(text: str, place: int) -> int:
 
 @lru_cache(maxsize=4096)
 def _hump_offsets(word: str) -> list[int]:
-    humps = compounds.HUMP.finditer(word) if compounds.has_humps(word) else ()
+    humps = words.HUMP.finditer(word) if words.has_humps(word) else ()
     return [hump.start() for hump in humps]
+
+
+def required_literals(query: str, has_terms: bool) -> list[re.Pattern[str]]:
+    """The quoted phrases that are not all words, or the whole of a query with no word in it."""
+    phrases = [phrase for phrase in quoted_phrases(query) if phrase.strip()]
+    if phrases or has_terms:
+        return [_pattern(phrase) for phrase in phrases if not as_phrase(phrase)]
+    return [_pattern(query)] if query.strip() else []
+
+
+class Unwanted:
+    """The excluded phrases that `filters_of` cannot leave to the index."""
+
+    def __init__(self, excluded: Iterable[str]) -> None:
+        phrases = {text: as_phrase(text) for text in excluded if readable(text).strip()}
+        self._literals = [_pattern(text) for text, term in phrases.items() if not term]
+        self._terms = [term for term in phrases.values() if term and term.has_symbols]
+
+    def rule_out(self, found: Sequence[Passage]) -> bool:
+        if not self._literals and not self._terms:
+            return False
+        text = WALL.join(passage.text for passage in found)
+        return any(literal.search(text) for literal in self._literals) or any(
+            find(term, text, fold(text)) for term in self._terms
+        )
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(r"\s+".join(map(re.escape, readable(text).split())), re.IGNORECASE)

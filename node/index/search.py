@@ -3,18 +3,16 @@
 import time
 
 from memspace.node.archive.reader import Reader
+from memspace.node.index.candidates import Examiner
 from memspace.node.index.counting import Bounds
-from memspace.node.index.evidence import Examiner
-from memspace.node.index.fields import FIELD_OF
+from memspace.node.index.fields import FIELD_OF, session_number
 from memspace.node.index.filters import is_within
-from memspace.node.index.meaning import Meaning
-from memspace.node.index.queries import Plan
-from memspace.node.index.schema import session_number
+from memspace.node.index.queries import Meaning, Plan
 from memspace.node.index.snapshot import Snapshot
 from memspace.node.index.terms import MOST_TERMS, parse_terms
 from memspace.origin.query import Query
 from memspace.origin.ranking import CANDIDATES_PER_HIT, FIELDS
-from memspace.origin.reach import Ballot, Candidate, Statistics, Term
+from memspace.origin.reach import Candidate, SearchReply, Statistics, Term
 
 _FEWEST_CANDIDATES = 20
 
@@ -26,7 +24,7 @@ def search(
     query: Query,
     deadline: float | None,
     meaning: Meaning,
-) -> Ballot:
+) -> SearchReply:
     notes = [meaning.note] if meaning.note else []
     terms = parse_terms(query.text)
     if len(terms) > MOST_TERMS:
@@ -55,10 +53,12 @@ def search(
         if deadline is not None and time.monotonic() > deadline:
             notes.append("ran out of time before reading everything; narrow the search")
             break
-    return Ballot(statistics=plan.statistics, candidates=candidates, note="; ".join(notes) or None)
+    return SearchReply(
+        statistics=plan.statistics, candidates=candidates, note="; ".join(notes) or None
+    )
 
 
-def recount(ballot: Ballot) -> Statistics:
+def recount(ballot: SearchReply) -> Statistics:
     """Statistics from the candidates alone, for when the index may hold text that is masked now."""
     candidates, fields = ballot.candidates, range(len(FIELDS))
     if not ballot.statistics.terms:

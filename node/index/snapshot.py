@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import tantivy
 
-from memspace.node.index.schema import FORMAT, MARKER, SCHEMA
+from memspace.node.index.fields import FORMAT, MARKER, SCHEMA
 
 if TYPE_CHECKING:
-    from memspace.node.index.counting import Bounds, Census
+    from memspace.node.index.counting import Bounds, ScopeCounts
 
 _MOST_CENSUSES = 64
 
@@ -27,16 +27,16 @@ class Position(NamedTuple):
 class Snapshot(NamedTuple):
     searcher: tantivy.Searcher
     position: Position
-    censuses: "dict[Bounds, Census]"
+    censuses: "dict[Bounds, ScopeCounts]"
 
-    def census(self, bounds: "Bounds") -> "Census":
-        from memspace.node.index.counting import Census
+    def census(self, bounds: "Bounds") -> "ScopeCounts":
+        from memspace.node.index.counting import ScopeCounts
 
         census = self.censuses.get(bounds)
         if census is None:
             if len(self.censuses) >= _MOST_CENSUSES:
                 self.censuses.clear()
-            census = self.censuses[bounds] = Census(self.searcher, bounds)
+            census = self.censuses[bounds] = ScopeCounts(self.searcher, bounds)
         return census
 
 

@@ -2,10 +2,40 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
-from memspace.node.index import compounds, words
-from memspace.node.index.verbs import other_forms
+from memspace.node.index import words
+from memspace.node.index.words import stems
+
+# Not those with a form that more often means something else in a terminal: found, left, bit, led.
+_VERBS = """
+become became, begin began begun, blow blew blown, break broke broken, bring brought, build built,
+burn burnt, buy bought, catch caught, choose chose chosen, come came, deal dealt, dig dug,
+draw drew drawn, dream dreamt, drink drank drunk, drive drove driven, eat ate eaten,
+fall fell fallen, feed fed, feel felt, fight fought, fly flew flown, forget forgot forgotten,
+forgive forgave forgiven, freeze froze frozen, get got gotten, give gave given, go went gone goes,
+grow grew grown, hang hung, hear heard, hide hid hidden, hold held, keep kept, know knew known,
+learn learnt, lend lent, lose lost, make made, mean meant, meet met, overcome overcame,
+overwrite overwrote overwritten, pay paid, rebuild rebuilt, rewrite rewrote rewritten,
+ride rode ridden, ring rang rung, run ran, say said, see saw seen, seek sought, sell sold,
+send sent, shake shook shaken, shoot shot, sing sang sung, sink sank sunk, sit sat, sleep slept,
+speak spoke spoken, spend spent, stand stood, steal stole stolen, stick stuck, strike struck,
+swim swam swum, take took taken, teach taught, tear tore torn, tell told, think thought,
+throw threw thrown, understand understood, undo undid undone, wake woke woken, wear wore worn,
+win won, withdraw withdrew withdrawn, write wrote written
+"""
+
+
+def other_forms(stem: str) -> tuple[str, ...]:
+    return tuple(form for form in _families().get(stem, ()) if form != stem)
+
+
+@cache
+def _families() -> dict[str, tuple[str, ...]]:
+    families = (tuple(dict.fromkeys(stems(verb))) for verb in _VERBS.split(","))
+    return {form: family for family in families for form in family}
+
 
 MOST_TERMS = 64
 _PIECE_WEIGHT = 0.5
@@ -109,8 +139,8 @@ def _terms_of(chunk: str) -> Iterator[SearchTerm]:
     for piece in pieces:
         if len(pieces) > 1 and len(piece) >= _SHORTEST_PIECE and not _is_filler(piece):
             yield SearchTerm(_stems([piece]), _PIECE_WEIGHT)
-        if not piece.islower() and piece[-1] not in SYMBOLS and compounds.has_humps(piece):
-            yield SearchTerm(_stems(compounds.HUMP.findall(piece)), _PIECE_WEIGHT)
+        if not piece.islower() and piece[-1] not in SYMBOLS and words.has_humps(piece):
+            yield SearchTerm(_stems(words.HUMP.findall(piece)), _PIECE_WEIGHT)
 
 
 def _unspaced_terms(run: str) -> Iterator[SearchTerm]:

@@ -1,6 +1,10 @@
-"""How text becomes words, the same for what is indexed and what is asked."""
+"""How text becomes words, the same for what is indexed and what is asked.
+
+For ASCII that takes one table, which is far quicker than tantivy's own tokenizer and filters.
+"""
 
 import re
+import string
 import unicodedata
 from functools import cached_property, lru_cache
 
@@ -79,3 +83,98 @@ def is_alphabetic(run: str) -> bool:
 
 def pairs(run: str) -> list[str]:
     return [run[place : place + 2] for place in range(max(1, len(run) - 1))]
+
+
+HUMP = re.compile(r"[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z0-9]+")
+NUMBERED = re.compile(
+    r"""(?<![A-Za-z0-9])
+    ([vV] (?=[0-9]++\.[0-9])
+    | (?![A-Fa-f]++[0-9]) [A-Za-z]{2,16}+)  # hex letters alone may be part of an id
+    (([0-9]{1,5}+) (?![A-Za-z0-9]) (?:\.[0-9][^\W_]*+)*+)""",
+    re.VERBOSE,
+)
+"""A name, its whole version, and the digits of that which touch the name."""
+
+_SHAPES = bytes(
+    ord("A" if c in string.ascii_uppercase else "a" if c.islower() else "0" if c.isdigit() else " ")
+    for c in (chr(byte) if byte < 128 else " " for byte in range(256))
+)
+_SPACE, _DIGIT = b" 0"
+_next_hump = re.compile(rb"A(?<=[^ ]A)(?:(?<=aA)|a)[^ ]*+").search
+"""In shapes: a capital that starts a piece of a word, and the rest of that word."""
+_next_digits = re.compile(
+    rb"0(?<=[aA]0)(?:(?<=[aA]{2}0)(?<!0[aA]{2}0)0{0,4}+(?![^ ])|(?<![^ ].0)0*+(?= 0))"
+).search
+"""In shapes: digits that end a word and may be `NUMBERED`, which is slower to ask."""
+
+
+def pieces_of(text: str) -> list[str]:
+    """Searching a map of letter shapes is several times faster than a regex over the text."""
+    shapes = text.encode("ascii", "replace").translate(_SHAPES)
+    pieces: list[str] = []
+    end = 0
+    while hump := _next_hump(shapes, end):
+        place, end = hump.span()
+        start = shapes.rfind(_SPACE, 0, place) + 1
+        if end - start < LONGEST_WORD:
+            pieces.append(_humps_apart(text[start:end]))
+    if _DIGIT not in shapes:
+        return pieces
+    end = 0
+    while digits := _next_digits(shapes, end):
+        place, end = digits.span()
+        if numbered := NUMBERED.match(text, shapes.rfind(_SPACE, 0, place) + 1):
+            pieces += numbered.group(1, 2)
+    return pieces
+
+
+def has_humps(word: str) -> bool:
+    """Whether `pieces_of` cuts this word, or some of it, as camel case."""
+    shapes = word.encode("ascii", "replace").translate(_SHAPES)
+    return any(len(run) < LONGEST_WORD and _next_hump(run) for run in shapes.split())
+
+
+@lru_cache(maxsize=8192)
+def _humps_apart(word: str) -> str:
+    return " ".join(HUMP.findall(word))
+
+
+_ASCII = bytes(
+    byte if byte > 127 else ord(chr(byte).lower() if chr(byte).isalnum() else " ")
+    for byte in range(256)
+)
+_NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")  # `+` is slower to find the first
+
+
+class _Folded(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        """To tantivy more are letters, such as Hindi's vowel signs, but a query splits at them."""
+        if is_unspaced(chr(code)):
+            return self.setdefault(code, chr(code))  # Thai's vowel and tone marks are not alnum
+        letters = FOLDER.analyze(chr(code)) if chr(code).isalnum() else ()
+        return self.setdefault(code, "".join(letters) or " ")
+
+
+_FOLDED = _Folded()
+
+
+def tokens_of(text: str) -> str:
+    """The text's words, then the pieces of its compound words.
+
+    The pieces come last so that `PostgreSQL` is still one word, and phrases stay whole.
+    """
+    if pieces := pieces_of(text):
+        text = " ".join([text, *pieces])
+    tokens = text.encode().translate(_ASCII).decode()
+    if tokens.isascii():
+        return tokens
+    tokens = _NOT_ASCII.sub(lambda run: run[0].translate(_FOLDED), tokens)
+    return tokens if tokens.isascii() else _in_pairs(tokens)
+
+
+def _in_pairs(tokens: str) -> str:
+    """Each run of an unspaced script as pairs of characters, and at the end as single ones."""
+    unspaced = UNSPACED_RUN.on(tokens)
+    singles = " ".join("".join(run for run in unspaced.findall(tokens) if len(run) > 1))
+    paired = unspaced.sub(lambda run: f" {' '.join(pairs(run[0]))} ", tokens)
+    return f"{paired} {singles}"

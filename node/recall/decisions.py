@@ -7,11 +7,11 @@ from memspace.node.index import matching
 from memspace.node.index.filters import filters_of
 from memspace.node.index.terms import MOST_TERMS, SearchTerm, parse_terms
 from memspace.node.index.words import readable
-from memspace.node.recall import labels
+from memspace.node.recall import finding
 from memspace.node.recall.finding import Finder, has, holds, some_of, step
-from memspace.origin.lessons import Change, Decision, Step
 from memspace.origin.plain_text import one_line
 from memspace.origin.query import Query
+from memspace.origin.recall import Change, Decision, Step
 from memspace.origin.record import Record
 
 _LATER_TURNS = 3
@@ -30,7 +30,7 @@ def decided(finder: Finder, query: Query, with_edits: bool) -> Iterator[list[Dec
     terms = parse_terms(query.text)[:MOST_TERMS]
     if query.text.strip() and not terms:
         return
-    clauses = [has("label", labels.DECIDED), *filters_of(query)]
+    clauses = [has("label", finding.DECIDED), *filters_of(query)]
     if terms:  # a very long prompt is indexed as output
         clauses.append(some_of([holds(f, term) for term in terms for f in ("prompt", "output")]))
     for id_, record in finder.offered(*clauses):
@@ -42,7 +42,7 @@ def decided(finder: Finder, query: Query, with_edits: bool) -> Iterator[list[Dec
 
 def find_changes(finder: Finder, paths: Sequence[str], query: Query) -> list[Change]:
     """The latest turns that edited one of the paths, or a file under it."""
-    clause = some_of([has("label", labels.edited(path)) for path in paths])
+    clause = some_of([has("label", finding.edited(path)) for path in paths])
     offered = finder.offered(clause, *filters_of(query))
     changes = (_change(finder, id_, record, paths) for id_, record in offered)
     return list(islice(filter(None, changes), query.limit))
@@ -52,7 +52,7 @@ def _change(finder: Finder, id_: int, record: Record, paths: Sequence[str]) -> C
     edits = [
         edit
         for edit in _edits(record)
-        if not set(paths).isdisjoint(labels.places_of(record.parts[(edit.ref.part or 0) - 1]))
+        if not set(paths).isdisjoint(finding.places_of(record.parts[(edit.ref.part or 0) - 1]))
     ]
     if not edits:
         return None
@@ -101,7 +101,7 @@ def _follows(edit: Step, decision: Decision) -> bool:
 
 def _edits(record: Record) -> Iterator[Step]:
     numbered = enumerate(record.parts, 1)
-    return (step(record, number) for number, part in numbered if labels.is_applied_edit(part))
+    return (step(record, number) for number, part in numbered if finding.is_applied_edit(part))
 
 
 def _mentions(sentence: str, terms: Sequence[SearchTerm]) -> bool:

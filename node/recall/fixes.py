@@ -10,14 +10,14 @@ from tantivy import Query as Clause
 
 from memspace.node.archive.blobs import to_milliseconds
 from memspace.node.archive.reader import VISIBLE
+from memspace.node.index.fields import SCHEMA, session_number
 from memspace.node.index.filters import filters_of
-from memspace.node.index.schema import SCHEMA, session_number
 from memspace.node.index.terms import MOST_TERMS, parse_terms
-from memspace.node.recall import labels
+from memspace.node.recall import finding
 from memspace.node.recall.finding import Finder, all_of, has, holds, some_of, step
 from memspace.node.recall.fingerprints import error_lines, plain_words, shows
-from memspace.origin.lessons import Failure, Fix, Step
 from memspace.origin.query import Query
+from memspace.origin.recall import Failure, Fix, Step
 from memspace.origin.record import Record
 
 T = TypeVar("T")
@@ -89,7 +89,7 @@ def find_fixes(finder: Finder, failure: Failure, query: Query) -> list[Fix]:
 
 
 def _likely(failure: Failure) -> list[Clause]:
-    clauses = [has("label", labels.ran(failure.command, "failure"))] if failure.command else []
+    clauses = [has("label", finding.ran(failure.command, "failure"))] if failure.command else []
     if failure.error:
         words = " ".join(word for line in failure.error for word in plain_words(line))
         terms = [term for term in parse_terms(words) if term.weight == 1][:MOST_TERMS]
@@ -108,14 +108,16 @@ def _same_failures(
 def _is_like(run: Run, failure: Failure) -> bool:
     if failure.error and shows(run.output, failure.error):
         return True
-    same = failure.command and labels.essence(run.command)[1] == labels.essence(failure.command)[1]
+    same = (
+        failure.command and finding.essence(run.command)[1] == finding.essence(failure.command)[1]
+    )
     return bool(same) and not (failure.error and error_lines(run.output))
 
 
 def _next_success(finder: Finder, failed: Run, here: Clause) -> Run | None:
     """An agent's own session is asked first, since others may be at work beside it."""
     record = failed.record
-    clauses = [here, has("label", labels.ran(failed.command, "success"))]
+    clauses = [here, has("label", finding.ran(failed.command, "success"))]
     if (since := to_milliseconds(record.time)) is not None:
         clauses.append(Clause.range_query(SCHEMA, "time", FieldType.Integer, since, None))
     number = session_number(record.ref.session)
@@ -136,7 +138,7 @@ def _is_rerun(run: Run, failed: Run) -> bool:
     if run.record.time == failed.record.time and (run.id, run.number) < (failed.id, failed.number):
         return False
     (folder, command), (its_folder, its_command) = map(
-        labels.essence, (run.command, failed.command)
+        finding.essence, (run.command, failed.command)
     )
     if command != its_command or (folder and its_folder and folder != its_folder):
         return False
@@ -192,7 +194,7 @@ def _steps(finder: Finder, failed: Run, between: list[int], passed: Run) -> Iter
                 continue
             if record.ref == passed.record.ref and number >= passed.number:
                 return
-            if labels.is_applied_edit(part) or (part.kind == "command" and not part.recalled):
+            if finding.is_applied_edit(part) or (part.kind == "command" and not part.recalled):
                 yield step(record, number)
 
 

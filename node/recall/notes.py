@@ -5,9 +5,9 @@ import os
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
+from memspace.node.access.viewer import Scope
 from memspace.node.archive.reader import VISIBLE, Reader
-from memspace.node.scope import Scope
-from memspace.node.store import Store
+from memspace.node.local.history import LocalHistory
 from memspace.origin.notes import SOURCE, Note
 from memspace.origin.record import Author, NoteFacts, NoteKind, Part
 from memspace.origin.ref import Ref, session_key
@@ -46,17 +46,19 @@ def read_notes(reader: Reader, workspaces: Sequence[str], history: str | None = 
     ]
 
 
-def write_tombstone(store: Store, note: Note, author: Author, after: Sequence[Note]) -> Ref:
+def write_tombstone(
+    archive: LocalHistory, note: Note, author: Author, after: Sequence[Note]
+) -> Ref:
     """Forget a note of this archive where it lies, under its real key. Needs the archive's lock."""
-    workspace = store.workspace(note.ref.workspace).id
-    reader = store.reader("", Scope(frozenset([workspace]), "raw"))
+    workspace = archive.workspace(note.ref.workspace).id
+    reader = archive.reader("", Scope(frozenset([workspace]), "raw"))
     session = note.ref.session
     key = next((n.key for n in read_notes(reader, [workspace]) if n.ref.session == session), None)
-    return write_note(store, workspace, key or note.key, None, note.kind, author, after, session)
+    return write_note(archive, workspace, key or note.key, None, note.kind, author, after, session)
 
 
 def write_note(
-    store: Store,
+    archive: LocalHistory,
     workspace: str,
     key: str,
     text: str | None,
@@ -71,11 +73,11 @@ def write_note(
     The ref that comes back names no device.
     """
     from memspace.node.archive import changes
-    from memspace.node.archive.sealing import seal
+    from memspace.node.archive.preparing import prepare
     from memspace.node.archive.writer import Writer
     from memspace.node.sources.events import Session, Turn
 
-    db, reader = store.db, store.reader("", Scope(frozenset([workspace]), "raw"))
+    db, reader = archive.db, archive.reader("", Scope(frozenset([workspace]), "raw"))
     earlier = read_notes(reader, [workspace], history=key)
     current = [note for note in earlier if not note.superseded]
     living = [note for note in current if not note.forgotten]
@@ -93,7 +95,7 @@ def write_note(
     session_id = known or os.urandom(8).hex()
     parts = [] if text is None else [Part("summary", text)]
     turn = Turn(session_id=session_id, key=os.urandom(16).hex(), parts=parts, time=now, note=facts)
-    writer = Writer(db, store.redactor)
+    writer = Writer(db, archive.redactor)
     with writer.batch():
         for note in current:
             if author == "person" or note.author == "agent" or note.forgotten:
@@ -105,6 +107,6 @@ def write_note(
             "UPDATE sessions SET workspace = ? WHERE key = ?",
             (workspace, session_key(SOURCE, session_id)),
         )
-        writer.store(SOURCE, seal(SOURCE, turn, store.redactor))
-    store.index.catch_up()
+        writer.store(SOURCE, prepare(SOURCE, turn, archive.redactor))
+    archive.index.catch_up()
     return read_notes(reader, [workspace], history=key)[-1].ref

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from memspace.node.archive import changes
 from memspace.node.archive.reader import Reader
-from memspace.node.database import Database
 from memspace.node.index.fields import Passage
-from memspace.node.semantic.generation import Generation
-from memspace.node.semantic.pieces import pieces
+from memspace.node.semantic.generation import Generation, pieces
+from memspace.node.system.database import Database
 
 if TYPE_CHECKING:
     import sqlite_utils

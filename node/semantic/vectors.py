@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
+from memspace.node.access.viewer import Scope
 from memspace.node.archive import changes
 from memspace.node.archive.reader import VISIBLE, Reader, hide_home
-from memspace.node.config import Semantic
-from memspace.node.database import Damaged, StorageError
-from memspace.node.locks import locked
-from memspace.node.scope import Scope
 from memspace.node.semantic import generation as generations
 from memspace.node.semantic.embedder import STORED_AS, CannotEmbed, Embedder
 from memspace.node.semantic.generation import Generation
 from memspace.node.semantic.table import Table
+from memspace.node.system.config import Semantic
+from memspace.node.system.database import Damaged, StorageError
+from memspace.node.system.locks import locked
 
 if TYPE_CHECKING:
+    from memspace.node.local.history import LocalHistory
     from memspace.node.semantic.embedder import Floats
     from memspace.node.semantic.matrix import Matrix
-    from memspace.node.store import Store
 
 _RECORDS_AT_ONCE = 32
 _RECORDS_IN_A_HURRY = 4
@@ -42,11 +42,11 @@ class EmbedReport(Struct):
 
 
 class Vectors:
-    def __init__(self, store: "Store") -> None:
+    def __init__(self, archive: "LocalHistory") -> None:
         self.threads = 0
         """For a local model; none means one for each core."""
-        self._store = store
-        self._folder = store.vectors_folder
+        self._archive = archive
+        self._folder = archive.vectors_folder
         self._lock = threading.RLock()
         self._table: Table | None = None
         self._matrix: Matrix | None = None
@@ -60,13 +60,13 @@ class Vectors:
             if generation is None:
                 self._table = self._matrix = self._embedder = None
             elif self._table is None or self._table.generation != generation:
-                self._table = Table(self._folder, generation, self._store.db)
+                self._table = Table(self._folder, generation, self._archive.db)
                 self._matrix = None
             return self._table
 
     def usable(self) -> Table | None:
         table = self.table()
-        return table if table and table.generation.fits(self._store.config.semantic) else None
+        return table if table and table.generation.fits(self._archive.config.semantic) else None
 
     def opt_in(self) -> Table:
         """Fetch and try the model if it is new. Nothing changes unless it works."""
@@ -75,10 +75,10 @@ class Vectors:
                 return table
         except Damaged:
             self._start_afresh()
-        settings = self._store.config.semantic
-        new = generations.describe(settings, self._store.config_path.parent)
+        settings = self._archive.config.semantic
+        new = generations.describe(settings, self._archive.config_path.parent)
         new = replace(new, dimensions=self.embedder(new).embed([_PROBE]).shape[1])
-        with locked(self._store.folder / "vectors.migrating", wait=60):
+        with locked(self._archive.folder / "vectors.migrating", wait=60):
             old = generations.current(self._folder)
             new = replace(new, id=old.id) if old and new.continues(old) else new
             generations.publish(self._folder, new)
@@ -94,7 +94,7 @@ class Vectors:
         """Vectors that cannot be made to follow the archive are dropped: they can be made again."""
         try:
             if table := self.table():
-                table.follow(self._store.reader("", self._store.whole_scope()))
+                table.follow(self._archive.reader("", self._archive.whole_scope()))
             else:
                 for orphan in self._folder.glob("*.db*"):
                     if generations.current(self._folder) is None:
@@ -113,9 +113,9 @@ class Vectors:
         report = EmbedReport(table.generation.model)
         if table.db.value("SELECT finished FROM position") == self._goal(table):
             return report
-        with locked(self._store.folder / "vectors.lock", wait):
+        with locked(self._archive.folder / "vectors.lock", wait):
             goal = self._goal(table)
-            table.follow(self._store.reader("", self._store.whole_scope()))
+            table.follow(self._archive.reader("", self._archive.whole_scope()))
             missing = self.missing(table)
             step = _RECORDS_IN_A_HURRY if seconds and table.generation.folder else _RECORDS_AT_ONCE
             started = time.monotonic()
@@ -140,7 +140,7 @@ class Vectors:
         return [record for record, sequence in rows if held.get(record) != sequence]
 
     def embed_query(self, table: Table, text: str, seconds: float | None = None) -> "Floats":
-        text = hide_home(self._store.redactor.redact(text))[:_LONGEST_QUERY]
+        text = hide_home(self._archive.redactor.redact(text))[:_LONGEST_QUERY]
         last = self._last_query
         if last is None or last[0] != (table.generation, text):
             vector = self._embed(table.generation, [text], seconds)[0]
@@ -148,7 +148,7 @@ class Vectors:
         return last[1]
 
     def embedder(self, generation: Generation) -> Embedder:
-        settings: Semantic = self._store.config.semantic
+        settings: Semantic = self._archive.config.semantic
         with self._lock:
             key = generation.label, generation.folder, settings
             if self._embedder is None or self._embedder[0] != key:
@@ -191,13 +191,17 @@ class Vectors:
     def _scope(self, table: Table) -> Scope:
         """Private workspaces never go to an endpoint."""
         sent = table.generation.endpoint is not None
-        return Scope(frozenset(w.id for w in self._store.workspaces() if not (sent and w.private)))
+        return Scope(
+            frozenset(w.id for w in self._archive.workspaces() if not (sent and w.private))
+        )
 
     def _reader(self, table: Table) -> Reader:
-        return self._store.reader("", self._scope(table))
+        return self._archive.reader("", self._scope(table))
 
     def _goal(self, table: Table) -> str:
-        return json.dumps([changes.counters(self._store.db), sorted(self._scope(table).workspaces)])
+        return json.dumps(
+            [changes.counters(self._archive.db), sorted(self._scope(table).workspaces)]
+        )
 
     def _start_afresh(self) -> None:
         if generation := generations.current(self._folder):

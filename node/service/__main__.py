@@ -2,10 +2,10 @@
 
 import sys
 
-from memspace.node.home import Home
-from memspace.node.mesh.address import Address
+from memspace.node.mesh.devices.address import Address
 from memspace.node.service.launch import NO_DISCOVERY
 from memspace.node.service.process import run_node
+from memspace.node.system.home import Home
 from memspace.origin.errors import MemspaceError
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import ssl
 import subprocess
 import tempfile
 import threading
@@ -9,11 +10,8 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 
-from memspace.node import running
-from memspace.node.home import Home
-from memspace.node.mesh.address import Address
-from memspace.node.mesh.state import MeshState
-from memspace.node.running import RunningNode, listening_node
+from memspace.node.mesh.devices.address import ALL_INTERFACES, Address
+from memspace.node.mesh.devices.state import MeshState
 from memspace.node.service.launch import (
     HOME_VARIABLE,
     listen_address,
@@ -22,7 +20,23 @@ from memspace.node.service.launch import (
 )
 from memspace.node.service.log_file import FATAL, log_mark, log_path
 from memspace.node.service.managers import ManagerFailed, ask, manager_for
+from memspace.node.system import running
+from memspace.node.system.home import Home
+from memspace.node.system.running import RunningNode, listening_node
 from memspace.origin.errors import MemspaceError
+
+PATIENCE_SECONDS = 3.0
+_LOOPBACK = {ALL_INTERFACES: "127.0.0.1", "::": "::1"}
+
+
+def answers(node: RunningNode) -> bool:
+    """By a TLS handshake, for which it must read its peers. A frozen one still accepts TCP."""
+    try:
+        place = _LOOPBACK.get(node.host, node.host), node.port
+        return bool(ssl.get_server_certificate(place, timeout=PATIENCE_SECONDS))
+    except OSError:
+        return False
+
 
 START_SECONDS = 60.0
 STOP_SECONDS = 15.0

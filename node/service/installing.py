@@ -6,9 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from memspace.node.home import Home, write_private
-from memspace.node.mesh.address import Address
-from memspace.node.running import RunningNode, listening_node
+from memspace.node.mesh.devices.address import Address
 from memspace.node.service.control import await_managed, start_node, stop_node
 from memspace.node.service.launch import (
     HOME_VARIABLE,
@@ -19,6 +17,8 @@ from memspace.node.service.launch import (
 )
 from memspace.node.service.log_file import log_mark
 from memspace.node.service.managers import Command, Manager, ManagerFailed, ask, manager_for
+from memspace.node.system.home import Home, write_private
+from memspace.node.system.running import RunningNode, listening_node
 from memspace.origin.errors import MemspaceError
 
 _WITHOUT = "`memspace node start` runs the node without a service manager."

@@ -5,8 +5,8 @@ import re
 import sys
 from typing import NamedTuple
 
-from memspace.node.home import Home
-from memspace.node.mesh.address import ALL_INTERFACES, DEFAULT_PORT, Address
+from memspace.node.mesh.devices.address import ALL_INTERFACES, DEFAULT_PORT, Address
+from memspace.node.system.home import Home
 
 NO_DISCOVERY = "--no-discovery"
 HOME_VARIABLE = "MEMSPACE_HOME"

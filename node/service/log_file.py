@@ -9,7 +9,7 @@ from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
-from memspace.node.home import Home
+from memspace.node.system.home import Home
 
 LARGEST_FILE = 1 << 20
 FATAL = "Cannot go on: "

@@ -11,8 +11,8 @@ from abc import ABC, abstractmethod
 from contextlib import suppress
 from pathlib import Path
 
-from memspace.node.home import Home
 from memspace.node.service.launch import Launch
+from memspace.node.system.home import Home
 from memspace.origin.errors import MemspaceError
 
 Command = list[str]

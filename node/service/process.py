@@ -8,9 +8,9 @@ import threading
 import traceback
 from contextlib import suppress
 
-from memspace.node.home import Home
-from memspace.node.mesh.address import Address
+from memspace.node.mesh.devices.address import Address
 from memspace.node.service.log_file import FATAL, log_handler
+from memspace.node.system.home import Home
 from memspace.origin.errors import MemspaceError
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ def run_node(home: Home, listen: Address, discovery: bool, background: bool = Fa
 
 
 def _serve(home: Home, listen: Address, discovery: bool, background: bool) -> None:
-    from memspace.node.daemon import serving
+    from memspace.node.service.daemon import serving
 
     with serving(home, listen, discovery) as node:
         try:

@@ -7,10 +7,10 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-from memspace.node.archive import paths
-from memspace.node.archive.git import repository_at
 from memspace.node.sources.events import Consumed, Event, Rewritten, Session, Skipped, Turn
 from memspace.node.sources.source import Source, SourceFile
+from memspace.node.system import paths
+from memspace.node.system.git import repository_at
 from memspace.node.terminal.entries import BEGIN, Entry, read_entries
 from memspace.node.terminal.spool import Spool
 from memspace.origin.record import Part, Status

@@ -11,7 +11,7 @@ from memspace.node.sources.plugins import all_sources
 from memspace.node.sources.source import SourceFile
 
 if TYPE_CHECKING:  # the workers import this module, and need no store
-    from memspace.node.store import Store
+    from memspace.node.local.history import LocalHistory
 
 UNREAD = "unread"
 """The stamp of a file that could not be opened, which no later stamp equals."""
@@ -41,8 +41,8 @@ class _Known(NamedTuple):
         return int(self.stamp.partition(":")[0]) if ":" in self.stamp else 0
 
 
-def enabled_sources(store: "Store") -> list[Entry]:
-    config = store.config
+def enabled_sources(archive: "LocalHistory") -> list[Entry]:
+    config = archive.config
     return [
         entry._replace(places=(*_own_places(entry), *config.sources[entry.name].paths))
         if entry.name in config.sources
@@ -57,18 +57,20 @@ def _own_places(entry: Entry) -> list[str]:
     return [place for place in entry.places if place.startswith("${MEMSPACE_HOME}")]
 
 
-def source_roots(store: "Store") -> list[Path]:
-    return [root for entry in enabled_sources(store) for root in entry.roots(store.folder)]
+def source_roots(archive: "LocalHistory") -> list[Path]:
+    return [root for entry in enabled_sources(archive) for root in entry.roots(archive.folder)]
 
 
-def plan(store: "Store") -> list[Job]:
-    exclude = store.config.exclude
+def plan(archive: "LocalHistory") -> list[Job]:
+    exclude = archive.config.exclude
     exclusions = _digest((exclude.folders, exclude.commands))
-    return [job for entry in enabled_sources(store) for job in _jobs_of(store, entry, exclusions)]
+    return [
+        job for entry in enabled_sources(archive) for job in _jobs_of(archive, entry, exclusions)
+    ]
 
 
-def _jobs_of(store: "Store", entry: Entry, exclusions: str) -> Iterator[Job]:
-    roots = [root for root in entry.roots(store.folder) if os.path.exists(root)]
+def _jobs_of(archive: "LocalHistory", entry: Entry, exclusions: str) -> Iterator[Job]:
+    roots = [root for root in entry.roots(archive.folder) if os.path.exists(root)]
     if not roots:
         return
     try:
@@ -77,7 +79,7 @@ def _jobs_of(store: "Store", entry: Entry, exclusions: str) -> Iterator[Job]:
     except Exception:  # reading the place itself will fail too, and that is counted
         yield Job(entry, SourceFile(str(roots[0])), 0, UNREAD, "", None, False)
         return
-    rows = store.db.rows(
+    rows = archive.db.rows(
         "SELECT path, stamp, reading, bookmark, rewritten FROM files WHERE source = ?",
         (entry.name,),
     )

@@ -7,18 +7,17 @@ from typing import TypeVar
 
 from msgspec import Struct, msgpack
 
-from memspace.node.archive.cutting import surely_fits
-from memspace.node.archive.sealing import (
-    Glimpsed,
-    Sealed,
-    Withheld,
+from memspace.node.access.exclusions import Exclusions
+from memspace.node.archive.preparing import (
+    ExcludedCommand,
+    ExcludedSecrets,
+    PreparedTurn,
     glimpse,
-    seal,
-    seal_each,
-    sighting_of,
+    prepare,
+    prepare_each,
+    run_of,
+    surely_fits,
 )
-from memspace.node.config import Config
-from memspace.node.exclusions import Exclusions
 from memspace.node.sources.events import (
     Bookmark,
     Consumed,
@@ -31,8 +30,10 @@ from memspace.node.sources.events import (
     Turn,
 )
 from memspace.node.sources.kit.lines import TooLarge
-from memspace.node.sources.kit.values import SHAPE_ERRORS, whole_characters
+from memspace.node.sources.kit.values import SHAPE_ERRORS
 from memspace.node.sync.plan import Job
+from memspace.node.system.config import Config
+from memspace.node.system.text import whole_characters
 from memspace.privacy.redactor import Redactor
 
 _Told = TypeVar("_Told", Session, Turn, Rewound)
@@ -50,10 +51,10 @@ class Unreadable(Struct):
 
 Outcome = (
     Session
-    | Sealed
+    | PreparedTurn
     | HistoryFile
-    | Withheld
-    | Glimpsed
+    | ExcludedCommand
+    | ExcludedSecrets
     | Rewound
     | Skipped
     | Rewritten
@@ -92,15 +93,15 @@ class FileReader:
         told = ((place, each) for place, job in enumerate(jobs) for each in self._parse(job))
         for run in _runs(told):
             turns = [(jobs[at].entry.name, each) for at, each in run if isinstance(each, Turn)]
-            sealed = iter(self._seal(turns))
+            sealed = iter(self._prepare(turns))
             yield from ((at, next(sealed) if isinstance(each, Turn) else each) for at, each in run)
 
-    def _seal(self, turns: Sequence[tuple[str, Turn]]) -> Sequence[Sealed | Skipped]:
+    def _prepare(self, turns: Sequence[tuple[str, Turn]]) -> Sequence[PreparedTurn | Skipped]:
         try:
-            return seal_each(turns, self._redactor)
+            return prepare_each(turns, self._redactor)
         except Exception as error:
             if len(turns) > 1:
-                return [outcome for turn in turns for outcome in self._seal([turn])]
+                return [outcome for turn in turns for outcome in self._prepare([turn])]
             no_memory = isinstance(error, MemoryError)
             return [Skipped(_NO_MEMORY if no_memory else "turn of an unexpected shape")]
 
@@ -132,10 +133,12 @@ class FileReader:
             except MemoryError:
                 outcomes = [Skipped(_NO_MEMORY)]
             for outcome in outcomes:
-                if isinstance(outcome, Sealed) and outcome.cut:
+                if isinstance(outcome, PreparedTurn) and outcome.cut:
                     last.cut.add(outcome.identity)
                 # Only the transcript holds that secret, and a later turn may repeat it.
-                must_reread |= isinstance(outcome, Glimpsed) and job.file.path.endswith(".jsonl")
+                must_reread |= isinstance(outcome, ExcludedSecrets) and job.file.path.endswith(
+                    ".jsonl"
+                )
                 yield outcome
         if last.cut:
             yield Skipped("turn stored without its middle", len(last.cut))
@@ -162,9 +165,9 @@ class FileReader:
             yield glimpsed
         if turn and (turn.parts or turn.calls):
             # A cut must be known before the file's bookmark is made.
-            yield turn if surely_fits(turn) else seal(source, turn, self._redactor)
-        elif sighting := sighting_of(source, told):
-            yield Withheld(sighting)
+            yield turn if surely_fits(turn) else prepare(source, turn, self._redactor)
+        elif run := run_of(source, told):
+            yield ExcludedCommand(run)
 
 
 def _runs(told: Iterable[tuple[int, Outcome | Turn]]) -> Iterator[list[tuple[int, Outcome | Turn]]]:
@@ -173,7 +176,7 @@ def _runs(told: Iterable[tuple[int, Outcome | Turn]]) -> Iterator[list[tuple[int
         run.append((place, each))
         if isinstance(each, Turn):
             size += sum([len(part.text) for part in each.parts])
-        if size > _RUN_CHARACTERS or len(run) == _RUN_EVENTS or isinstance(each, Sealed):
+        if size > _RUN_CHARACTERS or len(run) == _RUN_EVENTS or isinstance(each, PreparedTurn):
             yield run
             run, size = [], 0
     yield run

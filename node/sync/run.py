@@ -9,7 +9,7 @@ from memspace.node.archive import changes, forgetting
 from memspace.node.sync.plan import Job, plan
 
 if TYPE_CHECKING:
-    from memspace.node.store import Store
+    from memspace.node.local.history import LocalHistory
 
 Progress = Callable[[int, int], None]
 """Called with the bytes read so far, and the bytes to read in all."""
@@ -27,7 +27,7 @@ class SyncReport(Struct):
 
 
 def sync(
-    store: "Store",
+    archive: "LocalHistory",
     wait: float,
     progress: Progress | None = None,
     *,
@@ -35,33 +35,35 @@ def sync(
     only: list[Job] | None = None,
 ) -> SyncReport:
     """`reparse` reads unchanged files again. `only` takes the place of looking for what changed."""
-    with store.writing(wait):
+    with archive.writing(wait):
         if reparse:
-            store.db.run("UPDATE files SET reading = ''")
-        refresh_masks(store)
-        jobs = plan(store) if only is None else only
-        report = _archive(store, jobs, progress) if jobs else SyncReport()
-        store.index.catch_up()
-        forgetting.wash(store.db)
+            archive.db.run("UPDATE files SET reading = ''")
+        refresh_masks(archive)
+        jobs = plan(archive) if only is None else only
+        report = _read_and_store(archive, jobs, progress) if jobs else SyncReport()
+        archive.index.catch_up()
+        forgetting.compact(archive.db)
     return report
 
 
-def refresh_masks(store: "Store") -> None:
+def refresh_masks(archive: "LocalHistory") -> None:
     """Whoever writes does this first, under the lock, in case the rules have changed."""
-    redactor = store.redactor
-    if changes.counters(store.db).rules != redactor.version:
+    redactor = archive.redactor
+    if changes.counters(archive.db).rules != redactor.version:
         from memspace.node.archive.masking import rescan
 
-        rescan(store.db, redactor)
+        rescan(archive.db, redactor)
 
 
-def _archive(store: "Store", jobs: list[Job], progress: Progress | None) -> SyncReport:
+def _read_and_store(
+    archive: "LocalHistory", jobs: list[Job], progress: Progress | None
+) -> SyncReport:
     # Most syncs find nothing new, and should not pay for these imports.
     from memspace.node.archive.writer import Writer
     from memspace.node.sync.reading import FileReader
     from memspace.node.sync.storing import Storer
 
-    config, redactor = store.config, store.redactor
+    config, redactor = archive.config, archive.redactor
     total = sum(job.size for job in jobs)
     if total > _PARALLEL_BYTES and len(jobs) > 1:
         from memspace.node.sync.workers import read_in_parallel
@@ -70,9 +72,9 @@ def _archive(store: "Store", jobs: list[Job], progress: Progress | None) -> Sync
     else:
         reader = FileReader(config, redactor)
         files = ((job, reader.read(job)) for job in jobs)
-    writer = Writer(store.db, redactor)
-    storer = Storer(store.db, writer)
-    with store.index.following() as follow:
+    writer = Writer(archive.db, redactor)
+    storer = Storer(archive.db, writer)
+    with archive.index.following() as follow:
         for _ in storer.batches(files):
             follow()
             if progress:

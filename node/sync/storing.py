@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from memspace.node.archive.sealing import Glimpsed, Sealed, Withheld
+from memspace.node.archive.preparing import ExcludedCommand, ExcludedSecrets, PreparedTurn
 from memspace.node.archive.writer import Telling, Writer
-from memspace.node.database import Database
 from memspace.node.sources.events import (
     Bookmark,
     Consumed,
@@ -20,6 +19,7 @@ from memspace.node.sources.events import (
 )
 from memspace.node.sync.plan import UNREAD, Job
 from memspace.node.sync.reading import Outcome, Unreadable
+from memspace.node.system.database import Database
 
 _BATCH_BYTES = 2 * 2**20
 _ROW_BYTES = 500
@@ -64,12 +64,12 @@ class Storer:
         skipped: Counter[str] = Counter()
         for outcome in outcomes:
             match outcome:
-                case Sealed():
+                case PreparedTurn():
                     telling = self._writer.store(source, outcome, telling)
                     yield _ROW_BYTES + len(outcome.body)
                 case Session():
                     self._writer.describe(source, outcome)
-                case HistoryFile() | Withheld() | Glimpsed():
+                case HistoryFile() | ExcludedCommand() | ExcludedSecrets():
                     self._writer.note(source, outcome)
                 case Rewound():
                     self._writer.rewind(source, outcome)

@@ -16,9 +16,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from queue import SimpleQueue
 
-from memspace.node.config import Config
 from memspace.node.sync.plan import Job
 from memspace.node.sync.reading import FileReader, Outcome
+from memspace.node.system.config import Config
 from memspace.privacy.redactor import Redactor
 
 _BUNDLE_BYTES = 2 * 2**20

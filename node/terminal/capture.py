@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from memspace.node.home import Home
+from memspace.node.system.home import Home
 from memspace.node.terminal import relay, shells
 from memspace.node.terminal.entries import LINE, Entry
 from memspace.node.terminal.screen import Screen

@@ -13,7 +13,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from memspace.node.home import Home
+from memspace.node.system.home import Home
 from memspace.node.terminal.entries import LINE, Entry, read_entries
 from memspace.origin.errors import MemspaceError
 
@@ -81,7 +81,7 @@ def spool_of(home: Home) -> Spool | None:
 def _excluded(home: Home) -> bool:
     if not os.path.exists(home.config):
         return False
-    from memspace.node.config import ConfigError, read_config
+    from memspace.node.system.config import ConfigError, read_config
 
     try:
         return "terminal" in read_config(home.config).exclude.sources

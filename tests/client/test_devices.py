@@ -6,7 +6,7 @@ import select
 
 import pytest
 
-from memspace.node.running import listening_node
+from memspace.node.system.running import listening_node
 from support.cli import run
 from support.nodes import PATIENCE, pair, soon
 

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from memspace.client import Memory
-from memspace.node.home import Home
+from memspace.node.system.home import Home
 from memspace.origin.errors import Unreachable
 from support.claude import Transcript
 from support.cli import run

@@ -5,11 +5,11 @@ from math import log2
 
 import pytest
 
+from memspace.client.api import recall
+from memspace.client.api.notes import Notes
 from memspace.client.evaluation import corpus, devices, running
 from memspace.client.evaluation.judging import holds
 from memspace.client.evaluation.report import Outcome, measure
-from memspace.client.notes import Notes
-from memspace.client.recall import gathering
 from memspace.origin import ranking
 from memspace.origin.registry import Registry
 from support.claude import Transcript
@@ -49,7 +49,7 @@ def test_every_safeguard_that_is_taken_away_is_caught(monkeypatch):
     monkeypatch.setattr(Registry, "gather", unbounded)
     monkeypatch.setattr(Notes, "without_superseded", lambda _, answer, *__: answer)
     monkeypatch.setattr(ranking, "ABANDONED_WEIGHT", 5.0)
-    monkeypatch.setattr(gathering, "_is_news", lambda hit: True)
+    monkeypatch.setattr(recall, "_is_news", lambda hit: True)
     result = run("eval", "--part", "coding", "--json")
     caught = {
         (outcome["category"], surfaced["through"])

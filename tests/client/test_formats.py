@@ -99,7 +99,7 @@ def test_another_package_adds_a_source_and_a_broken_one_costs_only_itself(
 
 def test_the_hook_syncs_in_the_background_and_never_fails(home, memory, monkeypatch):
     Transcript(home).prompt("bilby").save()
-    with memory.store.writing(0):
+    with memory.history.writing(0):
         assert run_process("hook", "--whatever", input=b"\xff{") == (0, "", "")
     eventually(lambda: memory.status().records)
 

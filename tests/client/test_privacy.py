@@ -8,9 +8,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from memspace.client import Memory
-from memspace.node import audit
+from memspace.node.access import audit
+from memspace.origin.answer import as_json
 from memspace.origin.errors import NotFound
-from memspace.origin.json_form import as_json
 from support.claude import Transcript
 from support.cli import run
 from support.codex import START, Rollout, id_at
@@ -26,7 +26,7 @@ def files_holding(folder, text):
 
 def indexed(memory, word):
     """Whether the index's files hold the word, even in a deleted document."""
-    searcher = memory.store.snapshot().searcher
+    searcher = memory.history.snapshot().searcher
     fields = ("title", "prompt", "reply", "command", "output")
     return any(searcher.doc_freq(field, word.lower()) for field in fields)
 
@@ -309,7 +309,7 @@ def test_a_remotes_password_is_never_stored(home, memory):
     url = f"https://me:{BARE}@example.com/team/api.git"
     Rollout(home, id_at(START), "/w/api", git={"repository_url": url}).prompt("hi").save()
     memory.sync()
-    assert memory.store.workspace("api").project == "example.com/team/api"
+    assert memory.history.workspace("api").project == "example.com/team/api"
     assert not files_holding(memory.home.path, BARE)
 
 

@@ -10,10 +10,10 @@ import zstandard
 from google.protobuf.json_format import MessageToDict
 
 from memspace.client import Memory, as_json, backups
-from memspace.node.mesh.serving.preview import _OwnDoor
+from memspace.node.mesh.server.preview import _OwnBoundary
 from memspace.node.mesh.wire.protocol import METHODS
 from support.nodes import soon
-from support.releases import RELEASES, ask_everything, install, own_door
+from support.releases import RELEASES, ask_everything, install, own_boundary
 from support.surface import surface
 
 CHANGING = {"terms", "frequencies", "lengths", "statistics", "score"}
@@ -49,7 +49,7 @@ def assert_whole(release, opened):
     (hit,) = opened.search("部署", within="@starred").hits
     assert "badge [REDACTED:badge]" in hit.title
     assert [w.name for w in opened.devices.shares()[0].workspaces] == ["global", "orders"]
-    assert opened.store.workspace("diary").private
+    assert opened.history.workspace("diary").private
 
 
 def test_its_archive_and_config_open_whole(release, opened):
@@ -71,14 +71,14 @@ def test_its_backup_is_restored_whole(release, tmp_path, network):
 
 
 def test_its_requests_get_the_answers_that_they_did(release, opened):
-    state, door = own_door(opened)
+    state, boundary = own_boundary(opened)
     with closing(state):
         for name, request, replies in json.loads((release / "calls.json").read_text()):
             method = METHODS[name]
             now, then = (
                 [MessageToDict(method.reply.FromString(reply)) for reply in messages]
                 for messages in (
-                    door.stream(method, bytes.fromhex(request), soon()),
+                    boundary.stream(method, bytes.fromhex(request), soon()),
                     map(bytes.fromhex, replies),
                 )
             )
@@ -90,10 +90,10 @@ def test_its_replies_are_understood(release, opened):
         name: replies for name, _, replies in json.loads((release / "calls.json").read_text())
     }
 
-    def replaying(_door, method, _request, _deadline):
+    def replaying(_boundary, method, _request, _deadline):
         yield from map(bytes.fromhex, recorded[method.name])
 
-    with mock.patch.object(_OwnDoor, "stream", replaying):
+    with mock.patch.object(_OwnBoundary, "stream", replaying):
         origins, answer, _, excerpt, tokens, notes = ask_everything(opened.seen_by("laptop"))
     assert "desk/orders" in [origin.name for origin in origins.origins] and tokens
     assert answer.hits[0].status == "failure" and len(excerpt.records) == 3

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memspace.client import Memory
+from memspace.origin.answer import as_json
 from memspace.origin.errors import Refused
-from memspace.origin.json_form import as_json
 from memspace.origin.query import EVERYTHING, Fetch, Query
 from support.claude import Transcript
 from support.fake_secrets import github_token, password

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from memspace.node.running import listening_node
+from memspace.node.system.running import listening_node
 from support.namespaces import Lan
 from support.nodes import PATIENCE, Network, eventually
 

@@ -6,8 +6,8 @@ from contextlib import closing, contextmanager
 import pytest
 
 from memspace.client import Memory, backups
-from memspace.node.mesh.certificates import accept, new_identity
-from memspace.node.mesh.state import MeshState
+from memspace.node.mesh.devices.certificates import accept, new_identity
+from memspace.node.mesh.devices.state import MeshState
 from memspace.origin.errors import MemspaceError
 from support.claude import Transcript
 from support.cli import run

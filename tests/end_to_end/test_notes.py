@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from memspace.client import Memory
-from memspace.client.recall.budget import count_tokens
+from memspace.client.api.recall import count_tokens
 from memspace.origin.errors import BadInput, MemspaceError, NotFound
 from support.claude import Transcript
 from support.cli import run

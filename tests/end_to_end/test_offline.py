@@ -2,8 +2,8 @@
 
 import threading
 
-from memspace.node.mesh.serving import paging
-from memspace.node.mesh.serving.backlog import Backlog
+from memspace.node.mesh.server import paging
+from memspace.node.mesh.server.backlog import Backlog
 from support.copies import cut_off, memory_of, rows_in_copy, shelf_of
 from support.nodes import PATIENCE, Network, eventually, pair
 

@@ -7,7 +7,7 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters, stdio_client
 
 from memspace.client import Memory
-from memspace.client.recall.budget import count_tokens
+from memspace.client.api.recall import count_tokens
 from support.fake_secrets import github_token
 from support.nodes import COMMAND, Network, pair
 

@@ -46,7 +46,7 @@ def test_models_may_differ_and_a_device_without_one_keeps_its_place(network, end
     assert set(titles[1:4]) == {"wash the car", "sell the car", "repair my bike"}
     notes = {device.name: device.note for device in answer.devices}
     assert notes["desk"] is None and "no vectors" in notes["server"]
-    assert not server.store.has_vectors
+    assert not server.history.has_vectors
 
 
 def test_a_peer_gets_meaning_within_its_grant_only(network, endpoint, monkeypatch):
@@ -63,7 +63,7 @@ def test_a_peer_gets_meaning_within_its_grant_only(network, endpoint, monkeypatc
     assert [candidate.hit.title for candidate in before.candidates] == ["sell the car"]
     write(desk, "diary", "car", "my car")
     desk.sync()
-    eventually(lambda: not desk.store.vectors.missing(desk.store.vectors.table()))
+    eventually(lambda: not desk.history.vectors.missing(desk.history.vectors.table()))
     assert "my car" in endpoint.texts, "the node embeds by itself"
     assert (ask().statistics, ask().candidates) == (before.statistics, before.candidates)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from memspace.client import Memory
-from memspace.node.archive.sealing import seal
+from memspace.node.archive.preparing import prepare
 from memspace.node.sources.events import Turn
 from memspace.origin.record import Part
 from memspace.privacy.redactor import Redactor
@@ -11,7 +11,7 @@ from support.nodes import pair
 
 
 def recalled(*parts):
-    seal("claude", Turn(session_id="s", key="k", parts=list(parts)), Redactor())
+    prepare("claude", Turn(session_id="s", key="k", parts=list(parts)), Redactor())
     return [part.recalled for part in parts]
 
 
@@ -81,7 +81,7 @@ def test_a_private_workspaces_failure_is_put_to_no_other_device(network):
     pair(desk.serve(), laptop)
 
     def questions():
-        return [entry.action for entry in desk.store.audit.entries()].count("Recall")
+        return [entry.action for entry in desk.history.audit.entries()].count("Recall")
 
     with Memory(laptop.home.path) as memory:
         memory.privacy.set_private("diary")

@@ -9,10 +9,10 @@ from contextlib import closing
 import pytest
 
 from memspace.client.memory import Memory
-from memspace.node.mesh.calling.channel import Channel
-from memspace.node.mesh.certificates import accept
-from memspace.node.running import listening_node, node_is_running
-from memspace.origin.json_form import as_json
+from memspace.node.mesh.devices.certificates import accept
+from memspace.node.mesh.transports.direct import Channel
+from memspace.node.system.running import listening_node, node_is_running
+from memspace.origin.answer import as_json
 from memspace.origin.query import EVERYTHING, Query
 from support.fake_secrets import github_token, password
 from support.nodes import PATIENCE, Network, eventually, pair, soon

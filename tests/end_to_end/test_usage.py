@@ -6,8 +6,8 @@ import pytest
 from genai_prices import Usage, calc_price
 
 from memspace.client import Memory
-from memspace.client.prices import cost_of
-from memspace.origin.usage import Spending
+from memspace.client.api.usage import cost_of
+from memspace.origin.reach import Spending
 from support.claude import Transcript
 from support.cli import run
 from support.nodes import Network, pair

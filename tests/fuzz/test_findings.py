@@ -2,12 +2,12 @@
 
 import pytest
 
-from memspace.node.config import ConfigError, load_settings
-from memspace.node.mesh.address import Address
+from memspace.node.mesh.devices.address import Address
 from memspace.node.recall.fingerprints import error_lines, shows
 from memspace.node.sources.common.patches import FileEdit, split_patch
+from memspace.node.system.config import ConfigError, load_settings
 from memspace.origin.errors import BadInput
-from memspace.origin.periods import Period, mentioned_periods
+from memspace.origin.times import Period, mentioned_periods
 
 
 def test_a_move_to_nowhere_is_an_edit_of_the_old_file():

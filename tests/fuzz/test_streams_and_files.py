@@ -9,19 +9,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
+from memspace.client.api.parsing import parse
 from memspace.client.hosts import jsonc
-from memspace.client.parsing import parse
-from memspace.node.config import ConfigError, load_settings
 from memspace.node.documents.chunking import LONGEST_CHUNK, chunk
-from memspace.node.documents.decoding import decode
 from memspace.node.recall.deciding import Decider
 from memspace.node.recall.fingerprints import error_lines, shows
+from memspace.node.service import otlp as bodies
 from memspace.node.sources import terminal
 from memspace.node.sources.common.patches import split_patch
 from memspace.node.sources.events import Skipped, Turn
 from memspace.node.sources.shells import bash, fish, nushell, powershell, zsh
 from memspace.node.sources.source import SourceFile
-from memspace.node.telemetry import bodies
+from memspace.node.system.config import ConfigError, load_settings
+from memspace.node.system.text import decode
 from memspace.node.terminal.entries import Entry
 from memspace.node.terminal.marks import Splitter
 from memspace.node.terminal.screen import Screen

@@ -8,16 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memspace.client import Memory
-from memspace.client.sets import ResultSets
-from memspace.node.mesh.address import Address
+from memspace.client.api.sets import ResultSets
+from memspace.node.mesh.devices.address import Address
 from memspace.node.mesh.pairing import codes, invite
 from memspace.node.mesh.pairing.invite import Invite
+from memspace.origin.answer import as_json
 from memspace.origin.errors import BadInput, MemspaceError, NotFound
-from memspace.origin.json_form import as_json
-from memspace.origin.periods import mentioned_periods
+from memspace.origin.origin import Selector
 from memspace.origin.ref import Ref, refs_on
-from memspace.origin.selector import Selector
-from memspace.origin.times import describe_age, parse_duration, parse_time
+from memspace.origin.times import describe_age, mentioned_periods, parse_duration, parse_time
 from support.fuzzing import NUMBERS, bytes_near, costly, text_from, text_near, varied_history
 
 REF = "desk/orders:claude/k3f9a2xq7m/4/p2"

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memspace.client import Memory
-from memspace.node.mesh.calling.mounts import Mounts
-from memspace.node.mesh.calling.stub import Stub
+from memspace.node.mesh.calls.mounts import Mounts
+from memspace.node.mesh.calls.stub import Stub
 from memspace.node.mesh.pairing.handshake import Handshake
-from memspace.node.mesh.serving.preview import _OwnDoor
+from memspace.node.mesh.server.preview import _OwnBoundary
 from memspace.node.mesh.wire.protocol import METHODS
 from memspace.origin.errors import BadInput, Refused
 from memspace.proto import memspace_pb2 as wire
@@ -41,7 +41,7 @@ class Line:
     """Carries calls to a machine's door with no network, and lets `tamper` change each reply."""
 
     def __init__(self, machine):
-        self.door = _OwnDoor(machine.state, machine.store, *machine.state.peers.all())
+        self.boundary = _OwnBoundary(machine.state, machine.history, *machine.state.peers.all())
         self.requests = defaultdict(list)
         self.tamper = lambda reply: reply.SerializeToString()
 
@@ -50,7 +50,7 @@ class Line:
 
     def stream(self, method, request, deadline):
         self.requests[method.name].append(request)
-        for reply in list(self.door.stream(method, request, soon())):
+        for reply in list(self.boundary.stream(method, request, soon())):
             yield self.tamper(method.reply.FromString(reply))
 
 
@@ -63,7 +63,7 @@ def lines(network, desk, laptop, monkeypatch):
     rogue.devices.share_all("laptop", copy=True)
     lines = {"desk": Line(desk), "rogue": Line(rogue)}
     monkeypatch.setattr(Mounts, "_stub", lambda m, peer: Stub(lines[peer.name], m._redactor()))
-    monkeypatch.setattr("memspace.client.copies._TRIES", 1)
+    monkeypatch.setattr("memspace.client.api.copies._TRIES", 1)
     monkeypatch.setenv("MEMSPACE_HOME", str(laptop.home.path))
     monkeypatch.chdir(laptop.transcript("orders").cwd)
     return lines
@@ -106,7 +106,7 @@ def test_requests(lines, requests, data, random):
     else:
         request = distorted(method.request.FromString(request), random).SerializeToString()
     with suppress(BadInput, DecodeError):
-        assert list(lines["desk"].door.stream(method, request, soon()))
+        assert list(lines["desk"].boundary.stream(method, request, soon()))
 
 
 @costly
@@ -125,7 +125,7 @@ def test_pairing_steps_make_no_friend(desk, laptop, data, random):
     ]
     sent = (step.SerializeToString() for step in steps)
     with desk.devices.pairing(seconds=60), pytest.raises((BadInput, Refused)):
-        list(Line(desk).door.stream(METHODS["Pair"], sent, soon()))
+        list(Line(desk).boundary.stream(METHODS["Pair"], sent, soon()))
     assert len(desk.state.peers.all()) == 1
 
 

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from memspace.origin.periods import Period, mentioned_periods
+from memspace.origin.times import Period, mentioned_periods
 from support.claude import Transcript
 
 

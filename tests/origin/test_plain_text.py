@@ -4,7 +4,7 @@ import unicodedata
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memspace.origin.json_form import as_json
+from memspace.origin.answer import as_json
 from memspace.origin.plain_text import one_line, plain
 
 TERMINAL_TEXT = st.text("ab [];0m\n\r\t\x00\x07\x1b\x7f\x9b\u202eé")

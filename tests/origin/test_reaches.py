@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 from msgspec.structs import replace
 
-from memspace.node.scope import Scope
+from memspace.node.access.viewer import Scope
 from memspace.origin import ranking
 from memspace.origin.query import EVERYTHING, Fetch, Query, Selection
 from memspace.origin.ref import Ref, session_key
@@ -30,8 +30,8 @@ def reaches(tmp_path_factory):
         desk.transcript("payroll", "three").prompt("quokka salaries").save()
         pair(desk.serve(), laptop)
         desk.devices.share("laptop", ["orders", "billing"])
-        ids = frozenset(desk.store.workspace(name).id for name in ("orders", "billing"))
-        yield {"local": desk.store.reach("desk", Scope(ids)), "remote": laptop.mount("desk")}
+        ids = frozenset(desk.history.workspace(name).id for name in ("orders", "billing"))
+        yield {"local": desk.history.reach("desk", Scope(ids)), "remote": laptop.mount("desk")}
 
 
 @pytest.fixture(params=["local", "remote"])

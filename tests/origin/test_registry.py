@@ -4,9 +4,9 @@ import pytest
 
 from memspace.client import Memory
 from memspace.origin.errors import BadInput, NotFound, Refused, Unreachable
+from memspace.origin.origin import Where
 from memspace.origin.query import Fetch, Query
 from memspace.origin.registry import Registry
-from memspace.origin.selector import Where
 from support.claude import Transcript
 
 
@@ -37,9 +37,9 @@ def reaches(memory, home, tmp_path):
     with Memory(tmp_path / "desk") as desk:
         desk.sync()
         shared.unlink()
-        remote = desk.store.reach("desk", desk.scope())
+        remote = desk.history.reach("desk", desk.scope())
         remote.kind = "remote"
-        yield [memory.store.reach("laptop", memory.scope()), remote]
+        yield [memory.history.reach("laptop", memory.scope()), remote]
 
 
 def origins_hit(reaches, *selectors, project=None):

@@ -9,13 +9,16 @@ from memspace.node.sync.storing import Storer
 
 def archive(memory, reparse=False):
     """Stores what is new, and returns the writer, which counts `added` and `updated`."""
-    store = memory.store
-    with store.writing(0):
+    history = memory.history
+    with history.writing(0):
         if reparse:
-            store.db.run("UPDATE files SET reading = ''")
-        refresh_masks(store)
-        reader, writer = FileReader(store.config, store.redactor), Writer(store.db, store.redactor)
-        list(Storer(store.db, writer).batches((job, reader.read(job)) for job in plan(store)))
+            history.db.run("UPDATE files SET reading = ''")
+        refresh_masks(history)
+        reader, writer = (
+            FileReader(history.config, history.redactor),
+            Writer(history.db, history.redactor),
+        )
+        list(Storer(history.db, writer).batches((job, reader.read(job)) for job in plan(history)))
     return writer
 
 
@@ -35,7 +38,7 @@ def texts(memory, kind):
 
 def tokens(memory):
     archive(memory)
-    return memory.store.db.row("SELECT sum(input), sum(output), sum(cache_read) FROM usage")
+    return memory.history.db.row("SELECT sum(input), sum(output), sum(cache_read) FROM usage")
 
 
 def skipped(memory, source):

@@ -6,8 +6,8 @@ from unittest import mock
 import zstandard
 
 from memspace.client import Memory
-from memspace.node.copies.shelf import Shelf
-from memspace.node.mesh.calling.channel import Channel
+from memspace.node.copies.folder import CopyFolder
+from memspace.node.mesh.transports.direct import Channel
 from memspace.origin.errors import Unreachable
 
 _ZSTD_FRAME = bytes.fromhex("28b52ffd")
@@ -18,7 +18,7 @@ def memory_of(machine):
 
 
 def shelf_of(reader, owner):
-    return Shelf(reader.home, owner.devices.fingerprint)
+    return CopyFolder(reader.home, owner.devices.fingerprint)
 
 
 def rows_in_copy(reader, owner, sql):

@@ -20,15 +20,15 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from unittest import mock
 
-from memspace.client.devices import Devices
-from memspace.node.daemon import serving
-from memspace.node.home import Home
-from memspace.node.mesh.address import Address
-from memspace.node.mesh.state import MeshState
-from memspace.node.running import listening_node, node_is_running
+from memspace.client.api.devices import Devices
+from memspace.node.local.history import LocalHistory
+from memspace.node.mesh.devices.address import Address
+from memspace.node.mesh.devices.state import MeshState
 from memspace.node.service.control import stop_node
-from memspace.node.store import Store
+from memspace.node.service.daemon import serving
 from memspace.node.sync import sync
+from memspace.node.system.home import Home
+from memspace.node.system.running import listening_node, node_is_running
 from support.claude import Transcript
 
 COMMAND = [sys.executable, "-m", "memspace.client"]
@@ -72,12 +72,12 @@ class Machine:
         return kept | own
 
     @cached_property
-    def store(self):
-        return self._resources.enter_context(closing(Store.open(self.home)))
+    def history(self):
+        return self._resources.enter_context(closing(LocalHistory.open(self.home)))
 
     @cached_property
     def devices(self):
-        return self._resources.enter_context(closing(Devices(self.home, self.store)))
+        return self._resources.enter_context(closing(Devices(self.home, self.history)))
 
     @cached_property
     def state(self):
@@ -106,7 +106,7 @@ class Machine:
 
     def sync(self):
         with self.here():
-            sync(self.store, wait=PATIENCE)
+            sync(self.history, wait=PATIENCE)
 
     def mount(self, name):
         return next(mount for mount in self.devices.mounts() if mount.device == name)

@@ -17,8 +17,8 @@ from unittest import mock
 import zstandard
 
 from memspace.client import Memory, as_json, backups
-from memspace.node.mesh.serving.preview import _OwnDoor
-from memspace.node.mesh.state import MeshState
+from memspace.node.mesh.devices.state import MeshState
+from memspace.node.mesh.server.preview import _OwnBoundary
 from support.claude import Transcript
 from support.codex import Rollout
 from support.nodes import Network, pair
@@ -61,9 +61,9 @@ def ask_everything(memory):
     return [*results, memory.usage().total.input, memory.notes.list(all_projects=True)]
 
 
-def own_door(memory):
+def own_boundary(memory):
     state = MeshState(memory.home)
-    return state, _OwnDoor(state, memory.store, state.peers.named("laptop"))
+    return state, _OwnBoundary(state, memory.history, state.peers.named("laptop"))
 
 
 def _live(desk, laptop):
@@ -87,14 +87,14 @@ def _live(desk, laptop):
 
 
 def _record_calls(memory):
-    calls, stream = [], _OwnDoor.stream
+    calls, stream = [], _OwnBoundary.stream
 
-    def recording(door, method, request, deadline):
-        replies = list(stream(door, method, request, deadline))
+    def recording(boundary, method, request, deadline):
+        replies = list(stream(boundary, method, request, deadline))
         calls.append([method.name, request.hex(), [reply.hex() for reply in replies]])
         yield from replies
 
-    with mock.patch.object(_OwnDoor, "stream", recording):
+    with mock.patch.object(_OwnBoundary, "stream", recording):
         ask_everything(memory.seen_by("laptop"))
     return calls
 

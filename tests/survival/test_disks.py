@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from memspace.client import Memory
-from memspace.node.database import StorageError
+from memspace.node.system.database import StorageError
 from support.claude import Transcript
 from support.cli import run
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
-from memspace.node.mesh.calling.mount import Mount
-from memspace.node.mesh.calling.mounts import Mounts
-from memspace.node.mesh.state import MeshState
+from memspace.node.mesh.calls.mount import Mount
+from memspace.node.mesh.calls.mounts import Mounts
+from memspace.node.mesh.devices.state import MeshState
 from memspace.origin.errors import MemspaceError, Refused
 from memspace.origin.registry import DEADLINE_SECONDS
 from memspace.privacy.redactor import Redactor

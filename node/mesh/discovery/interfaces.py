@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import ifaddr
 
-from memspace.node.mesh.address import ALL_INTERFACES, Address
+from memspace.node.mesh.devices.address import ALL_INTERFACES, Address
 
 _WILDCARDS = (ALL_INTERFACES, "::")
 

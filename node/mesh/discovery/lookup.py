@@ -5,8 +5,8 @@ from collections.abc import Generator
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from memspace.node.mesh.peers import Peer
-from memspace.node.mesh.state import MeshState
+from memspace.node.mesh.devices.peers import Peer
+from memspace.node.mesh.devices.state import MeshState
 
 if TYPE_CHECKING:
     from memspace.node.mesh.discovery.mdns import Announcement

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import zeroconf
 from zeroconf import IPVersion, ServiceBrowser, ServiceInfo, ServiceStateChange, Zeroconf
 
-from memspace.node.mesh.address import Address
+from memspace.node.mesh.devices.address import Address
 from memspace.node.mesh.discovery.interfaces import Link
 from memspace.origin import ref
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
-from memspace.node.mesh.address import Address
+from memspace.node.mesh.devices.address import Address
+from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.discovery.lookup import follow
-from memspace.node.mesh.state import MeshState
 
 if TYPE_CHECKING:
     from memspace.node.mesh.discovery.interfaces import Link

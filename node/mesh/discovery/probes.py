@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Iterable
 from queue import Empty, SimpleQueue
 
-from memspace.node.mesh.address import Address
-from memspace.node.mesh.identity import fingerprint_of
+from memspace.node.mesh.devices.address import Address
+from memspace.node.mesh.devices.identity import fingerprint_of
 
 _GRACE_SECONDS = 0.25
 """How long the other addresses are waited for once one has answered."""

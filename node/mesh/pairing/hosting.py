@@ -3,16 +3,16 @@
 import time
 from collections.abc import Iterator
 
-from memspace.node.mesh.certificates import accept
-from memspace.node.mesh.identity import Certificate
+from memspace.node.mesh.devices.certificates import accept
+from memspace.node.mesh.devices.identity import Certificate
+from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.pairing.handshake import LONGEST_SECONDS, Handshake
-from memspace.node.mesh.serving.door import Admitted
-from memspace.node.mesh.state import MeshState
+from memspace.node.mesh.server.boundary import AuthorisedCall
 from memspace.node.mesh.wire.requests import PairStep
 from memspace.origin.errors import BadInput, Refused
 
 
-def host(state: MeshState, caller: Admitted, steps: Iterator[PairStep]) -> Iterator[PairStep]:
+def host(state: MeshState, caller: AuthorisedCall, steps: Iterator[PairStep]) -> Iterator[PairStep]:
     """The try is spent before anything is read, so few strangers can wait here, and not long."""
     if caller.call.deadline > time.monotonic() + 2 * LONGEST_SECONDS:
         raise BadInput("pairing needs a deadline")

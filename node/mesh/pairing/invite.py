@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import msgspec
 
-from memspace.node.mesh.address import Address
+from memspace.node.mesh.devices.address import Address
 from memspace.node.mesh.pairing.codes import normalise
 from memspace.origin.errors import BadInput
 

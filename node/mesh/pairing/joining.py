@@ -5,19 +5,19 @@ from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from queue import SimpleQueue
 
-from memspace.node.mesh.address import Address
-from memspace.node.mesh.calling.channel import Channel, HungUp
-from memspace.node.mesh.calling.stub import Stub
-from memspace.node.mesh.certificates import accept, guest_identity
+from memspace.node.mesh.calls.stub import Stub
+from memspace.node.mesh.devices.address import Address
+from memspace.node.mesh.devices.certificates import accept, guest_identity
+from memspace.node.mesh.devices.identity import Certificate
+from memspace.node.mesh.devices.peers import Peer
+from memspace.node.mesh.devices.state import MeshState
+from memspace.node.mesh.devices.window import NobodyNearby, PairingFailed
 from memspace.node.mesh.discovery.lookup import nearby
 from memspace.node.mesh.discovery.probes import certificates_at
-from memspace.node.mesh.identity import Certificate
 from memspace.node.mesh.pairing import codes
 from memspace.node.mesh.pairing.handshake import LONGEST_SECONDS, Handshake
 from memspace.node.mesh.pairing.invite import Invite, looks_like_invite
-from memspace.node.mesh.pairing.window import NobodyNearby, PairingFailed
-from memspace.node.mesh.peers import Peer
-from memspace.node.mesh.state import MeshState
+from memspace.node.mesh.transports.direct import Channel, HungUp
 from memspace.node.mesh.wire.requests import PairStep
 from memspace.origin.errors import BadInput, Refused, Unreachable
 from memspace.privacy.redactor import Redactor

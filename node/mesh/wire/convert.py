@@ -9,7 +9,7 @@ import msgspec
 from google.protobuf.message import DecodeError, Message
 
 from memspace.node.mesh.wire.protocol import Descriptor, Malformed, grammar_of
-from memspace.node.protobuf_size import is_too_dense
+from memspace.node.system.protobuf_size import is_too_dense
 from memspace.origin.plain_text import plain
 from memspace.origin.ref import Ref
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from memspace.origin.query import Query, Selection
-from memspace.origin.recall import Inquiry
+from memspace.origin.recall import RecallQuery
 from memspace.origin.record import Record
 from memspace.origin.ref import Ref
 
@@ -25,12 +25,12 @@ class Question(Struct):
     selection: Selection
 
 
-class Outlook(Struct):
+class PeekReply(Struct):
     digest: str | None = None
 
 
 class RecallRequest(Struct):
-    inquiry: Inquiry
+    inquiry: RecallQuery
     selection: Selection
 
 
@@ -44,7 +44,7 @@ class ChangesRequest(Struct, kw_only=True):
     offer_only: bool = False
 
 
-class Loan(Struct, kw_only=True):
+class CopiedWorkspace(Struct, kw_only=True):
     """A workspace that may be copied, and what must leave the copy of it."""
 
     workspace: str
@@ -58,7 +58,7 @@ class Loan(Struct, kw_only=True):
 
 class Offer(Struct, kw_only=True):
     terms: str | None = None
-    loans: Annotated[list[Loan], Meta(max_length=MOST_LOANS)] = []
+    loans: Annotated[list[CopiedWorkspace], Meta(max_length=MOST_LOANS)] = []
     more: bool = False
 
 
@@ -72,7 +72,7 @@ class ModelCall(Struct, kw_only=True):
     cache_write: Tokens = 0
 
 
-class Annex(Struct, kw_only=True):
+class RecordExtras(Struct, kw_only=True):
     record: str
     touched: list[str] = []
     aliases: list[Ref] = []
@@ -82,7 +82,7 @@ class Annex(Struct, kw_only=True):
 class ChangePage(Struct, kw_only=True):
     offer: Offer | None = None
     records: list[Record] = []
-    annexes: list[Annex] = []
+    annexes: list[RecordExtras] = []
     place: Place | None = None
 
 

@@ -3,7 +3,6 @@
 import re
 from urllib.parse import unquote, urlsplit
 
-from memspace.node.archive.paths import is_absolute
 from memspace.node.sources.common.patches import FileEdit, deleted, split_patch
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, diff_of
 from memspace.node.sources.kit.values import (
@@ -14,6 +13,7 @@ from memspace.node.sources.kit.values import (
     first_text,
     unwrapped,
 )
+from memspace.node.system.paths import is_absolute
 
 _SHELL = re.compile(
     r"(?:developer__|local_|power)?shell|bash|pwsh|terminal|run_(?:terminal_)?c\w*d(?:_v\d)?"

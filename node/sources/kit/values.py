@@ -1,7 +1,6 @@
 """Forgiving readers for JSON whose shape drifts between versions of a tool."""
 
 import json
-import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import msgspec
 
 from memspace.node.sources.kit.lines import TooLarge
+from memspace.node.system.text import whole_characters
 
 Json = dict[str, Any]
 
@@ -18,7 +18,6 @@ SHAPE_ERRORS = (ArithmeticError, AttributeError, LookupError, RecursionError, Ty
 MOST_VALUES = 5_000_000
 """Keys and values in one JSON text. Each takes a few bytes to write, and a hundred to hold."""
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _LARGEST_COUNT = 2**48
 _STRETCH = 2**20
 
@@ -65,10 +64,6 @@ def unwrapped(value: object) -> object:
         with suppress(ValueError):
             return decode_json(value)
     return value
-
-
-def whole_characters(text: str) -> str:
-    return _SURROGATE.sub("\ufffd", text)
 
 
 def as_object(value: object) -> Json:

@@ -23,9 +23,9 @@ from memspace.node.sources.kit.values import (
     decode_json,
 )
 from memspace.node.sources.otel.parser import Parser
+from memspace.node.sources.otel.spool import Spool
 from memspace.node.sources.otel.steps import UNIQUE_ID_LENGTH
 from memspace.node.sources.source import SourceFile
-from memspace.node.telemetry.spool import Spool
 
 _INDENTED = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[|\{\s*?\n|\{"\w+": *\[\s*?\n)')
 _NEXT_VALUE = re.compile(r"^[{\[]", re.MULTILINE)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from memspace.node.archive.paths import is_absolute
 from memspace.node.sources.events import Skipped, Turn
 from memspace.node.sources.kit.databases import database_file
 from memspace.node.sources.kit.values import Json, as_count, as_exit_code, as_text, as_time
 from memspace.node.sources.shells.entries import Entry, as_turn
 from memspace.node.sources.shells.tables import Table, has_columns, read_table, session_of
 from memspace.node.sources.source import Source, SourceFile
+from memspace.node.system.paths import is_absolute
 
 _DATABASE = "history.db"
 _UNKNOWN = -1

@@ -69,7 +69,7 @@ def test_with_nothing_to_recall_or_a_broken_home_it_prints_nothing(home, monkeyp
 
 def test_it_waits_neither_for_its_input_to_close_nor_for_a_writer(project):
     reading, writing = os.pipe()
-    with Memory() as memory, memory.store.writing(0), open(reading) as stdin, open(writing, "w"):
+    with Memory() as memory, memory.history.writing(0), open(reading) as stdin, open(writing, "w"):
         command = [*COMMAND, "hook", "--recall"]
         assert b"Postgres" in subprocess.check_output(command, stdin=stdin, cwd=project, timeout=60)
 

@@ -9,7 +9,7 @@ import pytest
 
 from memspace.node.archive.commands import Commands
 from memspace.node.archive.histories import Histories
-from memspace.node.archive.sealing import seal
+from memspace.node.archive.preparing import prepare
 from memspace.node.archive.writer import Writer
 from memspace.node.sources.events import HistoryFile, Turn
 from memspace.origin.record import Part
@@ -24,9 +24,9 @@ def capture(memory, command, seconds=START + 10.4):
         time=datetime.fromtimestamp(seconds, UTC),
         cwd="/home/dev/orders",
     )
-    writer = Writer(memory.store.db, memory.store.redactor)
+    writer = Writer(memory.history.db, memory.history.redactor)
     with writer.batch():
-        writer.store("terminal", seal("terminal", turn, memory.store.redactor))
+        writer.store("terminal", prepare("terminal", turn, memory.history.redactor))
 
 
 def witness(name, home, memory):
@@ -89,8 +89,8 @@ def test_a_long_history_takes_no_more_queries_than_a_short_one(memory):
     capture(memory, "make walrus")
 
     def queries(source, size):
-        db, places = mock.Mock(wraps=memory.store.db), list(range(size))
-        with memory.store.db.transaction():
+        db, places = mock.Mock(wraps=memory.history.db), list(range(size))
+        with memory.history.db.transaction():
             listing = HistoryFile("history", 0, "rules", places, [None] * size, places)
             assert len(Histories(db, Commands(db)).settle(source, listing)) == size
         return len(db.method_calls)

@@ -23,7 +23,7 @@ def texts(memory):
 
 
 def tokens_billed(memory):
-    return memory.store.db.value("SELECT sum(output) FROM usage")
+    return memory.history.db.value("SELECT sum(output) FROM usage")
 
 
 def test_a_deleted_session_is_still_found_and_read_after_a_rebuild(memory, home):
@@ -76,10 +76,10 @@ def test_an_open_turn_grows_under_its_ref_and_takes_the_next_change_number(memor
     session = Transcript(home).prompt("run it")
     call = session.call("Bash", {"command": "pytest"})
     session.save()
-    before, sequence = titles(memory), counters(memory.store.db).sequence
+    before, sequence = titles(memory), counters(memory.history.db).sequence
     session.result(call, "Exit code 1\nzebra failed", failed=True).save()
     assert titles(memory) == before
-    assert counters(memory.store.db).sequence == sequence + 1
+    assert counters(memory.history.db).sequence == sequence + 1
     assert [hit.status for hit in memory.search("zebra run").hits] == ["failure"]
 
 
@@ -195,7 +195,7 @@ def test_a_forks_answer_to_an_unanswered_prompt_is_kept_and_billed(memory, home,
     parent.save()
     parent.fork(fork).reply("second").save()
     assert sorted(texts(memory)) == [["one", "first"], ["two", "second"]]
-    assert memory.store.db.value("SELECT count(*) FROM usage") == 2
+    assert memory.history.db.value("SELECT count(*) FROM usage") == 2
 
 
 def test_an_output_outlives_its_side_file(memory, home):

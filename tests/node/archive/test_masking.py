@@ -1,5 +1,5 @@
 from memspace.node.archive.reader import STUB
-from memspace.origin.json_form import as_json
+from memspace.origin.answer import as_json
 from support.claude import Transcript
 from support.fake_secrets import github_token, password
 
@@ -42,6 +42,6 @@ def test_a_peer_gets_stubs_for_what_memspace_returned_and_no_home_path(memory, h
     session = Transcript(home, cwd=home / "api").prompt(f"read {home}/api/a.py")
     session.command("memspace search plans", "another device's plans").save()
     memory.sync()
-    (record,) = memory.store.reader("desk", memory.store.whole_scope("peer")).everything()
+    (record,) = memory.history.reader("desk", memory.history.whole_scope("peer")).everything()
     assert [part.text for part in record.parts] == ["read ~/api/a.py", STUB, STUB]
     assert record.cwd == "~/api"

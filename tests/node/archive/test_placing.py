@@ -5,8 +5,8 @@ from itertools import count
 import pytest
 
 from memspace.client import Memory
-from memspace.node.archive.git import normalise_remote
-from memspace.node.scope import Scope
+from memspace.node.access.viewer import Scope
+from memspace.node.system.git import normalise_remote
 from memspace.origin.query import EVERYTHING, Fetch, Query
 from support.claude import Transcript
 from support.fake_secrets import github_token, password
@@ -42,8 +42,8 @@ def workspaces_of(memory, home):
 
 
 def granted(memory, *names):
-    ids = frozenset(memory.store.workspace(name).id for name in names)
-    return memory.store.reach("desk", Scope(ids, "peer"))
+    ids = frozenset(memory.history.workspace(name).id for name in names)
+    return memory.history.reach("desk", Scope(ids, "peer"))
 
 
 def found(reach, text=""):

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from memspace.node.mesh.serving import paging
+from memspace.node.mesh.server import paging
 from memspace.node.mesh.wire.requests import ChangesRequest, Place
 from memspace.origin.errors import NotFound
 from support.copies import cached, cut_off, files_holding, memory_of, rows_in_copy, shelf_of
@@ -30,7 +30,7 @@ def test_a_copy_ranks_filters_lists_and_fetches_as_its_owner_does(desk, memory, 
     work.subagent("a1", "look for the timeout").reply("found").save()
     work.save()
     desk.sync()
-    assert pulled(memory).received == len(list(desk.store.reader("", whole(desk)).everything()))
+    assert pulled(memory).received == len(list(desk.history.reader("", whole(desk)).everything()))
 
     def everything():
         answers = [
@@ -57,7 +57,7 @@ def test_a_copy_ranks_filters_lists_and_fetches_as_its_owner_does(desk, memory, 
 
 
 def whole(machine):
-    return machine.store.whole_scope()
+    return machine.history.whole_scope()
 
 
 def test_token_counts_and_old_refs_are_copied_too(desk, laptop, memory):
@@ -76,7 +76,7 @@ def test_token_counts_and_old_refs_are_copied_too(desk, laptop, memory):
         (record,) = memory.show(old).records
     assert record.ref.session != old.session and [record] == memory.show(old).records
     sums = "SELECT model, count(*), sum(input), sum(output), max(time) FROM usage"
-    assert rows_in_copy(laptop, desk, sums) == desk.store.db.rows(sums)
+    assert rows_in_copy(laptop, desk, sums) == desk.history.db.rows(sums)
 
 
 def test_only_what_is_new_travels_and_a_new_grant_fills_only_itself(desk, memory):
@@ -113,7 +113,7 @@ def test_a_grant_without_copy_is_not_copied_nor_is_what_touched_it(desk, laptop,
 
 def test_a_rename_costs_no_transfer(desk, memory):
     memory.pull()
-    desk.store.db.run("UPDATE workspaces SET name = 'shop' WHERE name = 'orders'")
+    desk.history.db.run("UPDATE workspaces SET name = 'shop' WHERE name = 'orders'")
     assert pulled(memory).received == 0
     assert cached(memory, origins="desk/shop") == ["quokka build"]
 
@@ -201,12 +201,14 @@ def test_work_in_other_workspaces_does_not_show_in_the_stream(desk, laptop, memo
     with desk.here(), memory_of(desk) as owner:
         owner.privacy.forget(owner.search("wombat").hits[0].ref)
     assert poll() == before and len(before) == 2
-    assert [e.records for e in desk.store.audit.entries() if e.action in ("Changes", "Peek")] == [1]
+    assert [e.records for e in desk.history.audit.entries() if e.action in ("Changes", "Peek")] == [
+        1
+    ]
 
 
 def test_an_owner_restored_from_a_backup_starts_the_copy_over(desk, memory):
     memory.pull()
-    desk.store.db.run("UPDATE counters SET epoch = 'another'")
+    desk.history.db.run("UPDATE counters SET epoch = 'another'")
     device = pulled(memory)
     assert replace(device, as_of=None) == type(device)(
         name="desk", origins=2, received=2, dropped=2

@@ -7,11 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from memspace.node.copies import arrivals, pulling
-from memspace.node.database import StorageError
-from memspace.node.mesh.address import Address
-from memspace.node.mesh.calling import stub
-from memspace.node.mesh.serving.door import Door
+from memspace.node.copies import pulling, validating
+from memspace.node.mesh.calls import stub
+from memspace.node.mesh.devices.address import Address
+from memspace.node.mesh.server.boundary import Boundary
+from memspace.node.system.database import StorageError
 from memspace.proto import memspace_pb2 as wire
 from support.copies import cached, cut_off, shelf_of
 from support.nodes import pair
@@ -42,15 +42,15 @@ def rogue(network, laptop, monkeypatch):
     """A real node, which answers every call with its `replies`."""
     rogue = network.machine("rogue").serve()
     pair(rogue, laptop)
-    serve = Door.serve
+    serve = Boundary.serve
 
-    def scripted(door, call, handler):
-        if door._state.name != "rogue":
-            yield from serve(door, call, handler)
+    def scripted(boundary, call, handler):
+        if boundary._state.name != "rogue":
+            yield from serve(boundary, call, handler)
             return
         yield from (r if isinstance(r, bytes) else r.SerializeToString() for r in rogue.replies)
 
-    monkeypatch.setattr(Door, "serve", scripted)
+    monkeypatch.setattr(Boundary, "serve", scripted)
     return rogue
 
 
@@ -84,8 +84,8 @@ NONSENSE = [
 
 
 def test_nonsense_in_the_change_stream_stores_nothing(rogue, memory, monkeypatch):
-    monkeypatch.setattr(arrivals, "MOST_HELD", 20_000)
-    monkeypatch.setattr("memspace.client.copies._TRIES", 1)
+    monkeypatch.setattr(validating, "MOST_HELD", 20_000)
+    monkeypatch.setattr("memspace.client.api.copies._TRIES", 1)
     for rogue.replies in NONSENSE:
         assert states(memory.pull()) == {"desk": "live", "rogue": "unreachable"}, rogue.replies
         assert cached(memory, "quokka") == ["quokka build", "quokka salaries"]
@@ -95,7 +95,7 @@ def test_nonsense_in_the_change_stream_stores_nothing(rogue, memory, monkeypatch
 
 def test_a_copy_is_cleaned_and_attributed_to_the_key_that_sent_it(rogue, desk, laptop, memory):
     dirty = {"title": f"a\n{ESCAPES}b", "parts": [{"kind": "prompt", "text": f"{ESCAPES}emu"}]}
-    theirs = desk.store.workspace("orders").id
+    theirs = desk.history.workspace("orders").id
     loan = LOAN | {"workspace": theirs, "project": f"{ESCAPES}p\nq"}
     rogue.replies = [offer(loan), page(dirty, place=PLACE | {"workspace": theirs})]
     memory.pull()
@@ -113,7 +113,7 @@ def test_a_bad_answer_to_a_search_spoils_only_itself(rogue, memory, monkeypatch)
     hit = {"ref": REF, "origin": "desk/orders", "source": "claude", "status": "success"}
 
     def ballot(**fields):
-        return wire.Ballot(statistics={}, candidates=[{"hit": hit | fields, "identity": "a1"}])
+        return wire.SearchReply(statistics={}, candidates=[{"hit": hit | fields, "identity": "a1"}])
 
     for rogue.replies in (
         [],

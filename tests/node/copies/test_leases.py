@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from msgspec.structs import replace
 
-from memspace.node.copies import keeper
-from memspace.node.copies import shelf as shelves
+from memspace.node.copies import folder as shelves
+from memspace.node.copies import refreshing
 from support.copies import cached, files_holding, shelf_of
 from support.nodes import eventually
 
@@ -76,8 +76,8 @@ def test_ninety_days_without_contact_end_it_and_a_search_is_contact(desk, laptop
 
 
 def test_a_node_keeps_its_copies_by_itself(desk, laptop, memory, monkeypatch, later):
-    monkeypatch.setattr(keeper, "POLL_SECONDS", 0.05)
-    monkeypatch.setattr(keeper, "_SECONDS_PER_PEER", 0)
+    monkeypatch.setattr(refreshing, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(refreshing, "_SECONDS_PER_PEER", 0)
     shelf, stray = shelf_of(laptop, desk), laptop.home.path / "copies" / ("0" * 64)
     stray.mkdir(parents=True)
     laptop.serve()

@@ -6,15 +6,15 @@ from contextlib import closing
 
 import pytest
 
-from memspace.node.mesh.calling import silences as module
-from memspace.node.mesh.calling.channel import Channel
-from memspace.node.mesh.calling.silences import SHORTEST_WAIT_SECONDS, Silences, Silent
+from memspace.node.mesh.calls import outages as module
+from memspace.node.mesh.calls.outages import SHORTEST_WAIT_SECONDS, Outages, Silent
+from memspace.node.mesh.transports.direct import Channel
 from memspace.origin import registry
 
 
 @pytest.fixture
 def silences(laptop):
-    return Silences(laptop.state.database)
+    return Outages(laptop.state.database)
 
 
 @pytest.fixture

@@ -59,9 +59,9 @@ def test_an_edit_replaces_only_its_chunks_and_rebuilds_nothing(memory, project):
 
     put(project, {"docs/guide.md": GUIDE.replace("quokka one", "numbat\nthree")})
     assert hit(memory, "wombat").outdated
-    scrubs = changes.counters(memory.store.db).scrubs
+    scrubs = changes.counters(memory.history.db).scrubs
     assert memory.documents.index("docs").updated == 1
-    assert changes.counters(memory.store.db).scrubs == scrubs
+    assert changes.counters(memory.history.db).scrubs == scrubs
     moved = hit(memory, "wombat")
     assert (moved.ref, moved.first_line, moved.outdated) == (kept.ref, 5, False)
     assert not memory.search("quokka").hits

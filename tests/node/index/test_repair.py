@@ -50,9 +50,9 @@ def test_a_turn_that_grows_is_counted_once_and_the_index_is_not_rebuilt(memory, 
         session.reply("more").save()
         memory.sync()
         builds.add((index / "current").read_text())
-    ballot = memory.store.reach("desk", memory.scope()).search(Query(text="zebra"), EVERYTHING, 0)
+    ballot = memory.history.reach("desk", memory.scope()).search(Query(text="zebra"), EVERYTHING, 0)
     assert (len(ballot.candidates), ballot.statistics.records, len(builds)) == (1, 1, 1)
-    assert memory.store.index.snapshot().searcher.num_docs == 2  # the record, and the position
+    assert memory.history.index.snapshot().searcher.num_docs == 2  # the record, and the position
 
 
 def test_a_sync_goes_on_over_a_missing_or_emptied_index(home, index):
@@ -72,7 +72,7 @@ def test_an_index_that_is_behind_says_so_until_it_can_catch_up(home, index, tmp_
     archive(home, "two")
     shutil.rmtree(index)
     shutil.copytree(tmp_path / "older", index)
-    with Memory() as memory, memory.store.writing(wait=0):
+    with Memory() as memory, memory.history.writing(wait=0):
         answer = memory.search("zebra")
         assert len(answer.hits) == 1
         assert "may be missing" in answer.devices[0].note

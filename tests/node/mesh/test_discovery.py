@@ -5,14 +5,14 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from memspace.node.mesh.address import Address
+from memspace.node.mesh.devices.address import Address
+from memspace.node.mesh.devices.window import NobodyNearby, PairingFailed
 from memspace.node.mesh.discovery import lookup
 from memspace.node.mesh.discovery.interfaces import links
 from memspace.node.mesh.discovery.lookup import find_again, follow, may_look_for
 from memspace.node.mesh.discovery.mdns import Announcement, Mdns
 from memspace.node.mesh.discovery.presence import announcing
 from memspace.node.mesh.pairing import joining
-from memspace.node.mesh.pairing.window import NobodyNearby, PairingFailed
 from support.nodes import PATIENCE, eventually, soon
 
 LOOPBACK = Address("127.0.0.1", 1)

@@ -2,8 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from memspace.node.access.choices import parse_expiry
 from memspace.node.archive.workspaces import set_private
-from memspace.node.mesh.grants import parse_expiry
 from memspace.origin.errors import BadInput, MemspaceError, NotFound
 from memspace.origin.query import Query, Selection
 from support.claude import Transcript
@@ -56,7 +56,7 @@ def test_an_exception_to_all_also_closes_the_mixed_workspaces(desk, seen):
 def test_a_private_workspace_is_never_shared(desk, seen):
     desk.devices.share_all("laptop")
     desk.devices.share("laptop", ["payroll"])
-    set_private(desk.store.db, desk.store.workspace("payroll"), True)
+    set_private(desk.history.db, desk.history.workspace("payroll"), True)
     assert seen() == {"orders"}
     with pytest.raises(MemspaceError, match="private"):
         desk.devices.share("laptop", ["payroll"])
@@ -100,6 +100,6 @@ def test_a_grant_is_for_one_device_and_a_selection_cannot_widen_it(network, desk
     pair(desk, phone)
     desk.devices.share_all("laptop")
     desk.devices.share("phone", ["orders"])
-    payroll = Selection(workspaces=(desk.store.workspace("payroll").id,))
+    payroll = Selection(workspaces=(desk.history.workspace("payroll").id,))
     assert laptop.mount("desk").search(Query(text="quokka"), payroll, soon()).candidates
     assert not phone.mount("desk").search(Query(text="quokka"), payroll, soon()).candidates

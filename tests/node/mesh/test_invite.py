@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memspace.node.mesh.address import Address
+from memspace.node.mesh.devices.address import Address
+from memspace.node.mesh.devices.window import PairingFailed
 from memspace.node.mesh.pairing import codes, invite
 from memspace.node.mesh.pairing.invite import Invite, looks_like_invite
-from memspace.node.mesh.pairing.window import PairingFailed
 from memspace.origin.errors import BadInput
 
 PLACES = ["192.168.1.20", "[fd00::20]:9", "desk.example:65535", "[fe80::1%eth0]"]

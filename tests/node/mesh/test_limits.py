@@ -6,11 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from memspace.node.local_reach import LocalReach
-from memspace.node.mesh.calling.channel import Channel
-from memspace.node.mesh.certificates import accept
-from memspace.node.mesh.serving import limits, threads
-from memspace.node.mesh.serving.limits import Limits, OverLimit
+from memspace.node.local.reach import LocalReach
+from memspace.node.mesh.devices.certificates import accept
+from memspace.node.mesh.server import limits, threads
+from memspace.node.mesh.server.limits import Limits, OverLimit
+from memspace.node.mesh.transports.direct import Channel
 from memspace.node.mesh.wire.protocol import METHODS, Method
 from memspace.origin.errors import Unreachable
 from memspace.origin.query import EVERYTHING, Query

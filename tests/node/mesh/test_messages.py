@@ -5,11 +5,11 @@ import pytest
 from google.protobuf import any_pb2, struct_pb2, wrappers_pb2
 from google.protobuf.message_factory import GetMessageClass
 
-from memspace.node.mesh.serving.service import Service
+from memspace.node.mesh.server.methods import Service
 from memspace.node.mesh.wire import convert, requests
 from memspace.node.mesh.wire.outgoing import redacted_bytes
 from memspace.node.mesh.wire.protocol import METHODS, Malformed, form_of
-from memspace.origin import answer, lessons, notes, origin, query, reach, recall, record, usage
+from memspace.origin import answer, notes, origin, query, reach, recall, record
 from memspace.origin.query import Fetch, Query
 from memspace.origin.ref import Ref
 from memspace.privacy.redactor import Redactor
@@ -22,7 +22,7 @@ NEVER_SENT = {"as_of", "cause", "score"}
 
 
 def domain_type(name):
-    modules = (requests, answer, lessons, notes, origin, query, reach, recall, record, usage)
+    modules = (requests, answer, notes, origin, query, reach, recall, record)
     name = {"FetchRequest": "Fetch"}.get(name, name)
     return next(getattr(module, name) for module in modules if hasattr(module, name))
 

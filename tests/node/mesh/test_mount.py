@@ -6,12 +6,12 @@ from contextlib import closing
 
 import pytest
 
-from memspace.node.mesh.address import Address
-from memspace.node.mesh.calling import stub
-from memspace.node.mesh.calling.channel import Channel
-from memspace.node.mesh.calling.mount import Mount
-from memspace.node.mesh.calling.stub import Stub
-from memspace.node.mesh.serving import paging
+from memspace.node.mesh.calls import stub
+from memspace.node.mesh.calls.mount import Mount
+from memspace.node.mesh.calls.stub import Stub
+from memspace.node.mesh.devices.address import Address
+from memspace.node.mesh.server import paging
+from memspace.node.mesh.transports.direct import Channel
 from memspace.node.mesh.wire.protocol import HEALTH_CHECK
 from memspace.origin.errors import BadInput, Unreachable
 from memspace.origin.query import EVERYTHING, Fetch, Query
@@ -50,7 +50,7 @@ def over(laptop):
 
 def ballot(hit=None, candidate=None, **fields):
     candidate = {"hit": HIT | (hit or {}), "identity": "a1"} | (candidate or {})
-    return wire.Ballot(**{"statistics": {}, "candidates": [candidate]} | fields)
+    return wire.SearchReply(**{"statistics": {}, "candidates": [candidate]} | fields)
 
 
 def test_a_reply_is_cleaned_and_attributed_to_the_key_that_sent_it(over):
@@ -123,7 +123,7 @@ def test_a_long_session_arrives_whole_in_pages(desk, laptop, monkeypatch):
     desk.devices.share("laptop", ["long"])
     mount = laptop.mount("desk")
     ref = mount.sessions(Query(), EVERYTHING, soon()).sessions[0].ref
-    here = desk.store.reach("desk", desk.store.whole_scope())
+    here = desk.history.reach("desk", desk.history.whole_scope())
     for request in (Fetch(ref=ref), Fetch(ref=ref, skip=3, limit=20), Fetch(ref=ref, limit=0)):
         there, expected = mount.fetch(request, soon()), here.fetch(request, soon())
         assert [(r.ref, r.parts) for r in there.records] == [

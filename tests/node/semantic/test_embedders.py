@@ -56,7 +56,7 @@ def test_a_model_that_cannot_be_fetched_changes_nothing(memory, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     result = run_process("embed")
     assert result.status == 1 and "Cannot fetch Xenova/all-MiniLM-L6-v2" in result.err
-    assert not memory.store.has_vectors
+    assert not memory.history.has_vectors
 
 
 def test_the_key_goes_to_the_endpoint(memory, keyed):

@@ -26,7 +26,7 @@ def titles(memory, query, **filters):
 def on_disk(memory, text):
     blob = unit_rows([vector_of(text, "tiny")]).astype(STORED_AS).tobytes()
     assert np.frombuffer(blob, STORED_AS).any()
-    return any(blob in path.read_bytes() for path in memory.store.vectors_folder.iterdir())
+    return any(blob in path.read_bytes() for path in memory.history.vectors_folder.iterdir())
 
 
 def test_without_opting_in_nothing_is_imported_or_sent(memory, archive, endpoint):
@@ -40,7 +40,7 @@ def test_without_opting_in_nothing_is_imported_or_sent(memory, archive, endpoint
     answer = memory.seen_by("agent").search("car", semantic=True)
     assert len(answer.hits) == 1 and "no vectors" in answer.devices[0].note
     assert f"will then be sent to {endpoint.url}" in run("status").out
-    assert endpoint.texts == [] and not memory.store.has_vectors
+    assert endpoint.texts == [] and not memory.history.has_vectors
 
 
 def test_the_first_search_embeds_and_later_ones_only_what_is_new(memory, archive, endpoint):
@@ -60,7 +60,7 @@ def test_the_first_search_embeds_and_later_ones_only_what_is_new(memory, archive
     assert memory.status().semantic.records == 3
 
     assert run("embed", "--off", "--json").json() == {"deleted": True}
-    assert not memory.store.has_vectors and not memory.status().semantic.enabled
+    assert not memory.history.has_vectors and not memory.status().semantic.enabled
 
 
 def test_only_redacted_searchable_text_of_open_workspaces_is_sent(memory, archive, endpoint, home):
@@ -144,8 +144,8 @@ def test_a_new_model_starts_a_new_generation(memory, archive, endpoint):
 def test_damaged_vectors_are_made_again(memory, archive):
     archive("my car broke")
     memory.embed()
-    memory.store.vectors.close()
-    next(memory.store.vectors_folder.glob("*.db")).write_bytes(b"rubbish" * 1000)
+    memory.history.vectors.close()
+    next(memory.history.vectors_folder.glob("*.db")).write_bytes(b"rubbish" * 1000)
     assert titles(memory, "automobile") == ["my car broke"]
 
 

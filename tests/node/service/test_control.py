@@ -13,12 +13,12 @@ import psutil
 import pytest
 
 from memspace.client import Memory
-from memspace.node.home import Home
-from memspace.node.locks import locked
-from memspace.node.running import RunningNode
 from memspace.node.service import control as control_module
-from memspace.node.service import health, log_file
+from memspace.node.service import log_file
 from memspace.node.service.launch import node_variables
+from memspace.node.system.home import Home
+from memspace.node.system.locks import locked
+from memspace.node.system.running import RunningNode
 from memspace.origin.errors import MemspaceError
 from support.claude import Transcript
 from support.cli import run, run_process
@@ -76,7 +76,7 @@ def test_starts_at_once_make_one_node_and_a_frozen_one_is_found_out_and_ended(co
     with ThreadPoolExecutor() as pool:
         (pid,) = set(pool.map(lambda _: control.start("127.0.0.1:0", False).pid, range(2)))
     eventually(lambda: control.status().synced)
-    monkeypatch.setattr(health, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(control_module, "PATIENCE_SECONDS", 0.2)
     monkeypatch.setattr(control_module, "STOP_SECONDS", 1)
     os.kill(pid, signal.SIGSTOP)
     checked = run("node", "status", "--check", "--json")
@@ -97,7 +97,7 @@ def test_a_process_that_a_stale_file_names_is_left_alone(control):
 
 
 def test_a_node_in_this_process_is_not_signalled(home):
-    from memspace.node.running import claim
+    from memspace.node.system.running import claim
 
     with claim(Home()), pytest.raises(MemspaceError, match="this very process"):
         control_module.stop_node(Home())

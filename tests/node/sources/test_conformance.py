@@ -9,7 +9,7 @@ import pytest
 from memspace.client import Memory
 from memspace.node.sources.kit.databases import SQLITE_MAGIC
 from memspace.node.sync.importing import job_for
-from memspace.origin.json_form import as_plain_data
+from memspace.origin.answer import as_plain_data
 from support.archiving import archive, archived, found
 from support.codex import START, id_at
 from support.sources import WRITERS
@@ -33,7 +33,7 @@ def texts(records, kind):
 
 def everything(memory):
     records = as_plain_data(archived(memory))
-    return records, memory.store.db.row("SELECT sum(input), sum(output + cache_read) FROM usage")
+    return records, memory.history.db.row("SELECT sum(input), sum(output + cache_read) FROM usage")
 
 
 def skipped(memory, source):
@@ -63,7 +63,7 @@ def test_plain_turn(source, home, memory):
         "然后 Zoë 🚫"
     ]
     assert "cwd" in writer.LACKS or (first.cwd, first.ref.workspace) == (CWD, "orders")
-    assert "usage" in writer.LACKS or memory.store.db.value("SELECT sum(output) FROM usage")
+    assert "usage" in writer.LACKS or memory.history.db.value("SELECT sum(output) FROM usage")
     assert found(memory, "walrus")[0].kind == "prompt" and not skipped(memory, source)
     assert job_for(writer.path).entry.name == source
 

@@ -6,7 +6,7 @@ from hashlib import sha256
 
 import pytest
 
-from memspace.client.parsing import parse
+from memspace.client.api.parsing import parse
 from memspace.node.sources import zed as zed_source
 from memspace.node.sources.common.tool_calls import path_of
 from memspace.node.sources.events import Bookmark, Turn
@@ -23,7 +23,7 @@ def said(record):
 
 
 def tokens(memory):
-    return memory.store.db.row("SELECT sum(input), sum(output), sum(cache_read) FROM usage")
+    return memory.history.db.row("SELECT sum(input), sum(output), sum(cache_read) FROM usage")
 
 
 def query(text):

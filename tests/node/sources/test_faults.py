@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from memspace.node.archive.sealing import Sealed
+from memspace.node.archive.preparing import PreparedTurn
 from memspace.node.archive.writer import Writer
 from memspace.node.sources.events import ModelCall, Rewound, Session, Skipped, Turn
 from memspace.node.sources.source import Source, SourceFile
@@ -25,13 +25,13 @@ CASES = 25
 
 
 def read(memory, job):
-    return list(FileReader(memory.store.config, memory.store.redactor).read(job))
+    return list(FileReader(memory.history.config, memory.history.redactor).read(job))
 
 
 def store(memory, job, outcomes):
-    db = memory.store.db
-    with memory.store.writing(0):
-        list(Storer(db, Writer(db, memory.store.redactor)).batches([(job, outcomes)]))
+    db = memory.history.db
+    with memory.history.writing(0):
+        list(Storer(db, Writer(db, memory.history.redactor)).batches([(job, outcomes)]))
 
 
 @pytest.mark.parametrize("source", WRITERS)
@@ -48,7 +48,7 @@ def test_a_wrong_value_costs_neither_the_file_nor_the_sync(source, home, memory)
         outcomes = read(memory, job)
         assert not any(o.reason.startswith("file") for o in outcomes if type(o) is Skipped), change
         if writer.path.suffix in (".jsonl", ".zst", ".zstd"):
-            assert sum(type(outcome) is Sealed for outcome in outcomes) >= 2, change
+            assert sum(type(outcome) is PreparedTurn for outcome in outcomes) >= 2, change
         store(memory, job, outcomes)
     parts = [part for record in memory.export(raw=True) for part in record.parts]
     assert parts and not any("damaged in the archive" in part.text for part in parts)
@@ -91,8 +91,8 @@ def test_an_excluded_session_does_not_make_its_database_be_read_again(home, memo
     archive(memory)
     kept.prompt("two").reply("ok").save()
     hidden.prompt("hidden too").reply("ok").save()
-    (job,) = plan(memory.store)
-    assert sum(type(outcome) is Sealed for outcome in read(memory, job)) == 1
+    (job,) = plan(memory.history)
+    assert sum(type(outcome) is PreparedTurn for outcome in read(memory, job)) == 1
     assert [record.title for record in archived(memory)] == ["one", "two"]
 
 
@@ -102,7 +102,7 @@ def test_an_excluded_session_stays_out_as_it_grows_until_it_is_let_in(source, ho
     writer = WRITERS[source](home, FIRST, "/w/secret")
     for word in ("one", "two", "three"):
         writer.prompt(word).reply("ok").save()
-        assert not archived(memory) and not memory.store.db.rows("SELECT * FROM sessions")
+        assert not archived(memory) and not memory.history.db.rows("SELECT * FROM sessions")
     exclude(memory, "/w/another")
     assert len(archived(memory)) == 3
 

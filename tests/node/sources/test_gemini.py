@@ -35,7 +35,7 @@ def test_a_message_written_three_times_is_stored_and_billed_once(chat, memory):
     chat.command("make", "Exit Code: 9\nbuilt", 0).save()
     assert told(memory)[2:] == [("command", "make"), ("output", "Exit Code: 9\nbuilt")]
     assert archived(memory)[0].parts[2].exit_code == 0
-    usage = memory.store.db.row("SELECT sum(input), sum(output), sum(cache_read) FROM usage")
+    usage = memory.history.db.row("SELECT sum(input), sum(output), sum(cache_read) FROM usage")
     assert usage == (120, 20, 80)
 
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from memspace.client import Memory
-from memspace.node.telemetry.spool import Spool
+from memspace.node.sources.otel.spool import Spool
 from support.archiving import archive
 from support.claude import Transcript
 from support.otlp import answering, asking, event, exchange, execution, request, span, text
@@ -17,7 +17,7 @@ MAKE = {"command": "make test"}
 
 def deliver(memory, *requests):
     """Each is archived, and gone from the spool if it can be, before the next arrives."""
-    spool = Spool(memory.store.folder / "otel")
+    spool = Spool(memory.history.folder / "otel")
     for each in requests:
         spool.add(json.dumps(each).encode())
         archive(memory)
@@ -30,7 +30,7 @@ def turns(memory):
 
 
 def tokens(memory):
-    return memory.store.db.row("SELECT sum(input), sum(cache_read), sum(output) FROM usage")
+    return memory.history.db.row("SELECT sum(input), sum(cache_read), sum(output) FROM usage")
 
 
 def agent_run(calls=("call_a", "call_b"), named=NAMED, root=False):
@@ -115,7 +115,7 @@ def test_forgetting_leaves_no_trace_and_later_history_does_not_bring_it_back(mem
     later = span("chat", 2, exchange(history, text("assistant", "yes")) | NAMED, trace=2)
     deliver(memory, request(later))
     assert turns(memory) == [[("prompt", "next"), ("reply", "yes")]]
-    files = [path for path in memory.store.folder.rglob("*") if path.is_file()]
+    files = [path for path in memory.history.folder.rglob("*") if path.is_file()]
     assert not [path for path in files if b"quokka" in path.read_bytes()]
 
 
@@ -231,7 +231,7 @@ def test_a_document_however_it_was_saved(tmp_path, indent, encoding):
 
 
 def test_a_damaged_batch_costs_only_itself(memory):
-    Spool(memory.store.folder / "otel").add(b'{"resourceSpans": [')
+    Spool(memory.history.folder / "otel").add(b'{"resourceSpans": [')
     assert deliver(memory, *map(request, agent_run())) == [] and turns(memory) == [RUN]
     (status,) = (source for source in memory.status().sources if source.name == "otel")
     assert status.skipped == {"request of an unexpected shape": 1}

@@ -31,7 +31,7 @@ def test_a_fork_neither_changes_nor_undoes_nor_bills_its_parents_turns(chat, mem
         "so far": (fork_id, True),
         "three": (fork_id, False),
     }
-    assert memory.store.db.value("SELECT sum(output) FROM usage") == 20
+    assert memory.history.db.value("SELECT sum(output) FROM usage") == 20
 
 
 def test_the_first_format_has_no_ids(chat, memory):

@@ -11,7 +11,7 @@ def chat(home):
 
 def output_tokens(memory):
     archive(memory)
-    return memory.store.db.value("SELECT sum(output) FROM usage")
+    return memory.history.db.value("SELECT sum(output) FROM usage")
 
 
 def test_an_old_rewind_without_a_parent_spares_the_earlier_turns(chat, memory):

@@ -44,7 +44,7 @@ def history(home):
 
 
 def contents(memory):
-    usage = memory.store.db.rows("SELECT * FROM usage")
+    usage = memory.history.db.rows("SELECT * FROM usage")
     hits = sorted((str(hit.ref), hit.snippet) for hit in memory.search("zebra", limit=99).hits)
     return list(memory.export(raw=True)), list(memory.export()), usage, hits
 

@@ -83,7 +83,7 @@ def test_a_spool_that_cannot_be_written_is_met_with_silence(name, home, memory):
 @every_shell
 def test_run_and_pipe_are_recorded_once_and_ignore_the_lock(name, home, memory):
     piped = "echo wal''rus | memspace pipe"
-    with Shell(name, home) as shell, memory.store.writing(0):
+    with Shell(name, home) as shell, memory.history.writing(0):
         assert "otter" in shell.type("memspace run -- sh -c 'echo ot\"\"ter; exit 3'; true")
         assert "walrus" in shell.type(piped)
         shell.type("false")

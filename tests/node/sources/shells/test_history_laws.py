@@ -7,7 +7,7 @@ import pytest
 
 from memspace.client import Memory
 from memspace.node.archive.blobs import unpack_body
-from memspace.node.archive.sealing import Sealed
+from memspace.node.archive.preparing import PreparedTurn
 from memspace.node.sync import sync
 from memspace.node.sync.importing import job_for
 from memspace.node.sync.plan import plan
@@ -124,7 +124,7 @@ def test_a_backup_adds_nothing(form, home, memory, tmp_path):
     archive(memory)
     history.run(*typed[100:]).save(history.entries[50:])
     archive(memory)
-    assert sync(memory.store, 1, only=[job_for(backup, history.source)]).added == 0
+    assert sync(memory.history, 1, only=[job_for(backup, history.source)]).added == 0
     history.run("ls")
     assert commands(memory) == sorted([*typed, "ls"])
 
@@ -146,7 +146,7 @@ def test_nothing_derives_from_a_secret(form, home, tmp_path):
         with Memory(tmp_path / f"state{seed}") as memory:
             keys = [(r.identity, r.session_id) for r in archived(memory)]
             queries = ("bookmark FROM files", "digest FROM commands", "digests FROM listings")
-            return keys, [memory.store.db.rows(f"SELECT {query}") for query in queries]
+            return keys, [memory.history.db.rows(f"SELECT {query}") for query in queries]
 
     assert derived(1) == derived(2)
 
@@ -196,7 +196,7 @@ def test_an_appended_entry_is_all_that_is_told(form, home, memory):
     sessions = {record.session_id for record in archived(memory)}
     assert "timed" in form or len(sessions) == 3
     history.run("ls")
-    (job,) = plan(memory.store)
-    outcomes = FileReader(memory.store.config, memory.store.redactor).read(job)
-    told = [unpack_body(outcome.body) for outcome in outcomes if isinstance(outcome, Sealed)]
+    (job,) = plan(memory.history)
+    outcomes = FileReader(memory.history.config, memory.history.redactor).read(job)
+    told = [unpack_body(outcome.body) for outcome in outcomes if isinstance(outcome, PreparedTurn)]
     assert [body.parts[0].text for body in told] == ["ls"]

@@ -1,0 +1,1 @@
+"""The facets of `Memory`, a module each."""

@@ -1,0 +1,90 @@
+"""Bringing this device's offline copies of other devices up to date."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from memspace.node.copies.expiry import enforce
+from memspace.node.copies.folder import CopyFolder
+from memspace.node.copies.pulling import FIRST_PAGE_SECONDS, Pull
+from memspace.node.local.history import LocalHistory
+from memspace.node.mesh.calls.mount import Mount
+from memspace.node.mesh.calls.mounts import Mounts
+from memspace.node.mesh.calls.outages import Outages, Silent
+from memspace.node.mesh.devices.state import FILE_NAME, MeshState
+from memspace.node.system.database import Damaged
+from memspace.node.system.home import Home
+from memspace.origin.errors import Refused, Unreachable
+
+_LONGEST_WAIT_SECONDS = 3600
+_TRIES = 3
+_AT_ONCE = 32
+
+
+class Pulled(Struct, kw_only=True):
+    """How it went with one device, and what is held of it now."""
+
+    name: str
+    state: Literal["live", "unreachable", "refused"] = "live"
+    origins: int = 0
+    """How many of its origins the copy holds. 0 means that there is no copy."""
+    received: int = 0
+    """Records, new or changed."""
+    dropped: int = 0
+    """Records that were erased or taken back, or that had to be fetched anew."""
+    finished: bool = True
+    as_of: datetime | None = None
+    note: str | None = None
+
+
+class PullReport(Struct):
+    devices: list[Pulled]
+
+
+def pull(home: Home, history: LocalHistory) -> PullReport:
+    if not (home.path / FILE_NAME).exists():
+        return PullReport([])
+    with (
+        closing(MeshState(home)) as state,
+        ThreadPoolExecutor(_AT_ONCE) as pool,
+        closing(Mounts(state, lambda: history.redactor)) as mounts,
+    ):
+        return PullReport(list(pool.map(lambda mount: _pull_one(state, mount), mounts.live())))
+
+
+def _pull_one(state: MeshState, mount: Mount) -> Pulled:
+    shelf, silences = CopyFolder(state.home, mount.peer.fingerprint), Outages(state.database)
+    report = Pulled(name=mount.device)
+    try:
+        with shelf.locked(_LONGEST_WAIT_SECONDS):
+            _transfer(mount, shelf, report)
+        silences.end(mount.peer)
+    except Refused as error:
+        report.state, report.note = "refused", str(error)
+    except Unreachable as error:
+        report.state, report.note = "unreachable", str(error)
+        if isinstance(error, Silent):
+            silences.begin(mount.peer, error)
+    if lease := enforce(shelf):
+        report.origins = len(lease.in_force())
+        report.finished, report.as_of = lease.finished, lease.as_of
+    return report
+
+
+def _transfer(mount: Mount, shelf: CopyFolder, report: Pulled) -> None:
+    """A stream that broke half-way is taken up again, and so is a copy that was found damaged."""
+    for tries_left in reversed(range(_TRIES)):
+        attempt = Pull(mount, shelf)
+        try:
+            attempt.run(time.monotonic() + FIRST_PAGE_SECONDS)
+            return
+        except (Unreachable, Damaged) as error:
+            if not tries_left or not (attempt.answered or isinstance(error, Damaged)):
+                raise
+        finally:
+            report.received += attempt.received
+            report.dropped += attempt.dropped

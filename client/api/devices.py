@@ -1,0 +1,257 @@
+"""The Python API behind `memspace pair`, `device` and `share`."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime
+from functools import partial
+from typing import TYPE_CHECKING
+
+from memspace.client.api.pairing import (
+    CheckedDevice,
+    Device,
+    DeviceAddress,
+    NearbyDevice,
+    Pairing,
+    await_node,
+    check,
+    describe,
+    look_around,
+)
+from memspace.client.api.sharing import Share, share_of
+from memspace.node.access.choices import parse_expiry
+from memspace.node.mesh.calls.mounts import Mounts
+from memspace.node.mesh.calls.unmounting import Unmounts, WithoutUnmounted
+from memspace.node.mesh.devices.address import Address
+from memspace.node.mesh.devices.peers import Peer
+from memspace.node.mesh.devices.state import FILE_NAME, MeshState, default_name
+from memspace.node.mesh.devices.window import LIFETIME_SECONDS, PairingFailed
+from memspace.node.mesh.discovery.lookup import LOOK_SECONDS
+from memspace.node.system.home import Home
+from memspace.origin.errors import BadInput, MemspaceError
+from memspace.origin.reach import Reach
+
+if TYPE_CHECKING:
+    from memspace.node.local.history import LocalHistory
+
+Expiry = str | datetime | None
+"""A moment, or words for one: `7d`, `2026-05-01`."""
+
+
+class Devices:
+    def __init__(self, home: Home, history: "LocalHistory") -> None:
+        self._home = home
+        self._history = history
+        self._opened: tuple[MeshState, Mounts] | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def name(self) -> str:
+        return self._state.name if self._has_state() else default_name()
+
+    @property
+    def fingerprint(self) -> str:
+        return self._state.identity.fingerprint
+
+    def set_name(self, name: str) -> str:
+        """Returns it as stored: in lower case, with hyphens for spaces."""
+        return self._state.rename(name)
+
+    def mounts(self) -> list[Reach]:
+        """A Reach for each device that is paired now."""
+        return [*self._open()[1].current()] if self._has_state() else []
+
+    def mounted(self) -> list[Reach]:
+        """The mounts, less the origins that were unmounted here."""
+        mounts = self.mounts()
+        hidden = Unmounts(self._state.database).by_device() if mounts else {}
+        return [WithoutUnmounted(m, hidden[m.device]) if m.device in hidden else m for m in mounts]
+
+    def preview(self, device: str) -> Reach:
+        """This device as that one reaches it, through the same door as its real calls."""
+        from memspace.node.mesh.server.preview import preview
+
+        return preview(self._state, self._history, self._state.peers.named(device))
+
+    def paired(self) -> list[Device]:
+        return [describe(peer) for peer in self._peers()]
+
+    def check(self) -> list[CheckedDevice]:
+        """Call every paired device, all at once."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        mounts = {mount.device: mount for mount in self.mounts()}
+        peers = [peer for peer in self._peers() if peer.name in mounts]
+        if not peers:
+            return []
+        with ThreadPoolExecutor(len(peers)) as pool:
+            asked = [mounts[peer.name] for peer in peers]
+            return list(pool.map(partial(check, self._state), peers, asked))
+
+    def nearby(self, seconds: float = LOOK_SECONDS) -> list[NearbyDevice]:
+        """The other nodes that announce themselves on the LAN."""
+        return look_around(self._state, seconds)
+
+    def rename(self, device: str, name: str) -> Device:
+        """Change what this device calls a paired one. Its grants and old refs go on working."""
+        peer = self._state.peers.named(device)
+        renamed = self._state.rename_peer(peer, name)
+        self._history.audit.change("rename", f"device {peer.name} to {renamed.name}")
+        return describe(renamed)
+
+    def remove(self, device: str) -> Device:
+        """Unpair. Its grants and our copy of its history go, and its next call is refused."""
+        from memspace.node.copies.folder import delete_copy
+
+        peer = self._state.peers.named(device)
+        self._state.peers.remove(peer)
+        self._history.audit.change("unpair", f"{peer.name}, key {peer.fingerprint[:16]}")
+        delete_copy(self._home, peer.fingerprint)
+        return describe(peer)
+
+    def addresses(self, device: str | None = None) -> list[DeviceAddress]:
+        peers = self._peers() if device is None else [self._state.peers.named(device)]
+        return [
+            DeviceAddress(device=peer.name, address=str(address), learned=address in learned)
+            for peer in peers
+            for learned in [self._state.peers.learned_addresses(peer)]
+            for address in peer.addresses
+        ]
+
+    def add_address(self, device: str, address: str) -> list[DeviceAddress]:
+        """All of a device's addresses are dialled together, and only its key is trusted."""
+        self._state.peers.add_address(self._state.peers.named(device), Address.parse(address))
+        return self.addresses(device)
+
+    def remove_address(self, device: str, address: str) -> list[DeviceAddress]:
+        self._state.peers.remove_address(self._state.peers.named(device), Address.parse(address))
+        return self.addresses(device)
+
+    def start_node(self, patience: float = 0) -> Address | None:
+        """Start one as it last ran, unless one is up within `patience` seconds. Returns where."""
+        from memspace.node.service.control import start_node
+
+        if await_node(self._home, patience):
+            return None
+        node = start_node(self._home, self._state.listen_address, self._state.discovers)
+        return Address(node.host, node.port)
+
+    def pairing(
+        self,
+        seconds: float = LIFETIME_SECONDS,
+        patience: float = 5,
+        *,
+        invite: bool = False,
+        at: Sequence[str] = (),
+    ) -> AbstractContextManager[Pairing]:
+        """Let one device join. A node that is just starting is given `patience` seconds.
+
+        With `invite`, the code is a long one that holds this device's addresses, or those in `at`.
+        """
+        addresses = [Address.parse(address) for address in ([at] if isinstance(at, str) else at)]
+        node = await_node(self._home, patience)
+        if node is None:
+            raise PairingFailed("No node runs on this device. Start it: `memspace node start`.")
+        return Pairing(self._state, node, invite, addresses).open(seconds)
+
+    def join(self, code: str, at: str | None = None) -> Device:
+        """Pair with the device that shows this code or invite: at HOST:PORT, or wherever it is."""
+        from memspace.node.mesh.pairing.joining import join
+
+        address = None if at is None else Address.parse(at)
+        return describe(join(self._state, self._history.redactor, code, address))
+
+    def share(
+        self,
+        device: str,
+        workspaces: Sequence[str],
+        *,
+        copy: bool = False,
+        docs: bool = False,
+        expires: Expiry = None,
+    ) -> Share:
+        peer, ids = self._state.peers.named(device), self._ids(workspaces)
+        for workspace in self._history.workspaces():
+            if workspace.private and workspace.id in ids:
+                raise MemspaceError(f"{workspace.name} is private, so it cannot be shared.")
+        self._state.grants.allow(peer.fingerprint, ids, copy, parse_expiry(expires), docs)
+        return self._changed("share", peer)
+
+    def share_all(
+        self,
+        device: str,
+        *,
+        excepting: Sequence[str] = (),
+        copy: bool = False,
+        docs: bool = False,
+        expires: Expiry = None,
+    ) -> Share:
+        """Later workspaces too, but never a private one. It replaces the device's other grants."""
+        peer, ids = self._state.peers.named(device), self._ids(excepting)
+        self._state.grants.allow_all(peer.fingerprint, ids, copy, parse_expiry(expires), docs)
+        return self._changed("share", peer)
+
+    def unshare(self, device: str, workspaces: Sequence[str]) -> Share:
+        """Where everything was shared, these become exceptions."""
+        peer = self._state.peers.named(device)
+        self._state.grants.withdraw(peer.fingerprint, self._ids(workspaces))
+        return self._changed("unshare", peer)
+
+    def unshare_all(self, device: str) -> Share:
+        peer = self._state.peers.named(device)
+        self._state.grants.withdraw_all(peer.fingerprint)
+        return self._changed("unshare", peer)
+
+    def shares(self) -> list[Share]:
+        return [self._share(peer) for peer in self._peers()]
+
+    def close(self) -> None:
+        with self._lock:
+            opened, self._opened = self._opened, None
+        for resource in reversed(opened or ()):
+            resource.close()
+
+    def _changed(self, action: str, peer: Peer) -> Share:
+        share = self._share(peer)
+        names = [workspace.name for workspace in share.workspaces]
+        extent = "all of these and later ones" if share.all else "these" if names else "nothing"
+        if share.docs or any(workspace.docs for workspace in share.workspaces):
+            extent += ", with documents"
+        self._history.audit.change(action, f"({peer.name} may now read {extent})", names)
+        return share
+
+    def _share(self, peer: Peer) -> Share:
+        grants = self._state.grants.of(peer.fingerprint)
+        return share_of(peer.name, grants, self._history.workspaces())
+
+    def _ids(self, names: Sequence[str]) -> list[str]:
+        """Of workspaces written as `orders`, or as `memspace origins` prints them."""
+        ids = []
+        for text in [names] if isinstance(names, str) else names:
+            name = text.strip().lower().removeprefix(f"{self.name}/")
+            if "/" in name:
+                raise BadInput(
+                    f"{text[:80]!r} is not a workspace of {self.name}, and a device shares only "
+                    "its own. `memspace origins` lists them."
+                )
+            ids.append(self._history.workspace(name).id)
+        return ids
+
+    def _peers(self) -> list[Peer]:
+        return self._state.peers.all() if self._has_state() else []
+
+    def _has_state(self) -> bool:
+        """A device that stands alone is spared the cost of making a database."""
+        return self._opened is not None or (self._home.path / FILE_NAME).exists()
+
+    @property
+    def _state(self) -> MeshState:
+        return self._open()[0]
+
+    def _open(self) -> tuple[MeshState, Mounts]:
+        with self._lock:
+            if self._opened is None:
+                state = MeshState(self._home)
+                state.audit = self._history.audit  # which knows whether an agent is acting
+                self._opened = state, Mounts(state, lambda: self._history.redactor)
+            return self._opened

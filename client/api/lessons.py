@@ -1,0 +1,266 @@
+"""What history teaches, from every device: decisions, why a file changed, what fixed an error."""
+
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
+from msgspec.structs import asdict
+
+from memspace.client.api.questions import Names, build_query
+from memspace.client.api.sets import is_mention
+from memspace.node.access.viewer import Scope
+from memspace.node.archive.placing import Placer
+from memspace.node.archive.reader import VISIBLE, hide_home
+from memspace.node.index.counting import Bounds
+from memspace.node.local.history import LocalHistory
+from memspace.node.recall.decisions import decided
+from memspace.node.recall.finding import Finder
+from memspace.node.recall.fingerprints import error_lines
+from memspace.node.recall.fixes import Run, runs
+from memspace.node.system import paths
+from memspace.node.system.git import repository_at
+from memspace.node.system.text import whole_characters
+from memspace.origin.answer import DeviceState
+from memspace.origin.errors import BadInput, NotFound
+from memspace.origin.origin import Where
+from memspace.origin.query import Query
+from memspace.origin.ranking import timestamp
+from memspace.origin.recall import Change, Decision, Failure, Fix, RecallQuery
+from memspace.origin.ref import Ref
+
+if TYPE_CHECKING:
+    from memspace.client.memory import Memory, Time
+
+BASIS = {
+    "text": "observed",
+    "chosen": "derived",
+    "rejected": "derived",
+    "ban": "derived",
+    "edits": "observed",
+    "link": "derived",
+}
+"""What stands in the record, and what a rule made of it. `link` ties the edits to the decision."""
+
+_LONGEST_COMMAND = 20_000
+_LOOKED_AT = 200
+
+
+class LabelledDecision(Decision, kw_only=True):
+    basis: dict[str, str] = field(default_factory=BASIS.copy)
+
+
+class Decisions(Struct, kw_only=True):
+    project: str | None
+    """None when it is not bounded to one."""
+    decisions: list[LabelledDecision]
+    devices: list[DeviceState]
+
+
+class Changes(Struct, kw_only=True):
+    project: str | None
+    path: str
+    changes: list[Change]
+    devices: list[DeviceState]
+
+
+class Fixes(Struct, kw_only=True):
+    ref: Ref | None
+    """The failed command that was asked about, unless the error came as text."""
+    failure: Failure
+    fixes: list[Fix]
+    devices: list[DeviceState]
+
+
+class Lessons:
+    def __init__(self, memory: "Memory") -> None:
+        self._memory = memory
+
+    def decisions(
+        self,
+        query: str = "",
+        *,
+        all_projects: bool = False,
+        origins: Names = (),
+        sources: Names = (),
+        since: "Time" = None,
+        until: "Time" = None,
+        limit: int = 20,
+    ) -> Decisions:
+        """The latest that hold any word of the query. `all_projects` or `origins` widens it."""
+        asked = build_query(query, sources, since=since, until=until, limit=limit)
+        project = None if all_projects or origins else self._memory.project
+        found, devices = self._memory.registry().recall(
+            RecallQuery(decisions=True, query=asked), self._where(origins, project)
+        )
+        decisions = latest_decisions(d for each in found for d in each.decisions)[:limit]
+        self._memory.audit_reading("Recall", decisions)
+        return Decisions(project=project, decisions=decisions, devices=devices)
+
+    def why(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        all_projects: bool = False,
+        origins: Names = (),
+        sources: Names = (),
+        since: "Time" = None,
+        until: "Time" = None,
+        limit: int = 10,
+    ) -> Changes:
+        """The latest turns that changed a file or a folder, which need not exist here."""
+        if not os.fspath(path).strip() or "\0" in os.fspath(path):
+            raise BadInput("That is not a path. Name a file or a folder, such as app/db.py.")
+        memory = self._memory
+        asked = build_query(sources=sources, since=since, until=until, limit=limit)
+        absolute = paths.resolve(os.path.expanduser(path), memory.cwd)
+        root, relative = self._locate(absolute)
+        placer = Placer(memory.history.db, memory.history.redactor)
+        project = None if all_projects or origins else placer.look_up(root)[1]
+        edited = [memory.history.redactor.redact(hide_home(each)) for each in (relative, absolute)]
+        found, devices = memory.registry().recall(
+            RecallQuery(edited=tuple(edited), query=asked), self._where(origins, project)
+        )
+        if project:  # another project's session names the file by its whole path
+            found += memory.registry().recall(
+                RecallQuery(edited=(edited[1],), query=asked),
+                memory.where(f"{memory.devices.name}/*"),
+            )[0]
+        distinct: dict[object, Change] = {}
+        for change in (change for each in found for change in each.changes):
+            distinct.setdefault((change.ref.session, change.time or change.ref.number), change)
+            change.decisions = [*latest_decisions(change.decisions)]
+        changes = sorted(distinct.values(), key=lambda change: -timestamp(change.time))[:limit]
+        memory.audit_reading("Recall", changes)
+        return Changes(project=project, path=edited[0], changes=changes, devices=devices)
+
+    def fix(
+        self,
+        ref_or_text: str | Ref = "",
+        *,
+        origins: Names = (),
+        here: bool = False,
+        sources: Names = (),
+        since: "Time" = None,
+        until: "Time" = None,
+        limit: int = 3,
+    ) -> Fixes:
+        """What ended the same failure before; by default, that of the last failed command."""
+        memory = self._memory
+        asked = build_query(sources=sources, since=since, until=until, limit=limit)
+        ref, failure = self._failure(str(ref_or_text))
+        if ref and not origins and self._is_private(ref):  # the question itself quotes the record
+            origins = f"{memory.devices.name}/*"
+        found, devices = memory.registry().recall(
+            RecallQuery(failure=failure, query=asked), memory.where(origins, here)
+        )
+        distinct: dict[object, Fix] = {}
+        for fix in (fix for each in found for fix in each.fixes):
+            passed = fix.passed.ref
+            distinct.setdefault(
+                (passed.session, fix.passed.time or passed.number, passed.part), fix
+            )
+        project = memory.project
+        fixes = sorted(
+            distinct.values(),
+            key=lambda f: (
+                f.project != project,
+                f.match != "error",
+                not f.steps,
+                -timestamp(f.passed.time),
+            ),
+        )[:limit]
+        steps = [step for fix in fixes for step in (fix.failed, *fix.steps, fix.passed)]
+        memory.audit_reading("Recall", steps)
+        return Fixes(ref=ref, failure=failure, fixes=fixes, devices=devices)
+
+    def _where(self, origins: Names, project: str | None) -> Where:
+        return Where(projects=(project,)) if project else self._memory.where(origins)
+
+    def _is_private(self, ref: Ref) -> bool:
+        """Whether a record of this machine lies in a private workspace, or worked in one."""
+        history, device = self._memory.history, self._memory.devices.name
+        if ref.device != device:
+            return False
+        public = frozenset(w.id for w in history.workspaces() if not w.private)
+        reader = history.reader(device, Scope(public))
+        return not any(reader.records([reader.locate(ref)[1] or 0]))
+
+    def _locate(self, path: str) -> tuple[str, str]:
+        """The checkout that a path lies in, and the path as that checkout's records have it."""
+        known = {folder for (folder,) in self._memory.history.db.rows("SELECT path FROM checkouts")}
+        home, cwd = paths.normalise(os.path.expanduser("~")), paths.normalise(self._memory.cwd)
+        for is_root in (repository_at, known.__contains__, cwd.__eq__):
+            for form in (path, paths.normalise(os.path.realpath(path))):
+                for folder in paths.ancestors(form):
+                    if folder == home:
+                        break
+                    if is_root(folder):
+                        return folder, "." if folder == form else paths.relative_to(form, folder)
+        return cwd, path
+
+    def _failure(self, text: str) -> tuple[Ref | None, Failure]:
+        if not text.strip():
+            run = self._last_failed()
+        elif is_mention(text):
+            run = self._failed_at(self._memory.sets.resolve_one(text))
+        elif ref := _as_ref(text):
+            run = self._failed_at(ref)
+        elif error := error_lines(self._memory.history.redactor.redact(whole_characters(text))):
+            return None, Failure(error=error)
+        else:
+            raise BadInput("That error is only paths and numbers. Give the line that names it.")
+        failure = Failure(command=run.command[:_LONGEST_COMMAND], error=error_lines(run.output))
+        return run.record.ref.at(run.record.ref.number, run.number), failure
+
+    def _failed_at(self, ref: Ref) -> Run:
+        records = self._memory.show(ref.at(ref.number)).records
+        failed = [run for record in records for run in runs(0, record, "failure")]
+        named = [run for run in failed if ref.part in (run.number, run.number + 1)]
+        if not failed:
+            raise NotFound(f"No command failed at {ref}. Give the error's text instead.")
+        return (named or failed)[-1]
+
+    def _last_failed(self) -> Run:
+        """In this workspace, or if none did, anywhere on this machine."""
+        memory = self._memory
+        reader = memory.history.reader(memory.devices.name, memory.scope())
+        here = memory.history.look_up(memory.cwd)[0]
+        for where in ("workspace = :here", "true"):
+            rows = reader.rows(
+                f"""SELECT id FROM records r WHERE {where} AND status = 'failure' AND NOT abandoned
+                      AND {VISIBLE} ORDER BY time DESC, id DESC LIMIT {_LOOKED_AT}""",
+                here=here,
+            )
+            for id_, record in (pair for row in rows for pair in reader.records(row)):
+                if failed := runs(id_, record, "failure"):
+                    return failed[-1]
+        raise NotFound(
+            "No failed command is recorded on this machine. Give the error's text or a ref, "
+            "or record your commands with `memspace init`."
+        )
+
+
+def latest_decisions(decisions: Iterable[Decision]) -> list[LabelledDecision]:
+    """Newest first. One that two devices hold is listed once."""
+    distinct: dict[object, Decision] = {}
+    for each in decisions:
+        distinct.setdefault((each.ref.session, each.time, each.text), each)
+    latest = sorted(distinct.values(), key=lambda each: -timestamp(each.time))
+    return [LabelledDecision(**asdict(each)) for each in latest]
+
+
+def all_decisions(history: LocalHistory) -> list[LabelledDecision]:
+    """Those of a small archive, in order."""
+    scope = history.whole_scope()
+    bounds = Bounds(scope.workspaces, frozenset())
+    finder = Finder(history.index.snapshot_in_memory(), history.reader("", scope), bounds, None)
+    made = [each for found in decided(finder, Query(), with_edits=True) for each in found[::-1]]
+    return [LabelledDecision(**asdict(each)) for each in reversed(made)]
+
+
+def _as_ref(text: str) -> Ref | None:
+    try:
+        return Ref.parse(text)
+    except BadInput:
+        return None

@@ -1,0 +1,197 @@
+"""Asks the devices, and turns what they say into each section's items, best first."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime
+from itertools import zip_longest
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from memspace.client.api.lessons import latest_decisions
+from memspace.client.api.packet import HEADINGS, Item, Packet, quoted
+from memspace.client.api.questions import build_query
+from memspace.origin.answer import Hit
+from memspace.origin.errors import BadInput
+from memspace.origin.notes import GLOBAL, SOURCE, StandingNote, settle
+from memspace.origin.origin import Where
+from memspace.origin.plain_text import one_line, plain
+from memspace.origin.ranking import timestamp
+from memspace.origin.reach import RecallReply
+from memspace.origin.recall import RecallQuery
+from memspace.origin.ref import Ref
+from memspace.origin.registry import Registry
+from memspace.origin.times import describe_age
+
+if TYPE_CHECKING:
+    from memspace.client.memory import Memory
+
+SMALLEST_BUDGET = 200
+
+CAPS = {
+    "instructions": 0.35,
+    "facts": 0.25,
+    "tasks": 0.15,
+    "decisions": 0.25,
+    "last_session": 0.2,
+    "hits": 0.35,
+    "prompts": 0.12,
+}
+"""Each section's largest share. They add up to more than all, since most packets lack some."""
+_LONGEST_ITEM = 0.08
+_SHORTEST_CUT = 30
+
+
+def count_tokens(text: str) -> int:
+    """An estimate that needs no model: four ASCII characters, or one of any other."""
+    narrow = len(text.encode("ascii", "ignore"))
+    return -(-narrow // 4) + len(text) - narrow
+
+
+def check_budget(budget: int) -> None:
+    if budget < SMALLEST_BUDGET:
+        raise BadInput(
+            f"A budget of {budget} tokens holds nothing. Give {SMALLEST_BUDGET} or more."
+        )
+
+
+def fill(packet: Packet, offered: Mapping[str, Sequence[Item]], budget: int) -> Packet:
+    """The sections take turns, each with its best remaining item."""
+    packet.left_out = {section: len(offered[section]) for section in HEADINGS if offered[section]}
+    room = budget - count_tokens(packet.text())
+    rooms = {section: share * budget for section, share in CAPS.items()}
+    longest = max(_SHORTEST_CUT, round(_LONGEST_ITEM * budget))
+    for turn in zip_longest(*(offered[section] for section in HEADINGS)):
+        for section, whole in zip(HEADINGS, turn, strict=True):
+            item = whole and replace(whole, text=_cut(whole.text, longest))
+            cost = count_tokens(f"{item.line()}\n") if item else 0
+            if item and cost <= min(room, rooms[section]):
+                getattr(packet, section).append(item)
+                packet.left_out[section] -= 1
+                room, rooms[section] = room - cost, rooms[section] - cost
+    packet.left_out = {section: count for section, count in packet.left_out.items() if count}
+    return packet
+
+
+def _cut(text: str, tokens: int) -> str:
+    if count_tokens(text) <= tokens:
+        return text
+    text = text[: 4 * tokens]
+    while (excess := count_tokens(text) - tokens) > 0:
+        text = text[:-excess]
+    return f"{text.rstrip()}…"
+
+
+_SECTION_OF = {"instruction": "instructions", "fact": "facts", "summary": "facts", "task": "tasks"}
+_MOST_HITS = 8
+_MOST_PROMPTS = 5
+_DISPUTE_WIDTH = 80
+
+
+def recall(
+    memory: "Memory",
+    text: str,
+    all_projects: bool,
+    budget: int,
+    semantic: bool,
+    without_sessions: tuple[str, ...],
+) -> Packet:
+    check_budget(budget)
+    project = None if all_projects else memory.project
+    # A selector has each device list its workspaces, which tells their projects.
+    where = Where(projects=(project, GLOBAL)) if project else Where(selectors=("*/*",))
+    query = build_query(text, limit=_MOST_HITS)
+    query = replace(query, semantic=semantic, without_sessions=without_sessions)
+    inquiry = RecallQuery(notes=True, recent=True, without_sessions=without_sessions)
+    if text:
+        inquiry = replace(inquiry, decisions=True, query=query)
+    registry = memory.registry()
+    found, answer = registry.recall_and_search(inquiry, query if text else None, where)
+
+    offered: dict[str, list[Item]] = {section: [] for section in HEADINGS}
+    for note in settle((note for each in found for note in each.notes), memory.devices.name):
+        if not note.forgotten:
+            offered[_SECTION_OF[note.kind]].append(_from_note(note))
+    projects = {} if project else _projects(registry)
+    offered["decisions"] = list(
+        _standing_decisions(found, lambda ref: project or projects.get(ref.origin, ref.workspace))
+    )
+    offered["last_session"] = list(_last_session(found))
+    offered["hits"] = [_from_hit(hit) for hit in answer.hits if _is_news(hit)]
+    prompts = sorted((p for each in found for p in each.prompts), key=lambda p: -timestamp(p.time))
+    distinct = {prompt.text: prompt for prompt in reversed(prompts)}
+    latest = [prompt for prompt in prompts if distinct[prompt.text] is prompt][:_MOST_PROMPTS]
+    offered["prompts"] = [item(prompt.text, prompt.ref, prompt.time) for prompt in latest]
+    for section in ("instructions", "facts", "tasks", "decisions"):
+        offered[section].sort(key=lambda each: -_shared_words(text, f"{each.label} {each.text}"))
+
+    packet = fill(Packet(project=project, devices=answer.devices), offered, budget)
+    memory.audit_reading("Recall", [each for name in HEADINGS for each in getattr(packet, name)])
+    return packet
+
+
+def item(text: str, ref: Ref, time: datetime | None, label: str = "", remark: str = "") -> Item:
+    age = describe_age(time) if time else "age unknown"
+    return Item(label=label, text=plain(text), ref=ref, time=time, age=age, remark=remark)
+
+
+def _from_note(note: StandingNote) -> Item:
+    remarks = [f"by {'an agent' if note.author == 'agent' else 'the user'}"]
+    for other in note.disputes[:2]:
+        said = f"says {quoted(one_line(other.text, _DISPUTE_WIDTH))}"
+        who = "an agent" if other.author == "agent" else "the user"
+        remarks.append(
+            f"{who} on {other.ref.device} later {'forgot it' if other.forgotten else said}"
+        )
+    return item(note.text, note.ref, note.updated, note.key, "; ".join(remarks))
+
+
+def _projects(registry: Registry) -> dict[str, str]:
+    """Each origin's project."""
+    known = registry.known()
+    return {f"{device}/{w.name}": w.project for device in known for w in known[device]}
+
+
+def _standing_decisions(
+    found: Sequence[RecallReply], project_of: Callable[[Ref], str]
+) -> Iterator[Item]:
+    """Without repeats, and without a choice that a later decision in its project rejected."""
+    said: set[str] = set()
+    rejected: set[tuple[str, str]] = set()
+    for decision in latest_decisions(each for reply in found for each in reply.decisions):
+        project, text = project_of(decision.ref), decision.text.casefold()
+        if text not in said and (project, (decision.chosen or "").casefold()) not in rejected:
+            yield item(decision.text, decision.ref, decision.time, remark="a ban" * decision.ban)
+        said.add(text)
+        if decision.rejected:
+            rejected.add((project, decision.rejected.casefold()))
+
+
+def _is_news(hit: Hit) -> bool:
+    """Notes have their own sections, and what was rewound is no guide."""
+    return hit.source != SOURCE and not hit.abandoned
+
+
+def _from_hit(hit: Hit) -> Item:
+    return item(
+        hit.snippet, hit.ref, hit.time, hit.kind or "", "failed" * (hit.status == "failure")
+    )
+
+
+def _last_session(found: Sequence[RecallReply]) -> Iterator[Item]:
+    recaps = [each.recap for each in found if each.recap]
+    if recap := max(recaps, key=lambda each: timestamp(each.time), default=None):
+        for label, text in (
+            ("asked", recap.asked),
+            ("left open", "; ".join(recap.left_open)),
+            ("edited", ", ".join(recap.edited)),
+            ("failed, then passed", "; ".join(recap.failed)),
+        ):
+            if text:
+                yield item(text, recap.ref, recap.time, label)
+
+
+def _shared_words(query: str, text: str) -> int:
+    """By their first letters, which stands in for stemming."""
+    words = ({word[:5] for word in re.findall(r"\w{3,}", each.lower())} for each in (query, text))
+    return len(set.intersection(*words))

@@ -1,1 +1,0 @@
-"""The recall packet: what an agent should start with, from every device, within a budget."""

@@ -1,0 +1,27 @@
+"""Tokens, dollars and shares, as people read them."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from memspace.client.api.usage import Totals
+
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+
+
+def bar(share: float, width: int) -> str:
+    whole, eighths = divmod(max(1, round(share * width * 8)), 8)
+    return "█" * whole + _EIGHTHS[eighths]
+
+
+def short(tokens: int) -> str:
+    for size, suffix in ((10**9, "G"), (10**6, "M"), (10**3, "k")):
+        if tokens >= size:
+            return f"{tokens / size:.1f}{suffix}"
+    return str(tokens)
+
+
+def dollars(totals: "Totals") -> str:
+    if totals.cost is None:
+        return "unpriced"
+    amount = f"${totals.cost:,.2f}" if totals.cost >= 0.005 else "<$0.01"
+    return f"{amount} + unpriced" if totals.unpriced else amount

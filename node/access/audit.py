@@ -1,0 +1,113 @@
+"""Who read what, and who changed who may. It holds names and counts, never text or queries.
+
+Calls and changes go to separate files, so that no flood of calls can push out a grant.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from memspace.node.system.locks import Busy, locked
+
+LARGEST_FILE = 4 * 2**20
+"""A full file replaces the one before it, so each log takes at most twice this."""
+OWNER, AGENT = "(owner)", "(agent)"
+"""No device's name has brackets."""
+MASK = "[REDACTED:"
+
+_LOGS = ("calls", "changes")
+
+
+class Entry(msgspec.Struct, kw_only=True):
+    time: datetime
+    actor: str
+    action: str
+    origins: list[str] = []
+    """The workspaces that were read, shared or erased from."""
+    records: int = 0
+    masks: int = 0
+    detail: str = ""
+
+
+class Audit:
+    def __init__(self, home: Path) -> None:
+        self._folder = home / "audit"
+        self.actor = OWNER
+        """Who makes the changes that name nobody else."""
+
+    def call(
+        self,
+        actor: str,
+        action: str,
+        origins: Iterable[str] = (),
+        records: int = 0,
+        masks: int = 0,
+        detail: str = "",
+    ) -> None:
+        self._append("calls", actor, action, origins, records, masks, detail)
+
+    def change(
+        self,
+        action: str,
+        detail: str = "",
+        origins: Iterable[str] = (),
+        records: int = 0,
+        actor: str | None = None,
+    ) -> None:
+        self._append("changes", actor or self.actor, action, origins, records, 0, detail)
+
+    def entries(self) -> list[Entry]:
+        """Oldest first."""
+        files = [self._folder / f"{log}{age}.jsonl" for log in _LOGS for age in (".old", "")]
+        return sorted((entry for file in files for entry in _read(file)), key=lambda e: e.time)
+
+    def _append(
+        self,
+        log: str,
+        actor: str,
+        action: str,
+        origins: Iterable[str],
+        records: int,
+        masks: int,
+        detail: str,
+    ) -> None:
+        """A log that cannot be written never undoes or holds up what it would have told."""
+        entry = Entry(
+            time=datetime.now(UTC),
+            actor=actor,
+            action=action,
+            origins=sorted(origins),
+            records=records,
+            masks=masks,
+            detail=detail,
+        )
+        path = self._folder / f"{log}.jsonl"
+        try:
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            with open(
+                path, "ab", 0, opener=lambda name, flags: os.open(name, flags, 0o600)
+            ) as file:
+                file.write(b"\n" + msgspec.json.encode(entry))  # so a torn line costs only itself
+                full = file.tell() > LARGEST_FILE
+            if full:
+                self._rotate(path)
+        except OSError as error:
+            import logging
+
+            logging.getLogger(__name__).warning("Cannot write %s: %s", path, error.strerror)
+
+    def _rotate(self, path: Path) -> None:
+        with suppress(Busy, FileNotFoundError), locked(self._folder / "rotating"):
+            if path.stat().st_size > LARGEST_FILE:
+                path.replace(path.with_suffix(".old.jsonl"))
+
+
+def _read(path: Path) -> Iterator[Entry]:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        for line in file:
+            with suppress(msgspec.DecodeError):
+                yield msgspec.json.decode(line, type=Entry)

@@ -1,0 +1,1 @@
+"""Opens one history, and answers from it."""

@@ -1,0 +1,1 @@
+"""This device and those that it is paired with: keys, names, addresses and `mesh.db`."""

@@ -1,0 +1,164 @@
+"""mesh.db, which the node and the commands share: a change holds from the next call on."""
+
+import platform
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from memspace.node.access.audit import Audit
+from memspace.node.access.choices import Grants
+from memspace.node.mesh.devices.address import ALL_INTERFACES, Address
+from memspace.node.mesh.devices.identity import Certificate, Identity, load_identity
+from memspace.node.mesh.devices.peers import Peer, Peers
+from memspace.node.mesh.devices.window import Window
+from memspace.node.system.database import Database, Migration
+from memspace.node.system.home import Home
+from memspace.origin.errors import BadInput
+from memspace.origin.ref import name_from
+
+if TYPE_CHECKING:
+    import sqlite_utils
+
+_FIRST = (
+    "CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    """CREATE TABLE peers (
+        fingerprint TEXT PRIMARY KEY,
+        name TEXT UNIQUE,  -- null once removed: the certificate stays, so that it can be told so
+        certificate TEXT NOT NULL,
+        tls_name TEXT NOT NULL,
+        paired REAL NOT NULL,
+        last_seen REAL,
+        listing BLOB
+    )""",
+    """CREATE TABLE addresses (
+        peer TEXT NOT NULL REFERENCES peers,
+        host TEXT NOT NULL,
+        port INTEGER NOT NULL,
+        learned INTEGER NOT NULL,  -- from the peer's calls, as against given by a person
+        added REAL NOT NULL,
+        PRIMARY KEY (peer, host, port)
+    )""",
+    """CREATE TABLE grants (
+        peer TEXT NOT NULL REFERENCES peers,
+        workspace TEXT NOT NULL,  -- an id, or * for all
+        allowed INTEGER NOT NULL,  -- 0 makes it an exception to *
+        copy INTEGER NOT NULL,
+        expires REAL,
+        docs INTEGER NOT NULL,
+        PRIMARY KEY (peer, workspace)
+    )""",
+    """CREATE TABLE unmounted (
+        peer TEXT NOT NULL REFERENCES peers,
+        workspace TEXT NOT NULL,  -- the peer's id for it
+        name TEXT NOT NULL,
+        PRIMARY KEY (peer, workspace)
+    )""",
+    """CREATE TABLE silences (
+        peer TEXT PRIMARY KEY REFERENCES peers,
+        since REAL NOT NULL,
+        last_tried REAL NOT NULL,
+        reason TEXT NOT NULL
+    )""",
+    """CREATE TABLE paces (
+        peer TEXT PRIMARY KEY REFERENCES peers,
+        seconds REAL NOT NULL  -- that a first call takes, where that is long
+    )""",
+    """CREATE TABLE pairing_window (
+        code TEXT PRIMARY KEY,
+        expires REAL NOT NULL,
+        tries INTEGER NOT NULL DEFAULT 0,
+        failures INTEGER NOT NULL DEFAULT 0,
+        joined TEXT REFERENCES peers
+    )""",
+)
+
+
+def _create_tables(database: "sqlite_utils.Database") -> None:
+    for statement in _FIRST:
+        database.execute(statement)
+
+
+MIGRATIONS: list[Migration] = [_create_tables]
+
+
+FILE_NAME = "mesh.db"
+
+
+def default_name() -> str:
+    return name_from(platform.node().partition(".")[0], "device")
+
+
+class MeshState:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.database = Database(home.create() / FILE_NAME, MIGRATIONS)
+        self.audit = Audit(home.path)
+        self.peers = Peers(self.database)
+        self.grants = Grants(self.database)
+        self.window = Window(self.database)
+
+    @cached_property
+    def identity(self) -> Identity:
+        return load_identity(self.home)
+
+    @property
+    def name(self) -> str:
+        return self._setting("name") or default_name()
+
+    @property
+    def listen_address(self) -> Address:
+        """Where this home's node listens, or did when it last ran."""
+        return Address.parse(self._setting("listen") or ALL_INTERFACES, listening=True)
+
+    @property
+    def discovers(self) -> bool:
+        """False if this home's node last ran with --no-discovery."""
+        return self._setting("discovery") != "off"
+
+    def remember_node(self, listen: Address, discovery: bool) -> None:
+        with self.database.transaction():
+            self._set("listen", str(listen))
+            self._set("discovery", "on" if discovery else "off")
+
+    def rename(self, wish: str) -> str:
+        with self.database.transaction():
+            name = _free_name(wish, self.peers.all())
+            self._set("name", name)
+        return name
+
+    def rename_peer(self, peer: Peer, wish: str) -> Peer:
+        with self.database.transaction():
+            others = [one for one in self.peers.all() if one.fingerprint != peer.fingerprint]
+            name = _free_name(wish, others)
+            if name == self.name:
+                raise BadInput(f"This device is called {name!r}. Choose another name.")
+            return self.peers.rename(peer, name)
+
+    def befriend(self, certificate: Certificate, wish: str) -> Peer:
+        """Our own name is fixed from now on, or a new host name could collide with a peer's."""
+        with self.database.transaction():
+            return self.peers.add(certificate, wish, own_name=self.rename(self.name))
+
+    def withdraw_every_grant(self) -> bool:
+        """For when the archive no longer knows what is private. Returns whether there was any."""
+        if withdrawn := self.grants.withdraw_from_everyone():
+            self.audit.change("unshare", "(the archive was lost, so no device may read anything)")
+        return withdrawn
+
+    def close(self) -> None:
+        self.database.close()
+
+    def _setting(self, key: str) -> str | None:
+        value: str | None = self.database.value("SELECT value FROM settings WHERE key = ?", (key,))
+        return value
+
+    def _set(self, key: str, value: str) -> None:
+        self.database.run("INSERT OR REPLACE INTO settings VALUES (?, ?)", (key, value))
+
+
+def _free_name(wish: str, peers: list[Peer]) -> str:
+    name = name_from(wish, "")
+    if not name:
+        raise BadInput(f"{wish[:80]!r} cannot name a device. Use letters, digits and hyphens.")
+    if any(peer.name == name for peer in peers):
+        raise BadInput(f"A paired device is called {name!r}. Choose another name.")
+    return name

@@ -1,0 +1,122 @@
+"""The one door: who may call, how far they may see, and what a reply goes through on its way out.
+
+It knows nothing of gRPC, so a call made in process meets exactly what a peer's does.
+"""
+
+from collections.abc import Callable, Generator, Iterable
+from typing import NamedTuple
+
+from google.protobuf.message import Message
+
+from memspace.node.access.audit import MASK, OWNER
+from memspace.node.access.choices import covered, scope_of
+from memspace.node.access.viewer import Scope
+from memspace.node.local.history import LocalHistory
+from memspace.node.mesh.devices.address import Address
+from memspace.node.mesh.devices.peers import Peer
+from memspace.node.mesh.devices.state import MeshState
+from memspace.node.mesh.wire.outgoing import redacted_bytes
+from memspace.node.mesh.wire.protocol import METHODS
+from memspace.origin.errors import Refused
+
+_PAIR = METHODS["Pair"].path
+_POLLS = (METHODS["Peek"].path, METHODS["Changes"].path)
+_HEALTH = "/grpc.health."
+_MASK = MASK.encode()
+
+
+class Call(NamedTuple):
+    path: str
+    fingerprint: str
+    """Of the certificate that TLS proved. Nothing else says who calls."""
+    deadline: float
+    node_address: Address | None = None
+    """Where the caller's own node seems to listen."""
+    preview: bool = False
+    """Made by the owner, to see what this peer would get."""
+
+
+class AuthorisedCall(NamedTuple):
+    """What a handler is told."""
+
+    call: Call
+    scope: Scope
+    read: set[str]
+    """The handler adds the names of the workspaces that it reads, for the audit log."""
+
+
+class GrantWithdrawn(Exception):
+    """The rest of a stream was read under a grant that no longer holds."""
+
+
+class Boundary:
+    def __init__(self, state: MeshState, history: LocalHistory) -> None:
+        self._state = state
+        self._history = history
+
+    def serve(
+        self, call: Call, handler: Callable[[AuthorisedCall], Iterable[Message]]
+    ) -> Generator[bytes]:
+        """Raises Refused before the handler runs, or between two replies."""
+        read: set[str] = set()
+        records = masks = 0
+        outcome = "cut short"
+        try:
+            scope = self._admit(call)
+            for number, reply in enumerate(handler(AuthorisedCall(call, scope, read))):
+                if number and call.path != _PAIR:
+                    still = self._scope(self._peer(call))
+                    if not scope.is_within(still):
+                        raise GrantWithdrawn
+                data = redacted_bytes(reply, self._history.redactor)
+                records, masks = records + _records_in(reply), masks + data.count(_MASK)
+                yield data
+            outcome = ""
+        except Refused:
+            outcome = "refused"
+            raise
+        finally:
+            no_news = call.path in _POLLS and not read  # followers ask every few seconds
+            no_data = call.path == _PAIR or call.path.startswith(_HEALTH)
+            if not (no_news or no_data) or outcome == "refused":
+                self._log(call, read, records, masks, outcome)
+
+    def _log(self, call: Call, read: set[str], records: int, masks: int, outcome: str) -> None:
+        peer = self._state.peers.by_fingerprint(call.fingerprint)
+        actor = peer.name if peer else f"(key {call.fingerprint[:16]})"
+        if call.preview:
+            actor, outcome = OWNER, f"as {actor}"
+        self._history.audit.call(actor, call.path.rpartition("/")[2], read, records, masks, outcome)
+
+    def _admit(self, call: Call) -> Scope:
+        if call.path == _PAIR:
+            if not self._state.window.is_open():
+                raise Refused
+            return Scope(frozenset(), "peer")
+        peer = self._peer(call)
+        if not call.preview:
+            self._state.peers.saw(peer)
+        if call.node_address is not None:
+            self._state.peers.learn_address(peer, call.node_address)
+        return self._scope(peer)
+
+    def _peer(self, call: Call) -> Peer:
+        peer = self._state.peers.by_fingerprint(call.fingerprint)
+        if peer is None:
+            raise Refused
+        return peer
+
+    def _scope(self, peer: Peer) -> Scope:
+        grants = self._state.grants.of(peer.fingerprint)
+        return scope_of(covered(grants, self._history.workspaces()))
+
+
+def _records_in(reply: Message) -> int:
+    """How many hits, records or sessions a reply carries: whatever has a ref or an identity."""
+    return sum(
+        len(value)
+        for field, value in reply.ListFields()
+        if field.is_repeated
+        and field.message_type is not None
+        and not {"ref", "identity"}.isdisjoint(field.message_type.fields_by_name)
+    )

@@ -1,0 +1,122 @@
+"""What each method does, in domain values. Who may call and what may leave is the door's job.
+
+To add a method, declare it in the .proto, and give it a function and a line in `Service`.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, TypeVar
+
+from google.protobuf.message import Message
+
+from memspace.node.local.history import LocalHistory
+from memspace.node.mesh.devices.state import MeshState
+from memspace.node.mesh.pairing.hosting import host
+from memspace.node.mesh.server.boundary import AuthorisedCall
+from memspace.node.mesh.server.feed import Feed
+from memspace.node.mesh.server.paging import pages
+from memspace.node.mesh.wire.convert import from_message, to_message
+from memspace.node.mesh.wire.protocol import Malformed, Method
+from memspace.node.mesh.wire.requests import (
+    ChangesRequest,
+    ListRequest,
+    PairStep,
+    Question,
+    RecallRequest,
+)
+from memspace.origin.errors import BadInput
+from memspace.origin.query import Fetch
+from memspace.origin.reach import (
+    Listing,
+    Page,
+    Reach,
+    RecallReply,
+    Reply,
+    SearchReply,
+    SessionList,
+    UsageReply,
+)
+
+R = TypeVar("R", bound=Reply)
+
+_LONGEST_WORK_SECONDS = 5.0
+_RETURN_TRIP_SECONDS = 0.3
+
+
+class Service:
+    def __init__(
+        self, state: MeshState, history: LocalHistory, caught_up: Callable[[], bool]
+    ) -> None:
+        self._state = state
+        self._history = history
+        self._caught_up = caught_up
+        self._feed = Feed(state, history)
+        self.handlers: dict[str, tuple[type, Callable[[AuthorisedCall, Any], Any]]] = {
+            "ListWorkspaces": (ListRequest, self._list_workspaces),
+            "Search": (Question, self._search),
+            "ListSessions": (Question, self._list_sessions),
+            "Usage": (Question, self._usage),
+            "Recall": (RecallRequest, self._recall),
+            "Fetch": (Fetch, self._fetch),
+            "Changes": (ChangesRequest, self._feed.changes),
+            "Peek": (ListRequest, self._feed.peek),
+            "Pair": (PairStep, partial(host, state)),
+        }
+
+    def respond(
+        self, method: Method, caller: AuthorisedCall, requests: Iterator[Message]
+    ) -> Iterator[Message]:
+        request_type, handle = self.handlers[method.name]
+        values = (_read(request, request_type) for request in requests)
+        request = values if method.request_streams else next(values, None)
+        if request is None:
+            raise BadInput("no request")
+        result = handle(caller, request)
+        for reply in result if method.reply_streams else [result]:
+            if isinstance(reply, Reply):
+                reply.terms = self._feed.terms(caller)
+            yield to_message(reply, method.reply)
+
+    def _list_workspaces(self, caller: AuthorisedCall, _: ListRequest) -> Listing:
+        return self._noted(self._reach(caller).workspaces(_deadline(caller)))
+
+    def _search(self, caller: AuthorisedCall, asked: Question) -> SearchReply:
+        reach = self._reach(caller)
+        return self._noted(reach.search(asked.query, asked.selection, _deadline(caller)))
+
+    def _list_sessions(self, caller: AuthorisedCall, asked: Question) -> SessionList:
+        reach = self._reach(caller)
+        return self._noted(reach.sessions(asked.query, asked.selection, _deadline(caller)))
+
+    def _usage(self, caller: AuthorisedCall, asked: Question) -> UsageReply:
+        reach = self._reach(caller)
+        return self._noted(reach.usage(asked.query, asked.selection, _deadline(caller)))
+
+    def _recall(self, caller: AuthorisedCall, asked: RecallRequest) -> RecallReply:
+        reach = self._reach(caller)
+        return self._noted(reach.recall(asked.inquiry, asked.selection, _deadline(caller)))
+
+    def _fetch(self, caller: AuthorisedCall, request: Fetch) -> Iterable[Page]:
+        return pages(self._reach(caller), request, caller.call.deadline)
+
+    def _reach(self, caller: AuthorisedCall) -> Reach:
+        return self._history.reach(self._state.name, caller.scope, caller.read)
+
+    def _noted(self, reply: R) -> R:
+        if not self._caught_up():
+            reply.note = "; ".join(filter(None, ["it is still archiving its history", reply.note]))
+        return reply
+
+
+def _read(request: Message, request_type: type) -> object:
+    try:
+        return from_message(request, request_type)
+    except Malformed as fault:
+        raise BadInput(str(fault)) from None
+
+
+def _deadline(caller: AuthorisedCall) -> float:
+    """Early enough for a partial answer to arrive."""
+    own_limit = time.monotonic() + _LONGEST_WORK_SECONDS
+    return min(caller.call.deadline - _RETURN_TRIP_SECONDS, own_limit)

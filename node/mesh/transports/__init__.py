@@ -1,0 +1,1 @@
+"""Turns an address into a gRPC channel, with TLS end to end."""

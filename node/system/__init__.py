@@ -1,0 +1,1 @@
+"""Plumbing: the home folder, its settings, locks, databases, paths and text."""

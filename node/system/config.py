@@ -1,0 +1,245 @@
+"""`config.toml`: everything in it is optional, and a mistake in it is an error that names it."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from memspace.origin.errors import BadInput, MemspaceError
+from memspace.origin.query import compile_regex
+from memspace.privacy.redactor import BadPattern, Redactor
+
+Keys = tuple[str | int, ...]
+
+_CLOSINGS = ("", "]", "]}", "]}}", '"""', "'''")
+"""What may complete a value that runs over several lines."""
+
+
+def dotted(keys: Keys) -> str:
+    return ".".join(key for key in keys if isinstance(key, str))
+
+
+def line_of(keys: Keys, text: str) -> int:
+    lines = text.split("\n")
+    for number in range(1, len(lines)):
+        if any(_holds(document, keys) for document in _readings(lines[:number])):
+            return number
+    return len(lines)
+
+
+def syntax_fault(complaint: str, text: str) -> str:
+    """The parser's complaint, led by its line and by the key that was being read, if any."""
+    problem, _, place = complaint.rpartition(" (at ")
+    lines = text.rstrip().split("\n")
+    named = re.match(r"line (\d+)", place)
+    number = min(int(named[1]), len(lines)) if named else len(lines)
+    start = next(at for at in reversed(range(number)) if any(_readings([*lines[:at], "_=0"])))
+    key = re.match(r"\s*([\w.-]+)\s*=", lines[start])
+    headers = re.findall(r"^\s*\[([\w.-]+)]", "\n".join(lines[:start]), re.MULTILINE)
+    where = f", {'.'.join([*headers[-1:], key[1]])}" if key else ""
+    return f"line {number}{where}: not valid TOML: {problem[:1].lower()}{problem[1:]}"
+
+
+def _readings(lines: list[str]) -> Iterator[dict[str, Any]]:
+    import tomllib
+
+    for closing in _CLOSINGS:
+        with suppress(tomllib.TOMLDecodeError):
+            yield tomllib.loads("\n".join([*lines, closing]))
+
+
+def _holds(value: Any, keys: Keys) -> bool:
+    try:
+        for key in keys:
+            value = value[key]
+    except (LookupError, TypeError):
+        return False
+    return True
+
+
+class ConfigError(MemspaceError):
+    def __init__(self, path: Path, problem: str) -> None:
+        self.problem = problem if problem.endswith("?") else f"{problem.rstrip('.')}."
+        super().__init__(f"{path}: {self.problem} Correct it with `memspace config edit`.")
+
+
+class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Redaction(_Section, frozen=True):
+    patterns: dict[str, str] = {}
+    allow: tuple[str, ...] = ()
+
+
+class Exclude(_Section, frozen=True):
+    folders: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+
+
+class SourceSettings(_Section, frozen=True):
+    paths: tuple[str, ...]
+    """In place of the usual ones."""
+
+
+class Otel(_Section, frozen=True):
+    listen: str | None = None
+    """Where the node receives OTLP over HTTP, if it does."""
+
+
+class Decisions(_Section, frozen=True):
+    markers: dict[str, str] = {}
+    """By name: more commitment markers, or an empty pattern to switch a built-in one off."""
+
+
+class Semantic(_Section, frozen=True):
+    model: str | None = None
+    """A Hugging Face model or a folder; with `endpoint`, the name that it knows the model by."""
+    endpoint: str | None = None
+    api_key_variable: str | None = None
+
+
+class Config(_Section, frozen=True):
+    redaction: Redaction = msgspec.field(default_factory=Redaction)
+    exclude: Exclude = Exclude()
+    decisions: Decisions = msgspec.field(default_factory=Decisions)
+    semantic: Semantic = Semantic()
+    sources: dict[str, SourceSettings] = {}
+    otel: Otel = Otel()
+
+
+def load_settings(path: Path) -> tuple[Config, Redactor]:
+    """The config, with every value in it checked, and the redactor that it describes."""
+    text = _read(path)
+    config = _parse(path, text)
+    for keys, check in _checks(config):
+        try:
+            check()
+        except (BadInput, BadPattern) as error:
+            raise _mistake(path, text, keys, str(error).removeprefix(f"{keys[-1]}: ")) from None
+    return config, Redactor(config.redaction.patterns, config.redaction.allow)
+
+
+def read_config(path: Path) -> Config:
+    """Only names and types are checked, which is quicker."""
+    return _parse(path, _read(path))
+
+
+def _read(path: Path) -> str:
+    try:
+        data = path.read_bytes()
+        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    except OSError as error:
+        raise ConfigError(path, f"cannot be read ({error.strerror})") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ConfigError(path, f"line {line}: not valid TOML: save it as UTF-8") from None
+
+
+def _parse(path: Path, text: str) -> Config:
+    if not text:
+        return Config()
+    import tomllib
+
+    try:
+        document = tomllib.loads(text)
+        return msgspec.convert(document, Config)
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(path, syntax_fault(str(error), text)) from None
+    except msgspec.ValidationError as error:
+        raise _mistake(path, text, *_explain(str(error), document)) from None
+    except (RecursionError, ValueError):
+        raise ConfigError(path, "it holds a value too long or too deeply nested") from None
+
+
+def _mistake(path: Path, text: str, keys: Keys, problem: str) -> ConfigError:
+    return ConfigError(path, f"line {line_of(keys, text)}, {dotted(keys)}: {problem}")
+
+
+def _checks(config: Config) -> Iterator[tuple[Keys, Callable[[], object]]]:
+    """One for each value that its type alone does not vouch for."""
+    for name in config.sources:
+        yield ("sources", name), partial(_check_source, name)
+    for at, name in enumerate(config.exclude.sources):
+        yield ("exclude", "sources", at), partial(_check_source, name)
+    for at, folder in enumerate(config.exclude.folders):
+        yield ("exclude", "folders", at), partial(_check_folder, folder)
+    for at, pattern in enumerate(config.exclude.commands):
+        yield ("exclude", "commands", at), partial(compile_regex, pattern)
+    for at, pattern in enumerate(config.redaction.allow):
+        yield ("redaction", "allow", at), partial(Redactor, allow=[pattern])
+    for name, pattern in config.redaction.patterns.items():
+        yield ("redaction", "patterns", name), partial(Redactor, {name: pattern})
+    for name, pattern in config.decisions.markers.items():
+        from memspace.node.recall.deciding import check_markers
+
+        yield ("decisions", "markers", name), partial(check_markers, {name: pattern})
+    if config.semantic.endpoint:
+        yield ("semantic", "endpoint"), partial(_check_model, config.semantic.model)
+    if config.otel.listen is not None:
+        from memspace.node.system.loopback import listening_address
+
+        yield ("otel", "listen"), partial(listening_address, config.otel.listen)
+
+
+def _check_source(name: str) -> None:
+    from memspace.node.sources.plugins import all_sources
+
+    if name not in (known := [entry.name for entry in all_sources()]):
+        raise BadInput(f"there is no source {name!r}. {_suggest(name, known)}")
+
+
+def _check_folder(folder: str) -> None:
+    from memspace.node.system.paths import is_absolute
+
+    if "\0" in folder or not (folder.startswith(("~", "*")) or is_absolute(folder)):
+        raise BadInput(f"{folder[:80]!r} would match nothing. Start it with `/`, `~/` or `*/`.")
+
+
+def _check_model(name: str | None) -> None:
+    if not name:
+        raise BadInput("it needs a `model` beside it: the name that the endpoint knows one by")
+
+
+def _explain(complaint: str, document: dict[str, Any]) -> tuple[Keys, str]:
+    """The keys and the problem in msgspec's complaint, which writes a table's key as `[...]`."""
+    problem, _, place = complaint.partition(" - at `$")
+    keys: Keys = ()
+    value: Any = document
+    for step in re.findall(r"\w+|\[\.\.\.]", place):
+        if step == "[...]":
+            key = next(name for name in value if not _fits((*keys, name), value[name]))
+        else:
+            key = int(step) if step.isdigit() else step
+        keys, value = (*keys, key), value[key]
+    if unknown := re.search(r"unknown field `(.*)`", problem, re.DOTALL):
+        section = type(getattr(Config(), str(keys[0]))) if keys else Config
+        known = (SourceSettings if section is dict else section).__struct_fields__
+        return (*keys, unknown[1]), f"no such setting. {_suggest(unknown[1], list(known))}"
+    problem = problem.replace("Object missing required field", "it needs").replace(" | null", "")
+    return keys, problem[0].lower() + problem[1:].replace("`object`", "`table`")
+
+
+def _fits(keys: Keys, value: object) -> bool:
+    """Whether a file with this value alone would do."""
+    for key in reversed(keys):
+        value = {key: value}
+    try:
+        msgspec.convert(value, Config)
+    except msgspec.ValidationError:
+        return False
+    return True
+
+
+def _suggest(word: str, known: list[str]) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(word, known, 1)
+    return f"Did you mean `{close[0]}`?" if close else f"Use {', '.join(known)}."

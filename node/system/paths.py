@@ -1,0 +1,46 @@
+"""Paths as tools record them, which may be from another system or long gone."""
+
+import posixpath
+import re
+
+from memspace.node.system.text import whole_characters
+
+_WINDOWS = re.compile(r"(?:\\\\\?\\)?(?:([A-Za-z]):[\\/]|\\\\)")
+
+
+def normalise(path: str) -> str:
+    """With forward slashes and no dots, so that equal places compare equal."""
+    if windows := _WINDOWS.match(path):
+        drive = f"{windows[1].upper()}:/" if windows[1] else "//"
+        path = drive + path[windows.end() :].replace("\\", "/")
+    return posixpath.normpath(path if path.isascii() else whole_characters(path))
+
+
+def is_absolute(path: str) -> bool:
+    return path.startswith("/") or _WINDOWS.match(path) is not None
+
+
+def resolve(path: str, cwd: str | None) -> str:
+    if is_absolute(path) or not cwd:
+        return normalise(path)
+    on_windows = _WINDOWS.match(cwd)
+    return normalise(f"{cwd}/{path}" if on_windows else posixpath.join(cwd, path))
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def relative_to(path: str, folder: str | None) -> str:
+    """Relative if it lies in the folder, else as it is."""
+    inside = folder and path != folder and is_within(path, folder)
+    return posixpath.relpath(path, folder) if inside else path
+
+
+def ancestors(path: str) -> list[str]:
+    """The path and the folders above it, deepest first, without the root."""
+    found = []
+    while (parent := posixpath.dirname(path)) != path and parent:
+        found.append(path)
+        path = parent
+    return found

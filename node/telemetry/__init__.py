@@ -1,1 +1,0 @@
-"""The OTLP receiver. It only spools; the `otel` source archives."""
