@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -27,120 +28,78 @@ class Entry(NamedTuple):
         return list(dict.fromkeys(Path(os.path.expanduser(p)).absolute() for p in expanded if p))
 
 
-_DATA = "${XDG_DATA_HOME:-~/.local/share}"
+_DATA, _CONFIG = "${XDG_DATA_HOME:-~/.local/share}", "${XDG_CONFIG_HOME:-~/.config}"
+_MACOS = "~/Library/Application Support"
+_EDITOR_HOMES = (_CONFIG, _MACOS, "${APPDATA}", "${VSCODE_APPDATA}")
+_VSCODE_CHATS = ("User/workspaceStorage", "User/globalStorage/emptyWindowChatSessions")
+_HERMES_HOMES = ("${HERMES_HOME:-~/.hermes}", "${LOCALAPPDATA}/hermes")
 
 
-def _in_editors(apps: tuple[str, ...], *folders: str) -> tuple[str, ...]:
-    """Folders in the user data of VS Code, or of an editor built on it."""
-    homes = ("${XDG_CONFIG_HOME:-~/.config}", "~/Library/Application Support", "${APPDATA}")
-    return tuple(
-        f"{home}/{app}/User/{folder}"
-        for home in (*homes, "${VSCODE_APPDATA}")
-        for app in apps
-        for folder in folders
-    )
+def _entry(module: str, *places: str) -> Entry:
+    return Entry(module.rpartition(".")[2], f".{module}", places)
 
 
-_VSCODE_CHATS = ("workspaceStorage", "globalStorage/emptyWindowChatSessions")
+def _under(folders: Iterable[str], *names: str) -> list[str]:
+    return [f"{folder}/{name}" for folder in folders for name in names]
+
 
 CATALOG = (
-    Entry("claude", ".claude", ("${CLAUDE_CONFIG_DIR:-~/.claude}",)),
-    Entry("codex", ".codex", ("${CODEX_HOME:-~/.codex}",)),
-    Entry(
+    _entry("claude", "${CLAUDE_CONFIG_DIR:-~/.claude}"),
+    _entry("codex", "${CODEX_HOME:-~/.codex}"),
+    _entry(
         "cursor",
-        ".cursor",
-        (
-            *_in_editors(("Cursor",), "globalStorage", "workspaceStorage"),
-            *(
-                f"{home}/{folder}"
-                for home in ("~/.cursor", "${CURSOR_CONFIG_DIR}", "${CURSOR_HOME}")
-                for folder in ("projects", "chats")
-            ),
-        ),
+        *_under(_under(_EDITOR_HOMES, "Cursor/User"), "globalStorage", "workspaceStorage"),
+        *_under(("~/.cursor", "${CURSOR_CONFIG_DIR}", "${CURSOR_HOME}"), "projects", "chats"),
     ),
-    Entry(
+    _entry(
         "vscode",
-        ".vscode",
-        (
-            *_in_editors(("Code", "Code - Insiders", "VSCodium"), *_VSCODE_CHATS),
-            *(f"${{VSCODE_PORTABLE}}/user-data/User/{folder}" for folder in _VSCODE_CHATS),
-        ),
+        *_under(_under(_EDITOR_HOMES, "Code", "Code - Insiders", "VSCodium"), *_VSCODE_CHATS),
+        *_under(["${VSCODE_PORTABLE}/user-data"], *_VSCODE_CHATS),
     ),
-    Entry(
+    _entry(
         "zed",
-        ".zed",
-        (
-            *(f"{_DATA}/zed/threads", "${FLATPAK_XDG_DATA_HOME}/zed/threads"),
-            "~/.var/app/dev.zed.Zed/data/zed/threads",
-            *("~/Library/Application Support/Zed/threads", "${LOCALAPPDATA}/Zed/threads"),
-        ),
+        *_under((_DATA, "${FLATPAK_XDG_DATA_HOME}", "~/.var/app/dev.zed.Zed/data"), "zed/threads"),
+        *_under((_MACOS, "${LOCALAPPDATA}"), "Zed/threads"),
     ),
-    Entry("windsurf", ".windsurf", ("~/.windsurf/transcripts",)),
-    Entry(
+    _entry("windsurf", "~/.windsurf/transcripts"),
+    _entry(
         "goose",
-        ".goose",
-        (
-            *(f"{_DATA}/goose/sessions", "${GOOSE_PATH_ROOT}/data/sessions"),
-            "${APPDATA}/Block/goose/data/sessions",
-        ),
+        f"{_DATA}/goose/sessions",
+        *_under(("${GOOSE_PATH_ROOT}", "${APPDATA}/Block/goose"), "data/sessions"),
     ),
-    Entry("dsh", ".dsh", ("${DSH_HOME:-~/.dsh}/sessions",)),
-    Entry("terminal", ".terminal", ("${MEMSPACE_HOME}/spool",)),
-    Entry("copilot", ".copilot", ("${COPILOT_HOME:-~/.copilot}/session-state",)),
-    Entry(
-        "hermes",
-        ".hermes",
-        tuple(
-            f"{home}/{name}"  # the home itself holds a whole installation, too much to watch
-            for home in ("${HERMES_HOME:-~/.hermes}", "${LOCALAPPDATA}/hermes")
-            for name in ("state.db", "state.db-wal", "profiles")
-        ),
+    _entry("dsh", "${DSH_HOME:-~/.dsh}/sessions"),
+    _entry("terminal", "${MEMSPACE_HOME}/spool"),
+    _entry("copilot", "${COPILOT_HOME:-~/.copilot}/session-state"),
+    # Hermes' home itself holds a whole installation, too much to watch.
+    _entry("hermes", *_under(_HERMES_HOMES, "state.db", "state.db-wal", "profiles")),
+    _entry("opencode", f"{_DATA}/opencode", "${OPENCODE_DB}", "${OPENCODE_DB}-wal"),
+    _entry("otel", "${MEMSPACE_HOME}/otel"),
+    _entry("gemini", "${GEMINI_CLI_HOME:-~}/.gemini/tmp"),
+    _entry("qwen", "${QWEN_RUNTIME_DIR}/projects", "${QWEN_HOME:-~/.qwen}/projects"),
+    _entry("pi", "${PI_CODING_AGENT_DIR:-~/.pi/agent}/sessions", "${PI_CODING_AGENT_SESSION_DIR}"),
+    # Richest first, and after `terminal`: a command is stored by the first source that has it.
+    _entry(
+        "shells.atuin",
+        *(f"{_DATA}/atuin", "${ATUIN_DB_PATH}"),
+        *_under(("${ATUIN_CONFIG_DIR}", f"{_CONFIG}/atuin"), "config.toml"),
     ),
-    Entry("opencode", ".opencode", (f"{_DATA}/opencode", "${OPENCODE_DB}", "${OPENCODE_DB}-wal")),
-    Entry("otel", ".otel", ("${MEMSPACE_HOME}/otel",)),
-    Entry("gemini", ".gemini", ("${GEMINI_CLI_HOME:-~}/.gemini/tmp",)),
-    Entry("qwen", ".qwen", ("${QWEN_RUNTIME_DIR}/projects", "${QWEN_HOME:-~/.qwen}/projects")),
-    Entry(
-        "pi",
-        ".pi",
-        ("${PI_CODING_AGENT_DIR:-~/.pi/agent}/sessions", "${PI_CODING_AGENT_SESSION_DIR}"),
+    _entry("shells.bash", "~/.bash_history", "${HISTFILE}"),
+    _entry(
+        "shells.zsh",
+        *("${ZDOTDIR:-~}/.zsh_history", "${ZDOTDIR:-~}/.zhistory"),
+        *("~/.zsh_history", "~/.histfile", "${HISTFILE}"),
     ),
-    # Richest first, and after `terminal`: a command is stored by the first that tells of it.
-    Entry(
-        "atuin",
-        ".shells.atuin",
-        (
-            f"{_DATA}/atuin",
-            "${ATUIN_DB_PATH}",
-            "${ATUIN_CONFIG_DIR}/config.toml",
-            "${XDG_CONFIG_HOME:-~/.config}/atuin/config.toml",
-        ),
+    _entry("shells.fish", f"{_DATA}/fish/fish_history"),
+    _entry(
+        "shells.powershell",
+        *_under((f"{_DATA}/powershell", "${APPDATA}/Microsoft/Windows/PowerShell"), "PSReadLine"),
     ),
-    Entry("bash", ".shells.bash", ("~/.bash_history", "${HISTFILE}")),
-    Entry(
-        "zsh",
-        ".shells.zsh",
-        (
-            *("${ZDOTDIR:-~}/.zsh_history", "${ZDOTDIR:-~}/.zhistory"),
-            *("~/.zsh_history", "~/.histfile", "${HISTFILE}"),
-        ),
-    ),
-    Entry("fish", ".shells.fish", (f"{_DATA}/fish/fish_history",)),
-    Entry(
-        "powershell",
-        ".shells.powershell",
-        (f"{_DATA}/powershell/PSReadLine", "${APPDATA}/Microsoft/Windows/PowerShell/PSReadLine"),
-    ),
-    Entry(
-        "nushell",
-        ".shells.nushell",
-        (
-            "${XDG_CONFIG_HOME:-~/.config}/nushell",
-            "~/Library/Application Support/nushell",
-            "${APPDATA}/nushell",
-        ),
-    ),
+    _entry("shells.nushell", *_under((_CONFIG, _MACOS, "${APPDATA}"), "nushell")),
 )
+
+
+def entry_of(name: str) -> Entry:
+    return next(entry for entry in CATALOG if entry.name == name)
 
 
 def expand_place(place: str, state: Path) -> str | None:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from memspace.node.sources.common.chats import Chat, is_random
 from memspace.node.sources.common.tool_calls import add_call, text_of
-from memspace.node.sources.events import Event, ModelCall, Session, Skipped
+from memspace.node.sources.events import Event, Session, Skipped
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import read_json_lines
-from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder
+from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, model_call
 from memspace.node.sources.kit.values import (
     Json,
     as_count,
@@ -27,6 +27,7 @@ from memspace.origin.record import PartKind
 _NEWEST_VERSION = 3
 _LOG = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
 _EXIT_CODE = re.compile(r"\[exit code: (-?\d{1,9})\]\s*\Z")
+_USAGE = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
 _STREAMED: dict[str, PartKind] = {"text": "reply", "reasoning": "thinking"}
 _BOOKKEEPING = re.compile(
     r"(?:agent|agent-preset|approval|command|compaction|deliverables|developer|feedback|goal|hook"
@@ -56,7 +57,6 @@ class _Parser:
         self._seed_length = 0
         self._inherited_turns = 0
         self._streamed: dict[PartKind, list[str]] = {}
-        self._commands: set[str] = set()
 
     def feed(self, line: Json) -> Iterable[Event]:
         kind, data = as_text(line.get("type")), as_object(line.get("data"))
@@ -110,7 +110,7 @@ class _Parser:
         elif kind == "compaction/summary":
             turn = self._turn(line, as_text(data.get("compactionId")))
             turn.say("summary", text_of(data.get("summary")))
-            _bill(turn, data, as_text(data.get("model")), line)
+            _bill(turn, data, data.get("model"), line)
         elif kind in ("assistant/chunk", "text-chunks", "reasoning-chunks"):
             self._stream(kind, data)
         elif not (line.get("ignorable") or _BOOKKEEPING.fullmatch(kind)):
@@ -145,20 +145,18 @@ class _Parser:
                 turn.say("reply", IMAGE_MARKER)
             else:
                 self._chat.unknown(block, "block")
-        _bill(turn, data, as_text(as_object(message.get("source")).get("model")), line)
+        _bill(turn, data, as_object(message.get("source")).get("model"), line)
 
     def _call(self, turn: TurnBuilder, call_id: str, call: Json) -> None:
         if not turn.has_call(call_id):
             add_call(turn, call_id, as_text(call.get("name")), call.get("arguments"))
-        if call.get("name") in ("bash", "pwsh"):
-            self._commands.add(call_id)
 
     def _results(self, turn: TurnBuilder, message: Json) -> None:
         nested = [b for b in as_objects(message.get("content")) if b.get("type") == "tool-result"]
         for result in nested or [message]:
             call_id = first_text(as_object(result.get("source")) | result, "toolCallId", "callId")
             text = text_of(result.get("content"))
-            found = _EXIT_CODE.search(text) if call_id in self._commands else None
+            found = _EXIT_CODE.search(text) if turn.is_command(call_id) else None
             code = int(found[1]) if found else None
             turn.result(call_id, text, failed=bool(result.get("isError") or code), exit_code=code)
 
@@ -176,18 +174,10 @@ class _Parser:
         self._streamed.clear()
 
 
-def _bill(turn: TurnBuilder, data: Json, model: str, line: Json) -> None:
+def _bill(turn: TurnBuilder, data: Json, model: object, line: Json) -> None:
     if usage := as_object(data.get("usage")):
-        call = ModelCall(
-            id=f"{as_count(line.get('time'))}/{as_count(data.get('step'))}",
-            model=model or None,
-            time=as_time(line.get("time")),
-            input=as_count(usage.get("inputTokens")),
-            output=as_count(usage.get("outputTokens")),
-            cache_read=as_count(usage.get("cacheReadTokens")),
-            cache_write=as_count(usage.get("cacheWriteTokens")),
-        )
-        turn.bill(call)
+        call_id = f"{as_count(line.get('time'))}/{as_count(data.get('step'))}"
+        turn.bill(model_call(call_id, model, line.get("time"), map(usage.get, _USAGE)))
 
 
 def _recognises(sample: Sample) -> bool:
@@ -198,4 +188,4 @@ def _recognises(sample: Sample) -> bool:
     )
 
 
-SOURCE = Source(version=1, find=_find, read=_read, recognises=_recognises)
+SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises)

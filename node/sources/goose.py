@@ -1,6 +1,5 @@
 """Goose: a database of sessions, and before version 1.10 a file for each."""
 
-import os
 import re
 import sqlite3
 from bisect import bisect_right
@@ -9,14 +8,19 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from memspace.node.sources.common.chats import Chat, is_random
-from memspace.node.sources.common.tally import Stored, Tally
+from memspace.node.sources.common.chats import Changes, Chat, Stored, is_random
 from memspace.node.sources.common.tool_calls import add_call, text_of
-from memspace.node.sources.events import Event, ModelCall, Session
-from memspace.node.sources.kit.databases import SQLITE_MAGIC, database_file, open_database
+from memspace.node.sources.events import Event, Session
+from memspace.node.sources.kit.databases import (
+    database_file,
+    has_layout,
+    is_database,
+    open_database,
+    read_rows,
+)
 from memspace.node.sources.kit.folders import files_under
-from memspace.node.sources.kit.json_lines import read_json_lines
-from memspace.node.sources.kit.turn_builder import IMAGE_MARKER
+from memspace.node.sources.kit.json_lines import Callbacks
+from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, model_call
 from memspace.node.sources.kit.values import (
     Json,
     as_count,
@@ -53,20 +57,19 @@ def _find(root: Path) -> Iterator[SourceFile]:
 
 
 def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
-    name, ending = os.path.splitext(os.path.basename(file.path))
-    with open(file.path, "rb") as opened:
-        is_database = ending == ".db" or opened.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC
-    if is_database:
-        yield from Tally(bookmark).read(_sessions(file.path))
+    name = Path(file.path).stem
+    if is_database(file.path):
+        yield from Changes(bookmark).read(_sessions(file.path))
     elif not any(_holds(database, name) for database in file.companions):
-        yield from read_json_lines(file.path, bookmark, lambda _: _OldFile(name))
+        lines: list[Json] = []
+        parser = Callbacks(lines.append, lambda: _old_chat(name, lines).finish())
+        yield from parser.read(file.path, bookmark)
 
 
 def _holds(database: str, session_id: str) -> bool:
     """An upgrade imports the old files, under new message ids, and leaves them in place."""
     try:
-        with open_database(database) as db:
-            return any(db.select("messages", ("id",), "WHERE session_id = ? LIMIT 1", session_id))
+        return any(read_rows(database, "messages", ["id"], f"{_OF_SESSION} LIMIT 1", session_id))
     except sqlite3.DatabaseError:
         return False
 
@@ -103,23 +106,10 @@ def _load(path: str, session: Json) -> Chat:
     return _chat(session, messages, ledger)
 
 
-class _OldFile:
+def _old_chat(session_id: str, lines: list[Json]) -> Chat:
     """A line about the session, then its messages."""
-
-    def __init__(self, session_id: str) -> None:
-        self._session_id = session_id
-        self._about: Json = {}
-        self._messages: list[Json] = []
-
-    def feed(self, line: Json) -> Iterable[Event]:
-        if "role" in line or self._about or self._messages:
-            self._messages.append(line)
-        else:
-            self._about = line
-        return ()
-
-    def finish(self) -> Iterable[Event]:
-        return _chat(self._about | {"id": self._session_id}, self._messages, []).finish()
+    about = lines.pop(0) if lines and "role" not in lines[0] else {}
+    return _chat(about | {"id": session_id}, lines, [])
 
 
 def _chat(row: Json, messages: Iterable[Json], ledger: list[Json]) -> Chat:
@@ -145,7 +135,6 @@ class _Messages:
         self.chat = chat
         self._prompts_at: Counter[int] = Counter()
         self._summary_is_due = True
-        self._commands: set[str] = set()
 
     def add(self, message: Json) -> None:
         chat, flags = self.chat, as_object(message.get("metadata"))
@@ -194,8 +183,6 @@ class _Messages:
         elif kind in ("toolRequest", "frontendToolRequest"):
             call = as_object(as_object(block.get("toolCall")).get("value"))
             add_call(turn, call_id, as_text(call.get("name")), call.get("arguments"))
-            if as_text(call.get("name")).endswith("shell"):
-                self._commands.add(call_id)
         elif kind == "toolResponse":
             self._add_result(call_id, as_object(block.get("toolResult")))
         elif kind in ("image", "document"):
@@ -212,7 +199,7 @@ class _Messages:
         texts = dict.fromkeys(text_of(block) for block in blocks)
         text = "\n".join(texts) or text_of(result.get("error"))
         code = None
-        if call_id in self._commands:
+        if self.chat.turn.is_command(call_id):
             found = _EXIT_CODE.search(text)
             stated = as_object(value.get("structuredContent")).get("exit_code")
             code = int(found[1]) if found else as_exit_code(stated)
@@ -226,27 +213,16 @@ def _bill(chat: Chat, session: Json, ledger: list[Json]) -> None:
     total = {name: session.get(f"accumulated_{name}") for name in _TOKENS}
     starts = [turn.turn.time.timestamp() if turn.turn.time else 0 for turn in chat.turns]
     for row in ledger or [total | {"id": "total"}]:
-        time = as_time(row.get("created_timestamp"))
-        input_tokens, output, cache_read, cache_write = (as_count(row[name]) for name in _TOKENS)
-        call = ModelCall(
-            id=str(row["id"]),
-            model=as_text(row.get("model") or model) or None,
-            time=time,
-            input=max(0, input_tokens - cache_read - cache_write),
-            output=output,
-            cache_read=cache_read,
-            cache_write=cache_write,
-        )
-        if input_tokens or output:
-            place = bisect_right(starts, time.timestamp()) if time else 0
+        name, time = row.get("model") or model, row.get("created_timestamp")
+        call = model_call(str(row["id"]), name, time, map(row.get, _TOKENS), with_cached=True)
+        if as_count(row["input_tokens"]) or call.output:
+            place = bisect_right(starts, call.time.timestamp()) if call.time else 0
             chat.turns[max(0, place - 1)].bill(call)
 
 
 def _recognises(sample: Sample) -> bool:
-    if sample.head.startswith(SQLITE_MAGIC):
-        with open_database(sample.path) as db:
-            return {"content_json", "created_timestamp"} <= db.columns("messages")
-    return any({"working_dir", "description"} <= line.keys() for line in sample.lines()[:1])
+    is_old_file = any({"working_dir", "description"} <= line.keys() for line in sample.lines()[:1])
+    return is_old_file or has_layout({"messages": {"content_json", "created_timestamp"}}, sample)
 
 
 SOURCE = Source(version=1, find=_find, read=_read, recognises=_recognises)

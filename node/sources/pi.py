@@ -4,24 +4,25 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
+from memspace.node.sources.common.tool_calls import add_call
 from memspace.node.sources.common.turn_tree import TreeParser
-from memspace.node.sources.events import Event, ModelCall, Session
+from memspace.node.sources.events import Event, Session
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import read_json_lines
-from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, diff_of
+from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, model_call
 from memspace.node.sources.kit.values import (
     Json,
-    as_count,
     as_exit_code,
     as_object,
     as_objects,
     as_text,
     as_time,
+    first_text,
 )
 from memspace.node.sources.source import Sample, Source, SourceFile
 
 _BOOKKEEPING = ("model_change", "thinking_level_change", "label", "custom")
-_ATTACHED = re.compile(r'<(skill|file) name="[^\n]*?>.*?</\1>\s*', re.DOTALL)
+_ATTACHED = re.compile(r'<(skill|file) name="([^"\n]*)[^\n]*?>.*?</\1>\s*', re.DOTALL)
 _EXITED = re.compile(r"Command exited with code (-?[0-9]{1,10})")
 
 
@@ -99,27 +100,20 @@ class Parser(TreeParser):
             elif kind == "thinking":
                 turn.say("thinking", as_text(block.get("thinking")))
             elif kind == "toolCall":
-                _add_call(turn, block)
+                call_id, tool = as_text(block.get("id")), as_text(block.get("name"))
+                add_call(turn, call_id, tool, block.get("arguments"))
             else:
                 self.unknown(block, "unknown content block")
         if message.get("stopReason") == "error":
-            call_id = f"error {line.get('timestamp')}"
-            turn.tool_call(call_id, "API", "model request")
-            turn.result(call_id, as_text(message.get("errorMessage")), failed=True)
+            error = as_text(message.get("errorMessage"))
+            turn.request_failed(f"error {line.get('timestamp')}", error)
         self._bill(line, message)
 
     def _bill(self, line: Json, message: Json) -> None:
         if usage := as_object(message.get("usage")):
-            call = ModelCall(
-                id=as_text(line.get("id")) or as_text(line.get("timestamp")),
-                model=as_text(message.get("model")) or None,
-                time=as_time(line.get("timestamp")),
-                input=as_count(usage.get("input")),
-                output=as_count(usage.get("output")),
-                cache_read=as_count(usage.get("cacheRead")),
-                cache_write=as_count(usage.get("cacheWrite")),
-            )
-            self.turn().bill(call)
+            call_id, time = first_text(line, "id", "timestamp"), line.get("timestamp")
+            counts = map(usage.get, ("input", "output", "cacheRead", "cacheWrite"))
+            self.turn().bill(model_call(call_id, message.get("model"), time, counts))
 
 
 def _blocks(content: object) -> list[Json]:
@@ -138,25 +132,9 @@ def _add_prompt(turn: TurnBuilder, text: str) -> None:
     start = 0
     while attached := _ATTACHED.match(text, start):
         start = attached.end()
+        turn.saw(None, attached[2] if attached[1] == "file" else None)
     turn.say("prompt", text[start:])
     turn.say("context", text[:start])
-
-
-def _add_call(turn: TurnBuilder, call: Json) -> None:
-    call_id, name = as_text(call.get("id")), as_text(call.get("name"))
-    arguments = as_object(call.get("arguments"))
-    path = as_text(arguments.get("path") or arguments.get("file_path"))
-    if name == "bash" and as_text(arguments.get("command")):
-        turn.command(call_id, arguments["command"])
-    elif name == "write" and path:
-        turn.edit(call_id, path, diff_of("", as_text(arguments.get("content"))))
-    elif name == "edit" and path and not isinstance(arguments.get("edits"), str):
-        edits = as_objects(arguments.get("edits")) or [arguments]
-        diffs = (diff_of(as_text(e.get("oldText")), as_text(e.get("newText"))) for e in edits)
-        turn.edit(call_id, path, "\n".join(diffs))
-    else:
-        turn.tool_call(call_id, name, arguments)
-        turn.saw(None, path)
 
 
 def _add_result(turn: TurnBuilder, message: Json) -> None:
@@ -193,4 +171,4 @@ def _recognises(sample: Sample) -> bool:
     return has_header and all(line.get("type") in known for line in lines[1:2])
 
 
-SOURCE = Source(version=1, find=_find, read=_read, recognises=_recognises)
+SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises)

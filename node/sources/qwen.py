@@ -1,25 +1,18 @@
 """Qwen Code: a JSON Lines file for each session and subagent, holding Gemini's `parts`."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from memspace.node.sources.common import gemini_parts as parts
 from memspace.node.sources.common.turn_tree import TreeParser
 from memspace.node.sources.events import Event, ModelCall, Session
-from memspace.node.sources.kit.documents import read_document
+from memspace.node.sources.kit.documents import read_side_file
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import read_json_lines
-from memspace.node.sources.kit.turn_builder import TurnBuilder
-from memspace.node.sources.kit.values import (
-    Json,
-    as_count,
-    as_object,
-    as_objects,
-    as_text,
-    as_time,
-)
+from memspace.node.sources.kit.turn_builder import TurnBuilder, model_call
+from memspace.node.sources.kit.values import Json, as_count, as_object, as_objects, as_text
 from memspace.node.sources.source import Sample, Source, SourceFile
 
 _BOOKKEEPING = (
@@ -45,17 +38,13 @@ _TELEMETRY_USAGE = tuple(
 class Parser(TreeParser):
     """Lines are taken in file order: older versions break the chain of parents at a rewind."""
 
-    def __init__(
-        self,
-        session: Session,
-        state: Json | None,
-        model: str,
-        has_transcript: Callable[[str, str], bool],
-    ) -> None:
-        """`model` is for a subagent, whose lines do not name theirs."""
-        super().__init__(session, state)
-        self._model = model
-        self._has_transcript = has_transcript
+    def __init__(self, path: Path, state: Json | None) -> None:
+        subagent = read_side_file(path.with_suffix(".meta.json"))
+        title = as_text(subagent.get("description")) or None
+        super().__init__(Session(id=path.stem, title=title), state)
+        self._model = as_object(subagent.get("persistedCliFlags")).get("model")
+        """A subagent's lines do not name theirs."""
+        self._subagents = path.parent.parent / "subagents"
 
     def take(self, line: Json) -> None:
         kind, payload = line.get("type"), as_object(line.get("systemPayload"))
@@ -113,7 +102,7 @@ class Parser(TreeParser):
             if by_person and not self.session.parent_id:
                 turn.say("prompt", typed)
             else:
-                parts.add_task(turn, typed)
+                turn.say("summary", typed)  # searchable, though no person typed it
         self.aside(injected)
 
     def _assistant(self, line: Json, content: list[Json]) -> None:
@@ -121,7 +110,7 @@ class Parser(TreeParser):
         for part in content:
             turn.say("thinking" if part.get("thought") else "reply", parts.text_of(part))
             if call := as_object(part.get("functionCall")):
-                parts.add_call(turn, call)
+                parts.add_function_call(turn, call)
         if usage := as_object(line.get("usageMetadata")):
             turn.bill(_model_call(line, line.get("model") or self._model, usage, _USAGE))
 
@@ -129,7 +118,7 @@ class Parser(TreeParser):
         turn = self._stamped(self.turn(), line)
         for part in content:
             if response := as_object(part.get("functionResponse")):
-                parts.add_result(turn, response, as_object(line.get("toolCallResult")))
+                parts.add_response(turn, response, as_object(line.get("toolCallResult")))
             else:
                 turn.say("context", parts.text_of(part))
 
@@ -157,7 +146,9 @@ class Parser(TreeParser):
         if prompt_id.startswith("compress-"):
             return True
         session, agent, *_ = (*prompt_id.split("#"), "")
-        return bool(agent) and "provenance" not in line and not self._has_transcript(session, agent)
+        if not agent or "provenance" in line:
+            return False
+        return not os.path.isfile(self._subagents / session / f"agent-{agent}.jsonl")
 
 
 def _summary(history: list[Json]) -> str:
@@ -170,15 +161,10 @@ def _summary(history: list[Json]) -> str:
 
 def _model_call(line: Json, model: object, usage: Json, names: tuple[str, ...]) -> ModelCall:
     sent, cached, output, thoughts, total = (as_count(usage.get(name)) for name in names)
-    thoughts_apart = total >= sent + output + thoughts  # as Google's API counts, unlike OpenAI's
-    return ModelCall(
-        id=as_text(line.get("uuid")) or as_text(line.get("timestamp")),
-        model=as_text(model) or None,
-        time=as_time(line.get("timestamp")),
-        input=max(0, sent - cached),
-        output=output + thoughts * thoughts_apart,
-        cache_read=cached,
-    )
+    if total >= sent + output + thoughts:  # as Google's API counts, unlike OpenAI's
+        output += thoughts
+    time, counts = line.get("timestamp"), (sent, output, cached, 0)
+    return model_call(as_text(line.get("uuid") or time), model, time, counts, with_cached=True)
 
 
 def _find(root: Path) -> Iterator[SourceFile]:
@@ -188,28 +174,7 @@ def _find(root: Path) -> Iterator[SourceFile]:
 
 
 def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
-    path = Path(file.path)
-    facts = _subagent_facts(path)
-    title = as_text(facts.get("description")) or None
-    model = as_text(as_object(facts.get("persistedCliFlags")).get("model"))
-    has_transcript = partial(_has_transcript, path)
-    return read_json_lines(
-        file.path,
-        bookmark,
-        lambda state: Parser(Session(id=path.stem, title=title), state, model, has_transcript),
-    )
-
-
-def _subagent_facts(path: Path) -> Json:
-    meta = path.with_suffix(".meta.json")
-    try:
-        return as_object(read_document(str(meta))) if meta.is_file() else {}
-    except (OSError, ValueError):
-        return {}
-
-
-def _has_transcript(chat: Path, session: str, agent: str) -> bool:
-    return os.path.isfile(chat.parent.parent / "subagents" / session / f"agent-{agent}.jsonl")
+    return read_json_lines(file.path, bookmark, partial(Parser, Path(file.path)))
 
 
 def _recognises(sample: Sample) -> bool:
@@ -219,4 +184,4 @@ def _recognises(sample: Sample) -> bool:
     )
 
 
-SOURCE = Source(version=1, find=_find, read=_read, recognises=_recognises)
+SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises)

@@ -1,13 +1,14 @@
 """Windsurf: the transcripts that it writes for a `post_cascade_response_with_transcript` hook."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from memspace.node.sources.common.chats import Chat, ChatLines
+from memspace.node.sources.common.chats import Chat
 from memspace.node.sources.common.tool_calls import add_call, text_of
 from memspace.node.sources.events import Event, Session
 from memspace.node.sources.kit.folders import files_under
-from memspace.node.sources.kit.json_lines import read_json_lines
+from memspace.node.sources.kit.json_lines import Callbacks
 from memspace.node.sources.kit.values import Json, as_exit_code, as_object, as_text, first_text
 from memspace.node.sources.source import Sample, Source, SourceFile
 
@@ -19,8 +20,8 @@ def _find(root: Path) -> Iterator[SourceFile]:
 
 
 def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
-    session = Session(id=Path(file.path).stem)
-    return read_json_lines(file.path, bookmark, lambda _: ChatLines(Chat(session), _add_step))
+    chat = Chat(Session(id=Path(file.path).stem))
+    return Callbacks(partial(_add_step, chat), chat.finish).read(file.path, bookmark)
 
 
 def _add_step(chat: Chat, step: Json) -> None:
@@ -57,4 +58,4 @@ def _recognises(sample: Sample) -> bool:
     )
 
 
-SOURCE = Source(version=1, find=_find, read=_read, recognises=_recognises)
+SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises)

@@ -5,23 +5,21 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from memspace.node.sources.common.chats import Chat
-from memspace.node.sources.common.tally import Stored, Tally
-from memspace.node.sources.common.tool_calls import add_call, text_of
-from memspace.node.sources.events import Event, ModelCall, Session
-from memspace.node.sources.kit.databases import SQLITE_MAGIC, database_file, open_database
-from memspace.node.sources.kit.documents import LARGEST_DOCUMENT
-from memspace.node.sources.kit.lines import TooLarge
-from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder
+from memspace.node.sources.common.chats import Changes, Chat, Stored
+from memspace.node.sources.common.tool_calls import add_call, add_places, text_of
+from memspace.node.sources.events import Event, Session
+from memspace.node.sources.kit.databases import database_file, has_layout, read_rows
+from memspace.node.sources.kit.documents import read_whole
+from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, model_call
 from memspace.node.sources.kit.values import (
     Json,
-    as_count,
     as_object,
     as_objects,
     as_text,
     as_time,
     decode_json,
     first_text,
+    unwrapped,
 )
 from memspace.node.sources.source import Sample, Source, SourceFile
 
@@ -29,6 +27,8 @@ _COLUMNS = (
     *("id", "summary", "created_at", "updated_at", "data_type", "data"),
     *("parent_id", "folder_paths", "folder_paths_order"),
 )
+_PATHS = ("path", "cd", "source_path", "destination_path", "glob", "include_pattern")
+_USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _EXIT_CODE = re.compile(r'Command (?:".*?" )?failed with exit code (-?\d{1,9})\b', re.DOTALL)
 
 
@@ -37,20 +37,16 @@ def _find(root: Path) -> Iterator[SourceFile]:
 
 
 def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
-    return Tally(bookmark).read(_threads(file.path))
+    return Changes(bookmark).read(_threads(file.path))
 
 
 def _threads(path: str) -> Iterator[Stored]:
-    """Each is fetched in a transaction of its own, since a long one would keep Zed from saving."""
-    with open_database(path) as db:
-        rows = list(db.select("threads", ("id", "updated_at"), "ORDER BY updated_at"))
-    for row in rows:
+    for row in read_rows(path, "threads", ("id", "updated_at"), "ORDER BY updated_at"):
         yield Stored(str(row["id"]), as_text(row["updated_at"]), partial(_load, path, row["id"]))
 
 
 def _load(path: str, thread_id: object) -> Chat:
-    with open_database(path) as db:
-        (row,) = db.select("threads", _COLUMNS, "WHERE id = ?", thread_id)
+    (row,) = read_rows(path, "threads", _COLUMNS, "WHERE id = ?", thread_id)
     data = _decompressed(row["data"]) if row["data_type"] == "zstd" else row["data"]
     return _chat(row, decode_json(data))
 
@@ -58,16 +54,10 @@ def _load(path: str, thread_id: object) -> Chat:
 def _decompressed(data: bytes) -> bytes:
     import zstandard
 
-    reader = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True)
-    whole = bytearray()
     try:
-        while chunk := reader.read(2**20):
-            whole += chunk
-            if len(whole) > LARGEST_DOCUMENT:
-                raise TooLarge(f"holds over {LARGEST_DOCUMENT >> 20} MB of JSON")
+        return read_whole(zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True))
     except zstandard.ZstdError:
         raise ValueError("not Zstandard") from None
-    return bytes(whole)
 
 
 def _chat(row: Json, thread: Json) -> Chat:
@@ -87,7 +77,7 @@ def _chat(row: Json, thread: Json) -> Chat:
             asked[str(user.get("id"))] = chat.open(as_text(user.get("id")))
             _add_prompt(chat, as_objects(user.get("content")))
         elif "Agent" in fields:
-            _add_answer(chat, as_object(fields["Agent"]))
+            _add_answer(chat, as_object(fields["Agent"]), folders)
         elif "Compaction" in fields:
             chat.turn.say("summary", as_text(as_object(fields["Compaction"]).get("Summary")))
         elif message != "Resume":
@@ -131,13 +121,14 @@ def _add_prompt(chat: Chat, parts: list[Json]) -> None:
     for part in parts:
         if "Mention" in part:
             chat.turn.say("context", as_text(as_object(part["Mention"]).get("content")))
+            add_places(chat.turn, part)
         elif "Image" in part:
             chat.turn.say("context", IMAGE_MARKER)
         elif "Text" not in part:
             chat.unknown(part, "part")
 
 
-def _add_answer(chat: Chat, message: Json) -> None:
+def _add_answer(chat: Chat, message: Json, folders: list[str]) -> None:
     turn = chat.turn
     for part in as_objects(message.get("content")):
         if "Text" in part:
@@ -145,7 +136,7 @@ def _add_answer(chat: Chat, message: Json) -> None:
         elif "Thinking" in part:
             turn.say("thinking", text_of(part["Thinking"]))
         elif call := as_object(part.get("ToolUse")):
-            arguments = _arguments(call, chat.session.cwd)
+            arguments = _arguments(call, folders)
             add_call(turn, str(call.get("id")), as_text(call.get("name")), arguments)
         elif "RedactedThinking" not in part:
             chat.unknown(part, "part")
@@ -160,14 +151,19 @@ def _add_answer(chat: Chat, message: Json) -> None:
         turn.result(str(result.get("tool_use_id")), text, failed=failed, exit_code=code)
 
 
-def _arguments(call: Json, cwd: str | None) -> object:
-    """A relative path starts with the name of the project's folder."""
-    arguments = call.get("input") or call.get("raw_input")
+def _arguments(call: Json, folders: list[str]) -> object:
+    """Newer builds wrap them. A relative path starts with the name of a project's folder."""
+    arguments = call.get("input")
+    if as_object(arguments).keys() == {"type", "value"}:
+        arguments = as_object(arguments)["value"]
+    arguments = unwrapped(arguments or call.get("raw_input"))
     if not isinstance(arguments, dict):
         return arguments
-    folder, _, rest = as_text(arguments.get("path")).replace("\\", "/").partition("/")
-    if cwd and rest and folder == re.split(r"[\\/]", cwd)[-1]:
-        return arguments | {"path": f"{cwd}/{rest}"}
+    by_name = {re.split(r"[\\/]", folder)[-1]: folder for folder in reversed(folders)}
+    for name in _PATHS:
+        first, _, rest = as_text(arguments.get(name)).replace("\\", "/").partition("/")
+        if first and rest and first in by_name:
+            arguments[name] = f"{by_name[first]}/{rest}"
     return arguments
 
 
@@ -176,24 +172,15 @@ def _bill(chat: Chat, thread: Json, asked: dict[str, TurnBuilder]) -> None:
     total = as_object(thread.get("cumulative_token_usage"))
     spent = [(chat.turns[0], total)] if chat.turns and any(total.values()) else []
     by_turn = as_object(thread.get("request_token_usage"))
+    model = as_object(thread.get("model")).get("model")
     for turn, usage in spent or [(turn, as_object(by_turn.get(id))) for id, turn in asked.items()]:
-        call = ModelCall(
-            id="total" if turn is chat.turns[0] else turn.turn.key,
-            model=as_text(as_object(thread.get("model")).get("model")) or None,
-            input=as_count(usage.get("input_tokens")),
-            output=as_count(usage.get("output_tokens")),
-            cache_read=as_count(usage.get("cache_read_input_tokens")),
-            cache_write=as_count(usage.get("cache_creation_input_tokens")),
-        )
         if usage:
-            turn.bill(call)
+            call_id = "total" if turn is chat.turns[0] else turn.turn.key
+            turn.bill(model_call(call_id, model, None, map(usage.get, _USAGE)))
 
 
 def _recognises(sample: Sample) -> bool:
-    if not sample.head.startswith(SQLITE_MAGIC):
-        return False
-    with open_database(sample.path) as db:
-        return {"data_type", "data"} <= db.columns("threads")
+    return has_layout({"threads": {"data_type", "data"}}, sample)
 
 
-SOURCE = Source(version=1, find=_find, read=_read, recognises=_recognises)
+SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises)

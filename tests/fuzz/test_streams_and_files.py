@@ -16,7 +16,7 @@ from memspace.node.recall.deciding import Decider
 from memspace.node.recall.fingerprints import error_lines, shows
 from memspace.node.service import otlp as bodies
 from memspace.node.sources import terminal
-from memspace.node.sources.common.patches import split_patch
+from memspace.node.sources.common.tool_calls import split_patch
 from memspace.node.sources.events import Skipped, Turn
 from memspace.node.sources.shells import bash, fish, nushell, powershell, zsh
 from memspace.node.sources.source import SourceFile

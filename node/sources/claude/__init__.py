@@ -1,9 +1,9 @@
 """Claude Code: a JSON Lines file for each session and subagent, under `projects/`."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from memspace.node.sources.claude.files import is_transcript, locate
 from memspace.node.sources.events import Event
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import read_json_lines
@@ -12,12 +12,18 @@ from memspace.node.sources.source import Sample, Source, SourceFile
 
 
 def _find(root: Path) -> Iterator[SourceFile]:
-    return map(SourceFile, filter(is_transcript, files_under(root / "projects", ".jsonl")))
+    return map(SourceFile, filter(_is_transcript, files_under(root / "projects", ".jsonl")))
+
+
+def _is_transcript(path: str) -> bool:
+    if f"{os.sep}subagents{os.sep}" not in path.rpartition(f"{os.sep}projects{os.sep}")[2]:
+        return True
+    return os.path.basename(path).startswith("agent-") or not path.endswith(".jsonl")
 
 
 def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
     # Every search looks for new files, and few find one to parse.
-    from memspace.node.sources.claude.parser import Parser
+    from memspace.node.sources.claude.parser import Parser, locate
 
     location = locate(file.path)
     return read_json_lines(file.path, bookmark, lambda state: Parser(location, state))
@@ -31,4 +37,4 @@ def _recognises(sample: Sample) -> bool:
     )
 
 
-SOURCE = Source(version=1, find=_find, read=_read, recognises=_recognises)
+SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises)

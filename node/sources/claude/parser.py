@@ -1,45 +1,70 @@
 """Reads one transcript: hands each line to its conversation, and chooses the title."""
 
+import os
+import re
 from collections.abc import Iterable
 from enum import IntEnum
+from functools import partial
 
 import msgspec
 
-from memspace.node.sources.claude.files import AGENT_PREFIX, Location
-from memspace.node.sources.claude.teller import Outbox
-from memspace.node.sources.claude.thread import Progress, Thread
+from memspace.node.sources.claude.turns import Events, Location, Progress, Thread
 from memspace.node.sources.events import Event, Session, Skipped
+from memspace.node.sources.kit.documents import read_side_file
 from memspace.node.sources.kit.json_lines import Checkpoint, NeedsHistory
+from memspace.node.sources.kit.lines import read_start
 from memspace.node.sources.kit.values import Json, as_text
 
+LARGEST_SIDE_FILE = 8 * 2**20
+AGENT_PREFIX = "agent-"
+
+_BASE_NAME = re.compile(r"\w[\w.-]*")
 _CONVERSATION = frozenset({"user", "assistant", "system", "attachment", "progress"})
-_BOOKKEEPING = frozenset(
-    {
-        "agent-color",
-        "agent-name",
-        "agent-setting",
-        "api-request",
-        "api-request-blob",
-        "api-request-route",
-        "api-request-shape",
-        "atis-latch",
-        "attribution-snapshot",
-        "call-started",
-        "content-replacement",
-        "cost-state",
-        "file-history-delta",
-        "file-history-snapshot",
-        "last-prompt",
-        "mode",
-        "permission-mode",
-        "pr-link",
-        "queue-operation",
-        "tag",
-        "tools-used",
-        "worktree-state",
-    }
-)
+_BOOKKEEPING = {
+    *("agent-color", "agent-name", "agent-setting", "atis-latch", "attribution-snapshot"),
+    *("api-request", "api-request-blob", "api-request-route", "api-request-shape"),
+    *("call-started", "content-replacement", "cost-state", "last-prompt", "queue-operation"),
+    *("file-history-delta", "file-history-snapshot", "mode", "permission-mode", "pr-link"),
+    *("tag", "tools-used", "worktree-state"),
+}
 _MOST_SUMMARIES = 64
+
+
+def locate(path: str) -> Location:
+    stem = re.sub(r"(?i)\.jsonl\Z", "", path)
+    name = os.path.basename(stem)
+    inside = stem.rpartition(f"{os.sep}projects{os.sep}")[2]
+    nested = f"{os.sep}subagents{os.sep}" in inside
+    folder = stem.rpartition(f"{os.sep}subagents{os.sep}")[0] if nested else stem
+    if name.startswith(AGENT_PREFIX):
+        read_title = partial(_read_field, f"{stem}.meta.json", "description")
+    else:
+        read_title = partial(_read_field, os.path.join(stem, "custom-title.json"), "customTitle")
+    return Location(
+        name=name,
+        slug=os.path.basename(os.path.dirname(folder)),
+        parent_id=os.path.basename(folder) if nested else None,
+        read_output=partial(_read_output, os.path.join(folder, "tool-results")),
+        read_title=read_title,
+    )
+
+
+def _read_output(folder: str, name: str) -> str | None:
+    path = os.path.join(folder, name)
+    if not _BASE_NAME.fullmatch(name) or not os.path.isfile(path) or os.path.islink(path):
+        return None
+    try:
+        text = read_start(path, LARGEST_SIDE_FILE + 1)
+    except OSError:
+        return None
+    if len(text) <= LARGEST_SIDE_FILE:
+        return text
+    whole_lines = text.rpartition("\n")[0]  # half a secret would not be recognised
+    return whole_lines and f"{whole_lines}\n[the rest is left out]"
+
+
+def _read_field(path: str, field: str) -> str:
+    return "" if os.path.islink(path) else as_text(read_side_file(path).get(field))
 
 
 class _Title(IntEnum):
@@ -63,7 +88,7 @@ class Parser:
         self._resumed = state is not None
         self._state = msgspec.convert(state or {}, _State)
         self._summaries: dict[str, str | None] = dict.fromkeys(self._state.leaves)
-        self._outbox: Outbox = []
+        self._events: Events = []
         self._is_subagent = location.name.startswith(AGENT_PREFIX)
         self._sidechains: dict[str, Thread] = {}
         """The subagents of the open turn that write to this file, by the ids of their lines."""
@@ -88,11 +113,11 @@ class Parser:
         else:
             main.feed(kind, line)
             main.keep_unknown(line)
-            self._outbox.append(Skipped("unknown line type"))
-        if not self._outbox:
+            self._events.append(Skipped("unknown line type"))
+        if not self._events:
             return ()
-        events = self._outbox.copy()
-        self._outbox.clear()
+        events = self._events.copy()
+        self._events.clear()
         return events
 
     def finish(self) -> Iterable[Event]:
@@ -101,7 +126,7 @@ class Parser:
                 self._name(self._main, self._location.read_title(), _Title.CUSTOM)
             self._main.finish()
             self._finish_sidechains()
-        return [event for event in self._outbox if not isinstance(event, Checkpoint)]
+        return [event for event in self._events if not isinstance(event, Checkpoint)]
 
     def _begin(self, line: Json) -> Thread:
         state, location = self._state, self._location
@@ -110,14 +135,14 @@ class Parser:
             named = as_text(line.get("sessionId")) or location.slug
             parent_id = state.parent_id = state.parent_id or location.parent_id or named
             session = Session(id=f"{parent_id}/{location.name}", parent_id=parent_id)
-        self._main = Thread(session, location, self._outbox, state.progress, self._between_turns)
+        self._main = Thread(session, location, self._events, state.progress, self._between_turns)
         return self._main
 
     def _between_turns(self, progress: Progress | None) -> None:
         self._finish_sidechains()
         if progress:
             self._state.progress, self._state.leaves = progress, list(self._summaries)
-            self._outbox.append(Checkpoint(msgspec.to_builtins(self._state)))
+            self._events.append(Checkpoint(msgspec.to_builtins(self._state)))
 
     def _sidechain(self, main: Thread, line: Json) -> Thread:
         """Subagents that run side by side interleave their lines, so follow each one's chain."""
@@ -129,9 +154,9 @@ class Parser:
         if thread is None:
             name, owner = AGENT_PREFIX + (agent_id or line_id), self._location.name
             session = Session(id=f"{owner}/{name}", parent_id=owner)
-            thread = Thread(session, self._location, self._outbox, Progress())
-            if fork_of := main.teller.lineage.fork_of:
-                thread.teller.forked_from(f"{fork_of}/{name}")
+            thread = Thread(session, self._location, self._events, Progress())
+            if fork_of := main.turns.lineage.fork_of:
+                thread.turns.forked_from(f"{fork_of}/{name}")
         self._sidechains[agent_id or line_id] = thread
         return thread
 
@@ -143,7 +168,7 @@ class Parser:
     def _name(self, main: Thread, title: str, rank: _Title) -> None:
         if title.strip() and rank >= self._state.title:
             self._state.title = rank
-            main.teller.name(title)
+            main.turns.name(title)
 
     def _offer_summary(self, main: Thread, leaf: str, summary: str) -> None:
         """A summary may describe another session: it counts only if its last line is here."""

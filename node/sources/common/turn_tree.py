@@ -1,4 +1,4 @@
-"""The turns of a one-session file whose lines have ids, and in which undone turns stay."""
+"""The turns of a file whose lines have ids, and in which undone turns stay."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,10 +12,12 @@ from memspace.node.sources.kit.turn_builder import TurnBuilder, timed_key
 from memspace.node.sources.kit.values import Json, as_time
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Node:
     key: str = ""
+    """Empty until the turn is known to be this session's own: a fork cannot undo its parent's."""
     parent: "Node | None" = None
+    depth: int = 0
 
     def path(self) -> Iterator["Node"]:
         """This turn and those that led to it, latest first."""
@@ -42,8 +44,8 @@ class TreeParser:
         self._time: datetime | None = None
         self._copied = self._open_is_copy = False
         self._abandoned: dict[str, bool] = {}
-        self._told: Session | None = None
-        self._outbox: list[Event] = []
+        self._announced: Session | None = None
+        self._events: list[Event] = []
         self._checkpoint: Checkpoint | None = None
 
     def take(self, line: Json) -> None:
@@ -56,12 +58,12 @@ class TreeParser:
     def feed(self, line: Json) -> list[Event | Checkpoint]:
         self._checkpoint = None
         self.take(line)
-        events, self._outbox = self._outbox, []
+        events, self._events = self._events, []
         return [*events, self._checkpoint] if self._checkpoint else [*events]
 
     def finish(self) -> Iterator[Event]:
         self.close()
-        yield from self._outbox
+        yield from self._events
         for abandoned in (True, False):
             if keys := [key for key, state in self._abandoned.items() if state == abandoned]:
                 yield Rewound(keys, abandoned, self.session.id)
@@ -96,7 +98,7 @@ class TreeParser:
 
     def unknown(self, value: object, reason: str = "unknown line type") -> None:
         self.turn().unknown(value)
-        self._outbox.append(Skipped(reason))
+        self._events.append(Skipped(reason))
 
     def find(self, line_id: str) -> Node | None:
         if line_id not in self.turn_of and self.resumed:
@@ -123,19 +125,91 @@ class TreeParser:
         self._checkpoint = None
 
     def close(self) -> None:
-        if self.session != self._told and (self.open or self._count):
-            self._told = replace(self.session)
-            self._outbox.append(replace(self.session))
+        if self.session != self._announced and (self.open or self._count):
+            self._announced = replace(self.session)
+            self._events.append(replace(self.session))
         if self.open:
-            self._outbox.append(self.open.build())
+            self._events.append(self.open.build())
         self.open, self._open_is_copy = None, False
 
     def _begin(self) -> TurnBuilder:
         key = timed_key(self._line_id or f"{self.session.id}/{self._count}", self._time)
         self._count += 1
-        self.tip = Node(key, self.tip)
+        self.tip = Node(key, self.tip, self.tip.depth + 1)
         if self._line_id:
             self.turn_of[self._line_id] = self.tip
         self.open = TurnBuilder(self.session.id, key, self._time, self.session.cwd)
         self._open_is_copy = self._copied
         return self.open
+
+
+class Branches:
+    """Finds rewinds that leave no marker: the next prompt just continues an earlier line.
+
+    It remembers every line of the open turn, but only the last ones of each closed turn.
+    """
+
+    def __init__(self, resumed: bool) -> None:
+        self.tip = self._root = Node()
+        self._resumed = resumed
+        self._nodes: dict[str, Node] = {}
+        self._ends: dict[str, Node | None] = {}
+        self._open: dict[str, Node | None] = {}
+        self._last_message = ""
+        self._chained = False
+
+    def knows(self, line_id: str) -> bool:
+        return line_id in self._open or line_id in self._ends
+
+    def add_message(self, line_id: str, parent_id: str | None) -> None:
+        """Parallel calls make messages hang anywhere, so these always belong to the open turn."""
+        if line_id:
+            self._open[line_id] = self.tip
+            self._last_message = line_id
+        if parent_id:
+            self._chained = True
+
+    def add_aside(self, line_id: str, parent_id: str | None) -> None:
+        """A hook's output or the like, which may come between a rewind and its prompt."""
+        if line_id:
+            self._open[line_id] = self._find(parent_id) if parent_id else self.tip
+
+    def start_turn(self, key: str, parent_id: str | None) -> tuple[list[Node], list[Node]]:
+        """The turns left and the turns returned to. With no `parent_id` it just follows on."""
+        parent = self._parent(parent_id)
+        self._close()
+        if parent_id is not None:
+            self._ends[parent_id] = parent
+        repeated = self._nodes.get(key)
+        node = self._nodes[key] = repeated or Node("", parent, parent.depth + 1)
+        before, self.tip = self.tip, node
+        return _route(before, repeated or parent)
+
+    def _parent(self, parent_id: str | None) -> Node:
+        if parent_id is None or self.tip is self._root or not (parent_id or self._chained):
+            return self.tip
+        parent = self._find(parent_id)
+        if parent is None and self._resumed:
+            raise NeedsHistory
+        return parent or self.tip
+
+    def _find(self, line_id: str) -> Node | None:
+        return self._open[line_id] if line_id in self._open else self._ends.get(line_id)
+
+    def _close(self) -> None:
+        for line_id in (self._last_message, next(reversed(self._open), "")):
+            if line_id in self._open:
+                self._ends[line_id] = self._open[line_id]
+        self._open, self._chained = {}, False
+
+
+def _route(start: Node, end: Node) -> tuple[list[Node], list[Node]]:
+    left, entered = [], []
+    while start is not end:
+        if start.depth >= end.depth:
+            left.append(start)
+            start = start.parent or end
+        else:
+            entered.append(end)
+            end = end.parent or start
+    return left[::-1], entered[::-1]

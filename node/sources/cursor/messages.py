@@ -81,9 +81,8 @@ def _time(text: str) -> datetime | None:
     hour = int(hour) % 12 + 12 * (half == "PM") if half else int(hour)
     offset = timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
     try:
-        local = datetime(
-            int(year), _MONTHS.index(month) + 1, int(day), hour, int(minute), tzinfo=UTC
-        )
+        date = int(year), _MONTHS.index(month) + 1, int(day)
+        local = datetime(*date, hour, int(minute), tzinfo=UTC)
         return local + offset if sign == "-" else local - offset
     except (ValueError, OverflowError):
         return None

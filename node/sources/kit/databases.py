@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from memspace.node.sources.kit.values import Json
-from memspace.node.sources.source import SourceFile
+from memspace.node.sources.source import Sample, SourceFile
 
 SQLITE_MAGIC = b"SQLite format 3\0"
+
+Layout = dict[str, set[str]]
+"""Tables, and columns of theirs, that tell one tool's database from another's."""
 
 _BUSY_SECONDS = 2.0
 
@@ -29,6 +32,9 @@ class ForeignDatabase:
         """Empty if there is no such table."""
         rows = self._connection.execute("SELECT name FROM pragma_table_info(?)", (table,))
         return {name for (name,) in rows}
+
+    def has(self, layout: Layout) -> bool:
+        return all(columns <= self.columns(table) for table, columns in layout.items())
 
     def select(
         self, table: str, columns: Sequence[str], rest: str = "", *parameters: object
@@ -64,3 +70,23 @@ def open_database(path: str) -> Iterator[ForeignDatabase]:
         if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_ERROR:
             raise
         raise OSError(0, error.sqlite_errorname) from None
+
+
+def read_rows(
+    path: str, table: str, columns: Sequence[str], rest: str, *parameters: object
+) -> list[Json]:
+    """In a transaction of their own, since a long one may keep the tool from saving."""
+    with open_database(path) as db:
+        return list(db.select(table, columns, rest, *parameters))
+
+
+def is_database(path: str) -> bool:
+    with open(path, "rb") as file:
+        return path.endswith((".db", ".vscdb")) or file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC
+
+
+def has_layout(layout: Layout, sample: Sample) -> bool:
+    if not sample.head.startswith(SQLITE_MAGIC):
+        return False
+    with open_database(sample.path) as db:
+        return db.has(layout)

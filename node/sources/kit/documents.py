@@ -1,19 +1,39 @@
-"""Files that hold one JSON value, and are rewritten whole."""
+"""Files that are rewritten whole, and so are read whole."""
 
-from typing import Any
+import os
+from pathlib import Path
+from typing import IO, Any
 
 from memspace.node.sources.kit.lines import TooLarge, open_lines
-from memspace.node.sources.kit.values import decode_json
+from memspace.node.sources.kit.values import Json, as_object, decode_json
 
 LARGEST_DOCUMENT = 128 * 2**20
+
+
+def read_whole(file: IO[bytes]) -> bytes:
+    data = bytearray()
+    while chunk := file.read(2**20):
+        data += chunk
+        if len(data) > LARGEST_DOCUMENT:
+            raise TooLarge(f"holds over {LARGEST_DOCUMENT >> 20} MB of JSON")
+    return bytes(data)
 
 
 def read_document(path: str) -> Any:
     """Raises ValueError if it is damaged or half written; it is read again when it changes."""
     with open_lines(path) as file:
-        data = bytearray()
-        while chunk := file.read(2**20):
-            data += chunk
-            if len(data) > LARGEST_DOCUMENT:
-                raise TooLarge(f"holds over {LARGEST_DOCUMENT >> 20} MB of JSON")
-    return decode_json(bytes(data))
+        return decode_json(read_whole(file))
+
+
+def read_text(path: str) -> str:
+    with open_lines(path) as file:
+        return read_whole(file).decode("utf-8-sig", "replace")
+
+
+def read_side_file(*path: str | Path) -> Json:
+    """A JSON object beside a transcript, which is read as well without it."""
+    joined = os.path.join(*path)
+    try:
+        return as_object(read_document(joined)) if os.path.isfile(joined) else {}
+    except (OSError, ValueError):
+        return {}

@@ -4,7 +4,7 @@ import io
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
-from typing import IO, Protocol
+from typing import IO, NamedTuple, Protocol
 
 import msgspec
 
@@ -38,6 +38,22 @@ class LineParser(Protocol):
 
 
 MakeParser = Callable[[Json | None], LineParser]
+
+
+class Callbacks(NamedTuple):
+    """A `LineParser` that keeps no state of its own."""
+
+    take: Callable[[Json], Iterable[Event | Checkpoint] | None]
+    end: Callable[[], Iterable[Event]] = tuple
+
+    def feed(self, line: Json) -> Iterable[Event | Checkpoint]:
+        return self.take(line) or ()
+
+    def finish(self) -> Iterable[Event]:
+        return self.end()
+
+    def read(self, path: str, bookmark: bytes | None = None) -> Iterator[Event]:
+        return read_json_lines(path, bookmark, lambda _: self)
 
 
 class _Place(msgspec.Struct):

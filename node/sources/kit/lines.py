@@ -34,6 +34,11 @@ def open_lines(path: str) -> Iterator[IO[bytes]]:
             yield file
 
 
+def read_start(path: str, characters: int) -> str:
+    with open_lines(path) as file:
+        return io.TextIOWrapper(file, "utf-8-sig", "replace", newline="").read(characters)
+
+
 def sized_lines(file: IO[bytes]) -> Iterator[tuple[bytes | None, int]]:
     """Each line with its size in the file; None stands for one that is too long to hold."""
     while line := file.readline(LONGEST_LINE):

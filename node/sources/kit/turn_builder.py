@@ -1,11 +1,12 @@
 """Assembles a turn from the lines of any tool, pairing calls with their results."""
 
 import json
+from collections.abc import Iterable
 from datetime import datetime
 from difflib import unified_diff
 
 from memspace.node.sources.events import ModelCall, Turn
-from memspace.node.sources.kit.values import describe_arguments
+from memspace.node.sources.kit.values import as_count, as_text, as_time, describe_arguments
 from memspace.origin.record import Part, PartKind
 
 IMAGE_MARKER = "[image left out]"
@@ -26,13 +27,39 @@ def diff_of(old: str, new: str) -> str:
     return "\n".join(list(unified_diff(before, after, lineterm=""))[2:])
 
 
+def unknown_text(value: object) -> str:
+    """What was not understood. Cutting it short could leave half a secret unmasked."""
+    text = json.dumps(value, ensure_ascii=False)
+    return f"[{len(text)} characters left out]" if len(text) > _LONGEST_UNKNOWN else text
+
+
+def model_call(
+    call_id: str, model: object, time: object, counts: Iterable[object], with_cached: bool = False
+) -> ModelCall:
+    """`counts` are input, output, cache reads and cache writes. The first may hold the last."""
+    sent, output, read, written = map(as_count, counts)
+    return ModelCall(
+        id=call_id,
+        model=as_text(model) or None,
+        time=as_time(time) if time else None,
+        input=max(0, sent - read - written) if with_cached else sent,
+        output=output,
+        cache_read=read,
+        cache_write=written,
+    )
+
+
+def has_tokens(call: ModelCall) -> bool:
+    return bool(call.input or call.output or call.cache_read or call.cache_write)
+
+
 class TurnBuilder:
     def __init__(self, session_id: str, key: str, time: datetime | None, cwd: str | None) -> None:
         self.turn = Turn(session_id=session_id, key=key, parts=[], time=time, ended=time, cwd=cwd)
         self._parts: list[Part] = []
         self._calls: dict[str, list[Part]] = {}
         self._results: dict[int, Part] = {}
-        self._model_calls: dict[str, ModelCall] = {}
+        self.model_calls: dict[str, ModelCall] = {}
         self._characters = 0
 
     @property
@@ -56,17 +83,17 @@ class TurnBuilder:
             self._characters += len(text)
 
     def unknown(self, line: object) -> None:
-        """Keep what was not understood. Cutting it short could leave half a secret unmasked."""
-        text = json.dumps(line, ensure_ascii=False)
-        too_long = len(text) > _LONGEST_UNKNOWN
-        self.say("unknown", f"[{len(text)} characters left out]" if too_long else text)
+        self.say("unknown", unknown_text(line))
 
     def command(self, call_id: str, command: str) -> None:
         self._call(call_id, Part("command", command, status="unknown"))
 
     def edit(self, call_id: str, path: str, diff: str) -> None:
-        """One call may edit several files."""
         self._call(call_id, Part("edit", diff, path=path, status="unknown"))
+
+    def edits(self, call_id: str, edits: Iterable[tuple[str, str]]) -> None:
+        for path, diff in edits:
+            self.edit(call_id, path, diff)
 
     def tool_call(self, call_id: str, tool: str, arguments: object) -> None:
         text = describe_arguments(arguments)
@@ -74,6 +101,17 @@ class TurnBuilder:
 
     def has_call(self, call_id: str) -> bool:
         return call_id in self._calls
+
+    def call(self, call_id: str) -> Part | None:
+        calls = self._calls.get(call_id)
+        return calls[-1] if calls else None
+
+    def is_command(self, call_id: str) -> bool:
+        return any(call.kind == "command" for call in self._calls.get(call_id, ()))
+
+    def request_failed(self, call_id: str, error: str) -> None:
+        self.tool_call(call_id, "API", "model request")
+        self.result(call_id, error, failed=True)
 
     def result(
         self,
@@ -103,7 +141,7 @@ class TurnBuilder:
 
     def bill(self, call: ModelCall) -> None:
         """The last word on a call's tokens wins."""
-        self._model_calls[call.id] = call
+        self.model_calls[call.id] = call
 
     def build(self) -> Turn:
         parts = []
@@ -112,7 +150,7 @@ class TurnBuilder:
             if result := self._results.get(id(part)):
                 parts.append(result)
         self.turn.parts = parts
-        self.turn.calls = list(self._model_calls.values())
+        self.turn.calls = list(self.model_calls.values())
         return self.turn
 
     def _call(self, call_id: str, part: Part) -> None:

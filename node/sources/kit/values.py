@@ -18,7 +18,7 @@ SHAPE_ERRORS = (ArithmeticError, AttributeError, LookupError, RecursionError, Ty
 MOST_VALUES = 5_000_000
 """Keys and values in one JSON text. Each takes a few bytes to write, and a hundred to hold."""
 
-_LARGEST_COUNT = 2**48
+_LARGEST_COUNT, _LARGEST_NUMBER = 2**48, 2**64
 _STRETCH = 2**20
 
 
@@ -79,16 +79,36 @@ def as_text(value: object) -> str:
 
 
 def first_text(fields: Json, *names: str) -> str:
-    return next((text for name in names if (text := as_text(fields.get(name)))), "")
+    for name in names:
+        if (text := fields.get(name)) and isinstance(text, str):
+            return text
+    return ""
+
+
+def as_number(value: object) -> float | None:
+    """A tool, or whatever rewrote its file, may spell 2 as `2.0` or `"2"`."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = int(value) if value.isdecimal() else float(value)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return value if abs(value) < _LARGEST_NUMBER else None
+
+
+def as_integer(value: object) -> int | None:
+    number = as_number(value)
+    return None if number is None else int(number)
 
 
 def as_count(value: object) -> int:
     """A token count or the like: zero unless it is a plausible number."""
-    return int(value) if isinstance(value, int | float) and 0 < value < _LARGEST_COUNT else 0
+    count = value if type(value) is int else (as_integer(value) or 0) if value else 0
+    return count if 0 < count < _LARGEST_COUNT else 0
 
 
 def as_exit_code(value: object) -> int | None:
-    return value if type(value) is int and abs(value) < 2**32 else None
+    code = as_integer(value)
+    return code if code is not None and abs(code) < 2**32 else None
 
 
 def as_time(value: object) -> datetime | None:

@@ -4,12 +4,96 @@ What is remembered here outlives the text that it came from, so it is ids and ti
 """
 
 from collections.abc import Iterable
+from typing import Literal
 
 from msgspec import Struct
 
-from memspace.node.sources.otel.steps import UNIQUE_ID_LENGTH, Step
+from memspace.node.sources.common.tool_calls import command_in, command_line, edits_in
+from memspace.node.sources.events import ModelCall
+from memspace.node.sources.kit.values import as_exit_code, as_object, describe_arguments, unwrapped
+from memspace.origin.record import Part, Status
 
+UNIQUE_ID_LENGTH = 16
+"""A shorter id may be a counter, which other programs use too."""
+
+StepKind = Literal["call", "tool", "agent", "other"]
+"""`call` is one to a model; `agent` encloses a run of them."""
+
+_SHELL_WORDS = ("bash", "shell", "terminal", "exec", "command", "cmd", "zsh")
+_EDIT_WORDS = ("edit", "write", "replace", "create", "patch")
 _REMEMBERED = 500
+
+
+class ToolUse(Struct, kw_only=True):
+    """As much as one signal knows about a call."""
+
+    id: str
+    name: str = ""
+    arguments: object = None
+    result: object = None
+    failed: bool | None = None
+    exit_code: int | None = None
+    duration_ms: int | None = None
+
+    def parts(self) -> list[Part]:
+        """One part for the call, or for each file that it edits, and then its result."""
+        output = as_object(structured(self.result))
+        codes = self.exit_code, *map(output.get, ("exit_code", "exitCode", "returncode"))
+        code = as_exit_code(next((code for code in codes if code is not None), None))
+        calls = self._calls()
+        # That a shell tool worked says nothing about its command.
+        fine = code == 0 or (self.failed is False and calls[0].kind != "command")
+        status: Status = "failure" if code or self.failed else "success" if fine else "unknown"
+        for call in calls:
+            call.status, call.exit_code, call.duration_ms = status, code, self.duration_ms
+        text = "" if self.result is None else describe_arguments(output or self.result)
+        return [*calls, Part("tool_result", text)] if text else calls
+
+    def _calls(self) -> list[Part]:
+        arguments, name = structured(self.arguments), self.name.lower()
+        command = command_in(as_object(arguments)) or command_line(arguments)
+        if command and any(word in name for word in _SHELL_WORDS):
+            return [Part("command", command)]
+        if any(word in name for word in _EDIT_WORDS) and (edits := edits_in(arguments)):
+            return [Part("edit", edit.diff, path=edit.path) for edit in edits]
+        text = describe_arguments(arguments) if arguments else ""
+        return [Part("tool_call", text, tool=self.name or None)]
+
+
+class Step(Struct, kw_only=True):
+    """What one span or event adds to a conversation, before it is known to which turn."""
+
+    kind: StepKind
+    id: str
+    """The same for a span and its events."""
+    start: int
+    end: int
+    trace: str = ""
+    is_root: bool = False
+    session: str = ""
+    turn: str = ""
+    """The tool's own id for the turn, where it has one."""
+    native: str = ""
+    """The source that reads this tool's transcripts."""
+    cwd: str | None = None
+    from_events: bool = False
+    opens: bool = False
+    resumes: bool = False
+    """Its input ends with the model's own words, so its prompt may have been told before."""
+    depth: int = 0
+    """How many prompts its history holds, or 0 if that is not known."""
+    heard: list[Part] = []
+    """The input that is new."""
+    results: list[ToolUse] = []
+    said: list[Part | ToolUse] = []
+    usage: ModelCall | None = None
+    skipped: list[str] = []
+
+
+def structured(value: object) -> object:
+    """An attribute may hold a structure, or its JSON."""
+    inner = unwrapped(value)
+    return inner if isinstance(inner, dict | list) else value
 
 
 class KnownTurn(Struct, kw_only=True, eq=False, omit_defaults=True):
@@ -67,10 +151,10 @@ class Turns(Struct):
             step.opens = False
         if step.turn:
             turn = _latest(turn for turn in self.known if turn.key == key)
+        elif step.opens and step.kind == "call":
+            turn = self._opened_by(step)
         else:
-            turn = (
-                self._opened_by(step) if step.opens and step.kind == "call" else self._going(step)
-            )
+            turn = self._going(step)
         if turn:
             self.known.remove(turn)
         turn = turn or KnownTurn(key=key, session=step.session, start=step.start)
@@ -84,13 +168,9 @@ class Turns(Struct):
         return turn
 
     def asker(self, call: str, step: Step) -> KnownTurn | None:
-        unique = (
-            len(call) >= UNIQUE_ID_LENGTH and not step.session and call.replace("_", "").isalnum()
-        )
-        turns = self.known if unique else self._near(step)
-        return _latest(
-            turn for turn in turns if call in turn.asked and turn.times_asked(call, step)
-        )
+        unique = len(call) >= UNIQUE_ID_LENGTH and call.replace("_", "").isalnum()
+        turns = self.known if unique and not step.session else self._near(step)
+        return _latest(t for t in turns if call in t.asked and t.times_asked(call, step))
 
     def _opened_by(self, step: Step) -> KnownTurn | None:
         """The turn that the rest of it began, if that came first."""
@@ -124,9 +204,8 @@ class Turns(Struct):
         if step.kind == "agent":
             return _latest(turn for turn in traced if step.start <= turn.start <= step.end)
         for use in step.results:
-            if (asker := self.asker(use.id, step)) and (
-                len(use.id) >= UNIQUE_ID_LENGTH or asker in traced
-            ):
+            asker = self.asker(use.id, step)
+            if asker and (len(use.id) >= UNIQUE_ID_LENGTH or asker in traced):
                 return asker
         # Without a span around the turn, each of its steps is a trace of its own.
         alone = not step.trace or (step.is_root and (step.results or step.kind == "tool"))

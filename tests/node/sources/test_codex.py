@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from memspace.node.sources.codex import SOURCE
 from memspace.node.sources.codex.rollout import RolloutParser
-from memspace.node.sources.common.patches import split_patch
+from memspace.node.sources.common.tool_calls import split_patch
 from memspace.node.sources.events import Bookmark, Rewound, Session, Skipped, Turn
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER
 from memspace.node.sources.source import SourceFile
@@ -131,7 +131,7 @@ def test_the_earliest_format_has_no_envelope(rollout):
     assert folded.texts("prompt") == ["<my_tag>hello</my_tag>"]
     assert [(p.text, p.exit_code) for p in folded.parts("command")] == [("cat 'a b'", 1)]
     assert [(p.path, p.status) for p in folded.parts("edit")] == [("b.py", "success")]
-    assert (turn.time, turn.places, folded.sessions[THREAD]["cwd"]) == (START, ["C:\\v"], "C:\\w")
+    assert (turn.time, turn.places, folded.sessions[THREAD]["cwd"]) == (START, ["C:/v"], "C:\\w")
 
 
 def test_only_what_was_typed_is_a_prompt(rollout):
@@ -421,3 +421,13 @@ def test_a_patch_splits_into_its_files():
         ("d", "@@\n *** Add File: quoted\n-x"),
         ("e", "[deleted]"),
     ]
+
+
+@pytest.mark.parametrize("spell", [float, str])
+def test_respelled_numbers_keep_an_exit_code_and_a_duration(rollout, spell):
+    duration = {"secs": spell(1), "nanos": spell(500_000_000)}
+    rollout.prompt("go").ran("c1", "make", "no rule", spell(2), duration=duration)
+    metadata = {"exit_code": spell(3), "duration_seconds": spell(0.25)}
+    rollout.call("shell", {"command": ["ls"]}, json.dumps({"output": "", "metadata": metadata}))
+    commands = fold(rollout).parts("command")
+    assert [(part.exit_code, part.duration_ms) for part in commands] == [(2, 1500), (3, 250)]

@@ -49,10 +49,15 @@ def test_a_placeholder_is_no_time(value):
 
 
 def test_numbers_that_cannot_be_true_are_dropped():
-    counts = [as_count(value) for value in (7, 7.0, -1, 2**70, float("inf"), "7", None)]
+    counts = [as_count(value) for value in (7, 7.0, -1, 2**70, float("inf"), "nan", None)]
     assert counts == [7, 7, 0, 0, 0, 0, 0]
-    codes = [as_exit_code(value) for value in (0, -9, True, "1", 2**70)]
-    assert codes == [0, -9, None, None, None]
+    codes = [as_exit_code(value) for value in (0, -9, True, "one", "", 2**70, "9" * 5000)]
+    assert codes == [0, -9, None, None, None, None, None]
+
+
+@pytest.mark.parametrize("two", [2, 2.0, "2", "2.0"])
+def test_a_number_may_be_spelled_in_any_way(two):
+    assert repr((as_count(two), as_exit_code(two))) == "(2, 2)"
 
 
 def test_arguments_keep_each_value_beside_its_key_and_their_line_breaks():

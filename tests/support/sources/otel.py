@@ -28,10 +28,10 @@ class Writer:
         return self._chat(otlp.text("assistant", text))
 
     def command(self, text, output, exit_code):
-        return self._tool("bash", {"command": text}, output, exit_code)
+        return self.call("bash", {"command": text}, output, exit_code)
 
     def edit(self, path, old, new):
-        return self._tool("edit", {"path": path, "old_string": old, "new_string": new}, "done")
+        return self.call("edit", {"path": path, "old_string": old, "new_string": new}, "done")
 
     def unknown_line(self):
         return self._add("hologram", {})
@@ -56,7 +56,7 @@ class Writer:
         self._history.append(output)
         return self
 
-    def _tool(self, name, arguments, result, exit_code=None):
+    def call(self, name, arguments, result, exit_code=None):
         call = f"call_{len(self._spans)}"
         self._chat(otlp.asking((call, name, arguments)))
         self._history.append(otlp.answering(call, result))

@@ -1,24 +1,32 @@
-"""Cuts a log of events into turns: the person's, and each subagent's in a session of its own."""
+"""GitHub Copilot CLI: a log of events for each session, which its subagents share."""
 
+import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 import msgspec
 
-from memspace.node.sources.common.tool_calls import add_call
-from memspace.node.sources.copilot.usage import Totals, model_call, since_last_exit
-from memspace.node.sources.events import Event, Session, Skipped
-from memspace.node.sources.kit.json_lines import Checkpoint, NeedsHistory
-from memspace.node.sources.kit.turn_builder import TurnBuilder
+from memspace.node.sources.common.tool_calls import add_call, add_places
+from memspace.node.sources.events import Bookmark, Event, Rewound, Rewritten, Session, Skipped, Turn
+from memspace.node.sources.kit.folders import files_under
+from memspace.node.sources.kit.json_lines import Checkpoint, NeedsHistory, read_json_lines
+from memspace.node.sources.kit.lines import read_start
+from memspace.node.sources.kit.turn_builder import TurnBuilder, model_call
 from memspace.node.sources.kit.values import (
     Json,
+    as_count,
     as_exit_code,
     as_object,
     as_objects,
     as_text,
     as_time,
 )
+from memspace.node.sources.source import Sample, Source, SourceFile
 
+_COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
+
+Totals = dict[str, dict[str, int]]
 _MAIN = ""
 _CONTEXTS = ("session.start", "session.resume", "session.context_changed")
 _SILENT = re.compile(
@@ -32,6 +40,20 @@ _SILENT = re.compile(
 _EXIT_NOTE = re.compile(r"\n?<(?:shellId: \S+ completed|exited) with exit code (-?\d{1,9})>\s*\Z")
 _INJECTED = re.compile(r"\s*<(?:skill-context|system[_-](?:notification|reminder))\b")
 _NOT_A_PERSON = ("agent", "autopilot", "hook", "schedule", "skill", "system")
+_EVENTS = "events.jsonl"
+_NAMED = re.compile(r"^user_named: true\b", re.MULTILINE)
+_NAME = re.compile(r"""^name: (['"]?)([^|>\s].*?)\1\s*$""", re.MULTILINE)
+
+
+def _since_last_exit(totals: Totals, shutdown: Json) -> Iterator[Json]:
+    """Early versions have only running totals. `totals` is brought up to date."""
+    for model, metrics in as_object(shutdown.get("modelMetrics")).items():
+        usage = as_object(as_object(metrics).get("usage"))
+        before, now = totals.get(model, {}), {name: as_count(usage.get(name)) for name in _COUNTS}
+        if any(now[name] < count for name, count in before.items()):  # counting began again
+            before = {}
+        totals[model] = now
+        yield {"model": model} | {name: now[name] - before.get(name, 0) for name in _COUNTS}
 
 
 class _State(msgspec.Struct):
@@ -115,10 +137,9 @@ class EventParser:
         if self._agent not in self._described:
             yield self._session()
         time = as_time(self._line.get("timestamp"))
-        builder = self._open[self._agent] = TurnBuilder(
-            self._id(), self._event_id(), time, state.cwd
-        )
+        builder = TurnBuilder(self._id(), self._event_id(), time, state.cwd)
         builder.turn.branch, builder.turn.commit = state.branch, state.commit
+        self._open[self._agent] = builder
 
     def _ensure_turn(self) -> Iterator[Event | Checkpoint]:
         if self._agent not in self._open:
@@ -136,6 +157,7 @@ class EventParser:
         else:
             yield from self._start_turn()
             self._open[self._agent].say("summary" if self._agent else "prompt", text)
+            add_places(self._open[self._agent], data.get("attachments"))
 
     def _add(self, kind: str, data: Json, builder: TurnBuilder) -> Iterator[Skipped]:
         if kind == "assistant.message":
@@ -186,11 +208,73 @@ class EventParser:
             yield builder.build()
 
     def _bill(self, builder: TurnBuilder, usage: Json) -> None:
-        call_id = f"{self._event_id()}/{as_text(usage.get('model'))}"
+        model, time = as_text(usage.get("model")), self._line.get("timestamp")
         if usage:
-            builder.bill(model_call(call_id, usage, as_time(self._line.get("timestamp"))))
+            call_id, counts = f"{self._event_id()}/{model}", map(usage.get, _COUNTS)
+            builder.bill(model_call(call_id, model, time, counts, with_cached=True))
 
     def _bill_totals(self, shutdown: Json) -> None:
         if not self._state.metered and not self._agent and (builder := self._open.get(_MAIN)):
-            for usage in since_last_exit(self._state.totals, shutdown):
+            for usage in _since_last_exit(self._state.totals, shutdown):
                 self._bill(builder, usage)
+
+
+class _Bookmark(msgspec.Struct):
+    place: bytes | None = None
+    sessions: dict[str, str] = {}
+    """The session of each turn, by its key."""
+    undone: set[str] = set()
+
+
+def _find(root: Path) -> Iterator[SourceFile]:
+    """Early versions wrote `<id>.jsonl` where there is now a folder."""
+    for path in files_under(root, ".jsonl", depth=1):
+        if os.path.basename(path) == _EVENTS or str(root) in (path, os.path.dirname(path)):
+            yield SourceFile(path, journals=(_workspace_file(path),))
+
+
+def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
+    """`/rewind` cuts turns out of the file."""
+    last = msgspec.msgpack.decode(bookmark, type=_Bookmark) if bookmark else _Bookmark()
+    path, undone = Path(file.path), set(last.undone)
+    session_id = path.parent.name if path.name == _EVENTS else path.stem
+    for event in read_json_lines(file.path, last.place, lambda at: EventParser(session_id, at)):
+        if isinstance(event, Bookmark):
+            last.place = event.value
+            continue
+        if isinstance(event, Rewritten):
+            undone = set(last.sessions)
+        elif isinstance(event, Turn):
+            last.sessions[event.key] = event.session_id
+            undone.discard(event.key)
+        elif isinstance(event, Session) and not event.parent_id:
+            event.title = _given_name(file.path) or event.title
+        yield event
+    for key in sorted(undone ^ last.undone):
+        yield Rewound([key], key in undone, last.sessions[key])
+    last.undone = undone
+    yield Bookmark(msgspec.msgpack.encode(last))
+
+
+def _workspace_file(events: str) -> str:
+    return os.path.join(os.path.dirname(events), "workspace.yaml")
+
+
+def _given_name(events: str) -> str | None:
+    """Any other name is the first prompt, perhaps cut off in the middle of a secret."""
+    try:
+        text = read_start(_workspace_file(events), 2**16)
+    except OSError:
+        return None
+    name = _NAME.search(text)
+    return name[2] if name and _NAMED.search(text) else None
+
+
+def _recognises(sample: Sample) -> bool:
+    return any(
+        line.get("type") in ("session.start", "user.message") and {"data", "id"} <= line.keys()
+        for line in sample.lines()
+    )
+
+
+SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises)

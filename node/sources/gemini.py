@@ -1,12 +1,23 @@
-"""Reads a chat: a header, messages that are written again as they change, and `$` operations."""
+"""Gemini CLI: a JSON Lines file for each chat, or in older versions one JSON document."""
 
+import os
 import re
+from collections.abc import Iterator
+from contextlib import suppress
+from copy import copy
 from datetime import datetime, timedelta
+from hashlib import sha256
+from pathlib import Path
 
 from memspace.node.sources.common import gemini_parts as parts
+from memspace.node.sources.common.chats import Changes, Stored
 from memspace.node.sources.common.turn_tree import Node, TreeParser
-from memspace.node.sources.events import ModelCall, Session
-from memspace.node.sources.kit.turn_builder import TurnBuilder
+from memspace.node.sources.events import Bookmark, Event, ModelCall, Session, Skipped
+from memspace.node.sources.kit.documents import read_document
+from memspace.node.sources.kit.folders import files_under
+from memspace.node.sources.kit.json_lines import Checkpoint, read_json_lines
+from memspace.node.sources.kit.lines import TooLarge, read_start
+from memspace.node.sources.kit.turn_builder import TurnBuilder, model_call
 from memspace.node.sources.kit.values import (
     Json,
     as_count,
@@ -16,6 +27,7 @@ from memspace.node.sources.kit.values import (
     as_time,
     describe_arguments,
 )
+from memspace.node.sources.source import Sample, Source, SourceFile
 from memspace.origin.record import PartKind
 
 _SNAPSHOT = re.compile(
@@ -24,10 +36,18 @@ _SNAPSHOT = re.compile(
 _SHELL_START = "I ran the following shell command:\n```sh\n"
 _SHELL_MIDDLE = "\n```\n\nThis produced the following result:\n```\n"
 _SHELL_EXIT = re.compile(r"Command exited with code (-?[0-9]{1,10})\.\n?")
+_ATTACHED = re.compile(r"^Content from @?(.+):$", re.MULTILINE)
 _COPYING_TAKES = timedelta(seconds=2)
+_HEAD = 2**18
+_PROJECT_HASH = re.compile(r'"projectHash"\s*:\s*"([0-9a-f]{64})"')
+_PATH_IN_JSON = re.compile(r'(?:(?<![\w./])|(?<=\\n))(?:[A-Za-z]:\\\\|/)(?:[^"\\]|\\\\){1,300}')
+_PATH_END = re.compile(r"[/\\ :,]|$")
+_MESSAGES = re.compile(r'[^\[]*"messages"\s*:\s*\[')
 
 
 class ChatParser(TreeParser):
+    """A header, messages that are written again as they change, and `$` operations."""
+
     def __init__(self, session: Session, state: Json | None) -> None:
         super().__init__(session, state)
         self._asked: dict[str, Node] = {}
@@ -115,7 +135,7 @@ class ChatParser(TreeParser):
             self._end_compression()  # the patch was never written
             return False
         self.turn_of[message_id] = self.tip
-        if message.get("type") == "user" and _user_text(message, content).typed:
+        if message.get("type") == "user" and _user_text(message, content)[0]:
             self._copied_prompts.append(message_id)
         return True
 
@@ -123,9 +143,9 @@ class ChatParser(TreeParser):
         if self._copied_prompts:
             asked = set(self._asked.values())
             originals = (node for node in self.tip.path() if node in asked)
-            for copy in reversed(self._copied_prompts):
+            for copy_id in reversed(self._copied_prompts):
                 if original := next(originals, None):
-                    self._asked[copy] = original
+                    self._asked[copy_id] = original
                 else:
                     self.need_history()
         self._compressed_at, self._copied_prompts = None, []
@@ -134,7 +154,7 @@ class ChatParser(TreeParser):
         for part in content:
             response = as_object(part.get("functionResponse"))
             if response and parts.id_of(response) not in self._settled:
-                parts.add_result(self.turn(), response, {})
+                parts.add_response(self.turn(), response, {})
         typed, injected = _user_text(message, content)
         if _SNAPSHOT.match(typed):
             self.turn().say("summary", typed)
@@ -144,12 +164,14 @@ class ChatParser(TreeParser):
             self._asked[message_id] = self.tip
             self._said, self._settled = set(), set()
             if self.session.parent_id:
-                parts.add_task(turn, typed)
+                turn.say("summary", typed)  # searchable, though no person typed it
             elif typed.startswith(_SHELL_START) and _SHELL_MIDDLE in typed:
                 _add_typed_command(turn, typed)
             else:
                 turn.say("prompt", typed)
         self.aside(injected)
+        for attached in _ATTACHED.findall(injected) if self.open else ():
+            self.turn().saw(None, attached)
 
     def _model(self, message_id: str, message: Json, content: list[Json]) -> None:
         turn = self.turn()
@@ -175,9 +197,9 @@ class ChatParser(TreeParser):
             self._say(message_id, "reply", _answer(call.get("args")))
             self._settled.add(call_id)
             return
-        parts.add_call(turn, call)
+        parts.add_function_call(turn, call)
         if call.get("result") or call.get("status") in ("success", "error", "cancelled"):
-            parts.add_result(turn, _response_to(call), call)
+            parts.add_response(turn, _response_to(call), call)
             self._settled.add(call_id)
 
     def _say(self, message_id: str, kind: PartKind, text: str) -> None:
@@ -190,9 +212,9 @@ class ChatParser(TreeParser):
         return new
 
 
-def _user_text(message: Json, content: list[Json]) -> parts.UserText:
+def _user_text(message: Json, content: list[Json]) -> tuple[str, str]:
     if any("functionResponse" in part for part in content):  # the rest is the tools' too
-        return parts.UserText("", "\n".join(filter(None, map(parts.text_of, content))))
+        return "", "\n".join(filter(None, map(parts.text_of, content)))
     shown = "\n".join(map(parts.text_of, parts.parts_of(message.get("displayContent"))))
     return parts.user_text(content, shown)
 
@@ -225,14 +247,86 @@ def _answer(value: object) -> str:
 
 
 def _model_call(message_id: str, message: Json, tokens: Json) -> ModelCall:
-    sent, cached, tool, output, thoughts = (
-        as_count(tokens.get(key)) for key in ("input", "cached", "tool", "output", "thoughts")
+    counts = tokens.get("input"), tokens.get("output"), tokens.get("cached"), 0
+    model, time = message.get("model"), message.get("timestamp")
+    call = model_call(message_id, model, time, counts, with_cached=True)
+    call.input += as_count(tokens.get("tool"))
+    call.output += as_count(tokens.get("thoughts"))
+    return call
+
+
+def _session_at(path: str, head: str) -> Session:
+    """A chat has only a hash of its directory. This id stands in until the header is read."""
+    file = Path(path)
+    chats = next((folder for folder in file.parents[:3] if folder.name == "chats"), None)
+    return Session(
+        id=file.stem,
+        cwd=_directory(chats.parent if chats else None, head),
+        parent_id=file.parent.name if chats and chats != file.parent else None,
     )
-    return ModelCall(
-        id=message_id,
-        model=as_text(message.get("model")) or None,
-        time=as_time(message.get("timestamp")),
-        input=max(0, sent - cached) + tool,
-        output=output + thoughts,
-        cache_read=cached,
-    )
+
+
+def _directory(project: Path | None, head: str) -> str | None:
+    if project and (recorded := _side_file(project / ".project_root").strip()):
+        return recorded
+    wanted = _PROJECT_HASH.search(head)
+    if wanted is None:
+        return None
+    texts = [head]
+    if project:
+        settings = project.parent.parent
+        texts += [_side_file(settings / name) for name in ("projects.json", "trustedFolders.json")]
+    folders = (folder for text in texts for folder in _folders_named(text))
+    return next((f for f in folders if sha256(f.encode()).hexdigest() == wanted[1]), None)
+
+
+def _folders_named(json_text: str) -> Iterator[str]:
+    for escaped in dict.fromkeys(_PATH_IN_JSON.findall(json_text)):
+        path = escaped.replace("\\\\", "\\")
+        yield from (path[: end.start()] for end in _PATH_END.finditer(path, 1))
+
+
+def _side_file(path: Path) -> str:
+    with suppress(OSError):
+        if path.is_file():
+            return read_start(str(path), _HEAD)
+    return ""
+
+
+def _find(root: Path) -> Iterator[SourceFile]:
+    for project in sorted(os.listdir(root)):
+        yield from map(SourceFile, files_under(root / project / "chats", ".jsonl", ".json"))
+
+
+def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
+    head = read_start(file.path, _HEAD)
+    session = _session_at(file.path, head)
+    if file.path.endswith(".json") or (not file.path.endswith(".jsonl") and _MESSAGES.match(head)):
+        return _read_document(file.path, bookmark, session)
+    return read_json_lines(file.path, bookmark, lambda state: ChatParser(copy(session), state))
+
+
+def _read_document(path: str, bookmark: bytes | None, session: Session) -> Iterator[Event]:
+    """A rewind cuts turns out of the document."""
+    try:
+        document = as_object(read_document(path))
+    except TooLarge:
+        raise
+    except ValueError:
+        document = {}
+    if not isinstance(document.get("messages"), list):
+        return iter([Skipped("damaged file"), Bookmark(bookmark or b"")])
+    parser = ChatParser(session, None)
+    fed = [*parser.feed({"$set": document}), *parser.finish()]
+    events = [event for event in fed if not isinstance(event, Checkpoint)]
+    return Changes(bookmark).read([Stored(parser.session.id, "", lambda: events)])
+
+
+def _recognises(sample: Sample) -> bool:
+    header = sample.head[:4096].partition(b"[")[0]
+    if _MESSAGES.match(f"{header.decode(errors='replace')}["):  # sorted keys put the rest after it
+        header = sample.head
+    return all(b'"%s"' % key in header for key in (b"sessionId", b"projectHash", b"startTime"))
+
+
+SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises)

@@ -1,0 +1,310 @@
+"""Reads the lines and content blocks of a conversation into the turn that is open."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from functools import cache
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from msgspec import Struct, ValidationError, convert, field, structs
+
+from memspace.node.sources.common.tool_calls import add_call
+from memspace.node.sources.common.turn_tree import Node
+from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, has_tokens, model_call
+from memspace.node.sources.kit.values import Json, as_object, as_text, as_time, describe_arguments
+
+_S = TypeVar("_S", bound=Struct)
+_fields_of = cache(structs.fields)
+DOCUMENT_MARKER = "[document left out]"
+_OPAQUE_FIELDS = ("type", "data", "blob", "encrypted_content")
+_EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})(?:\n|\Z)")
+_SAVED_TO = re.compile(r"saved to: (.+)")
+Kind = Literal["prompt", "builtin", "shell", "shell_output", "notice", "compaction", "context"]
+_INJECTED = re.compile(
+    r"\s*<(system-reminder|ide_opened_file|ide_selection|ide_diagnostics|user-prompt-submit-hook"
+    r"|session-start-hook)>.*?</\1>\s*",
+    re.DOTALL,
+)
+_PASTE_TAG = re.compile(r'<pasted_content id="[^"\n]*">\n?|\n?</pasted_content(?: id="[^"\n]*")?>')
+_OPENING_TAG = re.compile(r"<([a-z-]+)[ >]")
+_INTERRUPTED = re.compile(r"\[Request interrupted by user[^\]\n]*\]")
+_SUMMARY_OPENING = re.compile(r"\AThis session is being continued from a previous .*\n+")
+_SUMMARY_CLOSING = re.compile(
+    r"\n(?:If you need specific details from before compaction"
+    r"|Please continue the conversation from where we left)"
+)
+SYNTHETIC = "<synthetic>"
+"""The model of a response that Claude Code wrote itself."""
+_USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_LONGEST_CONTEXT = 4000
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_CAVEATS = ("<local-command-caveat>", "Caveat: The messages below")
+
+
+class Message(Struct, frozen=True, gc=False):
+    id: str = ""
+    model: str = ""
+    content: Any = None
+    usage: Json = {}
+
+
+class ForkedFrom(Struct, frozen=True, gc=False, rename="camel"):
+    session_id: str = ""
+
+
+class Line(Struct, gc=False, rename="camel"):
+    uuid: str = ""
+    parent_uuid: str | None = None
+    timestamp: str = ""
+    session_id: str = ""
+    request_session_id: str = ""
+    request_id: str = ""
+    forked_from: ForkedFrom = ForkedFrom()
+    cwd: str = ""
+    git_branch: str = ""
+    message: Message = Message()
+    raw: Any = field(default=None, name="")
+    """The whole line, for its rarer fields."""
+
+
+def read_line(raw: Json) -> Line:
+    """The fields that most lines share, checked in one quick step."""
+    try:
+        line = convert(raw, Line)
+    except ValidationError:
+        line = _salvage(raw, Line)
+    line.raw = raw
+    return line
+
+
+def _salvage(raw: Json, shape: type[_S]) -> _S:
+    """A field of the wrong type costs only itself."""
+    values = {}
+    for info in _fields_of(shape):
+        value = raw.get(info.encode_name)
+        if isinstance(info.default, Struct):
+            values[info.name] = _salvage(as_object(value), type(info.default))
+        elif value is not None:
+            with suppress(ValidationError):
+                values[info.name] = convert(value, info.type)
+    return shape(**values)
+
+
+def blocks_of(content: object) -> list[Json]:
+    if isinstance(content, list):
+        if len(content) == 1 and isinstance(content[0], dict):
+            return content
+        return [b if isinstance(b, dict) else {"type": "text", "text": b} for b in content]
+    return [content if isinstance(content, dict) else {"type": "text", "text": content}]
+
+
+def content_text(content: object, depth: int = 4) -> str:
+    """Whatever can be read in a prompt's or a result's content."""
+    if isinstance(content, str):
+        return content
+    texts = (_block_text(block, depth) for block in blocks_of(content)) if depth else ()
+    return "\n".join(filter(None, texts))
+
+
+def _block_text(block: Json, depth: int) -> str:
+    kind = block.get("type")
+    if kind == "text":
+        return as_text(block.get("text"))
+    if kind == "image":
+        return IMAGE_MARKER
+    if kind == "document":
+        source = as_object(block.get("source"))
+        text = source.get("data") if source.get("type") == "text" else source.get("content")
+        return content_text(text, depth - 1) or DOCUMENT_MARKER
+    fields = {
+        name: content_text(value, depth - 1) if isinstance(value, dict | list) else value
+        for name, value in block.items()
+        if name not in _OPAQUE_FIELDS
+    }
+    return describe_arguments(fields)
+
+
+def add_result(
+    builder: TurnBuilder, block: Json, details: Json, read_output: Callable[[str], str | None]
+) -> None:
+    """`details` is the line's `toolUseResult`, where that is an object."""
+    content = block.get("content")
+    text, exit_code = content_text(content), None
+    failed: bool | None = bool(block.get("is_error") or details.get("interrupted"))
+    if isinstance(content, dict) and as_text(content.get("type")).endswith("_error"):
+        failed = True
+    if failed and (match := _EXIT_CODE.match(text)):
+        text, exit_code = text[match.end() :], int(match[1])
+    if not failed and details.get("backgroundTaskId"):
+        failed = None
+    if text.startswith("<persisted-output>"):
+        text = _whole_output(text, details, read_output)
+    elif details.get("status") == "async_launched":  # the rest is instructions to the model
+        text = f"Launched agent {as_text(details.get('agentId'))}"
+    builder.result(as_text(block.get("tool_use_id")), text, failed=failed, exit_code=exit_code)
+
+
+def _whole_output(preview: str, details: Json, read_output: Callable[[str], str | None]) -> str:
+    saved_to = _SAVED_TO.search(preview)
+    path = as_text(details.get("persistedOutputPath")) or (saved_to[1] if saved_to else "")
+    name = re.split(r"[\\/]", path.strip())[-1]
+    return read_output(name) or as_text(details.get("stdout")) or preview
+
+
+class Said(NamedTuple):
+    kind: Kind
+    """A `notice` sets the model to work without a person; a `builtin` command may not."""
+    text: str
+    injected: tuple[str, ...] = ()
+
+
+def read_user_line(line: Json, texts: list[str]) -> Said:
+    """`line` may also be the attachment of a prompt that was typed while a tool ran."""
+    if line.get("isCompactSummary"):
+        return Said("compaction", _bare_summary("\n".join(texts)))
+    if line.get("isMeta"):
+        return Said("context", "\n".join(texts))
+    origin = as_object(line.get("origin")).get("kind")
+    text, injected = _split_injected(texts)
+    if not text and origin == "human":
+        text, injected = "\n".join(injected), ()
+    if not text or (origin != "human" and _INTERRUPTED.fullmatch(text)):
+        return Said("context", text, injected)
+    kind, text = _unwrap(text, typed=origin == "human")
+    if kind == "prompt" and origin not in (None, "human"):
+        kind = "notice"
+    return Said(kind, text, injected)
+
+
+def _split_injected(texts: list[str]) -> tuple[str, tuple[str, ...]]:
+    own, injected = [], []
+    for text in texts:
+        start = 0
+        while match := _INJECTED.match(text, start):
+            injected.append(match[0].strip())
+            start = match.end()
+        own.append(text[start:])
+    return "\n".join(own).strip(), tuple(injected)
+
+
+def _unwrap(text: str, typed: bool) -> tuple[Kind, str]:
+    opening = _OPENING_TAG.match(text)
+    tag = opening[1] if opening and text.endswith(">") and f"</{opening[1]}>" in text else ""
+    if tag in ("command-name", "command-message") and (name := _inside(text, "command-name")):
+        command = f"/{name.removeprefix('/')} {_inside(text, 'command-args')}".strip()
+        return "prompt" if typed or tag == "command-message" else "builtin", _unpasted(command)
+    if tag == "bash-input":
+        return "shell", _inside(text, tag)
+    if tag in ("bash-stdout", "bash-stderr"):
+        return "shell_output", _joined(text, "bash-stdout", "bash-stderr")
+    if not typed:
+        if tag.startswith("local-command-"):
+            return "context", text
+        if tag == "task-notification":
+            return "notice", _joined(text, "summary", "result", "event") or text
+        if tag in ("teammate-message", "bash-notification", "agent-notification"):
+            return "notice", text
+    return "prompt", _unpasted(_inside(text, tag) if tag == "user-memory-input" else text)
+
+
+def _inside(text: str, tag: str) -> str:
+    return text.partition(f"<{tag}>")[2].rpartition(f"</{tag}>")[0]
+
+
+def _joined(text: str, *tags: str) -> str:
+    return "\n".join(filter(None, (_inside(text, tag) for tag in tags)))
+
+
+def _unpasted(text: str) -> str:
+    return _PASTE_TAG.sub("", text).strip() if "<pasted_content " in text else text
+
+
+def _bare_summary(text: str) -> str:
+    """Without the boilerplate around it, which would match every search for its words."""
+    body, _ = _split_injected([_SUMMARY_OPENING.sub("", text)])
+    closings = list(_SUMMARY_CLOSING.finditer(body))
+    return (body[: closings[-1].start()] if closings else body).removeprefix("Summary:").strip()
+
+
+def compacted_in(line: Json) -> str:
+    """The session that wrote a compaction's summary; forks leave this field as it was."""
+    return as_text(line.get("session_id")) if line.get("isCompactSummary") else ""
+
+
+class OpenTurn(TurnBuilder):
+    def __init__(self, session_id: str, key: str, node: Node) -> None:
+        super().__init__(session_id, key, None, None)
+        self.node = node
+        self.needs: Literal["response", "tool call"] | None = None
+        """What it takes to be worth a record: `/clear` or a warm-up never gets that far."""
+        self.copy_of: str | None = None
+        self.answered = False
+        """Whether this session, rather than one it was forked from, called the model."""
+        self.emitted = False
+        self.expects_summary = False
+        self.unsettled: dict[str, None] = {}
+        self.last_response = ""
+        self.seen: set[tuple[str, str]] = set()
+
+    def stamp(self, line: Line) -> datetime | None:
+        turn = self.turn
+        turn.cwd, turn.branch = turn.cwd or line.cwd or None, turn.branch or line.git_branch or None
+        time = as_time(line.timestamp or line.raw.get("timestamp"))
+        self.saw(time, line.cwd)
+        return time
+
+    def add_context(self, text: str) -> None:
+        """Long context is left out whole, since half a secret would not be recognised."""
+        if len(text) <= _LONGEST_CONTEXT and not text.startswith(_CAVEATS):
+            self.say("context", _COLOUR.sub("", text))
+
+    def add_unknown(self, value: Json) -> None:
+        self.unknown(value)
+        self.needs = None
+
+    def add_response(self, line: Line) -> int:
+        """Returns the number of blocks that were not understood."""
+        content = line.message.content
+        refused = line.raw.get("isApiErrorMessage")
+        if line.message.model == SYNTHETIC and not refused:
+            self.add_context(content_text(content))
+            return 0
+        if self.needs == "response":
+            self.needs = None
+        if refused:
+            self.request_failed(f"error {len(self.seen)}", content_text(content))
+            return 0
+        unknown_blocks = 0
+        for block in blocks_of(content):
+            unknown_blocks += not self._add_block(block, line.cwd)
+        return unknown_blocks
+
+    def _add_block(self, block: Json, cwd: str) -> bool:
+        kind = as_text(block.get("type"))
+        if kind == "text":
+            self.say("reply", as_text(block.get("text")))
+        elif kind == "thinking":
+            self.say("thinking", as_text(block.get("thinking")))
+        elif kind.endswith("tool_use"):
+            call_id, tool = as_text(block.get("id")), as_text(block.get("name"))
+            if server := as_text(block.get("server_name")):
+                tool = f"mcp__{server}__{tool}"
+            if not (call_id and self.has_call(call_id)):
+                add_call(self, call_id, tool, block.get("input"), cwd)
+                self.unsettled[call_id] = self.needs = None
+        elif kind.endswith("tool_result"):  # of a tool that ran on the provider's servers
+            self.unsettled.pop(as_text(block.get("tool_use_id")), None)
+            add_result(self, block, {}, lambda name: None)
+        elif kind in ("image", "document"):
+            self.say("reply", content_text(block))
+        elif kind != "redacted_thinking":
+            self.add_unknown(block)
+            return False
+        return True
+
+    def add_usage(self, call_id: str, message: Message, time: datetime | None) -> None:
+        call = model_call(call_id, message.model, None, map(message.usage.get, _USAGE))
+        if has_tokens(call):
+            call.time = time
+            self.bill(call)

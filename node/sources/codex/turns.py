@@ -1,0 +1,398 @@
+"""Opens, keys, closes and rewinds the turns of one rollout."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+from datetime import datetime, timedelta
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from memspace.node.sources.codex.payloads import (
+    Outcome,
+    Script,
+    Thread,
+    describe_thread,
+    without_ciphertext,
+    without_images,
+)
+from memspace.node.sources.events import Event, Rewound, Session, Turn
+from memspace.node.sources.kit.json_lines import Checkpoint, NeedsHistory
+from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder
+from memspace.node.sources.kit.values import Json, as_count, as_text, as_time, describe_arguments
+from memspace.origin.record import Part, PartKind
+
+_SORTS_BY_TIME = re.compile(r"[\da-f]{8}-[\da-f]{4}-7")
+_COPYING_TAKES = timedelta(seconds=1)
+_LONGEST_CONTEXT = 4000
+_REMEMBERED_TURNS = 32
+_LONGEST_WAIT = 16
+"""For how many turns a running command keeps its turn in memory and holds the checkpoint back."""
+
+
+class State(Struct):
+    """What is carried from one turn to the next, and so into a checkpoint."""
+
+    lineage: list[Thread]
+    """The file's own thread, then those whose turns it copied, nearest first."""
+    introduced: bool = False
+    started: datetime | None = None
+    copied_at: datetime | None = None
+    first_own_ordinal: int = 0
+    cwd: str | None = None
+    model: str | None = None
+    turns: int = 0
+    in_task: bool = False
+    task_id: str = ""
+    turns_in_task: int = 0
+    recent: list[tuple[str, bool]] = []
+    """Each standing turn's key (empty for a copy), and whether it had a prompt."""
+    recent_is_partial: bool = False
+    has_usage_records: bool = False
+    token_totals: list[int] | None = None
+    inherits_totals: bool = False
+    has_recalled: bool = False
+
+    def author_of(self, task_id: str, ended: datetime | None) -> Thread:
+        """A fork's copy has no end marker and new timestamps, but it keeps its task ids."""
+        own = self.lineage[0]
+        if len(self.lineage) == 1:
+            return own
+        if _SORTS_BY_TIME.match(task_id) and _SORTS_BY_TIME.match(own.id):
+            return next((t for t in self.lineage if t.id < task_id), self.lineage[-1])
+        in_burst = ended and self.copied_at and ended - self.copied_at <= _COPYING_TAKES
+        return self.lineage[1] if in_burst else own
+
+
+class _Progress(Struct, gc=False):
+    shown: str = ""
+    answered: bool = False
+    reported: Outcome | None = None
+
+
+class OpenTurn(TurnBuilder):
+    """Codex says most things twice, and each is kept once."""
+
+    def __init__(self, key: str, task_id: str, time: datetime | None, cwd: str | None) -> None:
+        super().__init__("", key, time, cwd)
+        self.task_id = task_id
+        self.last_stamp: object = None
+        self.undone = False
+        self.worked = False
+        """Whether the model has answered or anything has run."""
+        self.prompt: Part | None = None
+        self.prompt_in_event = self.prompt_in_message = False
+        self.scripts: dict[str, Script] = {}
+        self.processes: dict[str, str] = {}
+        """The call behind each process that has not been seen to end."""
+        self.polls: dict[str, tuple[OpenTurn, str]] = {}
+        """For each read from a running process, the turn and call that started the process."""
+        self.user_commands: list[str] = []
+        self._said: dict[str, Part] = {}
+        self._progress: dict[str, _Progress] = {}
+
+    def ask(self, text: str, *, by_event: bool) -> None:
+        """The event has the prompt as it was typed, so it overrules the message."""
+        if self.prompt is None:
+            self.prompt = Part("prompt", text)
+            self._parts.append(self.prompt)
+        elif by_event:
+            self.prompt.text = text
+        self.prompt_in_event |= by_event
+        self.prompt_in_message |= not by_event
+
+    def say_once(self, kind: PartKind, text: str, tool: str | None = None) -> Part:
+        """The part that holds the text, be it new or not."""
+        text = text.strip()
+        part = self._said.get(text)
+        if part is None or (part.kind == "thinking") != (kind == "thinking"):
+            part = self._said[text] = Part(kind, text, tool=tool)
+            if text:
+                self._parts.append(part)
+        return part
+
+    def context(self, text: str) -> None:
+        """Long ones are the same instructions in every session. A cut could halve a secret."""
+        if len(text) <= _LONGEST_CONTEXT:
+            self.say("context", text)
+
+    def retract_context(self, text: str) -> None:
+        last = self._parts[-1] if self._parts else None
+        if last and last.kind == "context" and _words(last.text) == _words(text):
+            self._parts.pop()
+
+    def script(self, call_id: str, script: Script) -> None:
+        self.scripts[call_id] = script
+        self._parts.append(script.call)
+
+    def credit_script(self, tool: str, result: str, *, recalled: bool = False) -> None:
+        """Nothing ties a logged call to its script, so take the likeliest."""
+        scripts = [s for s in self.scripts.values() if s.running or s.unlogged[tool] > 0]
+        if scripts:
+            max(scripts, key=lambda s: (s.running, s.unlogged[tool] > 0)).logged(tool, result)
+        for script in scripts:
+            script.call.recalled |= recalled
+
+    def tool_call(self, call_id: str, tool: str, arguments: object) -> None:
+        text = without_ciphertext(without_images(describe_arguments(arguments)))
+        super().tool_call(call_id, tool, text)
+
+    def new_call_id(self) -> str:
+        return f"#{len(self._parts)}"
+
+    def is_new_request(self, call_id: str) -> bool:
+        """False if an event told of the call first. Some providers use one id for every call."""
+        if call_id in self.scripts:
+            self.scripts[self.new_call_id()] = self.scripts.pop(call_id)
+        if call_id in self._calls:
+            if not self._progress.get(call_id, _Progress()).answered:
+                return False
+            del self._calls[call_id], self._progress[call_id]
+        return True
+
+    def shown(self, call_id: str, outcome: Outcome) -> None:
+        """Add what the model was shown, which for a slow command comes in pieces."""
+        progress = self._progress.setdefault(call_id, _Progress())
+        progress.shown += outcome.text
+        progress.answered = True
+        if outcome.process and not progress.reported:
+            self.processes[outcome.process] = call_id
+        self._settle(call_id, progress, progress.reported or outcome)
+
+    def reported(self, call_id: str, outcome: Outcome) -> None:
+        progress = self._progress.setdefault(call_id, _Progress())
+        progress.reported = outcome
+        self._settle(call_id, progress, outcome)
+
+    def awaits_command(self) -> bool:
+        scripts = self.scripts.values()
+        return bool(self.processes) or any(s.unlogged["exec_command"] > 0 for s in scripts)
+
+    def build(self) -> Turn:
+        self.saw(as_time(self.last_stamp))
+        turn = super().build()
+        if self.scripts:
+            scripts = {id(script.call): script.parts() for script in self.scripts.values()}
+            turn.parts = [kept for part in turn.parts for kept in scripts.get(id(part), [part])]
+        return turn
+
+    def _settle(self, call_id: str, progress: _Progress, outcome: Outcome) -> None:
+        # Depending on the version, either of the two texts may be the one that was cut short.
+        text = outcome.text if len(outcome.text) >= len(progress.shown) else progress.shown
+        call, failed = self.call(call_id), outcome.failed
+        if call and call.kind == "tool_call":
+            text = without_images(text)
+        if failed is None and call and call.kind != "command" and not outcome.process:
+            failed = False if call.kind == "tool_call" or text.startswith("Success") else None
+        if self.processes and not outcome.process:
+            self.processes = {p: owner for p, owner in self.processes.items() if owner != call_id}
+        code, duration = outcome.exit_code, outcome.duration_ms
+        self.result(call_id, text, failed=failed, exit_code=code, duration_ms=duration)
+        if call and call.recalled and (result := self._results.get(id(call))):
+            result.recalled = True
+
+
+def _words(prompt: str) -> list[str]:
+    return prompt.replace(IMAGE_MARKER, " ").split()
+
+
+class Timeline:
+    def __init__(self, thread_id: str, undone_from: int | None, state: Json | None) -> None:
+        self.state = msgspec.convert(state, State) if state else State([Thread(thread_id)])
+        self.events: list[Event | Checkpoint] = [
+            Session(id=thread.id, cwd=thread.cwd) for thread in self.state.lineage
+        ]
+        self.line: Json = {}
+        self.turn: OpenTurn | None = None
+        self.waiting: list[OpenTurn] = []
+        """Closed turns with a command that may yet end."""
+        self._undone_from = undone_from
+        self._waited = 0
+
+    def introduce(self, meta: Json) -> None:
+        """The first `session_meta` is the file's own. Those right after it came with a copy."""
+        state = self.state
+        thread, session = describe_thread(meta, as_text(meta.get("id")) or state.lineage[0].id)
+        written = as_time(self.line.get("timestamp"))
+        if not state.introduced and not state.turns:
+            state.introduced, state.lineage, state.cwd = True, [thread], thread.cwd
+            state.started = as_time(meta.get("timestamp")) or written
+            state.first_own_ordinal = as_count(meta.get("subagent_history_start_ordinal"))
+            state.inherits_totals = bool(meta.get("history_base") or state.first_own_ordinal)
+            self.events = [session]
+        elif not state.turns and all(thread.id != known.id for known in state.lineage):
+            state.lineage.append(thread)
+            state.copied_at, state.cwd = written, thread.cwd or state.cwd
+            self.events.append(session)
+
+    def set_context(self, payload: Json) -> None:
+        self.state.model = as_text(payload.get("model")) or self.state.model
+        if cwd := as_text(payload.get("cwd")):
+            self.move_to(cwd)
+
+    def rename(self, event: Json) -> None:
+        own, name = self.state.lineage[0].id, as_text(event.get("thread_name"))
+        if name and event.get("thread_id", own) == own:
+            self.events.append(Session(id=own, title=name))
+
+    def move_to(self, cwd: str) -> None:
+        own, turn = self.state.lineage[0], self.turn
+        self.state.cwd = cwd
+        if own.cwd is None:
+            own.cwd = cwd
+            self.events.append(Session(id=own.id, cwd=cwd))
+        if turn and not turn.worked:
+            turn.turn.cwd = cwd
+        elif turn and self.state.in_task:
+            turn.saw(None, cwd)
+
+    def current(self) -> OpenTurn:
+        return self.turn or self._open()
+
+    def working(self) -> OpenTurn:
+        """The open turn, stretched to this line."""
+        turn = self.current()
+        turn.worked = True
+        turn.last_stamp = self.line.get("timestamp") or turn.last_stamp
+        return turn
+
+    def start_task(self, event: Json) -> None:
+        state, task_id = self.state, as_text(event.get("turn_id"))
+        self._close()
+        # Early versions numbered their tasks from one in every process.
+        task_id = task_id if len(task_id) >= 32 else ""
+        if task_id != state.task_id:
+            state.task_id, state.turns_in_task = task_id, 0
+        state.in_task = True
+        self.start_turn()
+
+    def end_task(self) -> None:
+        self.state.in_task = False
+        if self.turn:
+            self.working()
+
+    def start_turn(self) -> OpenTurn:
+        self._close()
+        self._waited += 1
+        if self.waiting:
+            self._release(everything=self._waited > _LONGEST_WAIT)
+        if not self.waiting:
+            self._waited = 0
+            self.events.append(self._checkpoint())
+        return self._open()
+
+    @contextmanager
+    def turn_apart(self, task_id: str, call_id: str) -> Iterator[OpenTurn]:
+        """A turn of its own, for a command that ended long after the turn that ran it."""
+        time = as_time(self.line.get("timestamp"))
+        turn = OpenTurn(f"{task_id}:{call_id}", task_id, time, self.state.cwd)
+        yield turn
+        if self.turn:  # so that the order is the same however the file is read
+            self._emit(self.turn, final=False)
+        self._emit(turn, final=True)
+
+    def note_ordinal(self, turn: OpenTurn) -> None:
+        if self._undone_from is not None:
+            turn.undone = as_count(self.line.get("ordinal")) >= self._undone_from
+
+    def turn_that_called(self, call_id: str) -> OpenTurn | None:
+        turns = (self.turn, *self.waiting)
+        return next((turn for turn in turns if turn and turn.has_call(call_id)), None)
+
+    def turn_that_ran(self, task_id: str, event: Json) -> OpenTurn | None:
+        """For a command with no call of its own: a script's, a person's, or one long forgotten."""
+        current = self.turn
+        scripts = current.scripts.values() if current and current.task_id == task_id else ()
+        if event.get("source") != "user_shell" and not any(script.running for script in scripts):
+            for turn in self.waiting:
+                if turn.task_id == task_id and turn.scripts:
+                    return turn
+        latest = current.task_id if current else self.state.task_id
+        return None if len(task_id) >= 32 and latest and task_id != latest else self.working()
+
+    def roll_back(self, event: Json) -> None:
+        self._close()
+        self._release(everything=True)
+        keys, recent, prompts = [], self.state.recent, as_count(event.get("num_turns"))
+        while prompts and recent:
+            key, prompted = recent.pop()
+            keys += [key] if key else []
+            prompts -= prompted
+        if prompts and self.state.recent_is_partial:
+            raise NeedsHistory
+        if keys:
+            self.events.append(Rewound(keys[::-1]))
+
+    def finish(self) -> list[Event]:
+        self.events = []
+        self._close()
+        self._release(everything=True)
+        return [event for event in self.events if not isinstance(event, Checkpoint)]
+
+    def _open(self) -> OpenTurn:
+        state = self.state
+        time = as_time(self.line.get("timestamp")) or state.started
+        task_id = state.task_id if state.in_task else ""
+        if task_id:
+            key = f"{task_id}:{state.turns_in_task}"
+            state.turns_in_task += 1
+        else:
+            key = f"{state.lineage[0].id}:{state.turns}:{time.timestamp() if time else 0:.3f}"
+        state.turns += 1
+        self.turn = OpenTurn(key, task_id, time, state.cwd)
+        self.note_ordinal(self.turn)
+        return self.turn
+
+    def _close(self) -> None:
+        turn, self.turn = self.turn, None
+        if turn:
+            waits = turn.awaits_command()
+            own = self._emit(turn, final=not waits)
+            self.state.recent.append((turn.turn.key if own else "", turn.prompt is not None))
+            if waits:
+                self.waiting.append(turn)
+
+    def _release(self, *, everything: bool) -> None:
+        turns, self.waiting = self.waiting, []
+        for turn in turns:
+            if everything or not turn.awaits_command():
+                self._emit(turn, final=True)
+            else:
+                self.waiting.append(turn)
+
+    def _emit(self, turn: OpenTurn, *, final: bool) -> bool:
+        """Whether the turn was told as one of this thread's own."""
+        built = turn.build()
+        author = self.state.author_of(turn.task_id, built.ended)
+        copied = author is not self.state.lineage[0]
+        if copied and not turn.task_id:  # it could never be matched with its original
+            return False
+        if not built.calls and all(part.kind == "context" for part in built.parts):
+            return False
+        if not final:
+            built = replace(
+                built, parts=[copy(part) for part in built.parts], places=[*built.places]
+            )
+        if author.subagent:
+            built.parts = [_as_task(part) for part in built.parts]
+        if built.cwd and built.cwd != author.cwd and built.cwd not in built.places:
+            built.places.append(built.cwd)
+        built.session_id, built.copied = author.id, copied
+        built.branch, built.commit = author.branch, author.commit
+        self.events.append(built)
+        if turn.undone and not copied:
+            self.events.append(Rewound([built.key]))
+        return not copied
+
+    def _checkpoint(self) -> Checkpoint:
+        state = self.state
+        partial = state.recent_is_partial or len(state.recent) > _REMEMBERED_TURNS
+        small = replace(state, recent=state.recent[-_REMEMBERED_TURNS:], recent_is_partial=partial)
+        return Checkpoint(msgspec.to_builtins(small))
+
+
+def _as_task(part: Part) -> Part:
+    """A subagent is prompted by another agent, not by a person."""
+    return Part("tool_call", part.text, tool="task") if part.kind == "prompt" else part

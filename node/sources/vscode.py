@@ -1,0 +1,291 @@
+"""VS Code's Copilot Chat: a document or a log of edits for each session, and exported chats."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from memspace.node.sources.common.chats import Changes, Chat, Stored
+from memspace.node.sources.common.tool_calls import (
+    add_places,
+    command_in,
+    deleted,
+    moved,
+    path_of,
+    runs_commands,
+    text_of,
+)
+from memspace.node.sources.events import Event, Session, Skipped
+from memspace.node.sources.kit.databases import database_file, read_rows
+from memspace.node.sources.kit.documents import read_document, read_side_file
+from memspace.node.sources.kit.folders import files_under
+from memspace.node.sources.kit.json_lines import Callbacks
+from memspace.node.sources.kit.turn_builder import (
+    IMAGE_MARKER,
+    TurnBuilder,
+    diff_of,
+    has_tokens,
+    model_call,
+)
+from memspace.node.sources.kit.values import (
+    Json,
+    as_count,
+    as_exit_code,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+    first_text,
+    unwrapped,
+)
+from memspace.node.sources.source import Sample, Source, SourceFile
+
+_PROSE = (None, "markdownContent", "markdownVuln", "inlineReference")
+_FOR_THE_SCREEN = (
+    *("prepareToolInvocation", "mcpServersStarting", "undoStop", "codeblockUri", "command"),
+    *("progressMessage", "progressTask", "progressTaskSerialized", "confirmation", "warning"),
+    *("elicitation", "elicitationSerialized", "questionCarousel", "treeData", "extensions"),
+    *("multiDiffData", "pullRequest", "workspaceEdit", "hook", "clearToPreviousToolInvocation"),
+    *("info", "systemNotification", "autoModeResolution", "disabledClaudeHooks"),
+)
+_DENIED, _SKIPPED = 0, 5
+_EMPTY_FENCE = re.compile(r"^`{3,}\w*\s*`{3,}$|\A\s*`{3,}\w*\s*\Z", re.MULTILINE)
+_WHOLE, _SET, _APPEND, _UNSET = range(4)
+_LOG = re.compile(rb'\s*\{\s*"kind":\s*0,\s*"v":')
+_DOCUMENT = re.compile(rb'(?<!\\)"(?:responderUsername|initialLocation|creationDate|requestId)":')
+
+
+def folder_of(storage: str) -> str | None:
+    """That of a `workspaceStorage` entry, in Cursor too. Of several, the first that is listed."""
+    about = read_side_file(storage, "workspace.json")
+    listing = path_of(about.get("workspace"))
+    if not listing:
+        return path_of(about.get("folder"))
+    for folder in as_objects(read_side_file(listing).get("folders")):
+        if path := as_text(folder.get("path")):
+            return os.path.normpath(os.path.join(os.path.dirname(listing), path))
+        return path_of(folder.get("uri"))
+    return None
+
+
+def chat_of(state: Json, cwd: str | None) -> Chat:
+    """An export has no id: it is known by its first request, and yields to its original."""
+    requests = as_objects(state["requests"])
+    own_id = as_text(state.get("sessionId"))
+    session_id = own_id or (as_text(requests[0]["requestId"]) if requests else "")
+    title = first_text(state, "customTitle", "computedTitle")
+    chat = Chat(Session(id=session_id, cwd=cwd, title=title), as_time(state.get("creationDate")))
+    for request in requests:
+        turn = chat.open(as_text(request.get("requestId")), as_time(request.get("timestamp")))
+        turn.turn.copied = not own_id
+        turn.saw(as_time(as_object(request.get("modelState")).get("completedAt")))
+        message = request.get("message")
+        text = as_text(message) or as_text(as_object(message).get("text"))
+        turn.say("context" if request.get("isSystemInitiated") else "prompt", text)
+        result = as_object(request.get("result"))
+        metadata = as_object(result.get("metadata"))
+        _add_response(chat, as_objects(request.get("response")), metadata)
+        turn.say("context", as_text(as_object(result.get("errorDetails")).get("message")))
+        turn.say("summary", text_of(as_object(metadata.get("summary")).get("text")))
+        _bill(turn, request, metadata)
+    return chat
+
+
+def _add_response(chat: Chat, parts: list[Json], metadata: Json) -> None:
+    """`toolCallRounds` repeats the calls, so it only lends them their arguments."""
+    arguments = {
+        _bare_id(call.get("id")): unwrapped(call.get("arguments"))
+        for step in as_objects(metadata.get("toolCallRounds"))
+        for call in as_objects(step.get("toolCalls"))
+    }
+    add_places(chat.turn, [part for part in parts if part.get("kind") == "workspaceEdit"])
+    shown = (part for part in parts if part.get("kind") not in _FOR_THE_SCREEN)
+    for is_prose, run in groupby(shown, lambda part: part.get("kind") in _PROSE):
+        if is_prose:  # a code block around an edit is left empty, or in halves
+            chat.turn.say("reply", _EMPTY_FENCE.sub("", "".join(map(_prose, run))).strip())
+            continue
+        for part in run:
+            kind = part["kind"]
+            if kind == "thinking":
+                chat.turn.say("thinking", text_of(part.get("value")))
+            elif kind == "planReview":
+                chat.turn.say("reply", text_of(part.get("content")))
+            elif kind in ("textEditGroup", "notebookEditGroup", "externalEdit"):
+                _add_edit(chat, part)
+            elif kind in ("toolInvocationSerialized", "toolInvocation"):
+                _add_tool(chat, part, arguments.get(_bare_id(part.get("toolCallId"))))
+            else:
+                chat.unknown(part, "response part")
+
+
+def _bare_id(call_id: object) -> str:
+    return as_text(call_id).partition("__vscode-")[0]
+
+
+def _prose(part: Json) -> str:
+    if part.get("kind") != "inlineReference":
+        return as_text(part.get("value")) or as_text(as_object(part.get("content")).get("value"))
+    target = as_object(part.get("inlineReference"))
+    path = path_of(target.get("uri", target)) or ""
+    return as_text(part.get("name")) or as_text(target.get("name")) or path.rpartition("/")[2]
+
+
+def _add_edit(chat: Chat, part: Json) -> None:
+    """Only the new text is recorded, and none of an edit that was made outside the editor."""
+    groups = part.get("edits")
+    edits = [e for group in groups for e in as_objects(group)] if isinstance(groups, list) else []
+    texts = (first_text(as_object(edit.get("edit")) | edit, "text") for edit in edits)
+    diff = diff_of("", "\n".join(text.strip("\n") for text in texts)).partition("\n")[2]
+    path = path_of(part.get("uri")) or first_text(as_object(part.get("uri")), "path")
+    call_id, done = chat.next_call_id(), part.get("done") or part["kind"] == "externalEdit"
+    if before := path_of(part.get("originalUri")):
+        chat.turn.edits(call_id, moved(before, path, diff))
+    elif part.get("editKind") == "delete":
+        chat.turn.edit(call_id, *deleted(path))
+    else:
+        chat.turn.edit(call_id, path, diff)
+    chat.turn.result(call_id, "", failed=False if done else None)
+
+
+def _add_tool(chat: Chat, part: Json, arguments: object) -> None:
+    turn, call_id = chat.turn, chat.next_call_id()
+    data, details = as_object(part.get("toolSpecificData")), as_object(part.get("resultDetails"))
+    line = as_object(data.get("commandLine"))
+    command = first_text(line, "userEdited", "toolEdited", "original") or data.get("command")
+    tool, given = as_text(part.get("toolId")) or "tool", unwrapped(details.get("input"))
+    if not command and runs_commands(tool):
+        command = command_in(as_object(given or arguments))
+    add_places(turn, [given, arguments])
+    confirmed = part.get("isConfirmed")
+    refused = confirmed is False or as_object(confirmed).get("type") in (_DENIED, _SKIPPED)
+    if isinstance(command, str) and command and not refused:
+        turn.command(call_id, command)
+        turn.saw(None, path_of(data.get("cwd")))
+        state = as_object(data.get("terminalCommandState"))
+        code, duration = as_exit_code(state.get("exitCode")), as_count(state.get("duration"))
+        output = as_text(as_object(data.get("terminalCommandOutput")).get("text"))
+        output = output or _output(details.get("output"))
+        turn.result(call_id, output, exit_code=code, duration_ms=duration or None)
+        return
+    message = part.get("invocationMessage")
+    label = as_text(message) or as_text(as_object(message).get("value"))
+    turn.tool_call(call_id, tool, command or given or label or arguments or "")
+    for uri in as_object(as_object(message).get("uris")).values():
+        turn.saw(None, path_of(uri))
+    if refused:
+        turn.result(call_id, "[not allowed to run]")
+    elif part.get("isComplete", True):
+        output = _output(details.get("output")) or as_text(data.get("result"))
+        turn.result(call_id, output, failed=bool(details.get("isError")))
+
+
+def _output(output: object) -> str:
+    """Embedded data that is not text is Base64."""
+    pieces = (
+        as_text(item.get("value")) if item.get("isText", "mimeType" not in item) else IMAGE_MARKER
+        for item in as_objects(output)
+    )
+    return as_text(output) or "\n".join(pieces)
+
+
+def _bill(turn: TurnBuilder, request: Json, metadata: Json) -> None:
+    model = as_text(metadata.get("resolvedModel")) or as_text(request.get("modelId"))
+    sent = metadata.get("promptTokens") or request.get("promptTokens")
+    counts = sent, metadata.get("outputTokens") or request.get("completionTokens"), 0, 0
+    if has_tokens(call := model_call(turn.turn.key, model.removeprefix("copilot/"), None, counts)):
+        turn.bill(call)
+
+
+class EditLog:
+    """A `.jsonl` session is a log of edits to one JSON object."""
+
+    def __init__(self) -> None:
+        self.state: Json = {}
+
+    def feed(self, line: Json) -> Iterable[Event]:
+        kind, value = line.get("kind"), line.get("v")
+        if kind == _WHOLE:
+            if self.state and "requests" not in as_object(value):
+                return [Skipped("damaged line")]  # it would wipe out all that came before
+            self.state = as_object(value)
+        elif kind == _APPEND and not isinstance(value, list | None):
+            return [Skipped("damaged line")]
+        elif kind in (_SET, _APPEND, _UNSET):
+            self._edit(line)
+        else:
+            return [Skipped("edit of an unknown kind")]
+        return ()
+
+    def _edit(self, line: Json) -> None:
+        *steps, last = line["k"]
+        parent: Any = self.state
+        for step in steps:
+            parent = parent.setdefault(step, {}) if isinstance(parent, dict) else parent[step]
+        if line["kind"] == _APPEND:
+            items = parent.get(last) if isinstance(parent, dict) else parent[last]
+            parent[last] = items = items or []
+            if "i" in line:
+                del items[line["i"] :]
+            items.extend(line.get("v") or ())
+        elif isinstance(parent, list) and last == len(parent):
+            parent.append(line.get("v"))
+        else:
+            parent[last] = line.get("v") if line["kind"] == _SET else None
+
+
+def _find(root: Path) -> Iterator[SourceFile]:
+    """`root` is a `workspaceStorage`, or itself a folder of sessions."""
+    yield from _sessions_in(str(root))
+    for name in sorted(os.listdir(root)):
+        storage = os.path.join(root, name)
+        sessions = list(_sessions_in(os.path.join(storage, "chatSessions")))
+        yield from sessions or database_file(os.path.join(storage, "state.vscdb"))
+
+
+def _sessions_in(folder: str) -> Iterator[SourceFile]:
+    paths = dict.fromkeys(files_under(folder, ".json", ".jsonl", depth=0))
+    return (SourceFile(path) for path in paths if f"{path}l" not in paths)
+
+
+def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
+    return Changes(bookmark).read(_chats(file.path))
+
+
+def _chats(path: str) -> Iterator[Stored]:
+    folder = os.path.dirname(path)
+    if path.endswith(".vscdb"):  # very old builds
+        rows = read_rows(path, "ItemTable", ("value",), "WHERE key = 'interactive.sessions'")
+        for state in (state for row in rows for state in as_objects(unwrapped(row["value"]))):
+            load = partial(chat_of, state, folder_of(folder))
+            yield Stored(str(state.get("sessionId")), "", load)
+    else:
+        stored = os.path.basename(folder) == "chatSessions"
+        load_file = _replay if path.endswith(".jsonl") else _document
+        cwd = folder_of(os.path.dirname(folder)) if stored else None
+        yield Stored("", "", partial(load_file, path, cwd))
+
+
+def _document(path: str, cwd: str | None) -> Chat:
+    return chat_of(read_document(path), cwd)
+
+
+def _replay(path: str, cwd: str | None) -> Chat:
+    log = EditLog()
+    skips = [e for e in Callbacks(log.feed).read(path) if isinstance(e, Skipped)]
+    chat = chat_of({"sessionId": Path(path).stem, "requests": []} | log.state, cwd)
+    chat.skipped.update({skip.reason: skip.count for skip in skips})
+    chat.incomplete = bool(skips) or not log.state
+    return chat
+
+
+def _recognises(sample: Sample) -> bool:
+    if _LOG.match(sample.head):
+        return True
+    has_requests = re.search(rb'(?<!\\)"requests":\s*\[', sample.head) is not None
+    return has_requests and sample.path.endswith(".json") and bool(_DOCUMENT.search(sample.head))
+
+
+SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises)
