@@ -1,11 +1,29 @@
-"""Flags what memspace itself returned into a transcript, since it may be a third device's text."""
+"""Recognises what memspace itself put into a transcript, since it may be a third device's text.
+
+Text that a hook pushed becomes `context`; a call to memspace and its answer are `recalled`. Neither
+is searched or shared. Where an answer cannot be told from the output around it, all of it counts.
+"""
 
 import re
+from collections.abc import Iterator
+from functools import lru_cache
 
 from memspace.node.access.viewer import DOCUMENT
 from memspace.node.sources.catalog import CATALOG
+from memspace.node.sources.kit.pieces import Piece
 from memspace.origin import notes
 from memspace.origin.record import Part
+
+_CALLS, _RESULTS = ("command", "tool_call"), ("output", "tool_result")
+_NO_CALL = Part("context", "")
+
+_OPENING = r"memspace recalls this for (?:all projects|the project )"
+_PUSHED = re.compile(
+    r"(?s:^<hook_context>(?:(?!<hook_context>).)*?</hook_context>$)"  # Gemini's, for any hook
+    rf"|(?s:{_OPENING}(?:(?!{_OPENING}).)*?)^\W*Devices: .*"
+    rf'|{_OPENING}.*(?:\n+(?:## |- ").*)+',  # cut short by its host
+    re.MULTILINE,
+)
 
 _TOOLS = r"memory_(?:search|show|status|recall|save|forget|index|fix)\b"
 _OWN_TOOL = re.compile(rf"(?i:memspace)|{_TOOLS}")
@@ -24,36 +42,156 @@ _PROGRAM = (
 # The program in a command's place, with any subcommand but those that only run another command.
 _OWN_COMMAND = re.compile(
     rf"(?:^|[;&|({{!`\"']| -m |{_LAUNCHER})[ \t]*(?:\w+=\S{{0,200}} +){{0,9}}"
-    rf"(?:{_PROGRAM}) +(?!run\b|pipe\b)[a-z]",
+    rf"(?:{_PROGRAM}) +(?!run\b|pipe\b)(?=([a-z]+(?: save)?))",
     re.MULTILINE,
 )
+_RETURNS_NO_HISTORY = ("sync", "index", "embed", "redact", "init", "note save")
+
+_LITERAL = r"""(?:"\$\(cat <<'(?P<end>\w+)'\n.*?\n\s*(?P=end)\s*\)"|'[^']*')"""
+_QUOTED = r'"(?:[^"\\]|\\.)*+"'
+_STEP = re.compile(rf"(?:(?<!\S)#[^\n]*|{_LITERAL}|{_QUOTED}|\\.|[<>]&|&>|[^;&|\n])+", re.DOTALL)
+_LITERAL_OR_QUOTED = re.compile(rf"{_LITERAL}|(?P<quoted>{_QUOTED})", re.DOTALL)
+_LONGEST_SPLIT = 20_000
+_GIT = r"git(?: -C \S+| --no-pager)*"
+_ONLY_QUOTES = re.compile(
+    rf"(?:{_GIT} (?:commit|tag|log|grep|stash)|gh (?:pr|issue)|grep|rg) |(?:echo|printf) [^>]*\Z"
+)
+_RUNS_TEXT = re.compile(r"\| *(?:sudo )?(?:\S*/)?(?:\w*sh|xargs|parallel)\b|\beval\b|<\(|--pre\b")
+_FILTERS = r"cd|echo|printf|cat|head|tail|grep|rg|sed|sort|uniq|wc|less|nl|ls|true"
+_NO_WORK = re.compile(
+    rf"(?:(?:then|else|do) +)?(?:(?:{_FILTERS}|export|sleep|for|fi|done)(?!\S)|[}})#])"
+)
+_SHOWS_COMMITS = re.compile(rf"{_GIT} (?:log|show|commit|tag|blame|shortlog|reflog)\b|gh (?:pr|is)")
+_ONLY_READS = re.compile(rf"(?:{_FILTERS}|git|gh)(?!\S)")
+_READER = re.compile(r"(?i)(?:read|view|grep)(?:_?(?:file|search))?(?:_v\d)?")
+_SAVED_IN = re.compile(r"(?:>|\btee(?: -a)? ) *[\"']?(?!/dev/)(?:[^\s;&|]*/)?([\w.-]+)")
 
 # An answer may also come by an alias, a script, a pipe, a background job or a saved file. Its refs
 # give it away. The pattern starts at the colon, which makes it quick on long output.
 _SOURCES = "|".join([DOCUMENT, notes.SOURCE, *(entry.name for entry in CATALOG)])
-_REF_END = re.compile(rf":(?:{_SOURCES})/[a-z2-7]{{10}}(?![\w-]|\.\w|/\D)")
-_ORIGIN = re.compile(r"\w/\w[\w.-]{0,63}\Z")
-_LONGEST_ORIGIN = 66
+_REF_END = re.compile(rf":(?:{_SOURCES})/[a-z2-7]{{10}}(?![\w-]|\.\w|/\D)(?:/p?\d+)*")
+_ORIGIN = re.compile(r"(?<![\w.-])[\w.-]*\w/\w[\w.-]{0,63}\Z")
+_LONGEST_LEAD = 200
+# How memspace's answers set a ref off, which a sentence that cites one does not.
+_AS_IN_AN_ANSWER = re.compile(r'(?:^.{0,3}[`\[]?|["\t]|["\s] \(|\d\.? +)\0|\0(?:  |["\t]|: | ·)')
+_AS_IN_A_SENTENCE = re.compile(r"(?i)\b(?:see|in|per|from|refs?|cf\.?|context):? [`(<]?\0")
 
 
-def flag_recalled(parts: list[Part]) -> None:
-    own_call = False
-    for part in parts:
-        is_result = part.kind in ("output", "tool_result")
-        if not is_result:
-            own_call = _calls_memspace(part)
-        own_tool = part.tool and _OWN_TOOL.search(part.tool)
-        if own_call or own_tool or (is_result and _holds_ref(part.text)):
-            part.recalled = True
+def flag_recalled(parts: list[Part], pieces: list[Piece] | None = None) -> None:
+    """Also corrects parts that were flagged before. Each keeps its place, and so its ref.
+
+    What is split off a part is appended, with a piece of its own if the turn has `pieces`.
+    """
+    call, answers = _NO_CALL, False
+    saved: set[str] = set()
+    for place, part in enumerate(parts[:]):
+        kind, pushed = part.kind, ""
+        if kind in _RESULTS:
+            own = answers or _is_own_tool(part.tool)
+            has_packet = not own and "memspace recalls " in part.text
+            if has_packet or (not own and part.text.endswith("</hook_context>")):
+                pushed = _take_pushed(part)
+                own = has_packet and _PUSHED.search(part.text) is not None
+            stands = part.recalled and not _can_judge(part, parts[place - 1])
+            part.recalled = own or stands or _is_answer(part.text, call)
+        else:
+            call, answers = part, kind in _CALLS and _flag_call(part, saved)
+            pushed = _take_pushed(part) if kind == "prompt" else ""
+        if pushed:
+            parts.append(Part("context", pushed))
+            if pieces is not None:
+                pieces.append(Piece(f"{pieces[place].id}+pushed", pieces[place].order))
 
 
-def _calls_memspace(part: Part) -> bool:
-    if part.kind == "command":
-        return "memspace" in part.text and _OWN_COMMAND.search(part.text) is not None
-    is_candidate = part.kind == "tool_call" and "memory_" in part.text
-    return is_candidate and _NAMED_TOOL.search(part.text) is not None
+def _can_judge(result: Part, before: Part) -> bool:
+    """A parser may know more of a result without its call, and a cut may have cost its ref."""
+    paired = before.kind == ("command" if result.kind == "output" else "tool_call")
+    return paired and before.tool == result.tool and " characters left out]\n" not in result.text
 
 
-def _holds_ref(text: str) -> bool:
-    colons = (match.start() for match in _REF_END.finditer(text))
-    return any(_ORIGIN.search(text, max(0, at - _LONGEST_ORIGIN), at) for at in colons)
+@lru_cache(maxsize=1024)
+def _is_own_tool(tool: str | None) -> bool:
+    return bool(tool and _OWN_TOOL.search(tool))
+
+
+def _take_pushed(part: Part) -> str:
+    """A prompt may hold it anywhere, but a host only appends to a result."""
+    text = part.text
+    if "<hook_context>" not in text and "memspace recalls " not in text:
+        return ""
+    pushed = []
+    for found in reversed(list(_PUSHED.finditer(text))):
+        before, after = text[: found.start()].rstrip(), text[found.end() :].lstrip()
+        if part.kind == "prompt" or not after:
+            text = f"{before}\n\n{after}" if before and after else before or after
+            pushed.append(found[0])
+    if text:
+        part.text = text
+        return "\n\n".join(reversed(pushed))
+    if part.kind == "prompt":
+        part.kind = "context"
+    return ""
+
+
+def _flag_call(call: Part, saved: set[str]) -> bool:
+    """Whether its result may hold an answer. `saved` collects the files that one was put in."""
+    text, answers = call.text, False
+    if call.kind == "command":
+        call.recalled = False
+        if "memspace" in text and (subcommands := _subcommands(text)):
+            answers = any(name not in _RETURNS_NO_HISTORY for name in subcommands)
+            call.recalled = not any(map(_is_work, _steps(text))) or any(_refs_in(text))
+            saved.update(_SAVED_IN.findall(text) if answers else ())
+    elif _is_own_tool(call.tool) or ("memory_" in text and _NAMED_TOOL.search(text)):
+        call.recalled = True
+    reads_saved = bool(saved) and not saved.isdisjoint(re.findall(r"[\w.-]+", text))
+    return answers or call.recalled or reads_saved
+
+
+def _steps(command: str) -> list[tuple[str, bool]]:
+    """Its simple commands, each with whether it reads from a pipe."""
+    if len(command) > _LONGEST_SPLIT:
+        return [(command, False)]
+    steps = ((step[0].strip(" \t({"), step.start()) for step in _STEP.finditer(command))
+    return [(s, command[:at].endswith("|") and command[at - 2] != "|") for s, at in steps if s]
+
+
+def _subcommands(command: str) -> list[str]:
+    """Those of memspace that it may run. A commit message or a pattern only mentions one."""
+    steps = [step for step, _ in _steps(command)]
+    if len(command) <= _LONGEST_SPLIT and not _RUNS_TEXT.search(command):
+        steps = [step for step in steps if not _only_quotes(step)]
+    return [name for step in steps for name in _OWN_COMMAND.findall(step)]
+
+
+def _only_quotes(step: str) -> bool:
+    expanded = _LITERAL_OR_QUOTED.sub(lambda found: found["quoted"] or "", step)
+    return bool(_ONLY_QUOTES.match(step)) and not re.search(r"\$\(|(?<!\\)`", expanded)
+
+
+def _is_work(step: tuple[str, bool]) -> bool:
+    text, piped = step
+    return not (piped or _NO_WORK.match(text) or _subcommands(text))
+
+
+def _is_answer(text: str, call: Part) -> bool:
+    """A ref is a mere citation only in what is known to show commits or files."""
+    if not (_REF_END.search(text) and (lines := list(_refs_in(text)))):
+        return False
+    steps = [step for step, _ in _steps(call.text)] if call.kind == "command" else []
+    reads = all(map(_ONLY_READS.match, steps)) if steps else _READER.fullmatch(call.tool or "")
+    if not reads:
+        return True
+    commits = any(map(_SHOWS_COMMITS.match, steps))
+    return any(
+        _AS_IN_AN_ANSWER.search(line) or not (commits or _AS_IN_A_SENTENCE.search(line))
+        for line in lines
+    )
+
+
+def _refs_in(text: str) -> Iterator[str]:
+    """The surroundings of each ref on its line, with a NUL in its place."""
+    for end in _REF_END.finditer(text):
+        lead = text[max(0, end.start() - _LONGEST_LEAD) : end.start()].rpartition("\n")[2]
+        if origin := _ORIGIN.search(lead):
+            yield f"{lead[: origin.start()]}\0{text[end.end() : end.end() + 2]}"
