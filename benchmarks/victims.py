@@ -43,8 +43,8 @@ def warm_up() -> None:
             import_module(module.name)
     for name in ("sqlite_utils", "genai_prices.data", "memspace.node.sources.claude"):
         import_module(name)
-    for name in ("privacy", "usage", "prices", "copies"):
-        import_module(f"memspace.client.{name}")
+    for name in ("privacy", "usage", "copies"):
+        import_module(f"memspace.client.api.{name}")
     load_settings(Path(os.devnull))[1].redact(f"export DB_PASSWORD={PASSWORD}")
     for name, value in _SCALED_DOWN.items():
         mock.patch(name, value).start()
@@ -174,12 +174,12 @@ class SecondMigration(Victim):
     name = "a migration that rewrites a full archive"
 
     def prepare(self) -> None:
-        with mock.patch("memspace.node.local.history.MIGRATIONS", MIGRATIONS):
+        with mock.patch("memspace.node.archive.archive.MIGRATIONS", MIGRATIONS):
             self.sync()
 
     def __enter__(self) -> "SecondMigration":
         later = (*MIGRATIONS, _rewrite)
-        self.enter_context(mock.patch("memspace.node.local.history.MIGRATIONS", later))
+        self.enter_context(mock.patch("memspace.node.archive.archive.MIGRATIONS", later))
         return self
 
     def work(self) -> None:

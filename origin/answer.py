@@ -44,7 +44,7 @@ class Hit(Struct, kw_only=True):
 
 class DeviceState(Struct, kw_only=True, omit_defaults=True):
     name: str
-    state: Literal["live", "cached", "unreachable", "refused"]
+    state: Literal["live", "cached", "unreachable", "refused", "skipped"]
     origins: int
     """How many of its origins were read."""
     as_of: datetime | None = None

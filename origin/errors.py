@@ -45,6 +45,10 @@ class Absent(Unreachable):
     cause = "absent"
 
 
+class NotAsked(Unreachable):
+    """A question from a private workspace was not put to it."""
+
+
 class NeedsPairing(Unreachable):
     """Something answered, but not the device that knew us. They must pair again."""
 

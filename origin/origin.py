@@ -33,6 +33,8 @@ class Workspace(Struct, frozen=True, kw_only=True):
     """The git remote, else the name: equal for every checkout of a project."""
     records: int = 0
     last: datetime | None = None
+    former_projects: tuple[str, ...] = ()
+    """What the asker remembers it as, from before a rename. It is never sent."""
 
     def describe(self) -> str:
         facts = [f"{self.records:,} record{'s' * (self.records != 1)}"]
@@ -92,3 +94,5 @@ class Where(NamedTuple):
     selectors: Sequence[str] = ()
     projects: Sequence[str] = ()
     """Only the workspaces of these projects."""
+    quotes_private: bool = False
+    """The question holds text from a private workspace, wherever it is asked."""

@@ -1,6 +1,7 @@
 """What is asked: the same values go to the local archive and to every mount."""
 
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
@@ -44,6 +45,10 @@ class Query(Struct, frozen=True, kw_only=True):
     without_sessions: tuple[str, ...] = ()
     """Their keys."""
 
+    @property
+    def has_text(self) -> bool:
+        return bool(self.text or self.regex or self.exclude)
+
     def __post_init__(self) -> None:
         if not 1 <= self.limit <= MOST_HITS:
             raise BadInput(f"The limit must be from 1 to {MOST_HITS}, not {self.limit}.")
@@ -72,23 +77,11 @@ class Selection(Struct, frozen=True, kw_only=True):
 EVERYTHING = Selection(everything=True)
 
 
-class Fetch(Struct, frozen=True, kw_only=True):
-    """A session, or one of its records with `context` neighbours on each side."""
-
-    ref: Ref
-    context: int = 0
-    skip: int = 0
-    limit: int | None = None
-
-    def __post_init__(self) -> None:
-        if min(self.context, self.skip, self.limit or 0) < 0:
-            raise BadInput("Context, skip and limit count records, so they cannot be negative.")
-
-
 class Pattern(Protocol):
     def search(self, text: str) -> Any: ...
 
 
+@lru_cache(maxsize=256)
 def compile_regex(pattern: str) -> Pattern:
     import re2
 

@@ -1,17 +1,19 @@
 """A Reach reads all the origins of one device: the local archive, or a mount of a peer."""
 
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Protocol
+from typing import Annotated, Generic, Protocol, TypeVar
 
 from msgspec import Meta, Struct
 
 from memspace.origin.answer import Hit
-from memspace.origin.errors import Cause
+from memspace.origin.errors import BadInput, Cause
 from memspace.origin.notes import Note
 from memspace.origin.origin import OriginKind, Workspace
-from memspace.origin.query import Fetch, Query, Selection
+from memspace.origin.query import EVERYTHING, Query, Selection
 from memspace.origin.recall import Change, Decision, Fix, Quote, RecallQuery, Recap
 from memspace.origin.record import Record, SessionSummary
+from memspace.origin.ref import Ref
 
 SLOT_MINUTES = 15
 """Every time zone's day starts on a multiple of this."""
@@ -54,6 +56,9 @@ class Reply(Struct, kw_only=True):
     """Set with `as_of`: why the device itself did not answer."""
     terms: str | None = None
     """A digest that changes when something must leave the asker's offline copy."""
+
+    def add_note(self, *notes: str | None) -> None:
+        self.note = "; ".join(filter(None, (self.note, *notes))) or None
 
 
 class Listing(Reply, kw_only=True):
@@ -134,31 +139,81 @@ class Page(Reply, kw_only=True):
     records: list[Record] = []
 
 
-class Reach(Protocol):
-    """Each call ends by `deadline` (on `time.monotonic`), or raises Unreachable or Refused."""
+R = TypeVar("R", bound=Reply)
 
+
+class Request(Struct, Generic[R], frozen=True, kw_only=True):
+    stays_here: bool = False
+    """It is from a private workspace, so only this device and its offline copies may answer."""
+
+    @property
+    def has_text(self) -> bool:
+        """Whether it says anything of what the asker is working on."""
+        return False
+
+
+class ListRequest(Request[Listing], frozen=True):
+    pass
+
+
+class Selective(Request[R], frozen=True, kw_only=True):
+    selection: Selection = EVERYTHING
+
+
+class Search(Selective[SearchReply], frozen=True):
+    query: Query
+
+    @property
+    def has_text(self) -> bool:
+        return self.query.has_text
+
+
+class ListSessions(Selective[SessionList], frozen=True):
+    query: Query
+    """Its source, status and time filters count."""
+
+
+class Usage(Selective[UsageReply], frozen=True):
+    query: Query
+    """Its source and time filters count."""
+
+
+class Recall(Selective[RecallReply], frozen=True):
+    inquiry: RecallQuery
+
+    @property
+    def has_text(self) -> bool:
+        asked = self.inquiry
+        worded = asked.query is not None and asked.query.has_text
+        return worded or bool(asked.note_history or asked.edited or asked.failure)
+
+
+class Fetch(Request[Page], frozen=True, kw_only=True):
+    """A session, or one of its records with `context` neighbours on each side.
+
+    A long page may take longer than the deadline, once it has begun to arrive.
+    """
+
+    ref: Ref
+    context: int = 0
+    skip: int = 0
+    limit: int | None = None
+
+    def __post_init__(self) -> None:
+        if min(self.context, self.skip, self.limit or 0) < 0:
+            raise BadInput("Context, skip and limit count records, so they cannot be negative.")
+
+
+class Reach(Protocol):
     @property
     def device(self) -> str: ...
 
     @property
     def kind(self) -> OriginKind: ...
 
-    def known(self) -> list[Workspace]:
-        """The workspaces as last seen, without asking anyone."""
+    @property
+    def known(self) -> Sequence[Workspace]:
+        """The workspaces as last listed."""
 
-    def workspaces(self, deadline: float) -> Listing: ...
-
-    def search(self, query: Query, selection: Selection, deadline: float) -> SearchReply: ...
-
-    def sessions(self, query: Query, selection: Selection, deadline: float) -> SessionList:
-        """The latest sessions that pass the query's source, status and time filters."""
-
-    def usage(self, query: Query, selection: Selection, deadline: float) -> UsageReply:
-        """Token totals that pass the query's source and time filters."""
-
-    def recall(
-        self, inquiry: RecallQuery, selection: Selection, deadline: float
-    ) -> RecallReply: ...
-
-    def fetch(self, request: Fetch, deadline: float) -> Page:
-        """A long page may take longer than the deadline, once it has begun to arrive."""
+    def ask(self, request: Request[R], deadline: float) -> R:
+        """Ends by `deadline` (on `time.monotonic`), or raises Unreachable or Refused."""

@@ -23,6 +23,9 @@ PartKind = Literal[
     "unknown",
 ]
 
+DOCUMENT, NOTE = "doc", "note"
+"""The sources of the records that are no tool's history."""
+
 NoteKind = Literal["instruction", "fact", "task", "summary"]
 Author = Literal["person", "agent"]
 

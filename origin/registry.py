@@ -3,22 +3,41 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from functools import cache
+from typing import Generic, NamedTuple
+
+from msgspec.structs import replace
 
 from memspace.origin import ranking
 from memspace.origin.answer import Answer, DeviceState, Excerpt, Origins, Sessions
-from memspace.origin.errors import NotFound, Refused, Unreachable
+from memspace.origin.errors import NotAsked, NotFound, Refused, Unreachable
 from memspace.origin.origin import Origin, Selector, Where, Workspace
-from memspace.origin.query import EVERYTHING, Fetch, Query, Selection
-from memspace.origin.reach import Listing, Page, Reach, RecallReply, Reply, SearchReply, Spending
+from memspace.origin.query import EVERYTHING, Query, Selection
+from memspace.origin.reach import (
+    Fetch,
+    Listing,
+    ListRequest,
+    ListSessions,
+    Page,
+    R,
+    Reach,
+    Recall,
+    RecallReply,
+    Reply,
+    Request,
+    Search,
+    SearchReply,
+    Selective,
+    Spending,
+    Usage,
+)
 from memspace.origin.recall import RecallQuery
 from memspace.origin.ref import Ref
 
 DEADLINE_SECONDS = 1.6
 """With the time to fall back on a copy, a silent device delays an answer by under 2 s."""
 
-R = TypeVar("R", bound=Reply)
-Ask = Callable[[Reach, Selection, float], R]
+Ask = Callable[[Reach, float], R]
 
 
 class Gathered(NamedTuple, Generic[R]):
@@ -26,30 +45,68 @@ class Gathered(NamedTuple, Generic[R]):
     devices: list[DeviceState]
 
 
+class _NothingInScope(Exception):
+    def __init__(self, listing: Listing) -> None:
+        self.reply = Reply(as_of=listing.as_of, note=listing.note)
+
+
+class _Narrowed:
+    """A Reach for one question. Text goes only to a device that lists a workspace in scope."""
+
+    def __init__(self, reach: Reach, selection: Selection, may_tell: Callable[[], bool]) -> None:
+        self.device = reach.device
+        self.kind = reach.kind
+        self._reach = reach
+        self._selection = selection
+        self._may_tell = may_tell
+
+    @property
+    def known(self) -> Sequence[Workspace]:
+        return self._reach.known
+
+    def ask(self, request: Request[R], deadline: float) -> R:
+        if isinstance(request, Selective):
+            request = replace(request, selection=self._selection)
+        if request.has_text:
+            if self.kind == "remote" and not self._reach.known:  # a new grant holds at once
+                listing = self._reach.ask(ListRequest(), deadline)
+                if not listing.workspaces:
+                    raise _NothingInScope(listing)
+            if not self._may_tell():
+                request = replace(request, stays_here=True)
+        return self._reach.ask(request, deadline)
+
+
 class Registry:
-    def __init__(self, reaches: Sequence[Reach]) -> None:
-        """Where two devices hold one record, the earlier Reach speaks for it."""
+    def __init__(
+        self, reaches: Sequence[Reach], may_leave: Callable[[], bool] = lambda: True
+    ) -> None:
+        """Where two devices hold one record, the earlier Reach speaks for it.
+
+        Unless a question `may_leave`, its text goes only to the devices that a selector names.
+        """
         self._reaches = reaches
+        self._may_leave = cache(may_leave)
 
     def known(self) -> dict[str, list[Workspace]]:
         """Each device's workspaces as last seen, without asking anyone."""
-        return {reach.device: reach.known() for reach in self._reaches}
+        return {reach.device: list(reach.known) for reach in self._reaches}
 
-    def origins(self, project: str | None) -> Origins:
-        replies, devices = self.gather(Where(), lambda reach, _, end: reach.workspaces(end))
+    def origins(self, projects: Sequence[str]) -> Origins:
+        replies, devices = self.ask(ListRequest(), Where())
         origins = [
-            Origin(f"{reach.device}/{w.name}", reach.kind, w.project == project, w.describe())
+            Origin(f"{reach.device}/{w.name}", reach.kind, _is_of(w, projects), w.describe())
             for reach, listing in replies
             for w in sorted(listing.workspaces, key=lambda w: w.name)
         ]
         return Origins(origins, devices)
 
     def search(self, query: Query, where: Where) -> Answer:
-        replies, devices = self.gather(where, lambda reach, *rest: reach.search(query, *rest))
-        return Answer(ranking.merge([ballot for _, ballot in replies], query), devices)
+        replies, devices = self.ask(Search(query), where)
+        return Answer(ranking.merge([reply for _, reply in replies], query), devices)
 
     def sessions(self, query: Query, where: Where) -> Sessions:
-        replies, devices = self.gather(where, lambda reach, *rest: reach.sessions(query, *rest))
+        replies, devices = self.ask(ListSessions(query), where)
         distinct = {s.ref.session: s for _, reply in reversed(replies) for s in reply.sessions}
         latest = sorted(distinct.values(), key=lambda s: (-ranking.timestamp(s.ended), str(s.ref)))
         return Sessions(latest[: query.limit], devices)
@@ -58,10 +115,10 @@ class Registry:
         self, query: Query, where: Where
     ) -> tuple[list[tuple[str, Spending]], list[DeviceState]]:
         """Each sum with its device. A session that two devices hold is counted once."""
-        replies, devices = self.gather(where, lambda reach, *rest: reach.usage(query, *rest))
+        replies, devices = self.ask(Usage(query), where)
         distinct: dict[object, tuple[str, Spending]] = {}
-        for reach, ledger in replies:
-            for spent in ledger.spending:
+        for reach, reply in replies:
+            for spent in reply.spending:
                 key = spent.session, spent.model, spent.time, spent.over
                 if key not in distinct or spent.tokens > distinct[key][1].tokens:
                     distinct[key] = reach.device, spent
@@ -77,17 +134,17 @@ class Registry:
         self, inquiry: RecallQuery, query: Query | None, where: Where
     ) -> tuple[list[RecallReply], Answer]:
         """Both under one deadline."""
-        ballots: dict[str, SearchReply] = {}
+        searched: dict[str, SearchReply] = {}
 
-        def ask(reach: Reach, selection: Selection, deadline: float) -> RecallReply:
-            found = reach.recall(inquiry, selection, deadline)
+        def ask(reach: Reach, deadline: float) -> RecallReply:
+            found = reach.ask(Recall(inquiry), deadline)
             if query:
-                ballot = ballots[reach.device] = reach.search(query, selection, deadline)
-                found.note, found.as_of = found.note or ballot.note, found.as_of or ballot.as_of
+                reply = searched[reach.device] = reach.ask(Search(query), deadline)
+                found.note, found.as_of = found.note or reply.note, found.as_of or reply.as_of
             return found
 
         replies, devices = self.gather(where, ask)
-        hits = ranking.merge([ballots[r.device] for r, _ in replies], query) if query else []
+        hits = ranking.merge([searched[r.device] for r, _ in replies], query) if query else []
         return [found for _, found in replies], Answer(hits, devices)
 
     def fetch(self, request: Fetch) -> Excerpt:
@@ -100,7 +157,7 @@ class Registry:
         for group in (hinted, here, [reach for reach in others if reach not in here]):
             if time.monotonic() >= deadline and group is not here:
                 break
-            pages: Gathered[Page] = _at_once(group, lambda reach: reach.fetch(request, deadline))
+            pages: Gathered[Page] = _at_once(group, lambda reach: reach.ask(request, deadline))
             silent += [device for device in pages.devices if device.state != "live"]
             for reach, page in pages.replies:
                 if page.session is not None:
@@ -109,13 +166,16 @@ class Registry:
 
     def asks_here(self, where: Where) -> bool:
         """Whether a question would be put to this machine's archive."""
-        known = {r.device: r.known() for r in self._reaches} if where.selectors else {}
+        known = self.known() if where.selectors else {}
         selectors = [Selector.parse(text, known) for text in where.selectors]
         return any(
             not selectors or any(s.matches(r.device, w) for s in selectors for w in known[r.device])
             for r in self._reaches
             if r.kind == "local"
         )
+
+    def ask(self, request: Request[R], where: Where) -> Gathered[R]:
+        return self.gather(where, lambda reach, deadline: reach.ask(request, deadline))
 
     def gather(self, where: Where, ask: Ask[R]) -> Gathered[R]:
         """Put a question to the devices in scope, and to no others, under one deadline."""
@@ -124,21 +184,32 @@ class Registry:
         deadline = time.monotonic() + DEADLINE_SECONDS
         listed: dict[str, Listing] = {}
 
-        def select_and_ask(reach: Reach) -> R | Reply:
+        def select(reach: Reach) -> Selection:
             if not selectors and not where.projects:
-                return ask(reach, EVERYTHING, deadline)
-            listing = listed[reach.device] = reach.workspaces(deadline)
+                return EVERYTHING
+            listing = listed[reach.device] = reach.ask(ListRequest(), deadline)
             for selector in selectors:
                 selector.refuse_ambiguity(listing.workspaces)
             chosen = tuple(
                 workspace.id
                 for workspace in listing.workspaces
-                if (not where.projects or workspace.project in where.projects)
+                if (not where.projects or _is_of(workspace, where.projects))
                 and (not selectors or any(s.matches(reach.device, workspace) for s in selectors))
             )
             if not chosen:
-                return Reply(as_of=listing.as_of, note=listing.note)
-            return ask(reach, Selection(workspaces=chosen), deadline)
+                raise _NothingInScope(listing)
+            return Selection(workspaces=chosen)
+
+        def select_and_ask(reach: Reach) -> R | Reply:
+            is_named = reach.kind == "remote" and any(s.device == reach.device for s in selectors)
+
+            def may_tell() -> bool:
+                return is_named or (not where.quotes_private and self._may_leave())
+
+            try:
+                return ask(_Narrowed(reach, select(reach), may_tell), deadline)
+            except _NothingInScope as nothing:
+                return nothing.reply
 
         asked = [
             reach
@@ -153,6 +224,10 @@ class Registry:
             _require_match(selector, known, live)
         replies = [pair for pair in gathered.replies if type(pair[1]) is not Reply]
         return Gathered(replies, gathered.devices)
+
+
+def _is_of(workspace: Workspace, projects: Sequence[str]) -> bool:
+    return any(each in projects for each in (workspace.project, *workspace.former_projects))
 
 
 def _not_found(ref: Ref, silent: list[DeviceState]) -> NotFound:
@@ -227,9 +302,7 @@ def _silence(reach: Reach, error: BaseException) -> DeviceState:
     """A device's silence is part of the answer; any other failure must not look like no hits."""
     if not isinstance(error, Unreachable | Refused):
         raise error
-    return DeviceState(
-        name=reach.device,
-        state="refused" if isinstance(error, Refused) else "unreachable",
-        origins=0,
-        note=str(error),
-    )
+    state = DeviceState(name=reach.device, state="unreachable", origins=0, note=str(error))
+    if isinstance(error, Refused | NotAsked):
+        state.state = "refused" if isinstance(error, Refused) else "skipped"
+    return state

@@ -189,9 +189,9 @@ def test_large_records_are_indexed_in_stages_that_outlast_a_stop(memory, home, m
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(index, "as_document", stop_at_the_last)
         memory.sync()
-    documents_at_the_stop = memory.history.index.snapshot().searcher.num_docs
+    documents_at_the_stop = memory.history.index.last_commit().searcher.num_docs
     memory.sync()
-    assert memory.history.index.snapshot().searcher.num_docs == documents_at_the_stop + 1
+    assert memory.history.index.last_commit().searcher.num_docs == documents_at_the_stop + 1
     assert len(memory.search("quokka").hits) == 3
 
 

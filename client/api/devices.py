@@ -19,7 +19,8 @@ from memspace.client.api.pairing import (
     look_around,
 )
 from memspace.client.api.sharing import Share, share_of
-from memspace.node.access.choices import parse_expiry
+from memspace.node.access.projects import LocalWorkspace
+from memspace.node.access.sharing import Sharing, Terms, parse_end, withdraw_all
 from memspace.node.mesh.calls.mounts import Mounts
 from memspace.node.mesh.calls.unmounting import Unmounts, WithoutUnmounted
 from memspace.node.mesh.devices.address import Address
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     from memspace.node.local.history import LocalHistory
 
 Expiry = str | datetime | None
-"""A moment, or words for one: `7d`, `2026-05-01`."""
+"""A moment, or words for one: `7d`, `2026-05-01`, `never`."""
 
 
 class Devices:
@@ -58,8 +59,17 @@ class Devices:
         return self._state.rename(name)
 
     def mounts(self) -> list[Reach]:
-        """A Reach for each device that is paired now."""
-        return [*self._open()[1].current()] if self._has_state() else []
+        """A Reach for each device that is paired now. Each falls back on its offline copy."""
+        if not self._has_state():
+            return []
+        from memspace.node.copies.folder import CopyFolder
+        from memspace.node.copies.with_copy import WithCopy
+
+        mounts = self._open()[1]
+        return [
+            WithCopy(mount, CopyFolder(self._home, mount.peer.fingerprint), mounts.outages)
+            for mount in mounts.live()
+        ]
 
     def mounted(self) -> list[Reach]:
         """The mounts, less the origins that were unmounted here."""
@@ -67,11 +77,17 @@ class Devices:
         hidden = Unmounts(self._state.database).by_device() if mounts else {}
         return [WithoutUnmounted(m, hidden[m.device]) if m.device in hidden else m for m in mounts]
 
-    def preview(self, device: str) -> Reach:
-        """This device as that one reaches it, through the same door as its real calls."""
+    def fingerprint_of(self, device: str) -> str:
+        return self._state.peers.named(device).fingerprint
+
+    def preview(self, fingerprint: str) -> Reach:
+        """This device as that one reaches it, through the same boundary as its real calls."""
         from memspace.node.mesh.server.preview import preview
 
-        return preview(self._state, self._history, self._state.peers.named(device))
+        peer = self._state.peers.by_fingerprint(fingerprint)
+        if peer is None:
+            raise MemspaceError("That device has been removed. Pair it again to see what it would.")
+        return preview(self._state, self._history, peer)
 
     def paired(self) -> list[Device]:
         return [describe(peer) for peer in self._peers()]
@@ -104,7 +120,7 @@ class Devices:
         from memspace.node.copies.folder import delete_copy
 
         peer = self._state.peers.named(device)
-        self._state.peers.remove(peer)
+        self._state.unpair(peer)
         self._history.audit.change("unpair", f"{peer.name}, key {peer.fingerprint[:16]}")
         delete_copy(self._home, peer.fingerprint)
         return describe(peer)
@@ -170,11 +186,16 @@ class Devices:
         docs: bool = False,
         expires: Expiry = None,
     ) -> Share:
-        peer, ids = self._state.peers.named(device), self._ids(workspaces)
-        for workspace in self._history.workspaces():
-            if workspace.private and workspace.id in ids:
+        """Naming a workspace lifts its exception. An end stays until `expires` gives another."""
+        peer, named, sharing = (
+            self._state.peers.named(device),
+            self._named(workspaces),
+            self._sharing,
+        )
+        for workspace in named:
+            if workspace.id in sharing.refused():
                 raise MemspaceError(f"{workspace.name} is private, so it cannot be shared.")
-        self._state.grants.allow(peer.fingerprint, ids, copy, parse_expiry(expires), docs)
+        sharing.share(peer.fingerprint, named, Terms(copy, docs), parse_end(expires))
         return self._changed("share", peer)
 
     def share_all(
@@ -186,21 +207,31 @@ class Devices:
         docs: bool = False,
         expires: Expiry = None,
     ) -> Share:
-        """Later workspaces too, but never a private one. It replaces the device's other grants."""
-        peer, ids = self._state.peers.named(device), self._ids(excepting)
-        self._state.grants.allow_all(peer.fingerprint, ids, copy, parse_expiry(expires), docs)
+        """Later workspaces too, but never a private one. Exceptions and ends stay as they are."""
+        peer, named = self._state.peers.named(device), self._named(excepting)
+        self._sharing.share_all(peer.fingerprint, named, Terms(copy, docs), parse_end(expires))
         return self._changed("share", peer)
 
     def unshare(self, device: str, workspaces: Sequence[str]) -> Share:
         """Where everything was shared, these become exceptions."""
         peer = self._state.peers.named(device)
-        self._state.grants.withdraw(peer.fingerprint, self._ids(workspaces))
+        self._sharing.unshare(peer.fingerprint, self._named(workspaces))
         return self._changed("unshare", peer)
 
     def unshare_all(self, device: str) -> Share:
         peer = self._state.peers.named(device)
-        self._state.grants.withdraw_all(peer.fingerprint)
+        withdraw_all(self._history.choices, peer.fingerprint)
         return self._changed("unshare", peer)
+
+    def workspace(self, name: str) -> LocalWorkspace:
+        """One of this device's, written as `orders` or as `memspace origins` prints it."""
+        own = name.strip().lower().removeprefix(f"{self.name}/")
+        if "/" in own:
+            raise BadInput(
+                f"{name[:80]!r} is not a workspace of {self.name}. Run the command on its own "
+                "device; `memspace origins` lists them."
+            )
+        return self._history.workspace(own)
 
     def shares(self) -> list[Share]:
         return [self._share(peer) for peer in self._peers()]
@@ -221,21 +252,15 @@ class Devices:
         return share
 
     def _share(self, peer: Peer) -> Share:
-        grants = self._state.grants.of(peer.fingerprint)
-        return share_of(peer.name, grants, self._history.workspaces())
+        return share_of(peer, self._sharing, self._history.workspaces())
 
-    def _ids(self, names: Sequence[str]) -> list[str]:
-        """Of workspaces written as `orders`, or as `memspace origins` prints them."""
-        ids = []
-        for text in [names] if isinstance(names, str) else names:
-            name = text.strip().lower().removeprefix(f"{self.name}/")
-            if "/" in name:
-                raise BadInput(
-                    f"{text[:80]!r} is not a workspace of {self.name}, and a device shares only "
-                    "its own. `memspace origins` lists them."
-                )
-            ids.append(self._history.workspace(name).id)
-        return ids
+    @property
+    def _sharing(self) -> Sharing:
+        return self._history.sharing()
+
+    def _named(self, names: Sequence[str]) -> list[LocalWorkspace]:
+        listed = [names] if isinstance(names, str) else names
+        return [self._history.as_on_disk(self.workspace(name)) for name in listed]
 
     def _peers(self) -> list[Peer]:
         return self._state.peers.all() if self._has_state() else []

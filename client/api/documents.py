@@ -1,32 +1,28 @@
 """The Python API behind `memspace index` and `memory_index`."""
 
 import os
-from typing import TYPE_CHECKING
 
+from memspace.client.api.context import Context
 from memspace.node.access.audit import AGENT, OWNER
 from memspace.node.archive.blobs import from_milliseconds
 from memspace.node.documents.indexing import IndexReport, Removal, Root, index_root, remove_root
 from memspace.node.documents.library import Library
 from memspace.node.documents.territory import Territory, real_path
-from memspace.node.local.history import LONGEST_WAIT_SECONDS
 from memspace.node.system import paths
 from memspace.origin.errors import BadInput
-
-if TYPE_CHECKING:
-    from memspace.client.memory import Memory
 
 
 class Documents:
     """Paths start from the memory's `cwd`. An agent is held to the workspace that it is in."""
 
-    def __init__(self, memory: "Memory") -> None:
-        self._memory = memory
-        self._history = memory.history
-        self._actor = AGENT if memory.agent else OWNER
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._history = context.history
+        self._actor = AGENT if context.agent else OWNER
 
     def index(self, path: str | os.PathLike[str]) -> IndexReport:
         """Make a file or folder searchable, or bring it up to date."""
-        with self._history.writing(LONGEST_WAIT_SECONDS):
+        with self._history.changing():
             report = index_root(self._history, *self._locate(path))
         if report.added or report.updated or report.removed:
             self._log("index", report.path, [report.workspace], report.chunks)
@@ -34,14 +30,14 @@ class Documents:
 
     def remove(self, path: str | os.PathLike[str]) -> Removal:
         """Erase what was indexed of a root, unless another covers it. The files are left alone."""
-        with self._history.writing(LONGEST_WAIT_SECONDS):
+        with self._history.changing():
             removal = remove_root(self._history, self._locate(path)[1])
         self._log("unindex", removal.path, [], 0)
         return removal
 
     def roots(self) -> list[Root]:
-        library = Library(self._history.db, self._history.redactor)
-        visible = self._memory.scope().workspaces
+        library = Library(self._history)
+        visible = self._context.viewer().workspaces
         names = {w.id: w.name for w in self._history.workspaces() if w.id in visible}
         return [
             Root(
@@ -57,7 +53,7 @@ class Documents:
         ]
 
     def _locate(self, path: str | os.PathLike[str]) -> tuple[Territory, str]:
-        text, cwd = os.fspath(path), self._memory.cwd
+        text, cwd = os.fspath(path), self._context.cwd
         try:
             root = real_path(os.path.join(cwd, os.path.expanduser(text))) if text else None
         except (OSError, ValueError):
@@ -65,7 +61,7 @@ class Documents:
         if root is None:
             raise BadInput(f"{text[:80]!r} is not a path. Name a file or a folder, such as `docs`.")
         territory = Territory(self._history, cwd)
-        if self._memory.agent and not territory.is_current(root):
+        if self._context.agent and not territory.is_current(root):
             problem = "is outside the current workspace"
             if territory.current is None:
                 problem = "cannot be indexed from a folder that is no project's"

@@ -2,15 +2,13 @@
 
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from memspace.client.api.questions import Names, build_query
+from memspace.client.api.context import Context
+from memspace.client.api.questions import Names, Time, build_query
 from memspace.client.api.sets import is_mention
-from memspace.node.access.viewer import Scope
-from memspace.node.archive.placing import Placer
 from memspace.node.archive.reader import VISIBLE, hide_home
 from memspace.node.index.counting import Bounds
 from memspace.node.local.history import LocalHistory
@@ -28,9 +26,6 @@ from memspace.origin.query import Query
 from memspace.origin.ranking import timestamp
 from memspace.origin.recall import Change, Decision, Failure, Fix, RecallQuery
 from memspace.origin.ref import Ref
-
-if TYPE_CHECKING:
-    from memspace.client.memory import Memory, Time
 
 BASIS = {
     "text": "observed",
@@ -73,8 +68,8 @@ class Fixes(Struct, kw_only=True):
 
 
 class Lessons:
-    def __init__(self, memory: "Memory") -> None:
-        self._memory = memory
+    def __init__(self, context: Context) -> None:
+        self._context = context
 
     def decisions(
         self,
@@ -83,18 +78,18 @@ class Lessons:
         all_projects: bool = False,
         origins: Names = (),
         sources: Names = (),
-        since: "Time" = None,
-        until: "Time" = None,
+        since: Time = None,
+        until: Time = None,
         limit: int = 20,
     ) -> Decisions:
         """The latest that hold any word of the query. `all_projects` or `origins` widens it."""
         asked = build_query(query, sources, since=since, until=until, limit=limit)
-        project = None if all_projects or origins else self._memory.project
-        found, devices = self._memory.registry().recall(
+        project = None if all_projects or origins else self._context.workspace.project
+        found, devices = self._context.registry().recall(
             RecallQuery(decisions=True, query=asked), self._where(origins, project)
         )
         decisions = latest_decisions(d for each in found for d in each.decisions)[:limit]
-        self._memory.audit_reading("Recall", decisions)
+        self._context.audit_reading("Recall", decisions)
         return Decisions(project=project, decisions=decisions, devices=devices)
 
     def why(
@@ -104,34 +99,33 @@ class Lessons:
         all_projects: bool = False,
         origins: Names = (),
         sources: Names = (),
-        since: "Time" = None,
-        until: "Time" = None,
+        since: Time = None,
+        until: Time = None,
         limit: int = 10,
     ) -> Changes:
         """The latest turns that changed a file or a folder, which need not exist here."""
         if not os.fspath(path).strip() or "\0" in os.fspath(path):
             raise BadInput("That is not a path. Name a file or a folder, such as app/db.py.")
-        memory = self._memory
+        context = self._context
         asked = build_query(sources=sources, since=since, until=until, limit=limit)
-        absolute = paths.resolve(os.path.expanduser(path), memory.cwd)
+        absolute = paths.resolve(os.path.expanduser(path), context.cwd)
         root, relative = self._locate(absolute)
-        placer = Placer(memory.history.db, memory.history.redactor)
-        project = None if all_projects or origins else placer.look_up(root)[1]
-        edited = [memory.history.redactor.redact(hide_home(each)) for each in (relative, absolute)]
-        found, devices = memory.registry().recall(
+        project = None if all_projects or origins else replace(context, cwd=root).workspace.project
+        edited = [context.history.redactor.redact(hide_home(each)) for each in (relative, absolute)]
+        found, devices = context.registry().recall(
             RecallQuery(edited=tuple(edited), query=asked), self._where(origins, project)
         )
         if project:  # another project's session names the file by its whole path
-            found += memory.registry().recall(
+            found += context.registry().recall(
                 RecallQuery(edited=(edited[1],), query=asked),
-                memory.where(f"{memory.devices.name}/*"),
+                context.where(f"{context.devices.name}/*"),
             )[0]
         distinct: dict[object, Change] = {}
         for change in (change for each in found for change in each.changes):
             distinct.setdefault((change.ref.session, change.time or change.ref.number), change)
             change.decisions = [*latest_decisions(change.decisions)]
         changes = sorted(distinct.values(), key=lambda change: -timestamp(change.time))[:limit]
-        memory.audit_reading("Recall", changes)
+        context.audit_reading("Recall", changes)
         return Changes(project=project, path=edited[0], changes=changes, devices=devices)
 
     def fix(
@@ -141,26 +135,23 @@ class Lessons:
         origins: Names = (),
         here: bool = False,
         sources: Names = (),
-        since: "Time" = None,
-        until: "Time" = None,
+        since: Time = None,
+        until: Time = None,
         limit: int = 3,
     ) -> Fixes:
         """What ended the same failure before; by default, that of the last failed command."""
-        memory = self._memory
+        context = self._context
         asked = build_query(sources=sources, since=since, until=until, limit=limit)
         ref, failure = self._failure(str(ref_or_text))
-        if ref and not origins and self._is_private(ref):  # the question itself quotes the record
-            origins = f"{memory.devices.name}/*"
-        found, devices = memory.registry().recall(
-            RecallQuery(failure=failure, query=asked), memory.where(origins, here)
-        )
+        where = context.where(origins, here)._replace(quotes_private=self._is_private(ref))
+        found, devices = context.registry().recall(RecallQuery(failure=failure, query=asked), where)
         distinct: dict[object, Fix] = {}
         for fix in (fix for each in found for fix in each.fixes):
             passed = fix.passed.ref
             distinct.setdefault(
                 (passed.session, fix.passed.time or passed.number, passed.part), fix
             )
-        project = memory.project
+        project = context.workspace.project
         fixes = sorted(
             distinct.values(),
             key=lambda f: (
@@ -171,25 +162,28 @@ class Lessons:
             ),
         )[:limit]
         steps = [step for fix in fixes for step in (fix.failed, *fix.steps, fix.passed)]
-        memory.audit_reading("Recall", steps)
+        context.audit_reading("Recall", steps)
         return Fixes(ref=ref, failure=failure, fixes=fixes, devices=devices)
 
     def _where(self, origins: Names, project: str | None) -> Where:
-        return Where(projects=(project,)) if project else self._memory.where(origins)
+        return Where(projects=(project,)) if project else self._context.where(origins)
 
-    def _is_private(self, ref: Ref) -> bool:
+    def _is_private(self, ref: Ref | None) -> bool:
         """Whether a record of this machine lies in a private workspace, or worked in one."""
-        history, device = self._memory.history, self._memory.devices.name
-        if ref.device != device:
+        if ref is None or ref.device != self._context.devices.name:
             return False
-        public = frozenset(w.id for w in history.workspaces() if not w.private)
-        reader = history.reader(device, Scope(public))
-        return not any(reader.records([reader.locate(ref)[1] or 0]))
+        reader = self._context.reader()
+        return not all(
+            self._context.history.may_leave(names=[record.ref.workspace, *record.also_in])
+            for _, record in reader.records([reader.locate(ref)[1] or 0])
+        )
 
     def _locate(self, path: str) -> tuple[str, str]:
         """The checkout that a path lies in, and the path as that checkout's records have it."""
-        known = {folder for (folder,) in self._memory.history.db.rows("SELECT path FROM checkouts")}
-        home, cwd = paths.normalise(os.path.expanduser("~")), paths.normalise(self._memory.cwd)
+        known = {
+            folder for (folder,) in self._context.history.db.rows("SELECT path FROM checkouts")
+        }
+        home, cwd = paths.normalise(os.path.expanduser("~")), paths.normalise(self._context.cwd)
         for is_root in (repository_at, known.__contains__, cwd.__eq__):
             for form in (path, paths.normalise(os.path.realpath(path))):
                 for folder in paths.ancestors(form):
@@ -203,10 +197,10 @@ class Lessons:
         if not text.strip():
             run = self._last_failed()
         elif is_mention(text):
-            run = self._failed_at(self._memory.sets.resolve_one(text))
+            run = self._failed_at(self._context.sets.resolve_one(text))
         elif ref := _as_ref(text):
             run = self._failed_at(ref)
-        elif error := error_lines(self._memory.history.redactor.redact(whole_characters(text))):
+        elif error := error_lines(self._context.history.redactor.redact(whole_characters(text))):
             return None, Failure(error=error)
         else:
             raise BadInput("That error is only paths and numbers. Give the line that names it.")
@@ -214,7 +208,7 @@ class Lessons:
         return run.record.ref.at(run.record.ref.number, run.number), failure
 
     def _failed_at(self, ref: Ref) -> Run:
-        records = self._memory.show(ref.at(ref.number)).records
+        records = self._context.show(ref.at(ref.number)).records
         failed = [run for record in records for run in runs(0, record, "failure")]
         named = [run for run in failed if ref.part in (run.number, run.number + 1)]
         if not failed:
@@ -223,9 +217,9 @@ class Lessons:
 
     def _last_failed(self) -> Run:
         """In this workspace, or if none did, anywhere on this machine."""
-        memory = self._memory
-        reader = memory.history.reader(memory.devices.name, memory.scope())
-        here = memory.history.look_up(memory.cwd)[0]
+        context = self._context
+        reader = context.reader()
+        here = context.workspace.id
         for where in ("workspace = :here", "true"):
             rows = reader.rows(
                 f"""SELECT id FROM records r WHERE {where} AND status = 'failure' AND NOT abandoned
@@ -252,9 +246,9 @@ def latest_decisions(decisions: Iterable[Decision]) -> list[LabelledDecision]:
 
 def all_decisions(history: LocalHistory) -> list[LabelledDecision]:
     """Those of a small archive, in order."""
-    scope = history.whole_scope()
-    bounds = Bounds(scope.workspaces, frozenset())
-    finder = Finder(history.index.snapshot_in_memory(), history.reader("", scope), bounds, None)
+    reader = history.masked_reader()
+    bounds = Bounds(reader.viewer.workspaces, frozenset())
+    finder = Finder(history.index.snapshot_in_memory(), reader, bounds, None)
     made = [each for found in decided(finder, Query(), with_edits=True) for each in found[::-1]]
     return [LabelledDecision(**asdict(each)) for each in reversed(made)]
 

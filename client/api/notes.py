@@ -1,33 +1,26 @@
 """Notes: what a person or an agent chose to keep, for a project or for all of them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from memspace.client.api.context import Context
 from memspace.client.api.questions import one_of
 from memspace.node.access.audit import AGENT, OWNER
-from memspace.node.archive.placing import Placer
-from memspace.node.local.history import LONGEST_WAIT_SECONDS
 from memspace.node.recall.notes import read_notes, write_note, write_tombstone
-from memspace.node.sync.run import refresh_masks
-from memspace.node.system import paths
 from memspace.node.system.text import whole_characters
 from memspace.origin.answer import Answer, DeviceState, Hit
 from memspace.origin.errors import BadInput, MemspaceError, NotFound
 from memspace.origin.notes import GLOBAL, SOURCE, Note, StandingNote, is_masked, settle
 from memspace.origin.origin import Where
 from memspace.origin.plain_text import plain
-from memspace.origin.query import MOST_HITS, Query, Selection
-from memspace.origin.reach import Reach, RecallReply
+from memspace.origin.query import MOST_HITS, Query
+from memspace.origin.reach import Reach, Recall, RecallReply
 from memspace.origin.recall import RecallQuery
 from memspace.origin.record import Author, NoteKind
 from memspace.origin.ref import Ref
 from memspace.origin.registry import Registry
-
-if TYPE_CHECKING:
-    from memspace.client.memory import Memory
 
 LONGEST_KEY = 120
 LONGEST_NOTE = 20_000
@@ -50,23 +43,23 @@ class NoteHistory(Struct):
 class Notes:
     """`everywhere` picks the global note of a key, rather than this project's."""
 
-    def __init__(self, memory: "Memory") -> None:
-        self._memory = memory
-        self._history = memory.history
-        self._author: Author = "agent" if memory.agent else "person"
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._history = context.history
+        self._author: Author = "agent" if context.agent else "person"
 
     def save(
         self, key: str, text: str, *, kind: str | None = None, everywhere: bool = False
     ) -> StandingNote:
         """Returns what now stands here: for an agent, that may still be a person's note."""
+        self._context.refuse_peer()
         key, text = _checked_key(key), whole_characters(text).replace("\r\n", "\n").strip()
         if not 0 < len(text) <= LONGEST_NOTE:
             raise BadInput(f"A note's text must have 1 to {LONGEST_NOTE:,} characters.")
         checked = one_of(kind, NoteKind, "kind of note") if kind else None
         self._refuse_secrets(key, text)
         checked = checked or self._standing_kind(key, everywhere)
-        with self._history.writing(LONGEST_WAIT_SECONDS):
-            refresh_masks(self._history)
+        with self._history.changing():
             workspace, project = (GLOBAL, GLOBAL) if everywhere else self._place()
             earlier = self._held_here(project, key)
             written = write_note(
@@ -80,7 +73,8 @@ class Notes:
 
         Each workspace here that holds the note gets its own, so that no key leaves a private one.
         """
-        history, here = self._history, self._memory.devices.name
+        self._context.refuse_peer()
+        history, here = self._history, self._context.devices.name
         revisions, _ = self._revisions(key, everywhere, tell_peers=False)
         note = self._shown(key, revisions)
         living = [
@@ -96,8 +90,7 @@ class Notes:
             )
         holders = {(n.ref.workspace, n.subject): n for n in living if n.ref.device == here}
         theirs = next((each for each in living if each.ref.device != here), None)
-        with history.writing(LONGEST_WAIT_SECONDS):
-            refresh_masks(history)
+        with history.changing():
             earlier = self._held_here(note.project, note.key)
             written = [write_tombstone(history, n, self._author, earlier) for n in holders.values()]
             if theirs and not holders:
@@ -116,7 +109,7 @@ class Notes:
         """This project's notes and the global ones, from every device."""
         where = Where() if all_projects else self._where(everywhere=False)
         revisions, devices = self._gather(RecallQuery(notes=True), where)
-        standing = settle(revisions, self._memory.devices.name)
+        standing = settle(revisions, self._context.devices.name)
         return NoteList([note for note in standing if not note.forgotten], devices)
 
     def show(self, key: str, *, everywhere: bool = False) -> NoteList:
@@ -126,12 +119,12 @@ class Notes:
 
     def history(self, key: str, *, everywhere: bool = False) -> NoteHistory:
         """Where the key may be private, other devices give only their latest revisions."""
-        return NoteHistory(*self._revisions(key, everywhere, tell_peers=not self._may_be_private()))
+        return NoteHistory(*self._revisions(key, everywhere, tell_peers=self._context.may_leave()))
 
     def without_superseded(self, answer: Answer, query: Query, where: Where) -> Answer:
         """Another workspace or device may have a newer word on a key, so the asker checks."""
         revisions, _ = self._gather(RecallQuery(notes=True), where)
-        standing = settle(revisions, self._memory.devices.name)
+        standing = settle(revisions, self._context.devices.name)
         shown = {note.ref for winner in standing for note in (winner, *winner.disputes)}
         lost = {note.ref for note in revisions} - shown
 
@@ -140,37 +133,39 @@ class Notes:
 
         if len(answer.hits) == query.limit and not all(map(stands, answer.hits)):
             longer = replace(query, limit=min(query.limit + len(lost), MOST_HITS))
-            answer = self._memory.registry().search(longer, where)
+            answer = self._context.registry().search(longer, where)
         return Answer([*filter(stands, answer.hits)][: query.limit], answer.devices)
 
     def _where(self, everywhere: bool) -> Where:
-        return Where(projects=(GLOBAL,) if everywhere else (self._memory.project, GLOBAL))
+        return Where(
+            projects=(GLOBAL,) if everywhere else (self._context.workspace.project, GLOBAL)
+        )
 
     def _gather(self, inquiry: RecallQuery, where: Where) -> tuple[Sequence[Note], Devices]:
-        found, devices = self._memory.registry().recall(inquiry, where)
+        found, devices = self._context.registry().recall(inquiry, where)
         notes = [note for recollection in found for note in recollection.notes]
-        self._memory.audit_reading("Recall", notes)
+        self._context.audit_reading("Recall", notes)
         return notes, devices
 
     def _revisions(self, key: str, everywhere: bool, tell_peers: bool) -> tuple[Revisions, Devices]:
         """Oldest first. A device that is not told the key sends all its notes, to be sifted."""
-        memory, key = self._memory, _checked_key(key)
-        here, masked = memory.devices.name, self._masked_as(key)
+        context, key = self._context, _checked_key(key)
+        here, masked = context.devices.name, self._masked_as(key)
 
-        def ask(reach: Reach, selection: Selection, deadline: float) -> RecallReply:
+        def ask(reach: Reach, deadline: float) -> RecallReply:
             told = tell_peers or reach.device == here
             wanted = next(iter(masked.values()), key) if reach.device == here else key
             inquiry = RecallQuery(notes=True, note_history=wanted if told else None)
-            return reach.recall(inquiry, selection, deadline)
+            return reach.ask(Recall(inquiry), deadline)
 
-        replies, devices = memory.registry().gather(self._where(everywhere), ask)
+        replies, devices = context.registry().gather(self._where(everywhere), ask)
         revisions = [
             note
             for _, reply in replies
             for note in reply.notes
             if note.key == key or note.ref.session in masked
         ]
-        memory.audit_reading("Recall", revisions)
+        context.audit_reading("Recall", revisions)
         if not revisions:
             silent = "".join(f" {d.describe()}." for d in devices if d.state != "live")
             raise NotFound(f"There is no note {key!r} here.{silent} See `memspace note list`.")
@@ -178,42 +173,27 @@ class Notes:
 
     def _masked_as(self, key: str) -> dict[str, str]:
         """What a real key is shown as, by session. An agent may not test guesses at a mask."""
-        memory = self._memory
-        if memory.agent:
+        context = self._context
+        if context.agent:
             return {}
         real, shown = (
             read_notes(self._history.reader("", scope), sorted(scope.workspaces))
-            for scope in (memory.scope(raw=True), memory.scope())
+            for scope in (context.viewer(raw=True), context.viewer())
         )
         sessions = {note.ref.session for note in real if note.key == key}
         return {n.ref.session: n.key for n in shown if n.ref.session in sessions and n.key != key}
 
     def _shown(self, key: str, revisions: Sequence[Note]) -> StandingNote:
-        living = [n for n in settle(revisions, self._memory.devices.name) if not n.forgotten]
+        living = [n for n in settle(revisions, self._context.devices.name) if not n.forgotten]
         if not living:
             raise NotFound(f"The note {key!r} was forgotten. `memspace note history` has its past.")
         return min(living, key=lambda note: note.project == GLOBAL)
 
-    def _may_be_private(self) -> bool:
-        """Whether we stand in a private workspace, or in a project that has one."""
-        memory, db = self._memory, self._history.db
-        workspace, project = self._history.look_up(memory.cwd)
-        around = (
-            db.value("SELECT workspace FROM checkouts WHERE path = ?", (folder,))
-            for folder in paths.ancestors(memory.cwd)
-        )
-        return bool(
-            db.value(
-                "SELECT 1 FROM workspaces WHERE private AND (id = ? OR coalesce(remote, name) = ?)",
-                (workspace or next(filter(None, around), None), project),
-            )
-        )
-
     def _standing_kind(self, key: str, everywhere: bool) -> NoteKind:
         """What a person saved here stands whatever the others hold, so then they are not asked."""
-        memory = self._memory
-        here = memory.devices.name
-        where = Where(projects=(GLOBAL if everywhere else memory.project,))
+        context = self._context
+        here = context.devices.name
+        where = Where(projects=(GLOBAL if everywhere else context.workspace.project,))
 
         def standing_in(registry: Registry) -> StandingNote | None:
             # All the notes are asked for, since the key may be a private workspace's.
@@ -221,9 +201,9 @@ class Notes:
             revisions = (note for reply in found for note in reply.notes if note.key == key)
             return next((note for note in settle(revisions, here) if not note.forgotten), None)
 
-        note = standing_in(Registry([self._history.reach(here, memory.scope())]))
+        note = standing_in(Registry([context.local()]))
         if note is None or note.author != "person":
-            note = standing_in(memory.registry())
+            note = standing_in(context.registry())
         return note.kind if note else "fact"
 
     def _refuse_secrets(self, key: str, text: str) -> None:
@@ -239,23 +219,15 @@ class Notes:
 
     def _place(self) -> tuple[str, str]:
         """The current directory's workspace, made if need be, and its project."""
-        history, cwd = self._history, self._memory.cwd
+        history, cwd = self._history, self._context.cwd
         with history.db.transaction():
-            workspace = Placer(history.db, history.redactor).place(cwd).workspace
-        return workspace, self._memory.project
+            workspace = history.placer().place(cwd).workspace
+        return workspace, self._context.workspace.project
 
     def _workspace_of(self, project: str) -> str:
         """Where to forget another device's note: only a tombstone in its project hides it."""
         if project == GLOBAL:
             return GLOBAL
-        history, visible = self._history, self._memory.scope().workspaces
-        if history.look_up(self._memory.cwd)[0] is None:
-            # A second folder of one name would become a project of its own.
-            namesake = history.db.value(
-                "SELECT id FROM workspaces WHERE remote IS NULL AND name = ?", (project,)
-            )
-            if namesake in visible:
-                return str(namesake)
         workspace, placed_in = self._place()
         if placed_in != project:
             raise MemspaceError(
@@ -266,8 +238,8 @@ class Notes:
 
     def _held_here(self, project: str, key: str | None = None) -> Revisions:
         """A key's revisions, else every key's latest, in the project's visible workspaces."""
-        scope = self._memory.scope()
-        reader = self._history.reader(self._memory.devices.name, scope)
+        scope = self._context.viewer()
+        reader = self._history.reader(self._context.devices.name, scope)
         rows = self._history.db.rows(
             "SELECT id FROM workspaces WHERE coalesce(remote, name) = ?", (project,)
         )
@@ -277,13 +249,13 @@ class Notes:
         """What stands on this device for the note that was just written to."""
         revisions = self._held_here(project)
         subject = next(n.subject for n in revisions if n.ref.session == written.session)
-        return settle((n for n in revisions if n.subject == subject), self._memory.devices.name)[0]
+        return settle((n for n in revisions if n.subject == subject), self._context.devices.name)[0]
 
     def _audit(self, action: str, written: Ref) -> None:
         ref = Ref(
-            self._memory.devices.name, written.workspace, SOURCE, written.session, written.number
+            self._context.devices.name, written.workspace, SOURCE, written.session, written.number
         )
-        actor = AGENT if self._memory.agent else OWNER
+        actor = AGENT if self._context.agent else OWNER
         self._history.audit.change(action, str(ref), [ref.workspace], 1, actor)
 
 

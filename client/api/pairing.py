@@ -17,7 +17,7 @@ from memspace.node.mesh.pairing.codes import new_code
 from memspace.node.system.home import Home
 from memspace.node.system.running import RunningNode, listening_node
 from memspace.origin.errors import Cause, Refused, Unreachable
-from memspace.origin.reach import Reach
+from memspace.origin.reach import ListRequest, Reach
 from memspace.origin.registry import DEADLINE_SECONDS
 
 _State = Literal["live", "cached", "unreachable", "refused"]
@@ -79,10 +79,10 @@ def check(state: MeshState, peer: Peer, mount: Reach) -> CheckedDevice:
         return asdict(describe(state.peers.by_fingerprint(peer.fingerprint) or peer))
 
     try:
-        listing = mount.workspaces(time.monotonic() + DEADLINE_SECONDS)
+        listing = mount.ask(ListRequest(), time.monotonic() + DEADLINE_SECONDS)
         began = time.monotonic()
         if not listing.as_of:  # the first call also paid for the handshake
-            listing = mount.workspaces(began + DEADLINE_SECONDS)
+            listing = mount.ask(ListRequest(), began + DEADLINE_SECONDS)
     except (Refused, Unreachable) as error:
         silence: _State = "refused" if isinstance(error, Refused) else "unreachable"
         return CheckedDevice(**facts(), state=silence, note=str(error), cause=error.cause)

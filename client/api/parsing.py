@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, NamedTuple
 
+from memspace.node.access.viewer import Owner
 from memspace.node.archive.writer import Writer
 from memspace.node.local.history import LocalHistory
 from memspace.node.local.status import skipped_by_source
@@ -40,13 +41,11 @@ def parse(
 ) -> Parsed:
     """The records that `import` would archive. `home` only supplies the config."""
     job = job_for(path, source)
-    with _scratch_store(Home(home)) as history:
-        outcomes = FileReader(history.config, history.redactor).read(job)
-        for _ in Storer(history.db, Writer(history.db, history.redactor)).batches(
-            [(job, outcomes)]
-        ):
+    with _scratch_history(Home(home)) as history:
+        outcomes = FileReader(history.exclusions(), history.redactor).read(job)
+        for _ in Storer(history.db, Writer(history)).batches([(job, outcomes)]):
             pass
-        reader = history.reader("", history.whole_scope("raw" if raw else "local"))
+        reader = history.reader("", history.viewer(Owner(raw)))
         skipped = skipped_by_source(history)[job.entry.name]
         made = _decisions(history) if decisions else []
         return Parsed(job.entry.name, list(reader.everything()), dict(skipped), made)
@@ -59,7 +58,7 @@ def _decisions(history: LocalHistory) -> list["LabelledDecision"]:
 
 
 @contextmanager
-def _scratch_store(home: Home) -> Iterator[LocalHistory]:
+def _scratch_history(home: Home) -> Iterator[LocalHistory]:
     """Forks, rewinds and repeated secrets are settled by an archive, so here is a spare one."""
     with (
         TemporaryDirectory(prefix="memspace-parse-") as folder,

@@ -11,6 +11,8 @@ from memspace.origin.record import PartKind, Status
 from memspace.origin.ref import Ref, is_source_name
 from memspace.origin.times import parse_duration, parse_time
 
+Time = str | datetime | None
+"""A moment, or words for one: `2h`, `yesterday`, `2026-05-01`."""
 Names = str | Iterable[str]
 """One name, or several."""
 

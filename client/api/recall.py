@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import zip_longest
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from memspace.client.api.context import Context
 from memspace.client.api.lessons import latest_decisions
 from memspace.client.api.packet import HEADINGS, Item, Packet, quoted
 from memspace.client.api.questions import build_query
@@ -22,9 +22,6 @@ from memspace.origin.recall import RecallQuery
 from memspace.origin.ref import Ref
 from memspace.origin.registry import Registry
 from memspace.origin.times import describe_age
-
-if TYPE_CHECKING:
-    from memspace.client.memory import Memory
 
 SMALLEST_BUDGET = 200
 
@@ -89,7 +86,7 @@ _DISPUTE_WIDTH = 80
 
 
 def recall(
-    memory: "Memory",
+    context: Context,
     text: str,
     all_projects: bool,
     budget: int,
@@ -97,7 +94,7 @@ def recall(
     without_sessions: tuple[str, ...],
 ) -> Packet:
     check_budget(budget)
-    project = None if all_projects else memory.project
+    project = None if all_projects else context.workspace.project
     # A selector has each device list its workspaces, which tells their projects.
     where = Where(projects=(project, GLOBAL)) if project else Where(selectors=("*/*",))
     query = build_query(text, limit=_MOST_HITS)
@@ -105,11 +102,11 @@ def recall(
     inquiry = RecallQuery(notes=True, recent=True, without_sessions=without_sessions)
     if text:
         inquiry = replace(inquiry, decisions=True, query=query)
-    registry = memory.registry()
+    registry = context.registry()
     found, answer = registry.recall_and_search(inquiry, query if text else None, where)
 
     offered: dict[str, list[Item]] = {section: [] for section in HEADINGS}
-    for note in settle((note for each in found for note in each.notes), memory.devices.name):
+    for note in settle((note for each in found for note in each.notes), context.devices.name):
         if not note.forgotten:
             offered[_SECTION_OF[note.kind]].append(_from_note(note))
     projects = {} if project else _projects(registry)
@@ -126,7 +123,7 @@ def recall(
         offered[section].sort(key=lambda each: -_shared_words(text, f"{each.label} {each.text}"))
 
     packet = fill(Packet(project=project, devices=answer.devices), offered, budget)
-    memory.audit_reading("Recall", [each for name in HEADINGS for each in getattr(packet, name)])
+    context.audit_reading("Recall", [each for name in HEADINGS for each in getattr(packet, name)])
     return packet
 
 

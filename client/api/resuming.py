@@ -1,17 +1,14 @@
 """The command that reopens a session in the tool that wrote it."""
 
 import shlex
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from memspace.client.api.context import Context
 from memspace.node.access.audit import MASK
 from memspace.origin.errors import MemspaceError
 from memspace.origin.record import Record
 from memspace.origin.ref import Ref
-
-if TYPE_CHECKING:
-    from memspace.client.memory import Memory
 
 _COMMANDS = {
     "claude": "claude --resume",
@@ -35,18 +32,18 @@ class Resumption(Struct, kw_only=True):
     """False means that it must be run on `device`."""
 
 
-def resumption(memory: "Memory", ref: Ref) -> Resumption:
+def resumption(context: Context, ref: Ref) -> Resumption:
     """For a subagent's work, that of the session that started it."""
-    session = memory.show(ref.at(ref.number), limit=1).session
+    session = context.show(ref.at(ref.number), limit=1).session
     if session.source not in _COMMANDS:
         raise MemspaceError(
             f"No command reopens a {session.source} session. Read it with `memspace show`."
         )
     key = session.parent or session.ref.session
-    opened = memory.show(
+    opened = context.show(
         Ref(session.ref.device, session.ref.workspace, session.source, key), limit=1
     )
-    session_id, cwd = opened.session.session_id, _starting_folder(memory, opened.records[0])
+    session_id, cwd = opened.session.session_id, _starting_folder(context, opened.records[0])
     # Both may be a peer's words, and will be pasted into a shell.
     if session_id.startswith("-") or not all(t.isprintable() for t in (session_id, cwd or "")):
         raise MemspaceError("This session's id or folder is not safe to put in a command.")
@@ -55,18 +52,16 @@ def resumption(memory: "Memory", ref: Ref) -> Resumption:
     return Resumption(
         command=f"cd {_quoted_folder(cwd)} && {command}" if cwd else command,
         device=device,
-        here=device == memory.devices.name,
+        here=device == context.devices.name,
     )
 
 
-def _starting_folder(memory: "Memory", earliest: Record) -> str | None:
+def _starting_folder(context: Context, earliest: Record) -> str | None:
     """The session's own where it is known, since its first record may have been forgotten."""
-    is_ours = earliest.ref.device == memory.devices.name and memory.scope().audience != "peer"
     # A record's masks also cover bare repeats, which redacting the session's folder would miss.
-    if not is_ours or MASK in (earliest.cwd or ""):
+    if earliest.ref.device != context.devices.name or MASK in (earliest.cwd or ""):
         return earliest.cwd
-    own = memory.history.db.value("SELECT cwd FROM sessions WHERE key = ?", (earliest.ref.session,))
-    return memory.history.redactor.redact(own) if own else earliest.cwd
+    return context.reader().starting_folder(earliest.ref.session) or earliest.cwd
 
 
 def _quoted(text: str) -> str:

@@ -41,7 +41,7 @@ class Actions:
 
     def copy_resume(self, ref: Ref) -> None:
         def read() -> tuple[str, str]:
-            found = resumption(self._memory, ref)
+            found = resumption(self._memory.context, ref)
             return found.command, f"for {found.device}: " * (not found.here) + found.command
 
         self._copy(read)

@@ -15,6 +15,7 @@ _MARKS = {
     "live": ("●", "$success"),
     "cached": ("◐", "$warning"),
     "unreachable": ("○", "$error"),
+    "skipped": ("○", "$warning"),
     "refused": ("⊘", "$error"),
 }
 

@@ -48,7 +48,7 @@ def _offering(values: Callable[["Memory"], Iterable[str]]) -> Completer:
 
 @_offering
 def origin_names(memory: "Memory") -> Iterable[str]:
-    for device, workspaces in memory.registry().known().items():
+    for device, workspaces in memory.context.registry().known().items():
         yield device
         for workspace in workspaces:
             yield from (workspace.name, f"{device}/{workspace.name}")

@@ -56,9 +56,7 @@ def _choose_workspaces(memory: "Memory") -> list[str]:
         say("Archiving this device's history first…")
     with progress_bar() as progress:
         memory.freshen(progress)
-    offered = sorted(
-        (w for w in memory.history.workspaces() if not w.private), key=lambda w: w.name
-    )
+    offered = memory.workspaces.shareable()
     if not offered:
         say("This device has no workspace to share yet.")
         return []

@@ -108,7 +108,7 @@ def open_memory(sync: bool = False, viewer: str | None = None) -> "Memory":
 
     memory = click.get_current_context().with_resource(Memory(agent=run_by_agent()))
     memory.sets.keep_last_for_terminal()
-    memory.watch_embedding = lambda: progress_bar("Embedding", in_bytes=False)
+    memory.context.watch_embedding = lambda: progress_bar("Embedding", in_bytes=False)
     if sync:
         with progress_bar() as progress:
             problem = memory.freshen(progress)

@@ -96,7 +96,7 @@ def resume(refs: tuple[str, ...], as_json: bool, no_sync: bool) -> None:
     from memspace.client.api.resuming import resumption
 
     memory = open_memory(sync=not no_sync)
-    found = [resumption(memory, ref) for ref in given_refs(memory, refs)]
+    found = [resumption(memory.context, ref) for ref in given_refs(memory, refs)]
     if as_json:
         print_json(found)
         return

@@ -99,16 +99,20 @@ def _explain_nothing(memory: "Memory", answer: "Answer", sources: tuple[str, ...
     """An unknown source is no error, since another device may have a plugin for it."""
     from difflib import get_close_matches
 
-    from memspace.node.access.viewer import DOCUMENT
     from memspace.node.sources.plugins import all_sources
     from memspace.origin.notes import SOURCE as NOTE
+    from memspace.origin.record import DOCUMENT
 
     known = [NOTE, DOCUMENT, *(source.name for source in all_sources())] if sources else []
     for source in sources:
         if source not in known and (close := get_close_matches(source, known, 1)):
             say(f"No source here is called {source!r}. Did you mean `--source {close[0]}`?")
     searched = any(device.origins for device in answer.devices)
-    if not searched and not memory.history.db.row("SELECT 1 FROM records LIMIT 1"):
+    if searched or memory.context.peer or memory.history.masked_reader().workspace_ids():
+        return
+    if memory.privacy.has_forgotten:
+        say("Nothing is archived here: the history that was here has been forgotten.")
+    else:
         say("Nothing is archived here yet. `memspace sources` shows where history is looked for.")
 
 

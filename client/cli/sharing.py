@@ -41,7 +41,7 @@ def share() -> None:
 )
 @click.option("--copy", is_flag=True, help="Allow it to keep an offline copy.")
 @click.option("--docs", is_flag=True, help="Let it read the indexed documents too.")
-@click.option("--expires", metavar="TIME", help="End the grant then: 12h, 7d, 2026-05-01.")
+@click.option("--expires", metavar="TIME", help="End the grant then: 12h, 7d, 2026-05-01, never.")
 @no_sync_flag
 def add(
     workspaces: tuple[str, ...],
@@ -56,10 +56,10 @@ def add(
 ) -> None:
     """Let a device read these workspaces, redacted.
 
-    --all covers later workspaces too, and replaces the device's other grants and exceptions. It
-    never covers a private one, and covers `home` and `unplaced`, which mix all projects, only
-    while nothing is held back. Sharing again sets the terms anew: without --docs, it takes the
-    documents back.
+    --all covers later workspaces too. It never covers a private one, and covers `home` and
+    `unplaced`, which mix all projects, only while nothing is held back. Sharing again sets --copy
+    and --docs anew. An exception stays until you share that workspace by name, and an end until
+    --expires gives another.
     """
     if excepting and (workspaces or not everything):
         raise BadInput("--except goes with --all, once for each workspace to leave out.")
@@ -125,7 +125,8 @@ def describe_share(result: "Share") -> str:
     text = "; ".join(_joined(names) + terms for terms, names in by_terms.items())
     if result.withheld:
         text += f", but not {', '.join(result.withheld)}"
-    return f"{paint(result.device, bold=True)} can read {text or 'nothing'}."
+    text = f"{paint(result.device, bold=True)} can read {text or 'nothing'}."
+    return "\n".join(filter(None, [text, result.advice()]))
 
 
 def _terms(grant: "Share | SharedWorkspace") -> str:

@@ -18,11 +18,14 @@ def private(workspace: str, off: bool) -> None:
     """Keep a local workspace to itself.
 
     It is never shared, not even by `share add --all`, and agents in other projects never see it.
+    That holds for what lies in its folder, and wherever the project is moved or cloned.
     """
     inside = open_memory(sync=True).privacy.set_private(workspace, not off)
     print(f"{workspace} is {'no longer ' * off}private.")
     if inside:
-        print(f"In its folder, {'still' if off else 'also'} private: {', '.join(inside)}.")
+        print(
+            f"{'Still' if off else 'Also'} private, in its folder or project: {', '.join(inside)}."
+        )
 
 
 @origin.command(epilog="Example: memspace origin rename api-2 billing-api")
@@ -40,7 +43,8 @@ def rename(workspace: str, name: str) -> None:
 def merge(workspace: str, into: str, yes: bool) -> None:
     """Fold one local workspace into another, after a project has moved.
 
-    The result keeps the name and the grants of INTO. This cannot be undone.
+    The result keeps the name and the grants of INTO, and is kept back from whoever either was
+    kept back from. This cannot be undone.
     """
     open_memory(sync=True).workspaces.merge(workspace, into, widen=yes)
     print(f"{workspace} is now part of {into}.")

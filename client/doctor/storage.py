@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from memspace.client.doctor.finding import SET_UP, Sign, counted
+from memspace.node.access.viewer import Owner
+from memspace.node.archive.changes import count_records
 from memspace.node.archive.schema import MIGRATIONS
 from memspace.node.local.history import LocalHistory
 from memspace.node.local.status import SourceStatus, status_of
@@ -50,7 +52,7 @@ def check_archive(home: Home) -> Iterator[Sign]:
         with closing(Database(path, MIGRATIONS)) as database:
             if not database.is_intact():
                 raise Damaged
-            records = database.value("SELECT count(*) FROM records")
+            records = count_records(database)
     except (Damaged, sqlite3.Error):
         yield Sign("fault", f"{path} is damaged.", _RESTORE)
     else:
@@ -62,7 +64,7 @@ def check_index(home: Home) -> Iterator[Sign]:
         return
     folder = home.path / "index"
     with closing(LocalHistory.open(home)) as history:
-        snapshot, goal = history.index.snapshot(), history.index.goal()
+        snapshot, goal = history.index.last_commit(), history.index.goal()
     if is_locked(home.path / "archive.lock"):
         yield Sign("unchecked", "A sync is writing it now.")
     elif not folder.exists():
@@ -81,7 +83,7 @@ def check_sources(home: Home) -> Iterator[Sign]:
     if not has_archive(home):
         return
     with closing(LocalHistory.open(home)) as history:
-        sources = status_of(history, "", history.whole_scope(), False).sources
+        sources = status_of(history, "", history.viewer(Owner()), False).sources
         configured = history.config.sources
     if held := [f"{source.name} ({source.records:,})" for source in sources if source.records]:
         yield Sign("ok", f"{', '.join(held)}.")

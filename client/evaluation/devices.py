@@ -1,4 +1,4 @@
-"""Temporary devices that hold a corpus. One asks the others through their doors, with no socket."""
+"""Temporary devices that hold a corpus. One asks the others at their boundaries, in process."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,16 +8,15 @@ from pathlib import Path
 import tomlkit
 from msgspec.structs import asdict
 
+from memspace.client.api.context import Context
 from memspace.client.evaluation.corpus import ROOT, Corpus, SavedNote, Script
-from memspace.client.evaluation.judging import within
 from memspace.client.memory import Memory
 from memspace.node.archive.preparing import prepare
 from memspace.node.archive.writer import Writer
-from memspace.node.local.history import LONGEST_WAIT_SECONDS, LocalHistory
+from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.certificates import accept
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.sources.events import Rewound, Session
-from memspace.node.sync.run import refresh_masks
 from memspace.node.system.config import Semantic
 from memspace.node.system.home import Home
 from memspace.origin.reach import Reach
@@ -31,11 +30,11 @@ _SINGLE = "single"
 _SOURCE = "claude"
 
 
-class _Device(Memory):
+class _WithPeers(Context):
     peers: Sequence[Reach] = ()
 
     def registry(self, raw: bool = False) -> Registry:
-        return Registry([self.history.reach(self.devices.name, self.scope(raw)), *self.peers])
+        return Registry([self.local(raw), *self.peers])
 
 
 class Rig:
@@ -64,43 +63,41 @@ class Rig:
         for record in (record for memory in devices.values() for record in memory.export()):
             self._sessions[record.ref.session].append(record)
         self.asker = devices.pop(ASKER)
-        self.asker.peers = [_mount(self.asker, peer, corpus.ungranted) for peer in devices.values()]
+        peers = [_mount(self.asker, peer, corpus.ungranted) for peer in devices.values()]
+        self.asker.context = _WithPeers(**asdict(self.asker.context), peers=peers)
 
     def read(self, ref: Ref) -> list[Record]:
         """Past every grant, so that a hit that should not have come is known for what it is."""
         return [r for r in self._sessions[ref.session] if ref.number in (None, r.ref.number)]
 
 
-def _create(folder: Path, semantic: Semantic | None) -> _Device:
+def _create(folder: Path, semantic: Semantic | None) -> Memory:
     home = Home(folder)
     home.create()
     if semantic:
         chosen = {key: value for key, value in asdict(semantic).items() if value is not None}
         home.config.write_text(tomlkit.dumps({"semantic": chosen}), "utf-8")
-    memory = _Device(folder, cwd=ROOT)
+    memory = Memory(folder, cwd=ROOT)
     memory.devices.set_name(folder.name)
     return memory
 
 
 def _save(memory: Memory, note: SavedNote) -> None:
-    author = within(memory, f"{ROOT}/{note.project}")
-    author.agent = note.author == "agent"
+    author = memory.varied(cwd=f"{ROOT}/{note.project}", agent=note.author == "agent")
     author.notes.save(note.key, note.text, kind=note.kind)
 
 
 def _mount(asker: Memory, peer: Memory, ungranted: Sequence[str]) -> Reach:
     with closing(MeshState(asker.home)) as own, closing(MeshState(peer.home)) as state:
         friend = state.befriend(accept(own.identity.certificate.encode()), ASKER)
-        workspaces = peer.history.workspaces()
-        granted = [w.id for w in workspaces if f"{state.name}/{w.name}" not in ungranted]
-        state.grants.allow(friend.fingerprint, granted)
-    return peer.devices.preview(ASKER)
+    names = [workspace.name for workspace in peer.history.workspaces()]
+    peer.devices.share(ASKER, [n for n in names if f"{peer.devices.name}/{n}" not in ungranted])
+    return peer.devices.preview(friend.fingerprint)
 
 
 def _archive(history: LocalHistory, scripts: Sequence[Script]) -> None:
-    with history.writing(LONGEST_WAIT_SECONDS):
-        refresh_masks(history)
-        writer = Writer(history.db, history.redactor)
+    with history.changing():
+        writer = Writer(history)
         with writer.batch():
             for script in scripts:
                 cwd, told = f"{ROOT}/{script.project}", script.turns()
@@ -109,4 +106,3 @@ def _archive(history: LocalHistory, scripts: Sequence[Script]) -> None:
                     turn.cwd = cwd
                     writer.store(_SOURCE, prepare(_SOURCE, turn, history.redactor))
                 writer.rewind(_SOURCE, Rewound([turn.key for turn, rewound in told if rewound]))
-        history.index.catch_up()

@@ -1,7 +1,6 @@
 """Asks one query, and finds where its expected and its forbidden records came."""
 
 from collections.abc import Callable, Iterator, Sequence
-from copy import copy
 
 from memspace.client.api.packet import HEADINGS
 from memspace.client.evaluation.cases import Case, Target
@@ -18,9 +17,7 @@ Read = Callable[[Ref], Sequence[Record]]
 
 def within(memory: Memory, folder: str | None) -> Memory:
     """The same memory, as opened in that folder."""
-    view = copy(memory)
-    view.cwd = folder or memory.cwd
-    return view
+    return memory.varied(cwd=folder or memory.cwd)
 
 
 def ask(memory: Memory, case: Case, semantic: bool) -> Answer:

@@ -34,7 +34,7 @@ class MemoryServer(MCPServer):
         self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
     ) -> CallToolResult | InputRequiredResult:
         if context and self._follows_roots:
-            self._memory.cwd = await open_folder(context.session) or self._started_in
+            self._memory.context.cwd = await open_folder(context.session) or self._started_in
         given = {key: value for key, value in arguments.items() if value is not None}
         try:
             result = await super().call_tool(name, given, context)

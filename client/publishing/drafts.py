@@ -14,8 +14,7 @@ from memspace.client.memory import Memory
 from memspace.client.publishing import markdown, page
 from memspace.client.publishing.review import Finding, count_masks, review
 from memspace.client.publishing.snapshot import Snapshot
-from memspace.node.local.history import LONGEST_WAIT_SECONDS, LocalHistory
-from memspace.node.sync.run import refresh_masks
+from memspace.node.local.history import LocalHistory
 from memspace.origin.answer import DeviceState, Excerpt
 from memspace.origin.errors import BadInput, MemspaceError
 from memspace.origin.record import Record
@@ -103,15 +102,15 @@ def format_of(path: FilePath | None) -> Format:
 
 def _apply_changed_rules(history: LocalHistory) -> None:
     """Reading applies a new rule record by record. Only a rescan finds the bare repeats."""
-    if history.reader("", history.whole_scope()).stale:
-        with history.writing(LONGEST_WAIT_SECONDS):
-            refresh_masks(history)
-            history.index.catch_up()
+    if history.masked_reader().stale:
+        with history.changing():
+            pass
 
 
 def _private_workspaces(memory: Memory, excerpts: list[Excerpt]) -> Iterator[Finding]:
     local = {r.ref: r for e in excerpts for r in e.records if r.ref.device == memory.devices.name}
-    for name in sorted(w.name for w in memory.history.workspaces() if w.private):
+    private = memory.history.sharing().refused()
+    for name in (w.name for w in memory.history.workspaces() if w.id in private):
         if refs := [ref for ref, record in local.items() if _worked_in(record, name)]:
             yield Finding(kind="private_workspace", value=name, count=len(refs), ref=refs[0])
 

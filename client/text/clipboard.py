@@ -33,8 +33,10 @@ _TOOLS = (
 def last_command(memory: "Memory") -> Ref:
     """The last one run on this device, memspace's own aside."""
     hits = (
-        memory.registry()
-        .search(build_query(sources=SHELLS, limit=1), memory.where(f"{memory.devices.name}/*"))
+        memory.context.registry()
+        .search(
+            build_query(sources=SHELLS, limit=1), memory.context.where(f"{memory.devices.name}/*")
+        )
         .hits
     )
     if not hits:

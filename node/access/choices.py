@@ -1,169 +1,163 @@
-"""Which workspaces each peer may read. Grants bind to ids, and are read afresh for every call."""
+"""choices.db: all that the owner has shared, kept back or forgotten, in one table.
 
+It has a file of its own, since a choice must not wait behind a sync or vanish with an archive.
+"""
+
+import json
+import os
+import threading
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime
-from typing import NamedTuple, Protocol
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from memspace.node.access.viewer import Scope
+from memspace.node.access.projects import Mark
 from memspace.node.system.database import Database
-from memspace.node.system.paths import ancestors
-from memspace.origin.errors import BadInput
-from memspace.origin.times import parse_duration, parse_time
 
-ALL = "*"
+if TYPE_CHECKING:
+    import sqlite_utils
+
+FILE_NAME = "choices.db"
+EVERYONE = "*"
+
+Kind = Literal["share", "exempt", "private", "except", "exclude", "forget", "unrecorded"]
+
+_STAMP: Mark = ("stamp", "")
+_DAY_MS = 86_400_000
+_CLOCK_SLACK_MS = 5000
 
 
-class Shareable(Protocol):
+class Choice(NamedTuple):
+    kind: Kind
+    subject: str
+    """A device's fingerprint, or EVERYONE. For `exclude`, the folder as the config names it."""
+    target_kind: str
+    target: str
+    terms: str = ""
+
     @property
-    def id(self) -> str: ...
+    def mark(self) -> Mark:
+        return self.target_kind, self.target
+
+
+def _create_table(database: "sqlite_utils.Database") -> None:
+    key = ("kind", "subject", "target_kind", "target")
+    database.table("choices").create(dict.fromkeys((*key, "terms"), str), pk=key)
+
+
+MIGRATIONS = (_create_table,)
+
+
+class Choices:
+    """The file is made with the first choice. Nothing is cached, so a change holds at once."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / FILE_NAME
+        self._opened: Database | None = None
+        self._lock = threading.Lock()
+
+    def select(
+        self, kind: Kind, subject: str | None = None, target_kind: str | None = None
+    ) -> list[Choice]:
+        if self._opened is None and not self.path.exists():
+            return []
+        given = {"kind": kind, "subject": subject, "target_kind": target_kind}
+        wanted = {column: value for column, value in given.items() if value is not None}
+        condition = " AND ".join(f"{column} = :{column}" for column in wanted)
+        rows = self._db.rows(f"SELECT * FROM choices WHERE {condition}", wanted)
+        return [Choice(*row) for row in rows]
+
+    def add(self, choices: Iterable[Choice]) -> None:
+        if rows := list(choices):
+            with self.changing():
+                self._db.run_many("REPLACE INTO choices VALUES (?, ?, ?, ?, ?)", rows)
+
+    def remove(self, choices: Iterable[Choice]) -> None:
+        sql = "DELETE FROM choices WHERE (kind, subject, target_kind, target) = (?, ?, ?, ?)"
+        if keys := [choice[:4] for choice in choices]:
+            with self.changing():
+                self._db.run_many(sql, keys)
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """All or nothing. Not even a power cut takes a choice back."""
+        with self._db.transaction(durable=True):
+            yield
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Several selections that agree with each other."""
+        if self._opened is None and not self.path.exists():
+            yield
+            return
+        with self._db.transaction(write=False):
+            yield
+
+    def close(self) -> None:
+        if self._opened:
+            self._opened.close()
 
     @property
-    def root(self) -> str | None: ...
-
-    @property
-    def other_folders(self) -> tuple[str, ...]: ...
-
-    @property
-    def private(self) -> bool: ...
-
-    @property
-    def mixed(self) -> bool:
-        """Whether it holds work from any project, as `home` does."""
+    def _db(self) -> Database:
+        with self._lock:
+            self._opened = self._opened or Database(self.path, MIGRATIONS)
+            return self._opened
 
 
-class Grant(NamedTuple):
-    workspace: str
-    """An id, or ALL."""
-    allowed: bool
-    """False makes it an exception to ALL."""
-    copy: bool
-    expires: datetime | None
-    docs: bool = False
-    """Whether it opens the workspace's indexed documents too."""
+def record_forgotten(
+    choices: Choices, gone: Iterable[Mark], places: Mapping[Mark, Collection[int]] | None = None
+) -> None:
+    """`gone` never returns. `places` are sessions and folders, with the times of what they held."""
+    with choices.changing():
+        choices.add(Choice("forget", EVERYONE, *mark) for mark in gone)
+        earlier = Forgotten(choices)
+        for place, times in (places or {}).items():
+            by_day = {each // _DAY_MS: each for each in sorted([*times, *earlier.times(place)])}
+            terms = json.dumps([*by_day.values()])
+            choices.add([Choice("forget", EVERYONE, *place, terms)] if by_day else [])
+        choices.add([Choice("forget", EVERYONE, *_STAMP, os.urandom(8).hex())])
 
 
-def covered(grants: Sequence[Grant], workspaces: Sequence[Shareable]) -> dict[str, Grant]:
-    """The ids that these grants open, each with the grant that does."""
-    rules = {grant.workspace: grant for grant in grants}
-    holds_back = any(not g.allowed for g in grants) or any(w.private for w in workspaces)
-    kept_back = (w for w in workspaces if w.id in rules and not rules[w.id].allowed)
-    excepted = {folder for w in kept_back for folder in (w.root, *w.other_folders)}
-    opened = {}
-    for workspace in workspaces:
-        is_inside = excepted and not excepted.isdisjoint(ancestors(workspace.root or ""))
-        blanket = None if is_inside or (workspace.mixed and holds_back) else rules.get(ALL)
-        grant = rules.get(workspace.id, blanket)
-        if grant and grant.allowed and not workspace.private:
-            opened[workspace.id] = grant
-    return opened
+def forgetting_stamp(choices: Choices) -> str:
+    """It changes whenever more is forgotten, so that an archive can tell whether it is behind."""
+    return "".join(choice.terms for choice in choices.select("forget", EVERYONE, _STAMP[0]))
 
 
-def scope_of(opened: Mapping[str, Grant]) -> Scope:
-    documents = frozenset(id for id, grant in opened.items() if grant.docs)
-    return Scope(frozenset(opened), "peer", documents)
+def adopt_forgotten(choices: Choices, other: Choices) -> None:
+    theirs = [choice for choice in other.select("forget") if choice.mark != _STAMP]
+    places = {choice.mark: json.loads(choice.terms) for choice in theirs if choice.terms}
+    if theirs:
+        record_forgotten(choices, [choice.mark for choice in theirs if not choice.terms], places)
+    choices.add(other.select("unrecorded"))
 
 
-def parse_expiry(when: str | datetime | None) -> datetime | None:
-    """`7d` from now, the end of the day `2026-05-01`, or the moment `2026-05-01T14:00`."""
-    if not isinstance(when, str):
-        return when
-    now = datetime.now(UTC)
-    try:
-        moment = now + parse_duration(when)
-    except BadInput:
-        try:
-            moment = parse_time(when, end=True).replace(microsecond=0)
-        except BadInput:
-            moment = now
-    if moment <= now:
-        raise BadInput(
-            f"{when[:80]!r} is not a time in the future. Write it like 12h, 7d or "
-            f"{now.year + 1}-01-31."
-        )
-    return moment
+class Forgotten:
+    """What must stay out of the archive. Good for one run of writes."""
 
+    def __init__(self, choices: Choices) -> None:
+        self._choices = choices
+        self._terms: dict[str, dict[str, str]] = {}
 
-class Grants:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def targets(self, kind: str) -> Mapping[str, str]:
+        """Of `record`, `title`, `document`, `session`, `folder` and so on, with their terms."""
+        if kind not in self._terms:
+            found = self._choices.select("forget", EVERYONE, kind)
+            self._terms[kind] = {choice.target: choice.terms for choice in found}
+        return self._terms[kind]
 
-    def of(self, fingerprint: str) -> list[Grant]:
-        """Those that are in force. One that has run out must not fall back on ALL."""
-        sql = "SELECT workspace, allowed, copy, expires, docs FROM grants WHERE peer = ?"
-        now, current, lapsed = time.time(), [], []
-        for id, allowed, copy, end, docs in self._database.rows(sql, (fingerprint,)):
-            if end is not None and end <= now:
-                lapsed.append(Grant(id, False, False, None))
-            else:
-                expires = datetime.fromtimestamp(end, UTC) if end else None
-                current.append(Grant(id, bool(allowed), bool(copy), expires, bool(docs)))
-        return current + lapsed if any(grant.workspace == ALL for grant in current) else current
+    def times(self, place: Mark) -> Sequence[int]:
+        """The last of each day among the records that were erased there, in order."""
+        terms = self.targets(place[0]).get(place[1])
+        return json.loads(terms) if terms else ()
 
-    def allow(
-        self,
-        fingerprint: str,
-        ids: Iterable[str],
-        copy: bool = False,
-        expires: datetime | None = None,
-        docs: bool = False,
-    ) -> None:
-        with self._database.transaction():
-            for id in ids:
-                self._put(fingerprint, Grant(id, True, copy, expires, docs))
+    def reaches_back_to(self, when: int | None, places: Iterable[Mark]) -> bool:
+        """Whether something newer was erased there. Later work is new history.
 
-    def allow_all(
-        self,
-        fingerprint: str,
-        excepting: Iterable[str] = (),
-        copy: bool = False,
-        expires: datetime | None = None,
-        docs: bool = False,
-    ) -> None:
-        """This replaces whatever the peer had."""
-        with self._database.transaction():
-            self.withdraw_all(fingerprint)
-            self._put(fingerprint, Grant(ALL, True, copy, expires, docs))
-            self.withdraw(fingerprint, excepting)
-
-    def withdraw(self, fingerprint: str, ids: Iterable[str]) -> None:
-        with self._database.transaction():
-            has_all = any(grant.workspace == ALL for grant in self.of(fingerprint))
-            for id in ids:
-                if has_all:
-                    self._put(fingerprint, Grant(id, False, False, None))
-                else:
-                    sql = "DELETE FROM grants WHERE peer = ? AND workspace = ?"
-                    self._database.run(sql, (fingerprint, id))
-
-    def withdraw_all(self, fingerprint: str) -> None:
-        self._database.run("DELETE FROM grants WHERE peer = ?", (fingerprint,))
-
-    def withdraw_from_everyone(self) -> bool:
-        """Returns whether there was any grant."""
-        with self._database.transaction():
-            had_any = self._database.row("SELECT 1 FROM grants") is not None
-            self._database.run("DELETE FROM grants")
-        return had_any
-
-    def narrow(self, target: str, source: str) -> None:
-        """Let nobody read one workspace by an old grant, or who is kept from the other."""
-        self._database.run("DELETE FROM grants WHERE workspace = ? AND allowed", (target,))
-        for (peer,) in self._database.rows("SELECT DISTINCT peer FROM grants"):
-            if any(grant.workspace == source and not grant.allowed for grant in self.of(peer)):
-                self.withdraw(peer, [target])
-
-    def outlive(self, leaving: str, workspaces: Sequence[Shareable]) -> None:
-        """Except by name whatever is kept back only for lying in a workspace that is to go."""
-        staying = [workspace for workspace in workspaces if workspace.id != leaving]
-        for (peer,) in self._database.rows("SELECT DISTINCT peer FROM grants"):
-            grants = self.of(peer)
-            opened = covered(grants, staying).keys() - covered(grants, workspaces).keys()
-            self.withdraw(peer, [w.id for w in staying if w.id in opened and not w.mixed])
-
-    def _put(self, fingerprint: str, grant: Grant) -> None:
-        expires = grant.expires.timestamp() if grant.expires else None
-        self._database.run(
-            "INSERT OR REPLACE INTO grants VALUES (?, ?, ?, ?, ?, ?)",
-            (fingerprint, grant.workspace, grant.allowed, grant.copy, expires, grant.docs),
-        )
+        A record that was dated in the future says nothing of work that has been done by now.
+        """
+        if when is None:
+            return False
+        now = time.time() * 1000 + _CLOCK_SLACK_MS
+        erased = (each for place in places for each in self.times(place))
+        return any(when <= each and (each <= now or when > now) for each in erased)

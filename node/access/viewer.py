@@ -1,25 +1,88 @@
-"""Who is reading, and how far they may see."""
+"""Who is asking, and what they may see. Every read of an archive takes a `Viewer`."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Literal
 
-DOCUMENT = "doc"
-"""The source of the records that a peer needs a grant of documents for."""
+from msgspec import Struct
+from msgspec.structs import replace
 
-Audience = Literal["raw", "local", "peer"]
-"""`raw` is the owner at a terminal. `local` is redacted. `peer` also gets stubs and `~`."""
+from memspace.node.access.choices import Choices
+from memspace.node.access.projects import LocalWorkspace
+from memspace.node.access.sharing import Sharing
 
 
-class Scope(NamedTuple):
-    workspaces: frozenset[str]
-    """Ids. A record is visible only if its workspace and all that it touched are among them."""
-    audience: Audience = "local"
+class Owner(Struct, frozen=True):
+    raw: bool = False
+
+
+class Agent(Struct, frozen=True):
+    workspace: str
+    """The id of the one that it works in: the only private one that it sees."""
+    raw: bool = False
+
+
+class Peer(Struct, frozen=True):
+    fingerprint: str
+
+
+class Embedder(Struct, frozen=True):
+    is_endpoint: bool
+
+
+Who = Owner | Agent | Peer | Embedder
+
+
+class Viewer(Struct, frozen=True):
+    """`Viewer()` sees nothing."""
+
+    workspaces: frozenset[str] = frozenset()
+    """Ids. A record is visible only if its workspace and all that it worked in are among them."""
     documents: frozenset[str] = frozenset()
-    """For a peer, those of the workspaces whose documents it may read too."""
+    """Those whose indexed documents are visible too."""
+    copyable: frozenset[str] = frozenset()
+    """Those that a peer may keep an offline copy of."""
+    text: Literal["peer", "masked", "raw"] = "peer"
+    """A peer gets masks, stubs for what is not the owner's own text, and `~`."""
 
-    @property
-    def undisclosed(self) -> frozenset[str]:
-        """The workspaces that are read without their documents."""
-        return self.workspaces - self.documents if self.audience == "peer" else frozenset()
+    def only(self, workspaces: Iterable[str]) -> "Viewer":
+        kept = self.workspaces.intersection(workspaces)
+        return replace(
+            self, workspaces=kept, documents=self.documents & kept, copyable=self.copyable & kept
+        )
 
-    def is_within(self, other: "Scope") -> bool:
+    def is_within(self, other: "Viewer") -> bool:
         return self.workspaces <= other.workspaces and self.documents <= other.documents
+
+
+NOBODY = Viewer()
+
+
+def viewer_for(
+    who: Who, choices: Choices, workspaces: Sequence[LocalWorkspace], now: datetime
+) -> Viewer:
+    sharing, ids = Sharing(choices, workspaces), frozenset(w.id for w in workspaces)
+    match who:
+        case Peer():
+            readable = sharing.readable(who.fingerprint, now)
+            documents = frozenset(id_ for id_, terms in readable.items() if terms.docs)
+            copyable = frozenset(id_ for id_, terms in readable.items() if terms.copy)
+            return Viewer(frozenset(readable), documents, copyable)
+        case Agent():
+            ids -= sharing.refused() - {who.workspace}
+        case Embedder(is_endpoint=True):
+            ids -= sharing.refused()
+    is_raw = isinstance(who, Owner | Agent) and who.raw
+    return Viewer(ids, ids, text="raw" if is_raw else "masked")
+
+
+def may_leave(
+    involved: Iterable[LocalWorkspace], choices: Choices, workspaces: Sequence[LocalWorkspace]
+) -> bool:
+    """Whether a query, a note or an error from these places may be told to anyone else."""
+    if not Sharing(choices, workspaces).refuses_any():
+        return True
+    places = list(involved)
+    ids = {workspace.id for workspace in places}
+    others = (workspace for workspace in workspaces if workspace.id not in ids)
+    return ids.isdisjoint(Sharing(choices, [*others, *places]).refused())

@@ -43,3 +43,8 @@ def ask_for_scrub(db: Database) -> None:
 
 def start_epoch(db: Database) -> None:
     db.run("UPDATE counters SET epoch = ?", (os.urandom(8).hex(),))
+
+
+def count_records(db: Database) -> int:
+    records: int = db.value("SELECT count(*) FROM records")
+    return records

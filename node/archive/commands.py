@@ -7,6 +7,7 @@ and covers the others. Rows hold no text and outlive `forget`, so a forgotten co
 import json
 from typing import NamedTuple
 
+from memspace.node.access.choices import Forgotten
 from memspace.node.system.database import Database
 
 SHELL, ATUIN, HOOK = 1, 2, 4
@@ -50,8 +51,9 @@ class Verdict(NamedTuple):
 
 
 class Commands:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, forgotten: Forgotten) -> None:
         self._db = db
+        self._forgotten = forgotten
 
     def admit(self, source: str, run: CommandRun) -> Verdict:
         """For a command that has an identity of its own. Telling it again changes nothing."""
@@ -87,7 +89,7 @@ class Commands:
         if twin is None:
             return witness, None
         row, identity, others = twin
-        leads = others < witness and not self._is_forgotten(identity)
+        leads = others < witness and identity not in self._forgotten.targets("record")
         query = "UPDATE commands SET witnesses = ? WHERE id = ?"
         self._db.run(query, (0 if leads else others | witness, row))
         return (others | witness, identity) if leads else (0, None)
@@ -100,7 +102,3 @@ class Commands:
         if twin is None and witness != SHELL:
             twin = self._db.row(_SAVED_AFTER.format(_WITHOUT[witness]), asked)
         return twin
-
-    def _is_forgotten(self, identity: str) -> bool:
-        query = "SELECT 1 FROM tombstones WHERE kind = 'record' AND key = ?"
-        return self._db.value(query, (identity,)) is not None

@@ -1,16 +1,112 @@
-"""A turn that is told again must not lose what the archive already holds of it."""
+"""What becomes of a turn that a source tells. It is pure: the writer looks up, and applies.
+
+A turn that is told again must not lose what the archive already holds of it.
+"""
+
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from memspace.node.access.exclusions import EXCLUDED
 from memspace.node.archive.blobs import Body, pack_body, unpack_body
 from memspace.node.archive.preparing import PreparedTurn, scan
 from memspace.node.sources.kit.pieces import join
 from memspace.origin.record import Part, status_of
 from memspace.privacy.redactor import Redactor
 
-EXCLUDED = Part("context", "[excluded]")
-"""Stands in for an excluded command, and for its output."""
 _SHORTEST_PREVIEW = 1000
+
+
+class StoredTurn(NamedTuple):
+    id: int
+    identity: str
+    """Not the turn's own, if this is a poorer source's record of the same command."""
+    session: str
+    number: int
+    workspace: str
+    copied: bool
+    ended: int | None
+    body: bytes
+
+
+class Facts(NamedTuple):
+    session: str
+    """The key of the one that it is told in."""
+    workspace: str = ""
+    covered: bool = False
+    """A richer source has told of the same command or session."""
+    forgotten: bool = False
+    before_forgetting: bool = False
+    """Something newer was erased with its session or its folder."""
+    partial: bool = False
+    """Its file may have lost parts."""
+    stored_in_fork: bool = False
+    """The stored turn's session descends from this one."""
+    billed: frozenset[str] = frozenset()
+    """The stored turn's model calls."""
+
+
+class Add(NamedTuple):
+    pass
+
+
+class Revise(NamedTuple):
+    """In the session that holds it."""
+
+    copied: bool
+    may_lack_parts: bool = False
+    keeps_end: bool = False
+
+
+class Move(NamedTuple):
+    """To the session that it came from. Its old ref goes on naming it."""
+
+    revision: Revise
+
+
+class Skip(NamedTuple):
+    reason: Literal["covered", "forgotten", "a fork's copy"]
+
+
+def decide(
+    turn: PreparedTurn, stored: StoredTurn | None, facts: Facts
+) -> Add | Revise | Move | Skip:
+    if facts.covered:
+        return Skip("covered")
+    if facts.forgotten or (facts.before_forgetting and stored is None):
+        return Skip("forgotten")
+    if stored is None:
+        return Add()
+    if stored.identity != turn.identity:
+        return Move(Revise(turn.copied))
+    elsewhere = stored.session != facts.session
+    if elsewhere and (stored.copied > turn.copied or facts.stored_in_fork):
+        return Move(_revision(turn, stored, facts.partial))
+    if not elsewhere and turn.copied <= stored.copied:
+        return _revision(turn, stored, facts.partial)
+    if _finishes(turn, stored, facts):
+        return _revision(replace(turn, copied=stored.copied), stored, partial=True)
+    return Skip("a fork's copy")
+
+
+def is_stale_copy(turn: PreparedTurn, stored: StoredTurn) -> bool:
+    return not turn.in_pieces and stored.body != turn.body and says_less(turn.body, stored.body)
+
+
+def _revision(turn: PreparedTurn, stored: StoredTurn, partial: bool) -> Revise:
+    if stored.copied != turn.copied:  # a copy may bear its fork's time
+        poorer = says_less(turn.body, stored.body, in_a_fork=True)
+        return Revise(turn.copied, turn.in_pieces or poorer)
+    older = (turn.ended or 0) < (stored.ended or 0)  # such as a backup of its file
+    return Revise(turn.copied, turn.in_pieces or partial or turn.copied or older, older)
+
+
+def _finishes(copy: PreparedTurn, stored: StoredTurn, facts: Facts) -> bool:
+    """Whether a fork has answered what its parent had left unfinished."""
+    calls = {call[0] for call in copy.usage if any(call[3:])}
+    if not calls or not facts.billed <= calls or stored.workspace != facts.workspace:
+        return False
+    return facts.billed < calls or says_less(stored.body, copy.body, in_a_fork=True)
 
 
 def says_less(body: bytes, than: bytes, *, in_a_fork: bool = False) -> bool:
@@ -24,11 +120,15 @@ def says_less(body: bytes, than: bytes, *, in_a_fork: bool = False) -> bool:
 
 
 def revised(
-    stored: bytes, turn: PreparedTurn, may_lack_parts: bool, redactor: Redactor
+    turn: PreparedTurn, stored: StoredTurn, how: Revise, redactor: Redactor
 ) -> PreparedTurn:
-    told, old = unpack_body(turn.body), unpack_body(stored)
+    """The turn as it is to be stored."""
+    turn = replace(turn, copied=how.copied, ended=stored.ended if how.keeps_end else turn.ended)
+    if turn.body == stored.body or turn.identity != stored.identity:
+        return turn
+    told, old = unpack_body(turn.body), unpack_body(stored.body)
     new = _without_later_cuts(old, told)
-    if may_lack_parts:
+    if how.may_lack_parts:
         new = _with_lost_parts(old, new)
     if new == told:
         return turn

@@ -1,15 +1,17 @@
-"""The only way anything leaves the archive. Tombstones keep a later sync from bringing it back."""
+"""The only way anything leaves the archive. A choice keeps a later sync from bringing it back."""
 
 import json
-import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from memspace.node.access.choices import Forgotten, forgetting_stamp, record_forgotten
+from memspace.node.access.projects import RESERVED, Mark
 from memspace.node.archive import changes
+from memspace.node.archive.archive import Archive
 from memspace.node.system.database import Database, StorageError
 
-Tombstone = tuple[str, str, int]
-"""What kind of thing was forgotten, its key, and when."""
+_AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 class ErasePlan(NamedTuple):
@@ -20,11 +22,11 @@ class ErasePlan(NamedTuple):
     records: list[int]
 
 
-def doom_record(record: int) -> ErasePlan:
+def plan_record(record: int) -> ErasePlan:
     return ErasePlan("record", "", [], [record])
 
 
-def doom_session(db: Database, session: str) -> ErasePlan:
+def plan_session(db: Database, session: str) -> ErasePlan:
     """With its subagents, whose work it asked for."""
     rows = db.rows(
         """WITH RECURSIVE tree(key) AS (
@@ -35,7 +37,7 @@ def doom_session(db: Database, session: str) -> ErasePlan:
     return _whole(db, "session", session, [key for (key,) in rows])
 
 
-def doom_workspace(db: Database, workspace: str) -> ErasePlan:
+def plan_workspace(db: Database, workspace: str) -> ErasePlan:
     """With its subagents, and the documents in its folder that one above it has indexed."""
     rows = db.rows(
         """WITH RECURSIVE tree(key) AS (
@@ -49,55 +51,90 @@ def doom_workspace(db: Database, workspace: str) -> ErasePlan:
     return _whole(db, "workspace", workspace, [key for (key,) in rows])
 
 
-def erase(db: Database, doomed: ErasePlan) -> None:
-    """Needs the archive's lock. `compact` and the index must follow."""
+def records_by_workspace(db: Database, plan: ErasePlan) -> dict[str, int]:
+    """How many of a plan's records are still there, by the name of their workspace."""
+    sql = f"""SELECT w.name, count(*) FROM records r JOIN workspaces w ON w.id = r.workspace
+              WHERE r.id {_AMONG} GROUP BY 1"""
+    return dict(db.rows(sql, (json.dumps(plan.records),)))
+
+
+def forget(archive: Archive, plan: ErasePlan) -> None:
+    """Needs the archive's lock. The index and `compact` must follow."""
+    db = archive.db
+    gone: list[Mark] = [("title", session) for session in plan.sessions]
+    if plan.kind == "session" and db.row("SELECT 1 FROM documents WHERE session = ?", (plan.key,)):
+        gone.append(("document", plan.key))  # or the file's next edit would be new history
+    times: dict[Mark, list[int]] = defaultdict(list)
+    for identity, session, time, is_first in db.rows(
+        f"""SELECT identity, session, time,
+                   number = (SELECT min(number) FROM records WHERE session = r.session)
+            FROM records r WHERE id {_AMONG}""",
+        (json.dumps(plan.records),),
+    ):
+        gone.append(("record", identity))
+        if is_first:  # tools make the title from the first prompt
+            gone.append(("title", session))
+        if plan.sessions and time is not None:
+            times["session", session].append(time)
+    if plan.kind == "workspace":
+        every = [time for each in times.values() for time in each]
+        rows = db.rows("SELECT path FROM checkouts WHERE workspace = ?", (plan.key,))
+        times |= dict.fromkeys(places_in(db, plan.key, (path for (path,) in rows)), every)
+    record_forgotten(archive.choices, gone, times)
+    erase_forgotten(archive)
+
+
+def places_in(db: Database, workspace: str, folders: Iterable[str]) -> list[Mark]:
+    """Folders, which no merge changes. Another machine's `home` has this one's id, but no more."""
+    if workspace in RESERVED:
+        return [("workspace", f"{db.value('SELECT salt FROM counters')}:{workspace}")]
+    return [("folder", folder) for folder in folders]
+
+
+def erase_forgotten(archive: Archive) -> None:
+    """Whatever the archive still holds of it, as after a restore or a `forget` that was killed."""
+    db, stamp = archive.db, forgetting_stamp(archive.choices)
+    if stamp == db.value("SELECT forgotten FROM counters"):
+        return
+    forgotten = Forgotten(archive.choices)
+    identities, titles = (json.dumps([*forgotten.targets(kind)]) for kind in ("record", "title"))
     with db.transaction():
-        if doomed.kind == "workspace":
-            _bury(db, "workspace", doomed.key)
-            db.run("DELETE FROM document_roots WHERE workspace = ?", (doomed.key,))
-        elif db.row("SELECT 1 FROM documents WHERE session = ?", (doomed.key,)):
-            _bury(db, "document", doomed.key)  # or the file's next edit would be new history
-        for session in doomed.sessions:
-            _bury(db, "session", session)
-            _forget_title(db, session)
-            db.run("DELETE FROM documents WHERE session = ?", (session,))
-        erase_records(db, doomed.records)
+        rows = db.rows(
+            f"""SELECT id, session, workspace FROM records
+                WHERE identity {_AMONG} OR session {_AMONG}""",
+            (identities, json.dumps([*forgotten.targets("document")])),
+        )
+        drop_records(db, [record for record, _, _ in rows])
+        db.run_many(
+            """DELETE FROM documents WHERE session = ?1
+               AND NOT EXISTS (SELECT 1 FROM records WHERE session = ?1)""",
+            [*{(session,) for _, session, _ in rows}],
+        )
+        db.run_many(
+            """DELETE FROM document_roots WHERE workspace = ?1
+               AND NOT EXISTS (SELECT 1 FROM records WHERE workspace = ?1)""",
+            [*{(workspace,) for _, _, workspace in rows}],
+        )
+        titled = db.rows(
+            f"SELECT key FROM sessions WHERE title NOT NULL AND key {_AMONG}", (titles,)
+        )
+        db.run_many("UPDATE sessions SET title = NULL, shown_title = NULL WHERE key = ?", titled)
+        for key in titled:  # its first record carries it to the index, and to copies
+            first = db.rows("SELECT id FROM records WHERE session = ? ORDER BY number LIMIT 1", key)
+            changes.mark_changed(db, (record for (record,) in first))
+        if rows or titled:
+            ask_for_cleaning(db)
+        db.run("UPDATE counters SET forgotten = ?", (stamp,))
 
 
-def erase_again(db: Database, tombstones: Sequence[Tombstone]) -> None:
-    """Apply another archive's tombstones to this one, within a transaction."""
-    for kind, key, at in set(tombstones).difference(db.rows("SELECT * FROM tombstones")):
-        if kind == "title":
-            _forget_title(db, key)
-        elif kind != "document":
-            _erase_until(db, kind, key, at)
-        db.run("REPLACE INTO tombstones VALUES (?, ?, ?)", (kind, key, at))
-
-
-def erase_records(db: Database, records: Sequence[int], tombstones: bool = True) -> None:
-    """Within a transaction."""
-    drop_records(db, records, tombstones)
-    ask_for_cleaning(db)
-
-
-def drop_records(db: Database, records: Sequence[int], tombstones: bool = False) -> None:
+def drop_records(db: Database, records: Sequence[int]) -> None:
     """No reader sees them again, but traces may stay in the files until the next cleaning."""
     for record in records:
-        row = db.row(
-            """SELECT identity, session,
-                      number = (SELECT min(number) FROM records WHERE session = r.session)
-               FROM records r WHERE id = ?""",
+        changes.mark_withdrawn(db, record)
+        db.run(
+            "UPDATE sessions SET swept = 0 WHERE key = (SELECT session FROM records WHERE id = ?)",
             (record,),
         )
-        if row is None:
-            continue
-        identity, session, is_first = row
-        if tombstones:
-            _bury(db, "record", identity)
-            if is_first:  # tools make the title from the first prompt
-                _forget_title(db, session)
-        changes.mark_withdrawn(db, record)
-        db.run("UPDATE sessions SET swept = 0 WHERE key = ?", (session,))
         db.run("DELETE FROM records WHERE id = ?", (record,))
         for table in ("bodies", "aliases", "touches", "findings", "usage"):
             db.run(f"DELETE FROM {table} WHERE record = ?", (record,))
@@ -136,27 +173,3 @@ def _whole(
         (json.dumps(sessions),),
     )
     return ErasePlan(kind, key, sessions, [record for (record,) in rows])
-
-
-def _erase_until(db: Database, kind: str, key: str, at: int) -> None:
-    condition = {
-        "record": "identity = :key",
-        "session": "session = :key AND coalesce(time, 0) <= :at",
-        "workspace": "workspace = :key AND coalesce(time, 0) <= :at",
-    }[kind]
-    rows = db.rows(f"SELECT id, session FROM records WHERE {condition}", {"key": key, "at": at})
-    if kind == "workspace":
-        db.run("DELETE FROM document_roots WHERE workspace = ? AND time <= ?", (key, at))
-    if kind != "record":
-        db.run_many("DELETE FROM documents WHERE session = ?", [*{row[1:] for row in rows}])
-    if records := [record for record, _ in rows]:
-        erase_records(db, records)
-
-
-def _forget_title(db: Database, session: str) -> None:
-    _bury(db, "title", session)
-    db.run("UPDATE sessions SET title = NULL, shown_title = NULL WHERE key = ?", (session,))
-
-
-def _bury(db: Database, kind: str, key: str) -> None:
-    db.run("REPLACE INTO tombstones VALUES (?, ?, ?)", (kind, key, round(time.time() * 1000)))

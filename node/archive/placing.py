@@ -2,15 +2,31 @@
 
 import os
 import posixpath
+import re
+from collections.abc import Iterable
+from functools import cache, cached_property
 from typing import NamedTuple
 
+from memspace.node.access import projects
+from memspace.node.access.choices import Choices
+from memspace.node.access.places import Places
+from memspace.node.access.projects import HOME, UNPLACED, WITHIN, LocalWorkspace, Mark
+from memspace.node.access.sharing import Sharing
 from memspace.node.archive import changes
-from memspace.node.archive.workspaces import HOME, UNPLACED, unused_name
+from memspace.node.archive.workspaces import (
+    add_marks,
+    list_workspaces,
+    unused_name,
+    workspace_by_id,
+)
 from memspace.node.system import paths
 from memspace.node.system.database import Database
 from memspace.node.system.git import repository_at
 from memspace.origin.ref import name_from
 from memspace.privacy.redactor import Redactor
+
+_INSTALLED = re.compile(r"/\.|^/(?:usr|opt|etc|nix|home/linuxbrew)(?:/|$)")
+"""Version managers, package managers and plug-ins are clones too, but nobody's projects."""
 
 
 class Site(NamedTuple):
@@ -30,48 +46,95 @@ class Placement(NamedTuple):
 class Placer:
     """Good for one run of writes, since it caches what it saw on disk."""
 
-    def __init__(self, db: Database, redactor: Redactor) -> None:
+    def __init__(self, db: Database, redactor: Redactor, choices: Choices) -> None:
         self._db = db
         self._redactor = redactor
+        self._choices = choices
         home = os.path.expanduser("~")
         self._homes = {paths.normalise(home), paths.normalise(os.path.realpath(home))}
-        self._repositories: dict[str, Site | None] = {}
         self._checkouts: dict[str, tuple[str, bool]] = {
             path: (workspace, repository)
             for path, workspace, repository in db.rows("SELECT * FROM checkouts")
         }
+        self._repository = cache(_repository)
+        self._on_disk = cache(projects.marks_on_disk)
+        self._adopted: dict[Site, str] = {}
 
-    def look_up(self, directory: str) -> tuple[str | None, str]:
-        """A directory's workspace if it has one, and its project, without storing anything."""
+    def look_up(self, directory: str, with_marks: bool = False) -> LocalWorkspace:
+        """As it is or would be, without storing anything. Its marks may take a call to git."""
         site = self._site(directory)
         if isinstance(site, str):
-            return site, site
-        workspace = self._remembered(site.root) or self._remembered(site.checkout)
-        known = self._db.value(
-            "SELECT coalesce(remote, name) FROM workspaces WHERE id = ?", (workspace,)
-        )
-        return workspace, known or site.remote or self._name_of(site)
+            return workspace_by_id(self._db, site)
+        if known := self._remembered(site.root) or self._remembered(site.checkout):
+            workspace = workspace_by_id(self._db, known)
+        else:
+            name = unused_name(self._db, self._name_of(site))
+            inode = projects.inode_mark(site.root)
+            workspace = LocalWorkspace("", name, site.remote or name, site.root)
+            workspace = workspace.marked([inode] if inode else [])
+        return workspace.marked(self._marks(site, workspace)) if with_marks else workspace
 
-    def place(self, directory: str | None, remote: str | None = None) -> Placement:
-        """`remote` is normalised, and counts if the checkout itself names none."""
+    def checkout_of(self, directory: str) -> str | None:
+        site = self._site(directory)
+        return None if isinstance(site, str) else site.checkout
+
+    def folders_of(self, directory: str | None) -> set[str]:
+        """Its checkout and that one's main repository, whichever workspace they are part of."""
+        site = self._site(directory)
+        return set() if isinstance(site, str) else {site.checkout, site.root}
+
+    def place(
+        self, directory: str | None, remote: str | None = None, repository: str | None = None
+    ) -> Placement:
+        """The normalised `remote`, and the main checkout, count where the disk tells neither."""
         site = self._site(directory)
         if isinstance(site, str):
             return Placement(site, None)
-        site = site._replace(remote=site.remote or remote)
-        return Placement(self._adopt(site), site.checkout)
+        main = self._site(repository) if repository and not site.repository else None
+        if isinstance(main, Site):
+            checkout = main.checkout if paths.is_within(site.checkout, main.root) else site.checkout
+            site = Site(checkout, main.root, True, main.remote)
+        return Placement(self._adopt(site._replace(remote=site.remote or remote)), site.checkout)
 
     def touched(self, path: str) -> str | None:
-        """The workspace that a path lies in. A repository that someone works in becomes one."""
-        for folder in paths.ancestors(path):
-            if folder in self._homes:
-                break
+        """The workspace that a path lies in. A project that someone works in becomes one."""
+        for folder in self._upwards(path):
             if workspace := self._remembered(folder):
                 return workspace
             site = self._repository(folder)
-            # Version managers and plug-ins are clones too, under hidden folders.
-            if site and ("/." not in site.root or self._remembered(site.root)):
+            if site and (not _INSTALLED.search(site.root) or self._remembered(site.root)):
                 return self._adopt(site)
+            marks = {("folder", paths.comparable(folder)), *self._on_disk(folder, False)}
+            if not self._known_marks.isdisjoint(marks):  # it has moved, or its archive was lost
+                return self._adopt(site or Site(folder, folder, repository=False))
         return None
+
+    def add_worktree(self, source: str, worktree: str) -> None:
+        """It may be gone before any sync sees it, and is the same project all the same."""
+        workspace = self.touched(source)
+        if workspace and not any(paths.is_within(home, worktree) for home in self._homes):
+            add_marks(self._db, workspace_by_id(self._db, workspace), [("folder", worktree)])
+
+    def refresh_marks(self, workspaces: Iterable[LocalWorkspace]) -> None:
+        """A project may have gained a remote, a worktree or a first commit since it was placed."""
+        for workspace in workspaces:
+            add_marks(self._db, workspace, self.marks_now(workspace))
+
+    def marks_now(self, workspace: LocalWorkspace) -> set[Mark]:
+        if not (root := workspace.root) or not os.path.isdir(root):
+            return set()
+        return self._marks(self._repository(root) or Site(root, root, repository=False), workspace)
+
+    @cached_property
+    def _known_marks(self) -> set[Mark]:
+        workspaces = list_workspaces(self._db)
+        held = {mark for workspace in workspaces for mark in workspace.marks}
+        known = {mark for mark in held if mark[0] in ("inode", "remote")}
+        return known | Sharing(self._choices, workspaces).refused_marks()
+
+    def _upwards(self, path: str) -> list[str]:
+        folders = paths.ancestors(path)
+        return folders[: next((at for at, f in enumerate(folders) if f in self._homes), None)]
 
     def _site(self, directory: str | None) -> Site | str:
         if not directory or not paths.is_absolute(directory):
@@ -79,14 +142,12 @@ class Placer:
         directory = paths.normalise(directory)
         if directory in self._homes:
             return HOME
-        for folder in paths.ancestors(directory):
-            if folder in self._homes:
-                break
+        for folder in self._upwards(directory):
             if site := self._repository(folder):
                 return site
             if folder in self._checkouts and self._checkouts[folder][1]:
                 return Site(folder, folder, repository=True)
-            if folder in self._checkouts and self._lies_in_private(folder):
+            if self._remembered(folder) in self._kept_back:
                 break  # a repository made above it since does not take it over
         real = paths.normalise(os.path.realpath(directory)) if os.path.isdir(directory) else None
         if real is None or real == directory:
@@ -96,44 +157,52 @@ class Placer:
             return target
         return Site(directory, real, repository=False)
 
-    def _repository(self, folder: str) -> Site | None:
-        if folder not in self._repositories:
-            found = repository_at(folder) if os.path.isabs(folder) else None
-            site = found and Site(folder, paths.normalise(found.root), True, found.remote)
-            self._repositories[folder] = site
-        return self._repositories[folder]
+    @cached_property
+    def _kept_back(self) -> set[str]:
+        return Sharing(self._choices, list_workspaces(self._db)).refused_to_anyone()
 
     def _remembered(self, folder: str) -> str | None:
         return self._checkouts[folder][0] if folder in self._checkouts else None
 
     def _adopt(self, site: Site) -> str:
-        workspace = self._remembered(site.root) or self._create(site)
+        if site in self._adopted:
+            return self._adopted[site]
+        id_ = self._adopted[site] = self._remembered(site.root) or self._create(site)
+        workspace = workspace_by_id(self._db, id_)
+        add_marks(self._db, workspace, self._marks(site, workspace))
         if site.remote:
-            self._db.run(
-                "UPDATE workspaces SET remote = ? WHERE id = ?",
-                (self._redactor.redact(site.remote), workspace),
-            )
+            remote = self._redactor.redact(site.remote)
+            self._db.run("UPDATE workspaces SET remote = ? WHERE id = ?", (remote, id_))
         for folder in {site.root, site.checkout}:
-            if self._checkouts.get(folder) != (workspace, site.repository):
-                self._checkouts[folder] = workspace, site.repository
-                self._db.run(
-                    "REPLACE INTO checkouts VALUES (?, ?, ?)", (folder, workspace, site.repository)
-                )
-                self._claim_touches(folder, workspace)
-        return workspace
+            if self._checkouts.get(folder) != (id_, site.repository):
+                self._checkouts[folder] = id_, site.repository
+                row = folder, id_, site.repository
+                self._db.run("REPLACE INTO checkouts VALUES (?, ?, ?)", row)
+                self._claim_touches(folder, id_)
+        return id_
 
     def _create(self, site: Site) -> str:
-        workspace = os.urandom(8).hex()
-        private = any(map(self._lies_in_private, {site.root, site.checkout}))
+        id_, name = os.urandom(8).hex(), unused_name(self._db, self._name_of(site))
+        seen = site.repository or bool(site.remote) or os.path.isdir(site.root)
         self._db.run(
-            "INSERT INTO workspaces (id, name, root, private) VALUES (?, ?, ?, ?)",
-            (workspace, unused_name(self._db, self._name_of(site)), site.root, private),
+            "INSERT INTO workspaces (id, name, root, seen) VALUES (?, ?, ?, ?)",
+            (id_, name, site.root, seen),
         )
-        return workspace
+        return id_
 
-    def _lies_in_private(self, folder: str) -> bool:
-        nearest = next(filter(None, map(self._remembered, paths.ancestors(folder))), None)
-        return bool(self._db.value("SELECT private FROM workspaces WHERE id = ?", (nearest,)))
+    def _marks(self, site: Site, workspace: LocalWorkspace) -> set[Mark]:
+        held = workspace.marks
+        is_new = not workspace.id or projects.inode_mark(site.root) not in held
+        marks = {("folder", site.root), ("folder", site.checkout)}
+        marks |= self._on_disk(site.root, is_new or "commit" not in dict(held))
+        if site.remote:
+            marks.add(projects.remote_mark(site.remote))
+        for above in self._upwards(site.root)[1:] if is_new else ():
+            around = projects.own(self._on_disk(above, True))
+            marks.update((WITHIN + kind, value) for kind, value in around if kind != "folder")
+            if outer := self._repository(above):
+                marks.add((f"{WITHIN}folder", outer.root))
+        return marks
 
     def _name_of(self, site: Site) -> str:
         folder = posixpath.basename(site.root).removesuffix(".git")
@@ -143,7 +212,7 @@ class Placer:
         """Records that worked here before it was a workspace now need its grant too."""
         rows = self._db.rows(
             """SELECT t.record, t.path FROM touches t JOIN records r ON r.id = t.record
-               WHERE (t.path = :folder OR substr(t.path, 1, length(:folder) + 1) = :folder || '/')
+               WHERE t.path >= :folder AND t.path < :folder || '0' -- the character after /
                  AND r.workspace != :workspace AND t.workspace IS NOT :workspace""",
             {"folder": folder, "workspace": workspace},
         )
@@ -157,35 +226,42 @@ class Placer:
                 changes.mark_changed(self._db, [record])
 
 
+def _repository(folder: str) -> Site | None:
+    found = repository_at(folder) if os.path.isabs(folder) else None
+    return found and Site(folder, paths.normalise(found.root), True, found.remote)
+
+
 class Touches:
+    """Where a record worked outside its workspace. To read it takes a grant for each such place."""
+
     def __init__(self, db: Database, placer: Placer) -> None:
         self._db = db
         self._placer = placer
-        self._parents: dict[str, str] = {}
+        self._spellings: dict[str, set[str]] = {}
 
-    def store(
-        self, record: int, session: str, placement: Placement, places: list[str], known: bool
-    ) -> None:
+    def store(self, record: int, placement: Placement, places: Places, known: bool) -> None:
         """A `known` record may have been read already, by those who now may not."""
-        wanted = {*places, self._parents_checkout(session)} - {placement.checkout, ""}
+        for source, worktree in places.worktrees:
+            self._placer.add_worktree(source, worktree)
+        wanted = {each for path in places.paths for each in self._spelled(path)} - {
+            placement.checkout
+        }
         if wanted and known:
             stored = self._db.rows("SELECT path FROM touches WHERE record = ?", (record,))
             wanted -= {path for (path,) in stored}
-        for path in sorted(wanted):
+        rows = []
+        for path in sorted(filter(None, wanted)):
             workspace = self._placer.touched(path)
-            other = workspace if workspace != placement.workspace else None
-            self._db.run("INSERT INTO touches VALUES (?, ?, ?)", (record, path, other))
-            if other and known:
-                changes.mark_withdrawn(self._db, record)
-                changes.mark_changed(self._db, [record])
+            rows.append((record, path, workspace if workspace != placement.workspace else None))
+        if rows:
+            self._db.run_many("INSERT INTO touches VALUES (?, ?, ?)", rows)
+        if known and any(other for _, _, other in rows):
+            changes.mark_withdrawn(self._db, record)
+            changes.mark_changed(self._db, [record])
 
-    def _parents_checkout(self, session: str) -> str:
-        """A subagent is told of its parent's work, wherever it is sent."""
-        if session not in self._parents:
-            checkout = self._db.value(
-                """SELECT p.checkout FROM sessions s JOIN sessions p ON p.key = s.parent
-                   WHERE s.key = ? AND p.workspace != s.workspace""",
-                (session,),
-            )
-            self._parents[session] = checkout or ""
-        return self._parents[session]
+    def _spelled(self, path: str) -> set[str]:
+        """As given, and where its links lead."""
+        if path not in self._spellings:
+            real = os.path.realpath(path) if os.path.isabs(path) else path
+            self._spellings[path] = {path, paths.normalise(real)}
+        return self._spellings[path]

@@ -9,13 +9,13 @@ from hashlib import sha256
 
 from msgspec import Struct
 
+from memspace.node.access.places import Places, places_of
 from memspace.node.archive.blobs import Body, Redacted, as_masks, pack_body, to_milliseconds
 from memspace.node.archive.commands import WITNESSES, CommandRun
 from memspace.node.archive.recalled import flag_recalled
 from memspace.node.sources.events import Turn
 from memspace.node.sources.kit.pieces import Piece
 from memspace.node.sources.shells.digests import digest_of
-from memspace.node.system import paths
 from memspace.origin.plain_text import one_line
 from memspace.origin.record import Part, Status, status_of
 from memspace.privacy.redactor import Redactor
@@ -107,7 +107,7 @@ class PreparedTurn(Struct, gc=False):
     ended: int | None
     status: Status
     cwd: str | None
-    places: list[str]
+    places: Places
     usage: list[UsageRow]
     copied: bool
     position: int | None
@@ -159,7 +159,7 @@ def prepare_each(told: Sequence[tuple[str, Turn]], redactor: Redactor) -> list[P
             to_milliseconds(turn.ended) or to_milliseconds(turn.time),
             status,
             turn.cwd,
-            places_of(turn),
+            places_of(turn.parts, turn.cwd, turn.places),
             _usage_of(turn, redactor),
             turn.copied,
             turn.position,
@@ -209,12 +209,6 @@ def glimpse(session_id: str, excluded: list[Part], redactor: Redactor) -> Exclud
 
 def scan(body: Body, redactor: Redactor) -> Redacted:
     return Redacted.of(body, as_masks(body.find_secrets(redactor)))
-
-
-def places_of(turn: Turn) -> list[str]:
-    named = [turn.cwd, *turn.places, *(part.path for part in turn.parts)]
-    resolved = {paths.resolve(path, turn.cwd) for path in named if path and "\0" not in path}
-    return sorted(filter(paths.is_absolute, resolved))
 
 
 @lru_cache(maxsize=64)

@@ -1,13 +1,14 @@
-"""Reads the archive within a scope. `Reader.view` is the only way out for a stored record."""
+"""Reads the archive as one viewer. `Reader.view` is the only way out for a stored record."""
 
 import json
 import os
 import re
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from memspace.node.access.viewer import DOCUMENT, Scope
+from memspace.node.access.viewer import Viewer
 from memspace.node.archive import changes
 from memspace.node.archive.blobs import (
     Body,
@@ -23,9 +24,9 @@ from memspace.node.system import paths
 from memspace.node.system.database import Database
 from memspace.origin.origin import Workspace
 from memspace.origin.plain_text import one_line
-from memspace.origin.query import Fetch, Query
-from memspace.origin.reach import CONTEXT_SIZES, SLOT_MINUTES, Page, Spending
-from memspace.origin.record import Part, Record, SessionSummary
+from memspace.origin.query import Query
+from memspace.origin.reach import CONTEXT_SIZES, SLOT_MINUTES, Fetch, Page, Spending
+from memspace.origin.record import DOCUMENT, Part, Record, SessionSummary
 from memspace.origin.ref import Ref
 from memspace.privacy.redactor import Redactor
 from memspace.privacy.spans import merge
@@ -62,14 +63,15 @@ _BATCH = 64
 
 
 class Reader:
-    def __init__(self, db: Database, redactor: Redactor, device: str, scope: Scope) -> None:
+    def __init__(self, db: Database, redactor: Redactor, device: str, viewer: Viewer) -> None:
         self._db = db
         self._redactor = redactor
         self._device = device
-        self._audience = scope.audience
-        self.undisclosed = scope.undisclosed
+        self.viewer = viewer
+        self.undisclosed = viewer.workspaces - viewer.documents
+        """The workspaces that are read without their documents."""
         self._limits = {
-            "scope": json.dumps(sorted(scope.workspaces)),
+            "scope": json.dumps(sorted(viewer.workspaces)),
             "undisclosed": json.dumps(sorted(self.undisclosed)),
         }
         self.stale = changes.counters(db).rules != redactor.version
@@ -92,13 +94,13 @@ class Reader:
         blob, workspace, source, session_id, shown_id, parent, checkout = row[10:17]
         is_first, title, shown_title, also_in = row[17:]
         body = unpack_body(blob)
-        if self._audience != "raw":
+        if self.viewer.text != "raw":
             body = body.masked(self._current_masks(body, unpack_masks(masks)))
             session_id, title = self._recheck(shown_id), shown_title and self._recheck(shown_title)
         for part in body.parts:
             if part.path:
                 part.path = paths.relative_to(paths.resolve(part.path, body.cwd), checkout)
-        if self._audience == "peer":
+        if self.viewer.text == "peer":
             body = _for_peer(body)
         return Record(
             ref=Ref(self._device, workspace, source, session, number),
@@ -230,6 +232,36 @@ class Reader:
                 return Page()
             ids = ids[request.skip :][: request.limit]
             return Page(origins=1, session=summary, records=[r for _, r in self.records(ids)])
+
+    def visible(self, ids: Sequence[int]) -> set[int]:
+        sql = f"""SELECT id FROM records r
+                  WHERE id IN (SELECT value FROM json_each(:ids)) AND {VISIBLE}"""
+        return {id_ for (id_,) in self.rows(sql, ids=json.dumps(ids))}
+
+    def secret_kinds(self) -> dict[str, dict[str, int]]:
+        """For each session that has masks, how many of each kind."""
+        kinds: dict[str, dict[str, int]] = {}
+        for session, kind, count in self.rows(
+            f"""SELECT r.session, f.kind, sum(f.count) FROM findings f
+                JOIN records r ON r.id = f.record WHERE {VISIBLE} GROUP BY 1, 2 ORDER BY 3 DESC"""
+        ):
+            kinds.setdefault(session, {})[kind] = count
+        return kinds
+
+    def just_written(self, since: datetime) -> Iterator[Record]:
+        """Those of the last few records to be stored that ended after a time."""
+        rows = self.rows(
+            f"""SELECT id FROM (SELECT * FROM records ORDER BY sequence DESC LIMIT 20) r
+                WHERE ended > :since AND {VISIBLE}""",
+            since=to_milliseconds(since),
+        )
+        return (record for _, record in self.records([id_ for (id_,) in rows]))
+
+    def starting_folder(self, session: str) -> str | None:
+        sql = f"""SELECT cwd FROM sessions WHERE key = :key
+                  AND EXISTS (SELECT 1 FROM records r WHERE session = :key AND {VISIBLE})"""
+        found = [cwd for (cwd,) in self.rows(sql, key=session) if cwd]
+        return self._redactor.redact(found[0]) if found and self.viewer.text != "peer" else None
 
     def locate(self, ref: Ref) -> tuple[str, int | None]:
         """The session and id of the record that a ref names, which may have moved since."""

@@ -8,11 +8,10 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from memspace.node.access.viewer import DOCUMENT
 from memspace.node.sources.catalog import CATALOG
 from memspace.node.sources.kit.pieces import Piece
 from memspace.origin import notes
-from memspace.origin.record import Part
+from memspace.origin.record import DOCUMENT, Part
 
 _CALLS, _RESULTS = ("command", "tool_call"), ("output", "tool_result")
 _NO_CALL = Part("context", "")

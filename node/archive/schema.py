@@ -1,10 +1,15 @@
 """The archive's tables. A released migration never changes: add another to the end."""
 
 import os
+import re
 from typing import TYPE_CHECKING
+
+from memspace.node.system.database import folder_of
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
+
+FILE_NAME = "archive.db"
 
 _FIRST_TABLES = """
 CREATE TABLE counters (
@@ -139,4 +144,29 @@ def _first_tables(database: "Database") -> None:
     )
 
 
-MIGRATIONS = (_first_tables,)
+_SECOND_TABLES = """
+ALTER TABLE counters ADD forgotten TEXT NOT NULL DEFAULT '';   -- the stamp of what it has erased
+ALTER TABLE counters ADD from_v1 INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE counters ADD needs_upgrade INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE workspaces ADD marks TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE workspaces ADD seen INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE workspaces ADD former_names TEXT NOT NULL DEFAULT '';
+CREATE INDEX touches_by_path ON touches (path);
+CREATE TABLE reserved_aliases ( -- an old ref that a restore set aside, until its record is back
+    session TEXT, number INTEGER, identity TEXT NOT NULL, PRIMARY KEY (identity, session, number)
+) WITHOUT ROWID"""
+
+
+def _choices_apart(database: "Database") -> None:
+    from memspace.node.archive.first_format import move_choices_out
+
+    for statement in re.split(r";(?: +--.*)?\n", _SECOND_TABLES):
+        database.execute(statement)
+    if folder := folder_of(database):
+        database.execute("UPDATE counters SET from_v1 = 1, needs_upgrade = 1")
+        move_choices_out(database, folder)
+    database.table("workspaces").transform(drop={"private"})
+    database.table("tombstones").drop()
+
+
+MIGRATIONS = (_first_tables, _choices_apart)

@@ -1,50 +1,28 @@
 """The workspaces of this machine, and what their owner can do with them."""
 
-from collections import defaultdict
+import json
+from collections.abc import Iterable
 from itertools import count
-from typing import NamedTuple
 
+from memspace.node.access.projects import RESERVED, LocalWorkspace, Mark
 from memspace.node.archive import changes
 from memspace.node.system.database import Database
 from memspace.origin.errors import BadInput, NotFound
 
-HOME, UNPLACED, GLOBAL = RESERVED = ("home", "unplaced", "global")
-
-
-class LocalWorkspace(NamedTuple):
-    id: str
-    name: str
-    project: str
-    root: str | None
-    private: bool
-    other_folders: tuple[str, ...] = ()
-    """Its worktrees, and what was merged into it."""
-
-    @property
-    def mixed(self) -> bool:
-        """Whether it holds history from any and every project."""
-        return self.id in (HOME, UNPLACED)
+_WORKSPACES = "SELECT id, name, coalesce(remote, name), root, seen, marks FROM workspaces"
 
 
 def list_workspaces(db: Database) -> list[LocalWorkspace]:
-    rows = db.rows(
-        "SELECT id, name, coalesce(remote, name), root, private FROM workspaces ORDER BY name"
-    )
-    others: dict[str, tuple[str, ...]] = defaultdict(tuple)
-    for id_, path in db.rows(
-        "SELECT id, path FROM checkouts JOIN workspaces ON id = workspace WHERE path != root"
-    ):
-        others[id_] += (path,)
-    return [
-        LocalWorkspace(id_, name, project, root, bool(private), others[id_])
-        for id_, name, project, root, private in rows
-    ]
+    return [LocalWorkspace(*row) for row in db.rows(f"{_WORKSPACES} ORDER BY name")]
+
+
+def workspace_by_id(db: Database, id_: str) -> LocalWorkspace:
+    return LocalWorkspace(*db.row(f"{_WORKSPACES} WHERE id = ?", (id_,)))
 
 
 def find_workspace(db: Database, name: str) -> LocalWorkspace:
-    for workspace in list_workspaces(db):
-        if workspace.name == name.lower():
-            return workspace
+    if row := db.row(f"{_WORKSPACES} WHERE name = ?", (name.lower(),)):
+        return LocalWorkspace(*row)
     raise NotFound(f"This device has no workspace {name[:80]!r}. `memspace origins` lists them.")
 
 
@@ -54,42 +32,47 @@ def unused_name(db: Database, wish: str) -> str:
     return next(name for name in names if name not in taken)
 
 
-def set_private(db: Database, workspace: LocalWorkspace, private: bool) -> list[str]:
-    """The workspaces in its folders become private with it, and stay so. Returns their names."""
-    with db.transaction():
-        inside = db.rows(
-            """SELECT DISTINCT w.id, w.name, w.private FROM checkouts own
-               JOIN checkouts c ON substr(c.path, 1, length(own.path) + 1) = own.path || '/'
-               JOIN workspaces w ON w.id = c.workspace
-               WHERE own.workspace = :id AND w.id != :id ORDER BY w.name""",
-            {"id": workspace.id},
-        )
-        changed = [workspace.id, *(id_ for id_, _, _ in inside if private)]
-        db.run_many(
-            "UPDATE workspaces SET private = ? WHERE id = ?", [(private, id_) for id_ in changed]
-        )
-    return [name for _, name, was_private in inside if private or was_private]
+def add_marks(db: Database, workspace: LocalWorkspace, marks: Iterable[Mark]) -> None:
+    marked = workspace.marked(marks)
+    if marked.marks != workspace.marks:
+        db.run("UPDATE workspaces SET marks = ? WHERE id = ?", (marked.stored_marks, marked.id))
+
+
+def projects_of(db: Database, workspace: LocalWorkspace) -> tuple[str, ...]:
+    """Its project. Without a remote, also its earlier names and those of its folder's past."""
+    if workspace.project != workspace.name:
+        return (workspace.project,)
+    inodes = [json.dumps(mark) for mark in workspace.marks if mark[0] == "inode"]
+    rows = db.rows("SELECT id, name, former_names, marks FROM workspaces WHERE remote IS NULL")
+    same = [row for row in rows if row[0] == workspace.id or any(i in row[3] for i in inodes)]
+    former = {name for row in same for name in row[2].split()} - {row[1] for row in rows}
+    return tuple(dict.fromkeys([workspace.project, *(row[1] for row in same), *sorted(former)]))
 
 
 def rename(db: Database, workspace: LocalWorkspace, name: str) -> None:
-    """Grants bind to the id and a ref's origin is only a hint, so both go on working."""
+    """Shares bind to the id and a ref's origin is only a hint, so both go on working."""
     _refuse_reserved(workspace)
     with db.transaction():
         if db.row("SELECT 1 FROM workspaces WHERE name = ? AND id != ?", (name, workspace.id)):
             raise BadInput(f"There is a workspace {name!r}. Choose another name, or merge the two.")
-        db.run("UPDATE workspaces SET name = ? WHERE id = ?", (name, workspace.id))
+        db.run(
+            """UPDATE workspaces SET name = ?, former_names = former_names || ' ' || name
+               WHERE id = ?""",
+            (name, workspace.id),
+        )
 
 
-def merge(db: Database, moved: LocalWorkspace, into: LocalWorkspace) -> None:
-    """Needs the archive's lock. If either was private, the result is."""
+def check_merge(moved: LocalWorkspace, into: LocalWorkspace) -> None:
     _refuse_reserved(moved)
     _refuse_reserved(into)
     if moved.id == into.id:
         raise BadInput(f"{moved.name} cannot be merged into itself. Name two workspaces.")
+
+
+def merge(db: Database, moved: LocalWorkspace, into: LocalWorkspace) -> None:
+    """Needs the archive's lock. The result has the marks of both."""
     ids = {"moved": moved.id, "into": into.id}
     with db.transaction():
-        if moved.private != into.private:
-            set_private(db, into if moved.private else moved, True)
         affected = db.rows(
             """SELECT id FROM records WHERE workspace = :moved
                UNION SELECT record FROM touches WHERE workspace = :moved""",
@@ -105,11 +88,12 @@ def merge(db: Database, moved: LocalWorkspace, into: LocalWorkspace) -> None:
             ids,
         )
         db.run(
-            """UPDATE workspaces SET remote = coalesce(
-                   remote, (SELECT remote FROM workspaces WHERE id = :moved)
-               ) WHERE id = :into""",
+            """UPDATE workspaces AS w SET remote = coalesce(w.remote, m.remote),
+                   former_names = w.former_names || ' ' || m.former_names || ' ' || m.name
+               FROM workspaces m WHERE m.id = :moved AND w.id = :into""",
             ids,
         )
+        add_marks(db, into, moved.marks)
         db.run("DELETE FROM workspaces WHERE id = :moved", ids)
         changes.mark_changed(db, (record for (record,) in affected))
 

@@ -1,17 +1,32 @@
-"""Stores what sources tell. Nothing here removes anything; only `forgetting` does."""
+"""Stores what sources tell, as `decide` says. Nothing here removes anything."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec.structs import replace
 
-from memspace.node.archive import changes, masking, reservations
+from memspace.node.access.choices import Forgotten, record_forgotten
+from memspace.node.access.places import Places
+from memspace.node.access.projects import Mark
+from memspace.node.archive import changes, masking
+from memspace.node.archive.archive import Archive
 from memspace.node.archive.commands import Commands, Verdict
-from memspace.node.archive.deciding import revised, says_less
+from memspace.node.archive.deciding import (
+    Add,
+    Facts,
+    Move,
+    Revise,
+    Skip,
+    StoredTurn,
+    decide,
+    is_stale_copy,
+    revised,
+)
+from memspace.node.archive.forgetting import places_in
 from memspace.node.archive.histories import Histories, Slot
-from memspace.node.archive.placing import Placement, Placer, Touches
+from memspace.node.archive.placing import Placement, Touches
 from memspace.node.archive.preparing import (
     ExcludedCommand,
     ExcludedSecrets,
@@ -19,49 +34,38 @@ from memspace.node.archive.preparing import (
     identity_of,
 )
 from memspace.node.sources.events import HistoryFile, Rewound, Session
-from memspace.node.system.database import Database
 from memspace.node.system.git import normalise_remote
+from memspace.origin.record import DOCUMENT, NOTE
 from memspace.origin.ref import session_key
-from memspace.privacy.redactor import Redactor
 
 Telling = Literal["whole", "partial", "new"]
 """Whether a file tells its turns in full. A `new` one may be a stale copy of another."""
 
-
-class _Stored(NamedTuple):
-    id: int
-    session: str
-    number: int
-    workspace: str
-    copied: bool
-    ended: int | None
-    body: bytes
-
-    def outweighs(self, turn: PreparedTurn) -> bool:
-        return not turn.in_pieces and self.body != turn.body and says_less(turn.body, self.body)
-
-    def equals(self, turn: PreparedTurn) -> bool:
-        return (self.body, self.copied, self.ended) == (turn.body, turn.copied, turn.ended)
+_LINEAGE = """WITH RECURSIVE lineage(key) AS (
+                  SELECT fork_of FROM sessions WHERE key = ?
+                  UNION SELECT fork_of FROM sessions JOIN lineage USING (key)
+              ) SELECT key FROM lineage WHERE key IS NOT NULL"""
 
 
 class Writer:
     """Use it under the archive's lock, and write only within `batch()`."""
 
-    def __init__(self, db: Database, redactor: Redactor) -> None:
-        self._db = db
-        self._redactor = redactor
-        self._placer = Placer(db, redactor)
-        self._touches = Touches(db, self._placer)
-        self._tombstones = {
-            (kind, key): at for kind, key, at in db.rows("SELECT * FROM tombstones")
-        }
+    def __init__(self, archive: Archive) -> None:
+        self._db, self._redactor, self._choices = archive.db, archive.redactor, archive.choices
+        self._placer = archive.placer()
+        self._touches = Touches(self._db, self._placer)
+        self._forgotten = Forgotten(archive.choices)
+        self._commands = Commands(self._db, self._forgotten)
+        self._has_reservations = self._db.row("SELECT 1 FROM reservations") is not None
+        self._repositories: dict[str, str] = {}
         self._placements: dict[str, Placement] = {}
+        self._places: dict[str, list[Mark]] = {}
+        self._parents: dict[str, str | None] = {}
         self._written: dict[str, set[int]] = defaultdict(set)
-        self._glimpsed: dict[str, set[str]] = defaultdict(set)
+        self._excluded_secrets: dict[str, set[str]] = defaultdict(set)
+        self._kept_out: set[Mark] = set()
         self._numbers: dict[str, int] = {}
         """The last number given in each session, which is stored as the batch ends."""
-        self._commands = Commands(db)
-        self._has_reservations = db.row("SELECT 1 FROM reservations") is not None
         self._slots: dict[int, Slot] = {}
         self.added = 0
         self.updated = 0
@@ -69,17 +73,20 @@ class Writer:
     @contextmanager
     def batch(self) -> Iterator[None]:
         """One transaction, so that no reader sees a record before its repeats are masked."""
-        with self._db.transaction():
-            last_record = self._db.value("SELECT coalesce(max(id), 0) FROM records")
+        db = self._db
+        with db.transaction():
+            last_record = db.value("SELECT coalesce(max(id), 0) FROM records")
             self._numbers.clear()
             yield
-            self._db.run_many(
+            db.run_many(
                 "UPDATE sessions SET last_number = ? WHERE key = ?",
                 [(number, key) for key, number in self._numbers.items()],
             )
-            masking.sweep(self._db, self._redactor, self._written, last_record, self._glimpsed)
-        self._written.clear()
-        self._placements.clear()
+            masking.sweep(db, self._redactor, self._written, last_record, self._excluded_secrets)
+            if self._kept_out:
+                record_forgotten(self._choices, self._kept_out)
+        for cache in (self._written, self._placements, self._places, self._parents, self._kept_out):
+            cache.clear()
 
     def describe(self, source: str, session: Session) -> None:
         key = session_key(source, session.id)
@@ -87,7 +94,7 @@ class Writer:
             session_key(source, other) if other and other != session.id else None
             for other in (session.parent_id, session.fork_of)
         )
-        title = None if ("title", key) in self._tombstones else session.title or None
+        title = None if key in self._forgotten.targets("title") else session.title or None
         self._db.run(
             """INSERT INTO sessions (key, source, id, shown_id, title, cwd, remote, parent, fork_of)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
@@ -102,6 +109,10 @@ class Writer:
                 *(session.cwd or None, normalise_remote(session.remote), parent, fork_of),
             ),
         )
+        if session.repository:
+            self._repositories[key] = session.repository
+        if parent:
+            self._parents.pop(key, None)
         self._written.setdefault(key, set())
 
     def note(self, source: str, told: HistoryFile | ExcludedCommand | ExcludedSecrets) -> None:
@@ -111,52 +122,37 @@ class Writer:
             self._commands.admit(source, told.run)
         else:
             key = session_key(source, told.session_id)
-            self._glimpsed[key].update(told.values)
+            self._excluded_secrets[key].update(told.values)
             self._written.setdefault(key, set())
 
     def store(self, source: str, turn: PreparedTurn, file: Telling = "whole") -> Telling:
         """Returns what is known of the turn's file afterwards."""
-        verdict = Verdict(covered=False)
-        if turn.position is not None:
-            slot = self._slots[turn.position]
-            turn = replace(
-                turn, identity=slot.identity, session_id=slot.session_id(turn.session_id)
-            )
-            # It is never revised: an entry that looks the same may hold another secret.
-            verdict = Verdict(slot.covered or self._stored(slot.identity) is not None)
-        elif turn.run:
-            verdict = self._commands.admit(source, turn.run)
-        elif turn.secondhand:
-            query = "SELECT 1 FROM sessions WHERE id = ? AND source != ?"
-            verdict = Verdict(self._db.row(query, (turn.session_id, source)) is not None)
-        return file if verdict.covered else self._store(source, turn, file, verdict.replaces)
-
-    def _store(
-        self, source: str, turn: PreparedTurn, file: Telling, replaces: str | None
-    ) -> Telling:
+        turn, verdict = self._against_other_sources(source, turn)
+        stored = self._stored(turn.identity) or self._stored(verdict.replaces)
         key = session_key(source, turn.session_id)
-        if ("record", turn.identity) in self._tombstones or self._forgotten("session", key, turn):
-            return file
-        placement = self._place(source, key, turn)
-        if self._forgotten("workspace", placement.workspace, turn):
-            return file
-        stored = self._stored(turn.identity)
-        if file == "new" and stored and stored.session == key and stored.outweighs(turn):
+        if stored is None and self._has_reservations:  # its old ref must name it again
+            sql = "SELECT session FROM reservations WHERE identity = ?"
+            key = self._db.value(sql, (turn.identity,)) or key
+        if file == "new" and stored and stored.session == key and is_stale_copy(turn, stored):
             file = "partial"
-        rewritten = file == "partial"
-        if stored is None and replaces and (poorer := self._stored(replaces)):
-            self._move(poorer, turn.identity, key, placement)
-            self._db.run("UPDATE records SET identity = ? WHERE id = ?", (turn.identity, poorer.id))
-            stored, rewritten = poorer._replace(session=key, ended=None, body=b""), False
-        record = (
-            self._revise(stored, key, placement, turn, rewritten)
-            if stored
-            else self._add(key, placement, turn)
-        )
-        if record is not None:
-            self._touches.store(record, key, placement, turn.places, known=stored is not None)
-            if turn.usage:
-                self._store_usage(record, turn, stored is not None and file != "whole")
+        facts = self._facts(source, key, turn, stored, verdict)._replace(partial=file == "partial")
+        match decide(turn, stored, facts):
+            case Skip(reason):
+                if reason == "forgotten":
+                    self._keep_out(key, turn)
+                return file
+            case Add():
+                record = self._add(key, turn)
+            case Move(revision) if stored:
+                record = self._revise(self._move(stored, turn, key), turn, revision, moved=True)
+            case Revise() as revision if stored:
+                record = self._revise(stored, turn, revision)
+        places = turn.places
+        if parent := self._parents_checkout(key):
+            places = places._replace(paths=[*places.paths, parent])
+        self._touches.store(record, self._placements[key], places, known=stored is not None)
+        if turn.usage:
+            self._store_usage(record, turn, stored is not None and file != "whole")
         return file
 
     def rewind(self, source: str, rewound: Rewound) -> None:
@@ -173,18 +169,53 @@ class Writer:
                 )
                 changes.mark_changed(self._db, [record])
 
-    def _stored(self, identity: str) -> _Stored | None:
-        row = self._db.row(
-            """SELECT id, session, number, workspace, copied, ended, body
-               FROM records JOIN bodies ON record = id WHERE identity = ?""",
-            (identity,),
-        )
-        return _Stored(*row) if row else None
+    def _against_other_sources(
+        self, source: str, turn: PreparedTurn
+    ) -> tuple[PreparedTurn, Verdict]:
+        if turn.position is not None:
+            slot = self._slots[turn.position]
+            session_id = slot.session_id(turn.session_id)
+            # It is never revised: an entry that looks the same may hold another secret.
+            covered = slot.covered or self._stored(slot.identity) is not None
+            return replace(turn, identity=slot.identity, session_id=session_id), Verdict(covered)
+        if turn.run:
+            return turn, self._commands.admit(source, turn.run)
+        sql = "SELECT 1 FROM sessions WHERE id = ? AND source != ?"
+        return turn, Verdict(turn.secondhand and bool(self._db.row(sql, (turn.session_id, source))))
 
-    def _forgotten(self, kind: str, key: str, turn: PreparedTurn) -> bool:
-        """What happens there after it was forgotten is new history."""
-        until = self._tombstones.get((kind, key))
-        return until is not None and turn.time is not None and turn.time <= until
+    def _facts(
+        self, source: str, key: str, turn: PreparedTurn, stored: StoredTurn | None, told: Verdict
+    ) -> Facts:
+        forgotten = turn.identity in self._forgotten.targets("record")
+        if told.covered or forgotten:  # placing it would make a workspace for nothing
+            return Facts(key, covered=told.covered, forgotten=forgotten)
+        workspace = self._place(source, key, turn).workspace
+        if stored is None:
+            is_told_again = source not in (NOTE, DOCUMENT)
+            too_old = self._forgotten.reaches_back_to(turn.time, self._places[key])
+            return Facts(key, workspace, before_forgetting=is_told_again and too_old)
+        if stored.session == key and turn.copied <= stored.copied:
+            return Facts(key, workspace)
+        calls = self._db.rows("SELECT call FROM usage WHERE record = ?", (stored.id,))
+        return Facts(
+            key,
+            workspace,
+            stored_in_fork=self._descends(stored.session, key),
+            billed=frozenset(call for (call,) in calls),
+        )
+
+    def _stored(self, identity: str | None) -> StoredTurn | None:
+        sql = """SELECT id, identity, session, number, workspace, copied, ended, body
+                 FROM records JOIN bodies ON record = id WHERE identity = ?"""
+        row = self._db.row(sql, (identity,)) if identity else None
+        return StoredTurn(*row) if row else None
+
+    def _keep_out(self, key: str, turn: PreparedTurn) -> None:
+        """For good, whatever the clock says later; and the title too, if the turn was the first."""
+        marks = [("record", turn.identity)]
+        if not self._db.row("SELECT 1 FROM records WHERE session = ?", (key,)):
+            marks.append(("title", key))
+        self._kept_out.update(m for m in marks if m[1] not in self._forgotten.targets(m[0]))
 
     def _place(self, source: str, key: str, turn: PreparedTurn) -> Placement:
         if key in self._placements:
@@ -193,117 +224,119 @@ class Writer:
         if self._db.row(query, (key,)) is None:
             self.describe(source, Session(id=turn.session_id))
         workspace, checkout, cwd, remote = self._db.row(query, (key,))
-        placement = Placement(workspace, checkout)
+        placement, repository = Placement(workspace, checkout), self._repositories.get(key)
         if workspace is None:
-            placement = self._placer.place(cwd or turn.cwd, remote)
+            placement = self._placer.place(cwd or turn.cwd, remote, repository)
             self._db.run(
                 "UPDATE sessions SET workspace = ?, checkout = ? WHERE key = ?", (*placement, key)
             )
-        self._placements[key] = placement
+            self._tell_subagents(key, placement)
+        self._placements[key], self._places[key] = placement, [("session", key)]
+        if self._forgotten.targets("folder") or self._forgotten.targets("workspace"):
+            folders = self._placer.folders_of(repository or placement.checkout)
+            self._places[key] += places_in(self._db, placement.workspace, folders)
         return placement
+
+    def _parents_checkout(self, key: str) -> str | None:
+        """A subagent is told of its parent's work, wherever it is sent."""
+        if key not in self._parents:
+            self._parents[key] = self._db.value(
+                """SELECT p.checkout FROM sessions s JOIN sessions p ON p.key = s.parent
+                   WHERE s.key = ? AND p.workspace != s.workspace""",
+                (key,),
+            )
+        return self._parents[key]
+
+    def _tell_subagents(self, key: str, parent: Placement) -> None:
+        """Those that were stored before it."""
+        for record, session, *placement in self._db.rows(
+            """SELECT r.id, s.key, s.workspace, s.checkout FROM sessions s
+               JOIN records r ON r.session = s.key WHERE s.parent = ? AND s.workspace != ?""",
+            (key, parent.workspace),
+        ):
+            self._parents.pop(session, None)
+            places = Places([parent.checkout] if parent.checkout else [], [])
+            self._touches.store(record, Placement(*placement), places, known=True)
+
+    def _descends(self, session: str, ancestor: str) -> bool:
+        """Whether `session` is a fork of `ancestor`, or the only fork of the two."""
+        above = {key for (key,) in self._db.rows(_LINEAGE, (session,))}
+        return ancestor in above or (bool(above) and not self._db.rows(_LINEAGE, (ancestor,)))
 
     def _number_for(self, identity: str, key: str) -> tuple[int, bytes | None]:
         """The session's next, or the one that the record had before a restore, with its masks."""
-        if self._has_reservations and (reserved := reservations.claim(self._db, identity, key)):
-            return reserved.number, reserved.masks
+        reserved = "FROM reservations WHERE identity = ? AND session = ?"
+        if self._has_reservations and (
+            row := self._db.row(f"SELECT number, masks {reserved}", (identity, key))
+        ):
+            self._db.run(f"DELETE {reserved}", (identity, key))
+            return row[0], row[1]
         query = "SELECT last_number FROM sessions WHERE key = ?"
         self._numbers[key] = (self._numbers.get(key) or self._db.value(query, (key,))) + 1
         return self._numbers[key], None
 
-    def _add(self, key: str, placement: Placement, turn: PreparedTurn) -> int:
-        redacted = turn.redacted
+    def _add(self, key: str, turn: PreparedTurn) -> int:
+        db, redacted = self._db, turn.redacted
         number, earlier_masks = self._number_for(turn.identity, key)
-        record = self._db.insert(
+        record = db.insert(
             """INSERT INTO records (identity, session, number, workspace, sequence,
                                     time, ended, status, copied, secrets, masks, light)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             (
-                *(turn.identity, key, number, placement.workspace),
-                *(changes.next_sequence(self._db), turn.time, turn.ended, turn.status, turn.copied),
+                *(turn.identity, key, number, self._placements[key].workspace),
+                *(changes.next_sequence(db), turn.time, turn.ended, turn.status, turn.copied),
                 *(sum(redacted.findings.values()), redacted.masks, redacted.light),
             ),
         )
-        self._db.run("INSERT INTO bodies VALUES (?, ?)", (record, turn.body))
-        masking.store_findings(self._db, record, redacted)
+        db.run("INSERT INTO bodies VALUES (?, ?)", (record, turn.body))
+        masking.store_findings(db, record, redacted)
         if earlier_masks:
-            masking.mask_as_before(self._db, self._redactor, record, earlier_masks)
+            masking.mask_as_before(db, self._redactor, record, earlier_masks)
+        if self._has_reservations:
+            aliases = "FROM reserved_aliases WHERE identity = ?1"
+            values = turn.identity, record
+            db.run(f"INSERT OR IGNORE INTO aliases SELECT session, number, ?2 {aliases}", values)
+            db.run(f"DELETE {aliases}", values[:1])
         self._written[key].add(record)
         self.added += 1
         return record
 
     def _revise(
-        self, stored: _Stored, key: str, placement: Placement, turn: PreparedTurn, rewritten: bool
-    ) -> int | None:
-        """None if this is a fork's copy of what is stored, which changes nothing."""
-        moves = stored.session != key and (
-            stored.copied > turn.copied or self._descends(stored.session, key)
-        )
-        if moves:
-            self._move(stored, turn.identity, key, placement)
-        elif stored.session != key or turn.copied > stored.copied:
-            if not self._goes_on_with(stored, turn, placement):
-                return None
-            key, turn, rewritten = stored.session, replace(turn, copied=stored.copied), True
-        elif stored.equals(turn):
+        self, stored: StoredTurn, told: PreparedTurn, how: Revise, moved: bool = False
+    ) -> int:
+        db, turn = self._db, revised(told, stored, how, self._redactor)
+        same = (stored.body, stored.copied, stored.ended) == (turn.body, turn.copied, turn.ended)
+        if same and not moved:
             return stored.id
-        older = (turn.ended or 0) < (stored.ended or 0)  # such as a backup of its file
-        if stored.copied == turn.copied:
-            doubtful = turn.in_pieces or rewritten or turn.copied or older
-        else:  # a copy may bear its fork's time
-            doubtful = turn.in_pieces or says_less(turn.body, stored.body, in_a_fork=True)
-            older = False
-        turn = revised(stored.body, turn, doubtful, self._redactor)
-        turn = replace(turn, ended=stored.ended) if older else turn
-        if stored.session == key and stored.equals(turn):
-            return stored.id
-        masked = masking.values_in(self._db, [stored.id])
-        self._db.run("UPDATE bodies SET body = ? WHERE record = ?", (turn.body, stored.id))
-        self._db.run(
-            "UPDATE records SET time = ?, ended = ?, status = ?, copied = ? WHERE id = ?",
-            (turn.time, turn.ended, turn.status, turn.copied, stored.id),
+        masked = masking.values_in(db, [stored.id])
+        db.run("UPDATE bodies SET body = ? WHERE record = ?", (turn.body, stored.id))
+        db.run(
+            """UPDATE records SET identity = ?, time = ?, ended = ?, status = ?, copied = ?
+               WHERE id = ?""",
+            (turn.identity, turn.time, turn.ended, turn.status, turn.copied, stored.id),
         )
-        masking.store_redaction(self._db, stored.id, turn.redacted)
-        masking.keep_masked(self._db, self._redactor, stored.id, masked)
-        self._written[key].add(stored.id)
+        masking.store_redaction(db, stored.id, turn.redacted)
+        masking.keep_masked(db, self._redactor, stored.id, masked)
+        self._written[stored.session].add(stored.id)
         self.updated += 1
         return stored.id
 
-    def _goes_on_with(self, stored: _Stored, copy: PreparedTurn, placement: Placement) -> bool:
-        """Whether a fork has answered what its parent had left unfinished."""
-        billed = {
-            c for (c,) in self._db.rows("SELECT call FROM usage WHERE record = ?", (stored.id,))
-        }
-        calls = {call[0] for call in copy.usage if any(call[3:])}
-        if not calls or not billed <= calls or stored.workspace != placement.workspace:
-            return False
-        return billed < calls or says_less(stored.body, copy.body, in_a_fork=True)
-
-    def _descends(self, session: str, ancestor: str) -> bool:
-        """Whether `session` is a fork of `ancestor`, or the only fork of the two."""
-        lineage = """WITH RECURSIVE lineage(key) AS (
-                         SELECT fork_of FROM sessions WHERE key = ?
-                         UNION SELECT fork_of FROM sessions JOIN lineage USING (key)
-                     ) SELECT key FROM lineage WHERE key IS NOT NULL"""
-        above = {key for (key,) in self._db.rows(lineage, (session,))}
-        return ancestor in above or (bool(above) and not self._db.rows(lineage, (ancestor,)))
-
-    def _move(self, stored: _Stored, identity: str, key: str, placement: Placement) -> None:
-        """Give a turn to the session that it came from. Its old ref goes on naming it."""
-        changes.mark_withdrawn(self._db, stored.id)
-        self._db.run(
-            "REPLACE INTO aliases VALUES (?, ?, ?)", (stored.session, stored.number, stored.id)
-        )
-        self._db.run(
+    def _move(self, stored: StoredTurn, turn: PreparedTurn, key: str) -> StoredTurn:
+        db, workspace = self._db, self._placements[key].workspace
+        changes.mark_withdrawn(db, stored.id)
+        db.run("REPLACE INTO aliases VALUES (?, ?, ?)", (stored.session, stored.number, stored.id))
+        db.run(
             "UPDATE records SET session = ?, number = ?, workspace = ?, abandoned = 0 WHERE id = ?",
-            (key, self._number_for(identity, key)[0], placement.workspace, stored.id),
+            (key, self._number_for(turn.identity, key)[0], workspace, stored.id),
         )
-        self._db.run("DELETE FROM touches WHERE record = ?", (stored.id,))
-        first = self._db.row(
+        db.run("DELETE FROM touches WHERE record = ?", (stored.id,))
+        first = db.row(
             "SELECT id, number FROM records WHERE session = ? ORDER BY number LIMIT 1",
             (stored.session,),
         )
         if first and first[1] > stored.number:  # it carries the fork's title from now on
-            changes.mark_changed(self._db, [first[0]])
+            changes.mark_changed(db, [first[0]])
+        return stored._replace(session=key)
 
     def _store_usage(self, record: int, turn: PreparedTurn, may_be_stale: bool) -> None:
         """A call's output is counted up as it streams, so a stale copy tells of less."""

@@ -1,66 +1,48 @@
-"""What the owner has forgotten or kept back since a backup, which a restore must not undo."""
+"""What the archive that a restore replaces knows and its backup lacks: places, refs and masks."""
 
+import sqlite3
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import sqlite_utils
+
+from memspace.node.access.choices import Forgotten, record_forgotten
+from memspace.node.access.projects import LocalWorkspace
 from memspace.node.archive import forgetting, masking
-from memspace.node.archive.reservations import Reservation, reserve
+from memspace.node.archive.archive import Archive
 from memspace.node.archive.schema import MIGRATIONS
-from memspace.node.archive.workspaces import RESERVED, unused_name
-from memspace.node.system import paths
+from memspace.node.archive.workspaces import add_marks, list_workspaces, unused_name
 from memspace.node.system.database import Damaged, Database
 from memspace.privacy.redactor import Redactor
 
-Counterparts = list[tuple[str, str]]
-"""A folder's workspace ids now and in the backup, where they differ, as after a merge."""
+Row = dict[str, Any]
 
 _RECORDS = (
     "SELECT identity, session, number, masks FROM records UNION ALL SELECT * FROM reservations"
 )
-
-
-class _Workspace(NamedTuple):
-    id: str
-    name: str
-    remote: str | None
-    root: str | None
-    private: bool
-
-
-class _Session(NamedTuple):
-    key: str
-    source: str
-    id: str
-    shown_id: str
-    last_number: int
-    title: str | None
-    shown_title: str | None
-    workspace: str | None
-    checkout: str | None
-    parent: str | None
-
-
-_SESSIONS = f"SELECT {', '.join(_Session._fields)} FROM sessions"
+_ALIASES = """SELECT a.session, a.number, identity FROM aliases a JOIN records r ON r.id = a.record
+              UNION ALL SELECT * FROM reserved_aliases"""
+_SESSION_COLUMNS = (
+    *("key", "source", "id", "shown_id", "last_number"),
+    *("title", "shown_title", "workspace", "checkout", "parent"),
+)
 _KEEP_SESSION = f"""
-INSERT INTO sessions ({", ".join(_Session._fields)}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+INSERT INTO sessions ({", ".join(_SESSION_COLUMNS)}) VALUES (:{", :".join(_SESSION_COLUMNS)})
 ON CONFLICT (key) DO UPDATE SET
     last_number = max(last_number, excluded.last_number),
     shown_title = iif(title IS excluded.title, excluded.shown_title, shown_title)"""
 
 
 class Present(NamedTuple):
-    """Of the archive that a restore replaces."""
-
     records: int
     salt: str
     """The same in every backup of it."""
-    workspaces: dict[str, _Workspace]
-    checkouts: dict[str, tuple[str, bool]]
-    tombstones: list[forgetting.Tombstone]
-    sessions: list[_Session]
-    reservations: list[Reservation]
-    """One for each of its records."""
+    workspaces: list[LocalWorkspace]
+    tables: dict[str, list[Row]]
+    refs: list[Any]
+    """Each record's identity, session, number and masks."""
+    aliases: list[Any]
 
 
 def read_present(path: Path) -> Present | None:
@@ -68,70 +50,111 @@ def read_present(path: Path) -> Present | None:
     if not path.exists():
         return None
     try:
-        with closing(Database(path, MIGRATIONS)) as db:
-            workspaces = db.rows("SELECT id, name, remote, root, private FROM workspaces")
+        with (
+            closing(Database(path, MIGRATIONS)) as db,
+            closing(sqlite_utils.Database(path)) as file,
+        ):
             return Present(
                 db.value("SELECT count(*) FROM records"),
                 db.value("SELECT salt FROM counters"),
-                {row[0]: _Workspace(*row) for row in workspaces},
-                {row[0]: row[1:] for row in db.rows("SELECT * FROM checkouts")},
-                db.rows("SELECT * FROM tombstones"),
-                [_Session(*row) for row in db.rows(_SESSIONS)],
-                [Reservation(*row) for row in db.rows(_RECORDS)],
+                list_workspaces(db),
+                {
+                    name: [*file.table(name).rows]
+                    for name in ("workspaces", "checkouts", "sessions")
+                },
+                db.rows(_RECORDS),
+                db.rows(_ALIASES),
             )
-    except Damaged:
+    except (Damaged, sqlite3.DatabaseError):
         return None
 
 
-def carry_over(present: Present, db: Database) -> Counterparts:
-    """Into the backup's archive. The caller makes the grants' exceptions follow."""
-    pairs = _counterparts(present, db)
+def carry_over(present: Present, restored: Archive) -> None:
+    """Within a transaction."""
+    db = restored.db
     _add_later_workspaces(present, db)
-    private = [id_ for id_, workspace in present.workspaces.items() if workspace.private]
-    private += [old for now, old in pairs if present.workspaces[now].private]
-    db.run_many("UPDATE workspaces SET private = 1 WHERE id = ?", [(id_,) for id_ in private])
+    now = {workspace.id: workspace for workspace in present.workspaces}
+    for workspace in list_workspaces(db):
+        add_marks(db, workspace, now[workspace.id].marks if workspace.id in now else ())
     _keep_refs_and_masks(present, db)
-    # Another machine's `home` has this one's id, but is not what was forgotten here.
-    foreign = RESERVED if db.value("SELECT salt FROM counters") != present.salt else ()
-    forgetting.erase_again(db, [stone for stone in present.tombstones if stone[1] not in foreign])
-    return pairs
+    if db.value("SELECT salt FROM counters") == present.salt:  # else its folders are not ours
+        _forget_what_turns_up(present, restored)
 
 
-def _counterparts(present: Present, db: Database) -> Counterparts:
-    pairs = []
-    for path, old in db.rows("SELECT path, workspace FROM checkouts"):
-        nearest = next((f for f in paths.ancestors(path) if f in present.checkouts), None)
-        if nearest and old not in present.workspaces:
-            pairs.append((present.checkouts[nearest][0], old))
-    return pairs
+def changed_since(present: Present, restored: list[LocalWorkspace]) -> set[str]:
+    """The ids of the workspaces that no permission given here can have meant as they were."""
+    merged = {
+        workspace.id: {value for kind, value in workspace.marks if kind == "workspace"}
+        for workspace in present.workspaces
+    }
+    return {
+        workspace.id
+        for workspace in restored
+        if any(
+            k == "workspace" and v not in merged.get(workspace.id, ()) for k, v in workspace.marks
+        )
+    }
+
+
+def _forget_what_turns_up(present: Present, restored: Archive) -> None:
+    """Records that only the backup has, in a session or folder that was forgotten since."""
+    db, forgotten = restored.db, Forgotten(restored.choices)
+    held = {identity for identity, *_ in present.refs}
+    late = [
+        ("record", identity)
+        for identity, time, session, workspace, checkout in db.rows(
+            """SELECT identity, time, session, r.workspace, checkout
+               FROM records r JOIN sessions s ON s.key = r.session"""
+        )
+        if identity not in held
+        and forgotten.reaches_back_to(
+            time, [("session", session), *forgetting.places_in(db, workspace, [checkout])]
+        )
+    ]
+    if late:
+        record_forgotten(restored.choices, late)
 
 
 def _keep_refs_and_masks(present: Present, db: Database) -> None:
+    """So that no ref names another record. What gave a secret away may have been forgotten."""
     given = dict(db.rows("SELECT key, last_number FROM sessions"))
     records, rules = dict(db.rows("SELECT identity, id FROM records")), Redactor()
-    later = []
-    for each in present.reservations:
-        if each.identity in records:
-            masking.mask_as_before(db, rules, records[each.identity], each.masks)
-        if each.number > given.get(each.session, 0):
-            later.append(each)
-    reserve(db, later)
+    for identity, session, number, masks in present.refs:
+        if identity in records:
+            masking.mask_as_before(db, rules, records[identity], masks)
+        if number > given.get(session, 0):
+            db.run(
+                "REPLACE INTO reservations VALUES (?, ?, ?, ?)", (identity, session, number, masks)
+            )
+    for session, number, identity in [
+        *present.aliases,
+        *((s, n, i) for i, s, n, _ in present.refs),
+    ]:
+        if number <= given.get(session, 0):
+            continue
+        if identity in records:
+            db.run("REPLACE INTO aliases VALUES (?, ?, ?)", (session, number, records[identity]))
+        else:
+            db.run("REPLACE INTO reserved_aliases VALUES (?, ?, ?)", (session, number, identity))
     known = {id_ for (id_,) in db.rows("SELECT id FROM workspaces")}
-    for session in present.sessions:
-        if session.key not in given and session.workspace not in known:  # `forget` would miss it
-            session = session._replace(title=None, shown_title=None, workspace=None, checkout=None)
-        db.run(_KEEP_SESSION, session)
+    unplaced = dict.fromkeys(("title", "shown_title", "workspace", "checkout"))
+    for row in present.tables["sessions"]:
+        is_stray = (
+            row["key"] not in given and row["workspace"] not in known
+        )  # `forget` would miss it
+        db.run(_KEEP_SESSION, row | unplaced if is_stray else row)
 
 
 def _add_later_workspaces(present: Present, db: Database) -> None:
-    """Or the next sync would give them new ids, which no exception names."""
-    for path, (id_, repository) in present.checkouts.items():
-        if db.row("SELECT 1 FROM checkouts WHERE path = ?", (path,)):
+    """Or the next sync would give them new ids, which no share names."""
+    workspaces = {row["id"]: row for row in present.tables["workspaces"]}
+    for checkout in present.tables["checkouts"]:
+        if db.row("SELECT 1 FROM checkouts WHERE path = :path", checkout):
             continue
-        db.run("INSERT INTO checkouts VALUES (?, ?, ?)", (path, id_, repository))
-        if not db.row("SELECT 1 FROM workspaces WHERE id = ?", (id_,)):
-            workspace = present.workspaces[id_]
+        db.run("INSERT INTO checkouts VALUES (:path, :workspace, :repository)", checkout)
+        row = workspaces[checkout["workspace"]]
+        if not db.row("SELECT 1 FROM workspaces WHERE id = :id", row):
             db.run(
-                "INSERT INTO workspaces (id, name, remote, root, private) VALUES (?, ?, ?, ?, ?)",
-                workspace._replace(name=unused_name(db, workspace.name)),
+                f"INSERT INTO workspaces ({', '.join(row)}) VALUES (:{', :'.join(row)})",
+                row | {"name": unused_name(db, row["name"])},
             )

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import tarfile
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,11 +12,19 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from memspace.node.access.audit import Audit
-from memspace.node.access.choices import Grants
+from memspace.node.access.choices import Choices, adopt_forgotten
+from memspace.node.access.sharing import (
+    adopt_refusals,
+    adopt_shares,
+    shares_any,
+    withdraw_permissions,
+)
 from memspace.node.archive import changes, forgetting
-from memspace.node.backup.precautions import Counterparts, Present, carry_over, read_present
+from memspace.node.archive.archive import Archive
+from memspace.node.backup.precautions import Present, carry_over, changed_since, read_present
 from memspace.node.backup.saving import (
     ARCHIVE,
+    CHOICES,
     CONFIG,
     FORMAT,
     IDENTITY,
@@ -25,7 +33,7 @@ from memspace.node.backup.saving import (
     MIGRATIONS,
     Manifest,
 )
-from memspace.node.mesh.devices.peers import Peers
+from memspace.node.mesh.devices.peers import Peer, Peers
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.system import running
 from memspace.node.system.database import Damaged, Database
@@ -33,7 +41,7 @@ from memspace.node.system.home import Home
 from memspace.node.system.locks import locked
 from memspace.origin.errors import MemspaceError
 
-_MEMBER = re.compile(r"backup\.json|(archive|mesh)\.db|identity\.pem|config\.toml")
+_MEMBER = re.compile(r"backup\.json|(archive|mesh|choices)\.db|identity\.pem|config\.toml")
 _SMALL_MEMBER = re.compile(r"sets/[\w-]+\.refs|audit/\w+(\.old)?\.jsonl")
 _LOCK_SECONDS = 60
 
@@ -66,21 +74,36 @@ def restore(home: Home, backup: Path, replace: bool = False, new_device: bool = 
                 f"{folder} has an archive. Add --replace to set it aside; it will not be deleted."
             )
         _check(staged, backup)
-        records, counterparts = _prepare_archive(staged / ARCHIVE, present)
         is_new = not occupied and not (folder / IDENTITY).exists()
-        incoming, withdrawn = _settle_pairings(home, staged, counterparts, new_device)
-        report = Restored(time=manifest.time, records=records, grants_withdrawn=withdrawn)
-        aside = _swap(folder, staged, [ARCHIVE, *incoming])
-        if is_new and not withdrawn:
+        aside = folder / f"replaced-{datetime.now(UTC):%Y%m%dT%H%M%S}-{os.urandom(2).hex()}"
+        aside.mkdir(mode=0o700)
+        incoming, paired, is_damaged = _settle_pairings(home, staged, new_device)
+        is_damaged |= bool(occupied) and present is None
+        if not _is_intact(folder / CHOICES):
+            _set_aside(folder, CHOICES, aside)
+            is_damaged = True
+        # The backup's grants come with its pairings, unless any may have been withdrawn since.
+        in_doubt = is_damaged or (bool(paired) and (folder / CHOICES).exists())
+        with closing(Choices(folder)) as ours, closing(Choices(staged)) as theirs:
+            records = _prepare(staged, present, ours, theirs)
+            for name in (ARCHIVE, *incoming):
+                _set_aside(folder, name, aside)
+                if (staged / name).exists():
+                    (staged / name).replace(folder / name)
+            shutil.rmtree(folder / "index", ignore_errors=True)
+            adopt_shares(ours, theirs, [] if in_doubt else [peer.fingerprint for peer in paired])
+            withdrawn = in_doubt and not shares_any(ours)
+        if is_new and not is_damaged:
             shutil.rmtree(aside)  # empty databases, made by some command on this new machine
-        else:
-            report.set_aside = str(aside)
         _add_missing(home, staged)
-    if MESH in incoming:
-        with closing(MeshState(home)) as state:
-            report.paired = [peer.name for peer in state.peers.all()]
-    Audit(folder).change("restore", f"of {manifest.time:%Y-%m-%d %H:%M}Z", records=report.records)
-    return report
+    Audit(folder).change("restore", f"of {manifest.time:%Y-%m-%d %H:%M}Z", records=records)
+    return Restored(
+        time=manifest.time,
+        records=records,
+        set_aside=str(aside) if aside.exists() else None,
+        paired=[peer.name for peer in paired],
+        grants_withdrawn=withdrawn,
+    )
 
 
 def _unpack(backup: Path, folder: Path) -> Manifest:
@@ -108,64 +131,65 @@ def _unpack(backup: Path, folder: Path) -> Manifest:
 
 
 def _check(staged: Path, backup: Path) -> None:
-    try:
-        for name, migrations in MIGRATIONS.items():
-            if (staged / name).exists():
-                with closing(Database(staged / name, migrations)) as db:
-                    if not db.is_intact():
-                        raise _unusable(backup)
-                    db.run("PRAGMA journal_mode = WAL")
-    except Damaged:
-        raise _unusable(backup) from None
+    """It also brings each database to the newest format."""
+    if not all(_is_intact(staged / name) for name in MIGRATIONS):
+        raise _unusable(backup)
 
 
-def _prepare_archive(path: Path, present: Present | None) -> tuple[int, Counterparts | None]:
-    """Returns how many records it will hold, and None if what was here could tell nothing."""
-    with closing(Database(path, MIGRATIONS[ARCHIVE])) as db:
-        with db.transaction():
-            changes.start_epoch(db)
-            counterparts = carry_over(present, db) if present else None
-        forgetting.compact(db)
-        return db.value("SELECT count(*) FROM records"), counterparts
+def _is_intact(path: Path) -> bool:
+    """So is one that is not there."""
+    if not path.exists():
+        return True
+    with suppress(Damaged), closing(Database(path, MIGRATIONS[path.name])) as db:
+        db.run("PRAGMA journal_mode = WAL")
+        return db.is_intact()
+    return False
 
 
 def _settle_pairings(
-    home: Home, staged: Path, counterparts: Counterparts | None, new_device: bool
-) -> tuple[set[str], bool]:
-    """Returns the files that give way to the backup's, and whether grants were withdrawn."""
-    replaced = set()
+    home: Home, staged: Path, new_device: bool
+) -> tuple[set[str], list[Peer], bool]:
+    """The files that give way to the backup's, the peers in those, and whether ours are damaged."""
     try:
         with closing(MeshState(home)) as state:
-            for now, old in counterparts or ():
-                state.grants.narrow(old, now)
-            withdrawn = counterparts is None and state.withdraw_every_grant()
-            paired, removed = bool(state.peers.all()), state.peers.removed()
+            is_paired, removed, is_damaged = bool(state.peers.all()), state.peers.removed(), False
     except Damaged:
-        replaced, withdrawn, paired, removed = {MESH}, True, False, []
-    if paired or new_device:
+        is_paired, removed, is_damaged = False, [], True
+    if is_paired or new_device:
         for name in (IDENTITY, MESH):
             (staged / name).unlink(missing_ok=True)
+    paired = []
     if (staged / MESH).exists():
         with closing(Database(staged / MESH, MIGRATIONS[MESH])) as db:
             peers = Peers(db)
             for peer in filter(None, map(peers.by_fingerprint, removed)):
                 peers.remove(peer)
-            if withdrawn:
-                Grants(db).withdraw_from_everyone()
-    return replaced | {name for name in (IDENTITY, MESH) if (staged / name).exists()}, withdrawn
+            paired = peers.all()
+    incoming = {name for name in (IDENTITY, MESH) if (staged / name).exists()}
+    return incoming | ({MESH} if is_damaged else set()), paired, is_damaged
 
 
-def _swap(folder: Path, staged: Path, names: list[str]) -> Path:
-    aside = folder / f"replaced-{datetime.now(UTC):%Y%m%dT%H%M%S}-{os.urandom(2).hex()}"
-    aside.mkdir(mode=0o700)
-    for name in names:
-        for old in (folder / f"{name}{ending}" for ending in ("-wal", "-shm", "")):
-            if old.exists():
-                old.replace(aside / old.name)
-        if (staged / name).exists():
-            (staged / name).replace(folder / name)
-    shutil.rmtree(folder / "index", ignore_errors=True)
-    return aside
+def _prepare(staged: Path, present: Present | None, ours: Choices, theirs: Choices) -> int:
+    """The refusals of both sides hold. Returns how many records the archive will have."""
+    with closing(Archive(staged, Path(os.devnull))) as restored:
+        if present:
+            withdraw_permissions(ours, changed_since(present, restored.workspaces()))
+        adopt_refusals(ours, theirs)
+        adopt_forgotten(ours, theirs)
+        restored.choices = ours
+        with restored.db.transaction():
+            changes.start_epoch(restored.db)
+            if present:
+                carry_over(present, restored)
+        forgetting.erase_forgotten(restored)
+        forgetting.compact(restored.db)
+        return changes.count_records(restored.db)
+
+
+def _set_aside(folder: Path, name: str, aside: Path) -> None:
+    for old in (folder / f"{name}{ending}" for ending in ("-wal", "-shm", "")):
+        if old.exists():
+            old.replace(aside / old.name)
 
 
 def _add_missing(home: Home, staged: Path) -> None:

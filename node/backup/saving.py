@@ -9,13 +9,15 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
+from memspace.node.access import choices
 from memspace.node.archive import schema as archive_schema
+from memspace.node.archive.changes import count_records
 from memspace.node.mesh.devices import state as mesh_schema
 from memspace.node.system.database import Database
 from memspace.node.system.home import Home
 from memspace.origin.errors import MemspaceError
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, ARCHIVE, MESH, IDENTITY, CONFIG = (
     "backup.json",
     "archive.db",
@@ -23,7 +25,12 @@ MANIFEST, ARCHIVE, MESH, IDENTITY, CONFIG = (
     "identity.pem",
     "config.toml",
 )
-MIGRATIONS = {ARCHIVE: archive_schema.MIGRATIONS, MESH: mesh_schema.MIGRATIONS}
+CHOICES = choices.FILE_NAME
+MIGRATIONS = {
+    ARCHIVE: archive_schema.MIGRATIONS,
+    MESH: mesh_schema.MIGRATIONS,
+    CHOICES: choices.MIGRATIONS,  # last: the others' migrations fill it, and it may only be newer
+}
 SMALL_FILES = ("sets/*.refs", "audit/*.jsonl")
 
 
@@ -43,12 +50,12 @@ def save(home: Home, target: Path, overwrite: bool = False) -> Manifest:
         raise MemspaceError(f"There is no folder {target.parent}. Make it, or name another.")
     with TemporaryDirectory(prefix=".memspace-backup-", dir=target.parent) as scratch:
         folder = Path(scratch)
-        for name, migrations in MIGRATIONS.items():
+        for name in MIGRATIONS:
             if (home.path / name).exists():
-                with closing(Database(home.path / name, migrations)) as database:
+                with closing(Database(home.path / name, MIGRATIONS[name])) as database:
                     database.run("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(folder / name),))
-        with closing(Database(folder / ARCHIVE, MIGRATIONS[ARCHIVE])) as snapshot:
-            records = snapshot.value("SELECT count(*) FROM records")
+        with closing(Database(folder / ARCHIVE, MIGRATIONS[ARCHIVE])) as saved:
+            records = count_records(saved)
         manifest = Manifest(time=datetime.now(UTC), records=records)
         (folder / MANIFEST).write_bytes(msgspec.json.encode(manifest))
         members = {name: folder / name for name in (MANIFEST, *MIGRATIONS)}

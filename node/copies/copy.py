@@ -1,6 +1,6 @@
-"""An offline copy is a Store like this machine's own, so it is searched by the same code.
+"""An offline copy is a history like this machine's own, so it is searched by the same code.
 
-Its bodies are whole records, as the owner's door let them out. There is nothing left to mask.
+Its bodies are whole records, as the owner's boundary let them out. There is nothing left to mask.
 """
 
 import json
@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 import zstandard
 
-from memspace.node.access.viewer import Scope
+from memspace.node.access.viewer import Viewer
 from memspace.node.archive.blobs import compress, decompress
 from memspace.node.archive.reader import VISIBLE, Reader
 from memspace.node.local.history import LocalHistory
@@ -41,16 +41,16 @@ class Copy(LocalHistory):
         super().__init__(folder, config_path)
         self._lock = lock
 
-    def reader(self, device: str, scope: Scope) -> Reader:
-        return _CopyReader(self.db, self.redactor, device, scope)
+    def reader(self, device: str, viewer: Viewer) -> Reader:
+        return _CopyReader(self.db, self.redactor, device, viewer)
 
     def writing(self, wait: float) -> AbstractContextManager[None]:
         return self._lock(wait)
 
 
 class _CopyReader(Reader):
-    def __init__(self, db: Database, redactor: Redactor, device: str, scope: Scope) -> None:
-        super().__init__(db, redactor, device, scope)
+    def __init__(self, db: Database, redactor: Redactor, device: str, viewer: Viewer) -> None:
+        super().__init__(db, redactor, device, viewer)
         self.stale = False  # the owner's rules made the masks, not ours
 
     def records(self, ids: Sequence[int]) -> Iterator[tuple[int, Record]]:

@@ -1,36 +1,24 @@
 """The Reach of a paired device: the device itself while it answers, else its offline copy."""
 
 import time
-from collections.abc import Callable
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
-from typing import TypeVar
 
 from msgspec.structs import replace
 
-from memspace.node.access.viewer import Scope
+from memspace.node.access.viewer import Owner
 from memspace.node.copies.expiry import enforce
 from memspace.node.copies.folder import CopyFolder, Lease
+from memspace.node.local.reach import LocalReach
 from memspace.node.mesh.calls.mount import Mount
 from memspace.node.mesh.calls.outages import Outages, Silent
 from memspace.node.system.database import Damaged, StorageError
 from memspace.origin.errors import MemspaceError, Refused, Unreachable
 from memspace.origin.origin import OriginKind, Workspace
-from memspace.origin.query import Fetch, Query, Selection
 from memspace.origin.reach import (
-    Listing,
-    Page,
-    Reach,
-    RecallReply,
-    Reply,
-    SearchReply,
-    SessionList,
-    UsageReply,
+    R,
+    Request,
 )
-from memspace.origin.recall import RecallQuery
-
-R = TypeVar("R", bound=Reply)
-Ask = Callable[[Reach, float], R]
 
 _COPY_SECONDS = 0.3
 """Kept back from the deadline, to answer from the copy in."""
@@ -49,52 +37,35 @@ class WithCopy:
         self._silences = silences
         self._failed: tuple[float, Unreachable] | None = None
 
+    @property
     def known(self) -> list[Workspace]:
-        if listing := self._mount.known():
+        if listing := self._mount.known:
             return listing
         lease = self._shelf.lease()
         loans = lease.in_force() if lease else []
         return [Workspace(id=x.workspace, name=x.name, project=x.project) for x in loans]
 
-    def workspaces(self, deadline: float) -> Listing:
-        return self._answer(lambda reach, end: reach.workspaces(end), deadline)
-
-    def search(self, query: Query, selection: Selection, deadline: float) -> SearchReply:
-        return self._answer(lambda reach, end: reach.search(query, selection, end), deadline)
-
-    def sessions(self, query: Query, selection: Selection, deadline: float) -> SessionList:
-        return self._answer(lambda reach, end: reach.sessions(query, selection, end), deadline)
-
-    def usage(self, query: Query, selection: Selection, deadline: float) -> UsageReply:
-        return self._answer(lambda reach, end: reach.usage(query, selection, end), deadline)
-
-    def recall(self, inquiry: RecallQuery, selection: Selection, deadline: float) -> RecallReply:
-        return self._answer(lambda reach, end: reach.recall(inquiry, selection, end), deadline)
-
-    def fetch(self, request: Fetch, deadline: float) -> Page:
-        return self._answer(lambda reach, end: reach.fetch(request, end), deadline)
-
-    def _answer(self, ask: Ask[R], deadline: float) -> R:
+    def ask(self, request: Request[R], deadline: float) -> R:
         lease = enforce(self._shelf)
         if self._failed and self._failed[0] == deadline:  # a second step of the same question
-            return self._from_copy(ask, deadline, self._failed[1])
+            return self._from_copy(request, deadline, self._failed[1])
         try:
-            reply = self._live(ask, deadline - _COPY_SECONDS if lease else deadline)
+            reply = self._live(request, deadline - _COPY_SECONDS if lease else deadline)
         except Refused:
             self._shelf.delete()
             raise
         except Unreachable as error:
-            self._failed = deadline, error
-            return self._from_copy(ask, deadline, error)
+            self._failed = None if request.stays_here else (deadline, error)
+            return self._from_copy(request, deadline, error)
         if lease:
             self._review(lease, reply.terms)
         return reply
 
-    def _live(self, ask: Ask[R], deadline: float) -> R:
-        if (wait := self._silences.short_wait(self.peer)) is not None:
+    def _live(self, request: Request[R], deadline: float) -> R:
+        if not request.stays_here and (wait := self._silences.short_wait(self.peer)) is not None:
             self._mount.ping(wait, deadline)
         try:
-            reply = ask(self._mount, deadline)
+            reply = self._mount.ask(request, deadline)
         except Silent as silence:
             self._silences.begin(self.peer, silence)
             raise
@@ -117,7 +88,7 @@ class WithCopy:
                 if current := shelf.lease():
                     shelf.sign(replace(current, contact=now))
 
-    def _from_copy(self, ask: Ask[R], deadline: float, reason: Unreachable) -> R:
+    def _from_copy(self, request: Request[R], deadline: float, reason: Unreachable) -> R:
         lease = self._shelf.lease()
         held = frozenset(loan.workspace for loan in lease.in_force()) if lease else None
         if not lease or not held:
@@ -126,7 +97,8 @@ class WithCopy:
             raise type(reason)(f"{reason}; its copy is out of date, and unused until the next pull")
         try:
             with closing(self._shelf.open()) as copy:
-                reply = ask(copy.reach(self.device, Scope(held)), deadline)
+                viewer = copy.viewer(Owner()).only(held)
+                reply = LocalReach(copy, self.device, viewer).ask(request, deadline)
         except (StorageError, OSError) as error:
             if isinstance(error, Damaged):
                 self._shelf.delete()
@@ -137,6 +109,6 @@ class WithCopy:
 
     def _gaps(self, lease: Lease, held: frozenset[str]) -> list[str]:
         gaps = [] if lease.finished else ["the copy is unfinished"]
-        if missing := sum(workspace.id not in held for workspace in self._mount.known()):
+        if missing := sum(workspace.id not in held for workspace in self._mount.known):
             gaps.append(f"the copy leaves out {missing} of its origins")
         return gaps

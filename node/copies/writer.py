@@ -6,13 +6,12 @@ from collections.abc import Sequence
 
 import msgspec
 
-from memspace.node.access.viewer import DOCUMENT
 from memspace.node.archive import changes, forgetting
 from memspace.node.archive.blobs import Body, Light, Outline, to_milliseconds
 from memspace.node.copies.copy import Copy, pack_record, unpack_record
 from memspace.node.mesh.wire.requests import CopiedWorkspace, Place, RecordExtras
 from memspace.origin.plain_text import one_line
-from memspace.origin.record import Record
+from memspace.origin.record import DOCUMENT, Record
 
 TRACES_SECONDS = 86_400
 """How long traces of documents' old chunks are put up with, since every edit leaves some."""

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from functools import cache
 from hashlib import sha256
 
-from memspace.node.access.viewer import DOCUMENT
 from memspace.node.system.database import Database
 from memspace.origin.answer import Hit
+from memspace.origin.record import DOCUMENT
 
 LARGEST_FILE = 2**20
 

@@ -9,14 +9,13 @@ from time import time
 from msgspec import Struct
 
 from memspace.node.archive import forgetting
+from memspace.node.archive.archive import Archive
 from memspace.node.archive.writer import Writer
 from memspace.node.documents import chunking
 from memspace.node.documents.freshness import LARGEST_FILE, digest_of, read_file, stamp_of
 from memspace.node.documents.library import Destination, Document, Library
 from memspace.node.documents.territory import Territory
 from memspace.node.documents.walking import Reason, Survey, holds_dependencies
-from memspace.node.local.history import LocalHistory
-from memspace.node.sync.run import refresh_masks
 from memspace.node.system import paths
 from memspace.node.system.text import decode
 from memspace.origin.errors import NotFound
@@ -94,15 +93,12 @@ def _count(number: int, noun: str) -> str:
 _BATCH_BYTES = 2 * 2**20
 
 
-def index_root(archive: LocalHistory, territory: Territory, root: str) -> IndexReport:
-    refresh_masks(archive)
-    report = _Run(archive, territory, root).run()
-    _settle(archive)
-    return report
+def index_root(archive: Archive, territory: Territory, root: str) -> IndexReport:
+    return _Run(archive, territory, root).run()
 
 
-def remove_root(archive: LocalHistory, root: str) -> Removal:
-    library = Library(archive.db, archive.redactor)
+def remove_root(archive: Archive, root: str) -> Removal:
+    library = Library(archive)
     roots = library.roots()
     if root not in roots:
         raise NotFound(
@@ -123,7 +119,6 @@ def remove_root(archive: LocalHistory, root: str) -> Removal:
         for document in doomed:
             library.evict(document)
         forgetting.ask_for_cleaning(archive.db)
-    _settle(archive)
     return Removal(path=paths.normalise(root), removed=len(doomed), kept=len(stored) - len(doomed))
 
 
@@ -132,15 +127,11 @@ def _reaches(root: str, path: str) -> bool:
     return paths.is_within(path, root) and not any(map(holds_dependencies, between))
 
 
-def _settle(archive: LocalHistory) -> None:
-    archive.index.catch_up()
-    forgetting.compact(archive.db)
-
-
 class _Run:
-    def __init__(self, archive: LocalHistory, territory: Territory, root: str) -> None:
-        self._db, self._redactor, self._root = archive.db, archive.redactor, root
-        self._library = Library(archive.db, self._redactor)
+    def __init__(self, archive: Archive, territory: Territory, root: str) -> None:
+        self._archive, self._root = archive, root
+        self._db, self._redactor = archive.db, archive.redactor
+        self._library = Library(archive)
         self._stored = self._library.under(root)
         known = self._library.roots().get(root)
         if not (os.path.lexists(root) or self._stored or known):
@@ -164,7 +155,7 @@ class _Run:
             else:
                 self._library.drop_root(self._root)
         for batch in self._batches():
-            writer = Writer(self._db, self._redactor)
+            writer = Writer(self._archive)
             with writer.batch():
                 for path in batch:
                     self._update(writer, path)

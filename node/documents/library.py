@@ -8,18 +8,17 @@ from datetime import datetime
 from hashlib import sha256
 from typing import NamedTuple
 
-from memspace.node.access.viewer import DOCUMENT
+from memspace.node.access.choices import Forgotten
 from memspace.node.archive import forgetting
+from memspace.node.archive.archive import Archive
 from memspace.node.archive.blobs import from_milliseconds
 from memspace.node.archive.preparing import identity_of, prepare
 from memspace.node.archive.writer import Writer
 from memspace.node.documents.chunking import Chunk
 from memspace.node.sources.events import Session, Turn
 from memspace.node.system import paths
-from memspace.node.system.database import Database
-from memspace.origin.record import Part
+from memspace.origin.record import DOCUMENT, Part
 from memspace.origin.ref import session_key
-from memspace.privacy.redactor import Redactor
 
 
 class Document(NamedTuple):
@@ -42,9 +41,10 @@ class Destination(NamedTuple):
 class Library:
     """Writing needs the archive's lock, and for `store` a batch of the writer's."""
 
-    def __init__(self, db: Database, redactor: Redactor) -> None:
-        self._db = db
-        self._redactor = redactor
+    def __init__(self, archive: Archive) -> None:
+        self._db = db = archive.db
+        self._redactor = archive.redactor
+        self._forgotten = Forgotten(archive.choices)
         self._salt: str = db.value("SELECT salt FROM counters")
 
     def roots(self) -> dict[str, tuple[str, int]]:
@@ -104,8 +104,7 @@ class Library:
         return len(records)
 
     def is_forgotten(self, path: str) -> bool:
-        sql = "SELECT 1 FROM tombstones WHERE kind = 'document' AND key = ?"
-        return self._db.row(sql, (session_key(DOCUMENT, self._session_id(path)),)) is not None
+        return session_key(DOCUMENT, self._session_id(path)) in self._forgotten.targets("document")
 
     def tick_off(self, path: str, stamp: str, digest: bytes, reading: str, masked: bool) -> None:
         session = session_key(DOCUMENT, self._session_id(path))

@@ -3,8 +3,7 @@
 import os
 from pathlib import Path
 
-from memspace.node.archive.placing import Placer
-from memspace.node.local.history import LocalHistory
+from memspace.node.archive.archive import Archive
 from memspace.node.system import paths
 
 
@@ -15,7 +14,7 @@ def real_path(path: str | os.PathLike[str]) -> str:
 class Territory:
     """A workspace is known here by its top folder. All paths are real ones."""
 
-    def __init__(self, archive: LocalHistory, cwd: str) -> None:
+    def __init__(self, archive: Archive, cwd: str) -> None:
         self._archive = archive
         self._home = real_path(os.path.expanduser("~"))
         self._known: dict[str, str] = dict(archive.db.rows("SELECT path, workspace FROM checkouts"))
@@ -47,7 +46,7 @@ class Territory:
         if not _is_repository(top) and (known := self._workspace(top)):
             return known
         with self._archive.db.transaction():
-            workspace = Placer(self._archive.db, self._archive.redactor).place(top).workspace
+            workspace = self._archive.placer().place(top).workspace
         self._known[paths.normalise(top)] = workspace
         return workspace
 

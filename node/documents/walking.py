@@ -11,12 +11,11 @@ from typing import Literal, NamedTuple, Self
 
 from pathspec import GitIgnoreSpec
 
-from memspace.node.access.exclusions import Exclusions
+from memspace.node.archive.archive import Archive
 from memspace.node.documents.freshness import LARGEST_FILE, read_file
 from memspace.node.documents.territory import Territory, real_path
-from memspace.node.local.history import LocalHistory
 from memspace.node.sources.plugins import all_sources
-from memspace.node.sync import source_roots
+from memspace.node.sync.plan import source_roots
 from memspace.node.system import paths
 from memspace.node.system.text import decode
 
@@ -118,14 +117,14 @@ def holds_dependencies(folder: str) -> bool:
     return marked or posixpath.basename(folder) in _DEPENDENCIES
 
 
-def _places_of_history(archive: LocalHistory) -> set[str]:
+def _places_of_history(archive: Archive) -> set[str]:
     """As documents, transcripts would get around what is private, excluded or forgotten."""
     usual = [root for entry in all_sources() for root in entry.roots(archive.folder)]
     return set(map(real_path, [*usual, *source_roots(archive)]))
 
 
 class Survey:
-    def __init__(self, archive: LocalHistory, territory: Territory, root: str, top: str) -> None:
+    def __init__(self, archive: Archive, territory: Territory, root: str, top: str) -> None:
         self.files: dict[str, os.stat_result] = {}
         self.skipped: Counter[Reason] = Counter()
         """A folder counts once."""
@@ -134,7 +133,7 @@ class Survey:
         """Folders that may be indexed as roots of their own."""
         self._territory = territory
         self._top = top
-        self._exclusions = Exclusions(archive.config.exclude)
+        self._exclusions = archive.exclusions()
         self._own_state = real_path(archive.folder)
         self._histories = _places_of_history(archive)
         if os.path.exists(f"{top}/.git"):  # some tools keep their worktrees among their own files

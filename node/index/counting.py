@@ -6,10 +6,10 @@ from typing import NamedTuple
 from tantivy import Occur, Searcher
 from tantivy import Query as Clause
 
-from memspace.node.access.viewer import DOCUMENT
 from memspace.node.index.fields import any_of, term_clause
 from memspace.node.index.terms import SearchTerm
 from memspace.origin.ranking import FIELDS
+from memspace.origin.record import DOCUMENT
 
 COMMON = 2000
 """A term in more records tells sessions apart too little to be worth counting by session."""

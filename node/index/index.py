@@ -7,12 +7,12 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import tantivy
 
 from memspace.node.archive import changes
-from memspace.node.archive.reader import Reader
+from memspace.node.archive.archive import Archive
 from memspace.node.index.fields import FORMAT, MARKER, SCHEMA, as_document
 from memspace.node.index.snapshot import (
     IndexFailure,
@@ -22,14 +22,13 @@ from memspace.node.index.snapshot import (
     snapshot_of,
 )
 from memspace.node.index.words import STEMMER
-from memspace.node.recall.deciding import decider_for
-from memspace.node.recall.finding import labels_of
-from memspace.node.system.database import Database, StorageError
+from memspace.node.system.database import StorageError
 from memspace.node.system.home import write_private
+from memspace.node.system.locks import Busy
 from memspace.origin.record import Record
 
-if TYPE_CHECKING:
-    from memspace.node.archive.reader import Reader
+Labeller = Callable[[Record], set[str]]
+"""What to note about a record, so that it can be looked up by that."""
 
 _WRITER_BYTES = 64_000_000
 _LARGE_RECORD, _MOST_QUEUED = 2**17, 48 * 2**20
@@ -50,10 +49,11 @@ class _Change(NamedTuple):
 
 class Follower:
     def __init__(
-        self, db: Database, read_all: Callable[[], Reader], index: tantivy.Index, start: Position
+        self, archive: Archive, label: Labeller, index: tantivy.Index, start: Position
     ) -> None:
-        self._db = db
-        self._read_all = read_all
+        self._archive = archive
+        self._db = db = archive.db
+        self._label = label
         self._position = start
         index.register_tokenizer("words", STEMMER)
         self._writer = index.writer(_WRITER_BYTES, 1)
@@ -70,7 +70,7 @@ class Follower:
                 (after, self._newest),
             ):
                 self._delete(record)
-            reader = self._read_all()
+            reader = self._archive.masked_reader()
             while rows := self._db.rows(_CHANGED, (after, _BATCH)):
                 changed = {row[0]: _Change(*row[1:]) for row in rows}
                 for run in _runs(reader.records(list(changed))):
@@ -80,8 +80,7 @@ class Follower:
 
     def _index(self, run: list[tuple[int, Record]], changed: Mapping[int, _Change]) -> None:
         """Step by step, not record by record, for the sake of the processor's cache."""
-        decider = decider_for(self._position.markers)
-        labels = [labels_of(record, decider) for _, record in run]
+        labels = [self._label(record) for _, record in run]
         documents = [
             as_document(id_, record, changed[id_].workspace, changed[id_].touches.split(), own)
             for (id_, record), own in zip(run, labels, strict=True)
@@ -136,27 +135,23 @@ class Index:
     """Each build has a folder of its own, so readers keep the old one until the new is whole."""
 
     def __init__(
-        self,
-        folder: Path,
-        db: Database,
-        read_all: Callable[[], "Reader"],
-        markers: Callable[[], Mapping[str, str]],
-        caught_up: Callable[[], None],
+        self, archive: Archive, labeller: Callable[[str], Labeller], caught_up: Callable[[], None]
     ) -> None:
-        """`caught_up` lets what else is derived from the archive follow it too."""
+        """`labeller` takes the configured markers. `caught_up` lets other followers keep step."""
+        self._archive = archive
+        self._labeller = labeller
         self._caught_up = caught_up
-        self._markers = markers
-        self._folder = folder
-        self._db = db
-        self._read_all = read_all
+        self._folder = archive.folder / "index"
+        self._db = archive.db
         self._lock = threading.Lock()
         self._open: tuple[object, Snapshot] | None = None
 
     def goal(self) -> Position:
-        return Position(*changes.counters(self._db)[:3], markers=json.dumps(self._markers()))
+        markers = self._archive.config.decisions.markers
+        return Position(*changes.counters(self._db)[:3], markers=json.dumps(markers))
 
-    def snapshot(self) -> Snapshot | None:
-        """The last commit; None if there is none that can be read."""
+    def last_commit(self) -> Snapshot | None:
+        """None if there is none that can be read."""
         with self._lock:
             try:
                 build = self._current()
@@ -167,6 +162,18 @@ class Index:
             except (OSError, LookupError, TypeError, UnicodeError, IndexFailure):
                 self._open = None
             return self._open[1] if self._open and self._open[1].position.format == FORMAT else None
+
+    def snapshot(self, damaged: bool = False) -> Snapshot:
+        """The last commit, mended first if that needs no waiting."""
+        snapshot = None if damaged else self.last_commit()
+        if snapshot and snapshot.position == self.goal():
+            return snapshot
+        with suppress(Busy, OSError, StorageError), self._archive.writing(wait=0):
+            if damaged:
+                self.discard()
+            self.catch_up()
+            snapshot = self.last_commit()
+        return snapshot or self.snapshot_in_memory()
 
     def snapshot_in_memory(self) -> Snapshot:
         """For a reader that finds no index and may not write one."""
@@ -180,7 +187,7 @@ class Index:
     def catch_up(self) -> None:
         """Needs the archive's lock, as do `following` and `discard`."""
         for _ in range(4):  # damage may show only while writing; a scrub may follow a catch-up
-            snapshot = self.snapshot()
+            snapshot = self.last_commit()
             if snapshot and snapshot.position == self.goal():
                 self._sweep()
                 self._caught_up()
@@ -223,9 +230,8 @@ class Index:
     def close(self) -> None:
         self._open = None
 
-    def _follower(self, index: tantivy.Index, start: Position) -> "Follower":
-
-        return Follower(self._db, self._read_all, index, start)
+    def _follower(self, index: tantivy.Index, start: Position) -> Follower:
+        return Follower(self._archive, self._labeller(start.markers), index, start)
 
     @contextmanager
     def _discarding_on_failure(self) -> Iterator[None]:
@@ -239,7 +245,7 @@ class Index:
         return snapshot is not None and snapshot.position.sequence == self.goal().sequence
 
     def _resume(self, afresh: bool) -> tuple[Path, Position]:
-        snapshot, goal = self.snapshot(), self.goal()
+        snapshot, goal = self.last_commit(), self.goal()
         usable = snapshot and snapshot.position.epoch == goal.epoch and not afresh
         usable = usable and snapshot and snapshot.position.markers == goal.markers
         if snapshot and usable and snapshot.position.sequence <= goal.sequence:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple, Protocol, cast
 
 from msgspec.structs import replace
 from tantivy import DocAddress, Occur, Order
@@ -10,7 +10,15 @@ from tantivy import Query as Clause
 
 from memspace.node.archive.blobs import from_milliseconds
 from memspace.node.index.counting import Bounds
-from memspace.node.index.fields import FIELD_OF, NO_TIME, PASTED, SCHEMA, TITLED, term_clause
+from memspace.node.index.fields import (
+    FIELD_OF,
+    NO_TIME,
+    PASTED,
+    SCHEMA,
+    TITLED,
+    Passage,
+    term_clause,
+)
 from memspace.node.index.filters import filters_of
 from memspace.node.index.snapshot import Snapshot
 from memspace.node.index.terms import SearchTerm
@@ -18,34 +26,27 @@ from memspace.origin import ranking
 from memspace.origin.query import Query
 from memspace.origin.ranking import FIELDS, fused
 from memspace.origin.reach import Statistics, Term
-
-if TYPE_CHECKING:
-    from memspace.node.local.history import LocalHistory
-    from memspace.node.semantic.asking import Nearness
+from memspace.origin.record import Record
 
 NO_VECTORS = "no vectors, so only keywords were matched; `memspace embed` on that device makes them"
 
 
+class Nearness(Protocol):
+    """How near a query is to each record by meaning: all that a keyword search knows of it."""
+
+    def count(self, statistics: Statistics) -> None: ...
+
+    def nearest(self, narrowed: Clause | None) -> list[int]: ...
+
+    def similarities(self, record: int) -> tuple[float, float] | None: ...
+
+    def passage(self, id_: int, record: Record) -> Passage | None: ...
+
+
 class Meaning(NamedTuple):
-    nearness: "Nearness | None" = None
+    nearness: Nearness | None = None
     model: str | None = None
     note: str | None = None
-
-
-def meaning_for(
-    store: "LocalHistory",
-    snapshot: Snapshot,
-    bounds: Bounds,
-    query: Query,
-    peer_deadline: float | None,
-) -> Meaning:
-    if not query.semantic or not any(character.isalnum() for character in query.text):
-        return Meaning()
-    if not store.has_vectors:
-        return Meaning(note=NO_VECTORS)
-    from memspace.node.semantic.asking import meaning_of
-
-    return meaning_of(store, snapshot, bounds, query, peer_deadline)
 
 
 Hits = list[tuple[float, DocAddress]]

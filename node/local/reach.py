@@ -1,29 +1,34 @@
-"""The Reach of this machine's archive, as one reader may see it."""
+"""The Reach of this machine's archive, as one viewer may see it."""
 
-from typing import TYPE_CHECKING
+from typing import Any, cast
 
-from memspace.node.access.viewer import Scope
+from memspace.node.access.viewer import Viewer
 from memspace.node.archive.reader import Reader, spending
 from memspace.node.documents.freshness import mark_outdated
 from memspace.node.index.counting import Bounds
-from memspace.node.index.queries import meaning_for
+from memspace.node.index.queries import NO_VECTORS, Meaning
 from memspace.node.index.search import recount, search
 from memspace.node.index.snapshot import IndexFailure, Snapshot, index_failures
+from memspace.node.local.history import LocalHistory
 from memspace.origin.origin import OriginKind, Workspace
-from memspace.origin.query import Fetch, Query, Selection
+from memspace.origin.query import Selection
 from memspace.origin.reach import (
+    Fetch,
     Listing,
-    Page,
+    ListRequest,
+    ListSessions,
+    R,
+    Recall,
     RecallReply,
+    Reply,
+    Request,
+    Search,
     SearchReply,
     SessionList,
     Statistics,
+    Usage,
     UsageReply,
 )
-from memspace.origin.recall import RecallQuery
-
-if TYPE_CHECKING:
-    from memspace.node.local.history import LocalHistory
 
 _BEHIND = "a sync is under way, so the newest records may be missing"
 
@@ -31,78 +36,103 @@ _BEHIND = "a sync is under way, so the newest records may be missing"
 class LocalReach:
     kind: OriginKind = "local"
 
-    def __init__(self, history: "LocalHistory", device: str, scope: Scope, read: set[str]) -> None:
+    def __init__(
+        self, history: LocalHistory, device: str, viewer: Viewer, read: set[str] | None = None
+    ) -> None:
+        """`read` collects the names of the workspaces that it reads, for the audit log."""
         self.device = device
         self._history = history
-        self._scope = scope
-        self._read = read
+        self._viewer = viewer
+        self._read = set() if read is None else read
 
+    @property
     def known(self) -> list[Workspace]:
         return self._reader().workspaces()
 
-    def workspaces(self, deadline: float) -> Listing:
-        workspaces = self.known()
-        self._read.update(workspace.name for workspace in workspaces)
-        return Listing(origins=len(workspaces), workspaces=workspaces)
+    def ask(self, request: Request[R], deadline: float) -> R:
+        # The owner may wait for a long scan; a peer gets what there is when its time is up.
+        return cast(R, self._answer(request, deadline if self._viewer.text == "peer" else None))
 
-    def search(self, query: Query, selection: Selection, deadline: float) -> SearchReply:
-        chosen = self._chosen(selection)
-        if not chosen:
-            return SearchReply(statistics=Statistics())
-        bounds = self._bounds(chosen)
-        try:
-            return self._search(self._history.snapshot(), bounds, query, deadline)
-        except IndexFailure:
-            return self._search(self._history.snapshot(damaged=True), bounds, query, deadline)
-
-    def sessions(self, query: Query, selection: Selection, deadline: float) -> SessionList:
-        chosen = self._chosen(selection)
-        with self._history.db.transaction(write=False):
-            return SessionList(origins=len(chosen), sessions=self._reader().sessions(query, chosen))
-
-    def usage(self, query: Query, selection: Selection, deadline: float) -> UsageReply:
-        chosen = self._chosen(selection)
-        return UsageReply(origins=len(chosen), spending=spending(self._reader(), query, chosen))
-
-    def recall(self, inquiry: RecallQuery, selection: Selection, deadline: float) -> RecallReply:
-        from memspace.node.recall.answering import recollect
-
-        bounds = self._bounds(self._chosen(selection))
-        patience = deadline if self._scope.audience == "peer" else None
-        return recollect(self._history, self._reader(), inquiry, bounds, patience)
-
-    def fetch(self, request: Fetch, deadline: float) -> Page:
-        page = self._reader().page(request)
-        if page.session:
-            self._read.add(page.session.ref.workspace)
-        return page
+    def _answer(self, request: Request[Any], deadline: float | None) -> Reply:
+        match request:
+            case ListRequest():
+                workspaces = self.known
+                self._read.update(workspace.name for workspace in workspaces)
+                return Listing(origins=len(workspaces), workspaces=workspaces)
+            case Search():
+                return self._search(request, deadline)
+            case ListSessions():
+                chosen = self._chosen(request.selection)
+                with self._history.db.transaction(write=False):
+                    sessions = self._reader().sessions(request.query, chosen)
+                return SessionList(origins=len(chosen), sessions=sessions)
+            case Usage():
+                chosen = self._chosen(request.selection)
+                spent = spending(self._reader(), request.query, chosen)
+                return UsageReply(origins=len(chosen), spending=spent)
+            case Recall():
+                return self._recall(request, deadline)
+            case Fetch():
+                page = self._reader().page(request)
+                if page.session:
+                    self._read.add(page.session.ref.workspace)
+                return page
+        raise TypeError(f"no answer to a {type(request).__name__}")
 
     def _reader(self) -> Reader:
-        return self._history.reader(self.device, self._scope)
+        return self._history.reader(self.device, self._viewer)
 
     def _chosen(self, selection: Selection) -> list[str]:
         chosen = [id_ for id_ in self._reader().workspace_ids() if selection.covers(id_)]
         self._read.update(w.name for w in self._history.workspaces() if w.id in chosen)
         return chosen
 
-    def _bounds(self, chosen: list[str]) -> Bounds:
-        denied = {w.id for w in self._history.workspaces()} - self._scope.workspaces
-        return Bounds(frozenset(chosen), frozenset(denied), self._scope.undisclosed)
+    def _bounds(self, selection: Selection) -> Bounds:
+        viewer = self._viewer
+        denied = frozenset(w.id for w in self._history.workspaces()) - viewer.workspaces
+        return Bounds(frozenset(self._chosen(selection)), denied, self._reader().undisclosed)
 
-    def _search(
-        self, snapshot: Snapshot, bounds: Bounds, query: Query, deadline: float
+    def _recall(self, request: Recall, deadline: float | None) -> RecallReply:
+        from memspace.node.recall.answering import recollect
+
+        history, bounds = self._history, self._bounds(request.selection)
+        return recollect(
+            history.db, history.index, self._reader(), request.inquiry, bounds, deadline
+        )
+
+    def _search(self, request: Search, deadline: float | None) -> SearchReply:
+        bounds, index = self._bounds(request.selection), self._history.index
+        if not bounds.chosen:
+            return SearchReply(statistics=Statistics())
+        try:
+            return self._search_in(index.snapshot(), bounds, request, deadline)
+        except IndexFailure:
+            return self._search_in(index.snapshot(damaged=True), bounds, request, deadline)
+
+    def _search_in(
+        self, snapshot: Snapshot, bounds: Bounds, request: Search, deadline: float | None
     ) -> SearchReply:
         reader = self._reader()
-        # The owner may wait for a long scan; a peer gets what there is when its time is up.
-        patience = deadline if self._scope.audience == "peer" else None
         with index_failures():
-            meaning = meaning_for(self._history, snapshot, bounds, query, patience)
-            ballot = search(snapshot, reader, bounds, query, patience, meaning)
-        ballot.origins = len(bounds.chosen)
-        mark_outdated(self._history.db, (candidate.hit for candidate in ballot.candidates))
+            meaning = self._meaning(snapshot, bounds, request, deadline)
+            reply = search(snapshot, reader, bounds, request.query, deadline, meaning)
+        reply.origins = len(bounds.chosen)
+        mark_outdated(self._history.db, (candidate.hit for candidate in reply.candidates))
         position, goal = snapshot.position, self._history.index.goal()
         if reader.stale or (position.epoch, position.scrubs) != (goal.epoch, goal.scrubs):
-            ballot.statistics = recount(ballot)
+            reply.statistics = recount(reply)
         if position != goal:
-            ballot.note = "; ".join(filter(None, (ballot.note, _BEHIND)))
-        return ballot
+            reply.add_note(_BEHIND)
+        return reply
+
+    def _meaning(
+        self, snapshot: Snapshot, bounds: Bounds, request: Search, deadline: float | None
+    ) -> Meaning:
+        history, query = self._history, request.query
+        if not query.semantic or not any(character.isalnum() for character in query.text):
+            return Meaning()
+        if not history.has_vectors:
+            return Meaning(note=NO_VECTORS)
+        from memspace.node.semantic.asking import meaning_of
+
+        return meaning_of(history, history.vectors, snapshot, bounds, request, deadline)

@@ -6,8 +6,9 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from memspace.node.access.viewer import Scope
+from memspace.node.access.viewer import Viewer
 from memspace.node.archive.reader import VISIBLE
 from memspace.node.local.history import LocalHistory
 from memspace.node.sync.plan import enabled_sources
@@ -52,8 +53,8 @@ class Status(Struct, kw_only=True):
     sources: list[SourceStatus]
 
 
-def status_of(history: LocalHistory, device: str, scope: Scope, node_running: bool) -> Status:
-    rows = history.reader(device, scope).rows(
+def status_of(history: LocalHistory, device: str, viewer: Viewer, node_running: bool) -> Status:
+    rows = history.reader(device, viewer).rows(
         f"""SELECT s.source, count(DISTINCT r.session), count(*), sum(r.secrets)
             FROM records r JOIN sessions s ON s.key = r.session WHERE {VISIBLE} GROUP BY s.source"""
     )
@@ -73,7 +74,7 @@ def status_of(history: LocalHistory, device: str, scope: Scope, node_running: bo
         )
         for name in dict.fromkeys([*roots, *held])
     ]
-    return Status(
+    status = Status(
         device=device,
         home=str(history.folder),
         node_running=node_running,
@@ -82,12 +83,26 @@ def status_of(history: LocalHistory, device: str, scope: Scope, node_running: bo
         secrets=sum(secrets for *_, secrets in rows),
         archive_bytes=_size_of(history, "archive.db*"),
         index_bytes=_size_of(history, "index/*/*"),
-        semantic=_semantic_status(history, scope),
+        semantic=_semantic_status(history, viewer),
         sources=sources,
+    )
+    return _for_peer(status) if viewer.text == "peer" else status
+
+
+def _for_peer(status: Status) -> Status:
+    """It counts what is shared. Files, folders and sizes span all workspaces, so are blank."""
+    sources = [
+        replace(source, places=[], found=True, files=0, skipped={})
+        for source in status.sources
+        if source.records
+    ]
+    semantic = SemanticStatus(enabled=status.semantic.enabled, records=status.semantic.records)
+    return replace(
+        status, home="", archive_bytes=0, index_bytes=0, semantic=semantic, sources=sources
     )
 
 
-def _semantic_status(history: LocalHistory, scope: Scope) -> SemanticStatus:
+def _semantic_status(history: LocalHistory, viewer: Viewer) -> SemanticStatus:
     settings = history.config.semantic
     status = SemanticStatus(model=settings.model, bytes=_size_of(history, "vectors/*"))
     if settings.endpoint:
@@ -99,7 +114,7 @@ def _semantic_status(history: LocalHistory, scope: Scope) -> SemanticStatus:
         if history.has_vectors and (table := history.vectors.usable()):
             status.enabled, status.model = True, table.generation.model
             held = set(table.db.rows("SELECT record, sequence FROM records"))
-            rows = history.reader("", scope).rows(
+            rows = history.reader("", viewer).rows(
                 f"SELECT id, sequence FROM records r WHERE {VISIBLE}"
             )
             status.records = len(held.intersection(rows))

@@ -1,25 +1,23 @@
-"""Answers an Inquiry from an archive or an offline copy, within a reader's scope."""
+"""Answers a `RecallQuery` from an archive or an offline copy, within a reader's scope."""
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from memspace.node.archive.blobs import unpack_light
 from memspace.node.archive.reader import VISIBLE, Reader
 from memspace.node.index.counting import Bounds
+from memspace.node.index.index import Index
 from memspace.node.index.snapshot import IndexFailure, Snapshot, index_failures
 from memspace.node.recall.decisions import find_changes, find_decisions
 from memspace.node.recall.finding import Finder
 from memspace.node.recall.fixes import find_fixes
 from memspace.node.recall.notes import read_notes
+from memspace.node.system.database import Database
 from memspace.origin.plain_text import one_line
 from memspace.origin.query import Query
 from memspace.origin.reach import RecallReply
 from memspace.origin.recall import Quote, RecallQuery, Recap
 from memspace.origin.record import Record
-
-if TYPE_CHECKING:
-    from memspace.node.local.history import LocalHistory
 
 _MOST_PROMPTS = 8
 _LOOKED_AT = 500
@@ -95,7 +93,8 @@ _RECENT_DECISIONS = 12
 
 
 def recollect(
-    archive: "LocalHistory",
+    db: Database,
+    index: Index,
     reader: Reader,
     inquiry: RecallQuery,
     bounds: Bounds,
@@ -103,7 +102,7 @@ def recollect(
 ) -> RecallReply:
     workspaces = sorted(bounds.chosen)
     found = RecallReply(origins=len(workspaces))
-    with archive.db.transaction(write=False):
+    with db.transaction(write=False):
         if inquiry.notes:
             found.notes = read_notes(reader, workspaces, inquiry.note_history)
         if inquiry.recent:
@@ -114,15 +113,15 @@ def recollect(
         return found
 
     def add_lessons(snapshot: Snapshot) -> None:
-        with index_failures(), archive.db.transaction(write=False):
+        with index_failures(), db.transaction(write=False):
             _add_lessons(found, inquiry, Finder(snapshot, reader, bounds, deadline))
-        if snapshot.position != archive.index.goal() and not found.note:
+        if snapshot.position != index.goal() and not found.note:
             found.note = "a sync is under way, so the newest records may be missing"
 
     try:
-        add_lessons(archive.snapshot())
+        add_lessons(index.snapshot())
     except IndexFailure:
-        add_lessons(archive.snapshot(damaged=True))
+        add_lessons(index.snapshot(damaged=True))
     return found
 
 

@@ -5,9 +5,9 @@ import os
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
-from memspace.node.access.viewer import Scope
+from memspace.node.access.viewer import Owner
+from memspace.node.archive.archive import Archive
 from memspace.node.archive.reader import VISIBLE, Reader
-from memspace.node.local.history import LocalHistory
 from memspace.origin.notes import SOURCE, Note
 from memspace.origin.record import Author, NoteFacts, NoteKind, Part
 from memspace.origin.ref import Ref, session_key
@@ -46,19 +46,21 @@ def read_notes(reader: Reader, workspaces: Sequence[str], history: str | None = 
     ]
 
 
-def write_tombstone(
-    archive: LocalHistory, note: Note, author: Author, after: Sequence[Note]
-) -> Ref:
+def _raw_reader(archive: Archive, workspace: str) -> Reader:
+    return archive.reader("", archive.viewer(Owner(raw=True)).only([workspace]))
+
+
+def write_tombstone(archive: Archive, note: Note, author: Author, after: Sequence[Note]) -> Ref:
     """Forget a note of this archive where it lies, under its real key. Needs the archive's lock."""
     workspace = archive.workspace(note.ref.workspace).id
-    reader = archive.reader("", Scope(frozenset([workspace]), "raw"))
+    reader = _raw_reader(archive, workspace)
     session = note.ref.session
     key = next((n.key for n in read_notes(reader, [workspace]) if n.ref.session == session), None)
     return write_note(archive, workspace, key or note.key, None, note.kind, author, after, session)
 
 
 def write_note(
-    archive: LocalHistory,
+    archive: Archive,
     workspace: str,
     key: str,
     text: str | None,
@@ -77,7 +79,7 @@ def write_note(
     from memspace.node.archive.writer import Writer
     from memspace.node.sources.events import Session, Turn
 
-    db, reader = archive.db, archive.reader("", Scope(frozenset([workspace]), "raw"))
+    db, reader = archive.db, _raw_reader(archive, workspace)
     earlier = read_notes(reader, [workspace], history=key)
     current = [note for note in earlier if not note.superseded]
     living = [note for note in current if not note.forgotten]
@@ -95,7 +97,7 @@ def write_note(
     session_id = known or os.urandom(8).hex()
     parts = [] if text is None else [Part("summary", text)]
     turn = Turn(session_id=session_id, key=os.urandom(16).hex(), parts=parts, time=now, note=facts)
-    writer = Writer(db, archive.redactor)
+    writer = Writer(archive)
     with writer.batch():
         for note in current:
             if author == "person" or note.author == "agent" or note.forgotten:
@@ -108,5 +110,4 @@ def write_note(
             (workspace, session_key(SOURCE, session_id)),
         )
         writer.store(SOURCE, prepare(SOURCE, turn, archive.redactor))
-    archive.index.catch_up()
     return read_notes(reader, [workspace], history=key)[-1].ref

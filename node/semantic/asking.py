@@ -8,7 +8,7 @@ import re
 import time
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, cast
+from typing import cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -16,6 +16,7 @@ from tantivy import Query as Clause
 from tantivy import Searcher
 
 from memspace.node.archive import changes
+from memspace.node.archive.archive import Archive
 from memspace.node.index.counting import Bounds, ScopeCounts
 from memspace.node.index.fields import Passage
 from memspace.node.index.queries import NO_VECTORS, Meaning
@@ -26,13 +27,10 @@ from memspace.node.semantic.endpoint import is_loopback
 from memspace.node.semantic.generation import pieces
 from memspace.node.semantic.matrix import Floats, Integers, Matrix
 from memspace.node.semantic.table import Table
+from memspace.node.semantic.vectors import Vectors
 from memspace.node.system.database import StorageError
-from memspace.origin.query import Query
-from memspace.origin.reach import Statistics
+from memspace.origin.reach import Search, Statistics
 from memspace.origin.record import Record
-
-if TYPE_CHECKING:
-    from memspace.node.local.history import LocalHistory
 
 _WORD = re.compile(r"(?<![\w'’./-])([^\W\d_]{2,})(?:['’]s)?(?![\w'’/-]|\.\w)")
 _COMMON_SHARE = 0.1
@@ -146,40 +144,44 @@ _KEYWORDS = "so only keywords were matched"
 
 
 def meaning_of(
-    archive: "LocalHistory",
+    archive: Archive,
+    vectors: Vectors,
     snapshot: Snapshot,
     bounds: Bounds,
-    query: Query,
+    request: Search,
     peer_deadline: float | None,
 ) -> Meaning:
     """A failure becomes a note. Its cause may name a path or an address, so no peer gets that."""
     try:
-        if (table := archive.vectors.usable()) is None:
+        if (table := vectors.usable()) is None:
             return Meaning(note=NO_VECTORS)
-        return _compare(archive, table, snapshot, bounds, query, peer_deadline)
+        return _compare(archive, vectors, table, snapshot, bounds, request, peer_deadline)
     except (CannotEmbed, StorageError) as error:
         cause = f": {error}" if peer_deadline is None else ""
         return Meaning(note=f"semantic search failed, {_KEYWORDS}{cause}")
 
 
 def _compare(
-    archive: "LocalHistory",
+    archive: Archive,
+    vectors: Vectors,
     table: Table,
     snapshot: Snapshot,
     bounds: Bounds,
-    query: Query,
+    request: Search,
     peer_deadline: float | None,
 ) -> Meaning:
-    endpoint, seconds = archive.config.semantic.endpoint, None
+    endpoint, seconds, query = archive.config.semantic.endpoint, None, request.query
+    if endpoint and request.stays_here:
+        return Meaning(note=f"no query leaves a private workspace for the endpoint, {_KEYWORDS}")
     if peer_deadline is not None:
         if endpoint and not is_loopback(endpoint):
             return Meaning(note=f"it sends no other device's query to its endpoint, {_KEYWORDS}")
         seconds = (peer_deadline - time.monotonic()) / 2
     census = snapshot.census(bounds)
     subject = subject_of(archive.redactor.redact(query.text), census)
-    vector = archive.vectors.embed_query(table, subject, seconds)
+    vector = vectors.embed_query(table, subject, seconds)
 
-    matrix, counters = archive.vectors.matrix(table), changes.counters(archive.db)
+    matrix, counters = vectors.matrix(table), changes.counters(archive.db)
     if (matrix.epoch, archive.redactor.version) != (counters.epoch, counters.rules):
         return Meaning(note=f"its vectors await a sync, {_KEYWORDS}")
     changed = archive.db.rows("SELECT id FROM records WHERE sequence > ?", (matrix.sequence,))

@@ -1,17 +1,20 @@
-"""A store's vectors: opting in and out, and embedding what is missing."""
+"""An archive's vectors: opting in and out, and embedding what is missing."""
 
 import json
 import shutil
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from memspace.node.access.viewer import Scope
+from memspace.node.access import viewer
+from memspace.node.access.viewer import Viewer
 from memspace.node.archive import changes
+from memspace.node.archive.archive import Archive
 from memspace.node.archive.reader import VISIBLE, Reader, hide_home
 from memspace.node.semantic import generation as generations
 from memspace.node.semantic.embedder import STORED_AS, CannotEmbed, Embedder
@@ -22,7 +25,6 @@ from memspace.node.system.database import Damaged, StorageError
 from memspace.node.system.locks import locked
 
 if TYPE_CHECKING:
-    from memspace.node.local.history import LocalHistory
     from memspace.node.semantic.embedder import Floats
     from memspace.node.semantic.matrix import Matrix
 
@@ -42,11 +44,11 @@ class EmbedReport(Struct):
 
 
 class Vectors:
-    def __init__(self, archive: "LocalHistory") -> None:
+    def __init__(self, archive: Archive, folder: Path) -> None:
         self.threads = 0
         """For a local model; none means one for each core."""
         self._archive = archive
-        self._folder = archive.vectors_folder
+        self._folder = folder
         self._lock = threading.RLock()
         self._table: Table | None = None
         self._matrix: Matrix | None = None
@@ -94,7 +96,7 @@ class Vectors:
         """Vectors that cannot be made to follow the archive are dropped: they can be made again."""
         try:
             if table := self.table():
-                table.follow(self._archive.reader("", self._archive.whole_scope()))
+                table.follow(self._archive.masked_reader())
             else:
                 for orphan in self._folder.glob("*.db*"):
                     if generations.current(self._folder) is None:
@@ -115,7 +117,7 @@ class Vectors:
             return report
         with locked(self._archive.folder / "vectors.lock", wait):
             goal = self._goal(table)
-            table.follow(self._archive.reader("", self._archive.whole_scope()))
+            table.follow(self._archive.masked_reader())
             missing = self.missing(table)
             step = _RECORDS_IN_A_HURRY if seconds and table.generation.folder else _RECORDS_AT_ONCE
             started = time.monotonic()
@@ -188,19 +190,17 @@ class Vectors:
             )
         return vectors
 
-    def _scope(self, table: Table) -> Scope:
-        """Private workspaces never go to an endpoint."""
-        sent = table.generation.endpoint is not None
-        return Scope(
-            frozenset(w.id for w in self._archive.workspaces() if not (sent and w.private))
+    def _viewer(self, table: Table) -> Viewer:
+        return self._archive.viewer(
+            viewer.Embedder(is_endpoint=table.generation.endpoint is not None)
         )
 
     def _reader(self, table: Table) -> Reader:
-        return self._archive.reader("", self._scope(table))
+        return self._archive.reader("", self._viewer(table))
 
     def _goal(self, table: Table) -> str:
         return json.dumps(
-            [changes.counters(self._archive.db), sorted(self._scope(table).workspaces)]
+            [changes.counters(self._archive.db), sorted(self._viewer(table).workspaces)]
         )
 
     def _start_afresh(self) -> None:

@@ -19,7 +19,7 @@ from memspace.node.mesh.discovery.greeting import greeting
 from memspace.node.mesh.discovery.presence import announcing
 from memspace.node.mesh.server.server import Server
 from memspace.node.service.receiving import receiving
-from memspace.node.sync import source_roots, sync
+from memspace.node.sync.plan import source_roots
 from memspace.node.system import running
 from memspace.node.system.config import Config
 from memspace.node.system.home import Home
@@ -108,7 +108,7 @@ class Node:
         """Waits for any other writer, who may have missed the latest change."""
         while True:
             with suppress(Busy):
-                sync(self._history, wait=_RETRY_SECONDS)
+                self._history.sync(_RETRY_SECONDS)
                 self._synced.set()
                 return
 

@@ -26,16 +26,16 @@ def request_sync() -> "subprocess.Popen[bytes] | None":
 
 
 def _sync_when_free() -> None:
-    from memspace.node.local.history import LONGEST_WAIT_SECONDS, LocalHistory
-    from memspace.node.sync import sync
+    from memspace.node.archive.archive import LONGEST_WAIT_SECONDS
+    from memspace.node.local.history import LocalHistory
 
     home = Home()
     with ExitStack() as stack:
         with locked(home.create() / _QUEUE, wait=0.2):
             history = stack.enter_context(closing(LocalHistory.open(home)))
             with history.writing(LONGEST_WAIT_SECONDS):
-                pass  # leave the queue before looking at the files, so no later nudge is lost
-        sync(history, LONGEST_WAIT_SECONDS)
+                pass  # leave the queue before looking at the files, so no later request is lost
+        history.sync()
 
 
 if __name__ == "__main__":

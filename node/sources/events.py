@@ -23,6 +23,8 @@ class Session(Struct, kw_only=True):
     fork_of: str | None = None
     remote: str | None = None
     """The git remote, where the tool recorded one."""
+    repository: str | None = None
+    """The main checkout of the repository that `cwd` lay in, where the tool recorded it."""
 
 
 class ModelCall(Struct, kw_only=True, gc=False):

@@ -11,7 +11,7 @@ from memspace.node.sources.plugins import all_sources
 from memspace.node.sources.source import SourceFile
 
 if TYPE_CHECKING:  # the workers import this module, and need no store
-    from memspace.node.local.history import LocalHistory
+    from memspace.node.archive.archive import Archive
 
 UNREAD = "unread"
 """The stamp of a file that could not be opened, which no later stamp equals."""
@@ -41,7 +41,7 @@ class _Known(NamedTuple):
         return int(self.stamp.partition(":")[0]) if ":" in self.stamp else 0
 
 
-def enabled_sources(archive: "LocalHistory") -> list[Entry]:
+def enabled_sources(archive: "Archive") -> list[Entry]:
     config = archive.config
     return [
         entry._replace(places=(*_own_places(entry), *config.sources[entry.name].paths))
@@ -57,11 +57,11 @@ def _own_places(entry: Entry) -> list[str]:
     return [place for place in entry.places if place.startswith("${MEMSPACE_HOME}")]
 
 
-def source_roots(archive: "LocalHistory") -> list[Path]:
+def source_roots(archive: "Archive") -> list[Path]:
     return [root for entry in enabled_sources(archive) for root in entry.roots(archive.folder)]
 
 
-def plan(archive: "LocalHistory") -> list[Job]:
+def plan(archive: "Archive") -> list[Job]:
     exclude = archive.config.exclude
     exclusions = _digest((exclude.folders, exclude.commands))
     return [
@@ -69,7 +69,7 @@ def plan(archive: "LocalHistory") -> list[Job]:
     ]
 
 
-def _jobs_of(archive: "LocalHistory", entry: Entry, exclusions: str) -> Iterator[Job]:
+def _jobs_of(archive: "Archive", entry: Entry, exclusions: str) -> Iterator[Job]:
     roots = [root for root in entry.roots(archive.folder) if os.path.exists(root)]
     if not roots:
         return

@@ -32,7 +32,6 @@ from memspace.node.sources.events import (
 from memspace.node.sources.kit.lines import TooLarge
 from memspace.node.sources.kit.values import SHAPE_ERRORS
 from memspace.node.sync.plan import Job
-from memspace.node.system.config import Config
 from memspace.node.system.text import whole_characters
 from memspace.privacy.redactor import Redactor
 
@@ -75,8 +74,8 @@ class _Resumption(Struct, array_like=True):
 
 
 class FileReader:
-    def __init__(self, config: Config, redactor: Redactor) -> None:
-        self._exclusions = Exclusions(config.exclude)
+    def __init__(self, exclusions: Exclusions, redactor: Redactor) -> None:
+        self._exclusions = exclusions
         self._redactor = redactor
 
     def read(self, job: Job) -> Iterator[Outcome]:
@@ -148,7 +147,7 @@ class FileReader:
         match event:
             case Session():
                 with_parent = not event.cwd and event.parent_id in excluded
-                if with_parent or self._exclusions.covers(event.cwd):
+                if with_parent or self._exclusions.covers_session(event):
                     excluded.add(event.id)
                 return [] if event.id in excluded else [_checked(event)]
             case Turn():

@@ -1,15 +1,13 @@
 """One sync, from the lock to the index."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from memspace.node.archive import changes, forgetting
+from memspace.node.archive.archive import Archive
+from memspace.node.index.index import Index
 from memspace.node.sync.plan import Job, plan
-
-if TYPE_CHECKING:
-    from memspace.node.local.history import LocalHistory
 
 Progress = Callable[[int, int], None]
 """Called with the bytes read so far, and the bytes to read in all."""
@@ -27,26 +25,30 @@ class SyncReport(Struct):
 
 
 def sync(
-    archive: "LocalHistory",
-    wait: float,
+    archive: Archive,
+    index: Index,
     progress: Progress | None = None,
     *,
     reparse: bool = False,
     only: list[Job] | None = None,
 ) -> SyncReport:
-    """`reparse` reads unchanged files again. `only` takes the place of looking for what changed."""
-    with archive.writing(wait):
-        if reparse:
-            archive.db.run("UPDATE files SET reading = ''")
-        refresh_masks(archive)
-        jobs = plan(archive) if only is None else only
-        report = _read_and_store(archive, jobs, progress) if jobs else SyncReport()
-        archive.index.catch_up()
-        forgetting.compact(archive.db)
+    """Needs the archive's lock. `reparse` reads unchanged files again; `only` reads no others."""
+    if reparse:
+        archive.db.run("UPDATE files SET reading = ''")
+    forgetting.erase_forgotten(archive)
+    refresh_masks(archive)
+    if archive.config.exclude.folders:
+        from memspace.node.access.exclusions import follow_excluded
+
+        follow_excluded(archive.config.exclude, archive.choices)
+    jobs = plan(archive) if only is None else only
+    report = _read_and_store(archive, index, jobs, progress) if jobs else SyncReport()
+    index.catch_up()
+    forgetting.compact(archive.db)
     return report
 
 
-def refresh_masks(archive: "LocalHistory") -> None:
+def refresh_masks(archive: Archive) -> None:
     """Whoever writes does this first, under the lock, in case the rules have changed."""
     redactor = archive.redactor
     if changes.counters(archive.db).rules != redactor.version:
@@ -56,26 +58,27 @@ def refresh_masks(archive: "LocalHistory") -> None:
 
 
 def _read_and_store(
-    archive: "LocalHistory", jobs: list[Job], progress: Progress | None
+    archive: Archive, index: Index, jobs: list[Job], progress: Progress | None
 ) -> SyncReport:
     # Most syncs find nothing new, and should not pay for these imports.
     from memspace.node.archive.writer import Writer
     from memspace.node.sync.reading import FileReader
     from memspace.node.sync.storing import Storer
 
-    config, redactor = archive.config, archive.redactor
-    total = sum(job.size for job in jobs)
+    archive.refresh_refusals()
+    exclusions, total = archive.exclusions(), sum(job.size for job in jobs)
     if total > _PARALLEL_BYTES and len(jobs) > 1:
         from memspace.node.sync.workers import read_in_parallel
 
-        files = read_in_parallel(jobs, config, redactor)
+        files = read_in_parallel(jobs, exclusions, archive.redactor)
     else:
-        reader = FileReader(config, redactor)
+        reader = FileReader(exclusions, archive.redactor)
         files = ((job, reader.read(job)) for job in jobs)
-    writer = Writer(archive.db, redactor)
+    writer = Writer(archive)
     storer = Storer(archive.db, writer)
-    with archive.index.following() as follow:
+    with index.following() as follow:
         for _ in storer.batches(files):
+            forgetting.erase_forgotten(archive)
             follow()
             if progress:
                 progress(storer.bytes_read, total)

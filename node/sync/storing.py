@@ -51,9 +51,8 @@ class Storer:
         if not self._consumed:
             return
         # Ordinary commits may be lost to a power cut, and are then read again. These cannot be.
-        self._db.run("PRAGMA synchronous = FULL")
-        self._db.run(f"PRAGMA user_version = {self._db.value('PRAGMA user_version')}")
-        self._db.run("PRAGMA synchronous = NORMAL")
+        with self._db.transaction(durable=True):
+            self._db.run(f"PRAGMA user_version = {self._db.value('PRAGMA user_version')}")
         while self._consumed:
             with suppress(FileNotFoundError):
                 os.unlink(self._consumed.pop())

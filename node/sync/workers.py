@@ -14,11 +14,12 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from copy import deepcopy
 from queue import SimpleQueue
 
+from memspace.node.access.exclusions import Exclusions
 from memspace.node.sync.plan import Job
 from memspace.node.sync.reading import FileReader, Outcome
-from memspace.node.system.config import Config
 from memspace.privacy.redactor import Redactor
 
 _BUNDLE_BYTES = 2 * 2**20
@@ -29,8 +30,8 @@ _MOST_WORKERS = 4
 
 
 class _Worker:
-    def __init__(self, config: Config, redactor: Redactor) -> None:
-        self._settings = config, redactor
+    def __init__(self, exclusions: Exclusions, redactor: Redactor) -> None:
+        self._settings = exclusions, redactor
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
@@ -56,10 +57,12 @@ class _Worker:
 
 
 def read_in_parallel(
-    jobs: Sequence[Job], config: Config, redactor: Redactor
+    jobs: Sequence[Job], exclusions: Exclusions, redactor: Redactor
 ) -> Iterator[tuple[Job, Iterable[Outcome]]]:
-    here = FileReader(config, redactor)
-    workers = [_Worker(config, redactor) for _ in range(min(os.cpu_count() or 1, _MOST_WORKERS))]
+    here = FileReader(deepcopy(exclusions), redactor)  # its caches grow while threads pickle them
+    workers = [
+        _Worker(exclusions, redactor) for _ in range(min(os.cpu_count() or 1, _MOST_WORKERS))
+    ]
     idle: SimpleQueue[_Worker] = SimpleQueue()
     for worker in workers:
         idle.put(worker)

@@ -90,6 +90,12 @@ def migrate(path: Path, steps: Sequence[Migration], busy_seconds: float) -> None
         database.enable_wal()  # last, so that a draft is whole without a log
 
 
+def folder_of(database: "sqlite_utils.Database") -> Path | None:
+    """For a migration: where the file lies, unless it is only being made."""
+    path = Path(database.execute("PRAGMA database_list").fetchone()[2])
+    return path.parent if path.suffix == ".db" else None
+
+
 def columns_after(steps: Sequence[Migration]) -> set[tuple[str, str]]:
     """What `COLUMNS` finds in an intact file."""
     import sqlite_utils
@@ -184,13 +190,18 @@ class Database:
             raise self._explain(error) from None
 
     @contextmanager
-    def transaction(self, write: bool = True) -> Iterator[None]:
-        """All or nothing, or for reading one consistent view. An inner one joins the outer."""
+    def transaction(self, write: bool = True, durable: bool = False) -> Iterator[None]:
+        """All or nothing, or for reading one consistent view. An inner one joins the outer.
+
+        An ordinary one may be lost to a power cut; a `durable` one may not.
+        """
         with self._advice():
             nested = self._connection.in_transaction
         if nested:
             yield
             return
+        if durable:
+            self.run("PRAGMA synchronous = FULL")
         self.run("BEGIN IMMEDIATE" if write else "BEGIN")
         connection = self._connection
         try:
@@ -199,6 +210,17 @@ class Database:
         finally:
             with connection.lock:
                 connection.rollback()
+                if durable:
+                    connection.execute("PRAGMA synchronous = NORMAL")
+
+    @contextmanager
+    def waiting(self, seconds: float) -> Iterator[None]:
+        """Within it, this thread waits no longer for another program's write to end."""
+        self.run(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
+        try:
+            yield
+        finally:
+            self.run(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000:.0f}")
 
     def is_intact(self) -> bool:
         """Reads the whole file. SQLite's own check takes any name for a column's."""

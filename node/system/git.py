@@ -1,17 +1,34 @@
-"""What a checkout says about its repository, read from its files: git itself is too slow."""
+"""What a checkout says about its repository. Git itself is too slow for what its files tell."""
 
 import os
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 _REMOTE = re.compile(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*"?([^"\n]+)', re.MULTILINE)
 _URL = re.compile(r"(?:\w[\w+.-]*://(?:.*@)?([^/:]+)(?::\d*)?/|(?:.*@)?([^/:\\]{2,}):)([^?#]+)")
+_GIT_SECONDS = 30
 
 
 class Repository(NamedTuple):
     root: str
     """The main checkout, also when asked about a worktree."""
-    remote: str | None
+    git_dir: str
+    urls: list[str]
+    """Of its remotes, `origin` first."""
+
+    @property
+    def remote(self) -> str | None:
+        return normalise_remote(self.urls[0]) if self.urls else None
+
+    def worktrees(self) -> list[str]:
+        """Deleted ones too, until git prunes them."""
+        folder = os.path.join(self.git_dir, "worktrees")
+        with suppress(OSError):
+            entries = [os.path.join(folder, name) for name in os.listdir(folder)]
+            links = [(entry, _text_of(os.path.join(entry, "gitdir")).strip()) for entry in entries]
+            return [os.path.dirname(os.path.join(entry, link)) for entry, link in links if link]
+        return []
 
 
 def repository_at(folder: str) -> Repository | None:
@@ -28,9 +45,30 @@ def repository_at(folder: str) -> Repository | None:
             git_dir = os.path.normpath(os.path.join(git_dir, common))
             hidden = os.path.basename(git_dir) in (".git", ".bare")
             root = os.path.dirname(git_dir) if hidden else git_dir
-    remotes = dict(_REMOTE.findall(_text_of(os.path.join(git_dir, "config"))))
-    url = remotes.get("origin") or next(iter(remotes.values()), None)
-    return Repository(root, normalise_remote(url))
+    remotes = _REMOTE.findall(_text_of(os.path.join(git_dir, "config")))
+    remotes.sort(key=lambda remote: remote[0] != "origin")
+    return Repository(root, git_dir, [url.strip() for _, url in remotes])
+
+
+def first_commit(repository: Repository) -> str | None:
+    """Along first parents, so that a library that was merged in does not count."""
+    if not os.path.isdir(os.path.join(repository.git_dir, "objects")):
+        return None
+    import subprocess
+
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    asked = ["rev-list", "--max-parents=0", "--first-parent", "HEAD", "--"]
+    try:
+        done = subprocess.run(
+            ["git", "-c", "protocol.allow=never", f"--git-dir={repository.git_dir}", *asked],
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_GIT_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout.decode("ascii", "replace").strip() or None
 
 
 def normalise_remote(url: str | None) -> str | None:

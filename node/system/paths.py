@@ -2,10 +2,13 @@
 
 import posixpath
 import re
+import sys
+import unicodedata
 
 from memspace.node.system.text import whole_characters
 
 _WINDOWS = re.compile(r"(?:\\\\\?\\)?(?:([A-Za-z]):[\\/]|\\\\)")
+_IGNORING_CASE = ("darwin", "win32")
 
 
 def normalise(path: str) -> str:
@@ -14,6 +17,16 @@ def normalise(path: str) -> str:
         drive = f"{windows[1].upper()}:/" if windows[1] else "//"
         path = drive + path[windows.end() :].replace("\\", "/")
     return posixpath.normpath(path if path.isascii() else whole_characters(path))
+
+
+def comparable(path: str) -> str:
+    """Equal for two normalised paths that their file system may take for one."""
+    path = path if path.isascii() else unicodedata.normalize("NFC", path)
+    return path.casefold() if sys.platform in _IGNORING_CASE or is_on_windows(path) else path
+
+
+def is_on_windows(path: str) -> bool:
+    return _WINDOWS.match(path) is not None or path.startswith("//")
 
 
 def is_absolute(path: str) -> bool:

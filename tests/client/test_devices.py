@@ -7,6 +7,7 @@ import select
 import pytest
 
 from memspace.node.system.running import listening_node
+from memspace.origin.reach import ListRequest
 from support.cli import run
 from support.nodes import PATIENCE, pair, soon
 
@@ -101,7 +102,7 @@ def test_share_list_shows_exceptions_copies_and_expiry(desk, laptop):
     on(desk, *add, "--all", "--except", "payroll", "--copy", "--expires", "2999-05-01")
     on(desk, *add, "blog")
     assert on(desk, "share", "list").out == (
-        "laptop can read blog; global, orders and any later workspace "
+        "laptop can read blog (until 2999-05-01 23:59); global, orders and any later workspace "
         "(may copy, until 2999-05-01 23:59), but not home, payroll, unplaced.\n"
     )
     for misuse in (["--except", "blog"], ["--all", "--expires", "yesterday"]):
@@ -146,5 +147,5 @@ def test_enter_alone_is_the_careful_answer(network, desk, answers, origins):
     with host.devices.pairing(invite=True) as pairing:
         questions = ("(all, some, none)", "offline copy")
         converse(desk, ["pair", pairing.code], *zip(questions, answers, strict=False))
-    assert host.mount("desk").workspaces(soon()).origins == origins
+    assert host.mount("desk").ask(ListRequest(), soon()).origins == origins
     assert not desk.devices.shares()[0].copy

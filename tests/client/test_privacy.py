@@ -26,7 +26,7 @@ def files_holding(folder, text):
 
 def indexed(memory, word):
     """Whether the index's files hold the word, even in a deleted document."""
-    searcher = memory.history.snapshot().searcher
+    searcher = memory.history.index.snapshot().searcher
     fields = ("title", "prompt", "reply", "command", "output")
     return any(searcher.doc_freq(field, word.lower()) for field in fields)
 

@@ -49,7 +49,7 @@ def assert_whole(release, opened):
     (hit,) = opened.search("部署", within="@starred").hits
     assert "badge [REDACTED:badge]" in hit.title
     assert [w.name for w in opened.devices.shares()[0].workspaces] == ["global", "orders"]
-    assert opened.history.workspace("diary").private
+    assert "private" in next(o.detail for o in opened.origins().origins if o.name == "desk/diary")
 
 
 def test_its_archive_and_config_open_whole(release, opened):

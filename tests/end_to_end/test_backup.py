@@ -93,8 +93,10 @@ def test_a_folder_whose_name_is_not_utf8_takes_a_backup(backup, tmp_path):
 
 
 def test_what_a_new_machine_forgot_of_its_own_home_is_not_the_backups(home, tmp_path):
-    Transcript(home, cwd=home).prompt("asked at home").save()
+    path = Transcript(home, cwd=home).prompt("asked at home").save()
     run("backup", tmp_path / "backup")
+    path.unlink()
+    Transcript(home, "new", cwd=home).prompt("one").prompt("a later one").save()
     with Memory(tmp_path / "new") as new:
         new.privacy.forget("home")
     assert backups.restore(tmp_path / "backup", home=tmp_path / "new").records == 1

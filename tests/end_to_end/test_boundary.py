@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from memspace.client import Memory
 from memspace.origin.answer import as_json
 from memspace.origin.errors import Refused
-from memspace.origin.query import EVERYTHING, Fetch, Query
+from memspace.origin.query import Query
+from memspace.origin.reach import Fetch, ListRequest, ListSessions, Search
 from support.claude import Transcript
 from support.fake_secrets import github_token, password
 from support.nodes import pair, soon
@@ -42,13 +43,13 @@ def test_archives_that_differ_only_in_secrets_give_identical_replies(network):
     @given(st.lists(words, max_size=3), st.none() | prefixes.filter(str.isalnum))
     def same_replies(text, regex):
         query = Query(text=" ".join(text), regex=regex)
-        first, second = (as_json(mount.search(query, EVERYTHING, soon())) for mount in mounts)
+        first, second = (as_json(mount.ask(Search(query), soon())) for mount in mounts)
         assert first == second
 
     same_replies()
-    listed = [mount.sessions(Query(), EVERYTHING, soon()) for mount in mounts]
+    listed = [mount.ask(ListSessions(Query()), soon()) for mount in mounts]
     request = Fetch(ref=listed[0].sessions[0].ref)
-    pages = [as_json(mount.fetch(request, soon())) for mount in mounts]
+    pages = [as_json(mount.ask(request, soon())) for mount in mounts]
     assert as_json(listed[0]) == as_json(listed[1]) and pages[0] == pages[1]
     assert "deploy with" in pages[0] and "axolotl" not in pages[0]
 
@@ -66,10 +67,10 @@ def test_the_owner_sees_exactly_what_the_peer_sees(network):
 def test_the_audit_tells_of_calls_and_changes_but_holds_no_text(network):
     desk, laptop = shared(network, "laptop", 1)
     mount = laptop.mount("desk")
-    mount.search(Query(text="deploy narwhal"), EVERYTHING, soon())
+    mount.ask(Search(Query(text="deploy narwhal")), soon())
     desk.devices.remove("laptop")
     with pytest.raises(Refused):
-        mount.search(Query(text="narwhal"), EVERYTHING, soon())
+        mount.ask(Search(Query(text="narwhal")), soon())
 
     entries = desk.json("audit")
     search = next(entry for entry in entries if entry["action"] == "Search")
@@ -86,7 +87,7 @@ def test_a_private_workspace_is_never_shared_nor_is_mixed_history_then(network):
     desk.devices.share_all("laptop")
 
     def origins():
-        return {w.name for w in laptop.mount("desk").workspaces(soon()).workspaces}
+        return {w.name for w in laptop.mount("desk").ask(ListRequest(), soon()).workspaces}
 
     assert origins() == {"orders", "diary", "home"}
     with desk.here(), Memory() as memory:

@@ -4,6 +4,7 @@ import pytest
 
 from memspace.origin.errors import NotFound
 from memspace.origin.query import Query, Selection
+from memspace.origin.reach import ListRequest, Search
 from support.copies import cached, files_holding, memory_of
 from support.nodes import Network, pair, soon
 
@@ -27,8 +28,10 @@ def test_undisclosed_documents_change_nothing_that_a_peer_gets(two):
     desk.devices.share_all("laptop", copy=True)
 
     def seen():
-        ballot = laptop.mount("desk").search(Query(text="quokka"), Selection(), soon())
-        listed = here.sessions(sources="doc"), laptop.mount("desk").workspaces(soon())
+        ballot = laptop.mount("desk").ask(
+            Search(Query(text="quokka"), selection=Selection()), soon()
+        )
+        listed = here.sessions(sources="doc"), laptop.mount("desk").ask(ListRequest(), soon())
         return ballot, here.search("quokka"), here.search(), listed
 
     before = seen()

@@ -22,7 +22,8 @@ def owner():
 
 def work_in(home, *folders):
     for folder in folders:
-        Transcript(home, folder.replace("/", "-"), cwd=f"/w/{folder}").prompt(folder).save()
+        (home / "w" / folder).mkdir(parents=True, exist_ok=True)
+        Transcript(home, folder.replace("/", "-"), cwd=home / "w" / folder).prompt(folder).save()
 
 
 def read_by_laptop():
@@ -49,10 +50,10 @@ def backup(state, tmp_path):
 
 def test_the_folders_in_a_private_one_are_private_until_each_is_freed(state, home):
     work_in(home, "diary", "diary/2025", "diary-tools")
-    assert "also private: 2025." in run("origin", "private", "diary").out
+    assert "Also private, in its folder or project: 2025." in run("origin", "private", "diary").out
     work_in(home, "diary/2026")
     assert read_by_laptop() == ["api", "diary-tools", "old"]
-    assert "still private: 2025, 2026." in run("origin", "private", "diary", "--off").out
+    assert "project: 2025, 2026." in run("origin", "private", "diary", "--off").out
     run("origin", "private", "2025", "--off")
     assert read_by_laptop() == ["api", "diary", "diary-tools", "diary/2025", "old"]
 
@@ -65,7 +66,7 @@ def test_an_exception_covers_the_folders_in_it_unless_they_are_named(state, home
     assert read_by_laptop() == ["api", "old/public"]
 
 
-@pytest.mark.parametrize("terms", [{"docs": True}, {"copy": True}, {"expires": None}])
+@pytest.mark.parametrize("terms", [{"docs": True}, {"copy": True}, {"expires": "never"}])
 def test_a_merge_asks_before_it_widens_the_terms(state, terms):
     with owner() as memory:
         memory.devices.share("laptop", ["old"], expires="2h")
@@ -102,18 +103,31 @@ def test_a_restore_does_not_pair_a_removed_device_again(backup):
 
 
 @pytest.mark.parametrize("restoring", [False, True])
-def test_nothing_is_shared_once_the_archive_was_moved_aside(backup, state, restoring):
+def test_the_choices_outlive_the_archive(backup, state, home, restoring):
+    work_in(home, "client", "regret")
+    run("origin", "private", "old")
+    run("share", "remove", "client", "--with", "laptop")
+    run("forget", "regret", "--yes")
     (state / "archive.db").rename(state / "aside")
-    assert not restoring or backups.restore(backup).grants_withdrawn
-    assert read_by_laptop() == []
-    assert "the archive was lost" in run("audit").out
+    assert not restoring or not backups.restore(backup).grants_withdrawn
+    assert read_by_laptop() == ["api"]
+    assert run("origin", "private", "old", "--off").status == 0
+    assert read_by_laptop() == ["api", "old"]
 
 
-def test_damaged_pairings_are_restored_without_their_grants(backup, state):
+def test_damaged_pairings_are_restored_with_the_grants_of_today(backup, state):
+    run("share", "remove", "old", "--with", "laptop")
     (state / "mesh.db").write_bytes(b"not a database" * 1000)
     report = backups.restore(backup, replace=True)
-    assert (report.paired, report.grants_withdrawn) == (["laptop"], True)
-    assert "mesh.db" in os.listdir(report.set_aside) and read_by_laptop() == []
+    assert (report.paired, report.grants_withdrawn) == (["laptop"], False)
+    assert "mesh.db" in os.listdir(report.set_aside) and read_by_laptop() == ["api"]
+
+
+def test_with_damaged_choices_a_restore_shares_nothing(backup, state):
+    (state / "choices.db").write_bytes(b"not a database" * 1000)
+    report = backups.restore(backup, replace=True)
+    assert report.grants_withdrawn and "choices.db" in os.listdir(report.set_aside)
+    assert read_by_laptop() == []
 
 
 def test_a_restore_does_not_bring_back_a_forgotten_workspaces_documents(home, tmp_path):
@@ -165,7 +179,8 @@ def test_merging_an_excepted_workspace_opens_nothing_in_its_folder(state, home):
 
 
 def test_a_subagent_sent_elsewhere_is_private_and_forgotten_with_its_parent(state, home):
-    parent = Transcript(home, "parent", cwd="/w/diary").prompt("dear diary").cd("/w/api")
+    parent = Transcript(home, "parent", cwd=home / "w/diary").prompt("dear diary")
+    parent.cd(home / "w/api")
     parent.subagent("a1", "the walrus plan").reply("done").save()
     parent.save()
     run("origin", "private", "diary")
@@ -176,8 +191,8 @@ def test_a_subagent_sent_elsewhere_is_private_and_forgotten_with_its_parent(stat
 
 def test_after_a_restore_records_have_the_refs_and_masks_that_they_had(state, home, tmp_path):
     secret = "Zq7" + "vLp2XkT9mW4c"
-    first = Transcript(home, "first", cwd="/w/api").prompt(f"log in with {secret}")
-    second = Transcript(home, "second", cwd="/w/api")
+    first = Transcript(home, "first", cwd=home / "w/api").prompt(f"log in with {secret}")
+    second = Transcript(home, "second", cwd=home / "w/api")
     first.save()
     run("backup", tmp_path / "backup")
     for session in (first, second):

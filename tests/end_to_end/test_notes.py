@@ -5,8 +5,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from memspace.client import Memory
+from memspace.client.api.context import Context
 from memspace.client.api.recall import count_tokens
 from memspace.origin.errors import BadInput, MemspaceError, NotFound
+from memspace.origin.reach import Recall
 from support.claude import Transcript
 from support.cli import run
 from support.fake_secrets import github_token, password
@@ -139,7 +141,7 @@ def test_a_note_keeps_its_kind_when_another_device_saves_it_again(two):
 def test_a_persons_note_keeps_its_kind_without_asking_anyone(person, agent, monkeypatch):
     person.notes.save("db", "postgres", kind="instruction")
     agent.notes.save("db", "mongo", kind="task")
-    monkeypatch.delattr(Memory, "registry")
+    monkeypatch.delattr(Context, "registry")
     assert person.notes.save("db", "postgres 17").kind == "instruction"
     assert person.notes.save("todo", "ship it", kind="task").kind == "task"
 
@@ -243,14 +245,12 @@ def test_forgetting_moves_no_key_out_of_a_private_clone(clones):
     assert not texts(review) and not list(agent.export())
 
 
-def test_a_second_folder_of_one_name_forgets_what_it_lists(two):
+def test_a_second_folder_of_one_name_is_another_project(two):
     _, there, here = two
     here.notes.save("db", "postgres")
     there.notes.save("queue", "rabbit")
     with Memory(here.home.path, cwd="/elsewhere/orders") as namesake:
-        for key in ("db", "queue"):
-            assert namesake.notes.forget(key).forgotten
-        assert not texts(namesake) and not texts(here)
+        assert not texts(namesake) and "postgres" not in namesake.recall().text()
 
 
 def test_a_private_workspace_sends_no_key(two, monkeypatch):
@@ -260,13 +260,14 @@ def test_a_private_workspace_sends_no_key(two, monkeypatch):
     here.notes.save("layoffs", "in June")
     sent = []
     mount = type(here.devices.mounted()[0])
-    recall = mount.recall
+    ask = mount.ask
 
-    def watched(self, inquiry, *rest):
-        sent.append(inquiry.note_history)
-        return recall(self, inquiry, *rest)
+    def watched(self, request, deadline):
+        if isinstance(request, Recall):
+            sent.append(request.inquiry.note_history)
+        return ask(self, request, deadline)
 
-    monkeypatch.setattr(mount, "recall", watched)
+    monkeypatch.setattr(mount, "ask", watched)
     here.notes.history("db")
     assert sent.pop() == "db"
     here.privacy.set_private("orders", True)

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from memspace.client.memory import Memory
 from memspace.node.semantic import asking
 from memspace.origin import ranking
-from memspace.origin.query import EVERYTHING, Query
+from memspace.origin.query import Query
+from memspace.origin.reach import Search
 from support.nodes import eventually, pair, soon
 
 WORDS = ["".join(letters) for letters in product("bdgkmpt", "aiou", "lnrvz", "aiou", "k")]
@@ -57,7 +58,7 @@ def test_a_peer_gets_meaning_within_its_grant_only(network, endpoint, monkeypatc
     desk.devices.share("laptop", ["orders"])
 
     def ask(text="automobile"):
-        return laptop.mount("desk").search(Query(text=text, semantic=True), EVERYTHING, soon())
+        return laptop.mount("desk").ask(Search(Query(text=text, semantic=True)), soon())
 
     before = ask()
     assert [candidate.hit.title for candidate in before.candidates] == ["sell the car"]

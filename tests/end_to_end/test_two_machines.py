@@ -13,7 +13,8 @@ from memspace.node.mesh.devices.certificates import accept
 from memspace.node.mesh.transports.direct import Channel
 from memspace.node.system.running import listening_node, node_is_running
 from memspace.origin.answer import as_json
-from memspace.origin.query import EVERYTHING, Query
+from memspace.origin.query import Query
+from memspace.origin.reach import Search
 from support.fake_secrets import github_token, password
 from support.nodes import PATIENCE, Network, eventually, pair, soon
 
@@ -111,7 +112,7 @@ def test_an_unpaired_device_gets_nothing(network, desk):
 def test_an_ungranted_workspace_changes_nothing(desk, laptop, memory):
     def replies():
         mount, queries = laptop.mount("desk"), [Query(text="quokka salaries"), Query()]
-        ballots = [mount.search(query, EVERYTHING, soon()) for query in queries]
+        ballots = [mount.ask(Search(query), soon()) for query in queries]
         return ballots, memory.search("quokka salaries"), memory.origins(), memory.sessions()
 
     before = replies()

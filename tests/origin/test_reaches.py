@@ -5,9 +5,11 @@ from datetime import UTC, datetime
 import pytest
 from msgspec.structs import replace
 
-from memspace.node.access.viewer import Scope
+from memspace.node.access.viewer import Viewer
+from memspace.node.local.reach import LocalReach
 from memspace.origin import ranking
-from memspace.origin.query import EVERYTHING, Fetch, Query, Selection
+from memspace.origin.query import EVERYTHING, Query, Selection
+from memspace.origin.reach import Fetch, ListRequest, ListSessions, Search
 from memspace.origin.ref import Ref, session_key
 from support.fake_secrets import github_token
 from support.nodes import Network, pair, soon
@@ -31,7 +33,10 @@ def reaches(tmp_path_factory):
         pair(desk.serve(), laptop)
         desk.devices.share("laptop", ["orders", "billing"])
         ids = frozenset(desk.history.workspace(name).id for name in ("orders", "billing"))
-        yield {"local": desk.history.reach("desk", Scope(ids)), "remote": laptop.mount("desk")}
+        yield {
+            "local": LocalReach(desk.history, "desk", Viewer(ids, ids, text="masked")),
+            "remote": laptop.mount("desk"),
+        }
 
 
 @pytest.fixture(params=["local", "remote"])
@@ -41,15 +46,15 @@ def reach(reaches, request):
 
 
 def found(reach, selection=EVERYTHING, **query):
-    ballot = reach.search(Query(**query), selection, soon())
+    ballot = reach.ask(Search(Query(**query), selection=selection), soon())
     assert ranking.is_coherent(ballot) and ballot.as_of is None
     return [f"{hit.origin}/{hit.ref.number}" for hit in ranking.merge([ballot], Query())]
 
 
 def test_it_lists_the_workspaces_in_scope_and_remembers_them(reach):
-    listing = reach.workspaces(soon())
+    listing = reach.ask(ListRequest(), soon())
     assert {w.name: w.records for w in listing.workspaces} == {"orders": 3, "billing": 1}
-    assert (reach.device, listing.origins, reach.known()) == ("desk", 2, listing.workspaces)
+    assert (reach.device, listing.origins, reach.known) == ("desk", 2, listing.workspaces)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +79,7 @@ def test_search(reach, query, expected):
 
 
 def test_a_selection_narrows(reach):
-    orders = next(w.id for w in reach.workspaces(soon()).workspaces if w.name == "orders")
+    orders = next(w.id for w in reach.ask(ListRequest(), soon()).workspaces if w.name == "orders")
     without = Selection(everything=True, without=(orders,))
     assert found(reach, Selection(workspaces=(orders,)), text="quokka") == ["desk/orders/1"]
     assert found(reach, without, text="quokka") == ["desk/billing/1"]
@@ -82,7 +87,7 @@ def test_a_selection_narrows(reach):
 
 
 def test_sessions_come_latest_first(reach):
-    billing, orders = reach.sessions(Query(), EVERYTHING, soon()).sessions
+    billing, orders = reach.ask(ListSessions(Query()), soon()).sessions
     assert (billing.session_id, billing.started) == ("two", APRIL)
     assert (orders.ref, orders.title, orders.records, orders.failures) == (ORDERS, "Checkout", 3, 1)
 
@@ -97,23 +102,23 @@ def test_sessions_come_latest_first(reach):
     ],
 )
 def test_fetch(reach, request_, numbers):
-    page = reach.fetch(request_, soon())
+    page = reach.ask(request_, soon())
     assert page.session.ref == ORDERS
     assert [record.ref for record in page.records] == [ORDERS.at(n) for n in numbers]
     assert github_token() not in repr(page)
 
 
 def test_out_of_scope_looks_like_missing(reach):
-    hidden, missing = (reach.fetch(Fetch(ref=ref), soon()) for ref in (PAYROLL, ORDERS.at(99)))
+    hidden, missing = (reach.ask(Fetch(ref=ref), soon()) for ref in (PAYROLL, ORDERS.at(99)))
     assert hidden == missing and hidden.session is None
 
 
 def test_nothing_is_lost_on_the_wire(reaches):
     def everything(reach):
-        records = reach.fetch(Fetch(ref=ORDERS), soon()).records
+        records = reach.ask(Fetch(ref=ORDERS), soon()).records
         return (
-            reach.search(Query(text="quokka deploy port"), EVERYTHING, soon()),
-            reach.sessions(Query(), EVERYTHING, soon()),
+            reach.ask(Search(Query(text="quokka deploy port")), soon()),
+            reach.ask(ListSessions(Query()), soon()),
             [replace(record, cwd=None) for record in records],
         )
 

@@ -3,26 +3,24 @@
 import pytest
 
 from memspace.client import Memory
+from memspace.node.local.reach import LocalReach
 from memspace.origin.errors import BadInput, NotFound, Refused, Unreachable
 from memspace.origin.origin import Where
-from memspace.origin.query import Fetch, Query
+from memspace.origin.query import Query
+from memspace.origin.reach import Fetch
 from memspace.origin.registry import Registry
 from support.claude import Transcript
 
 
 class Silent:
     kind = "remote"
+    known = ()
 
     def __init__(self, device, error):
         self.device, self._error = device, error
 
-    def known(self):
-        return []
-
-    def _fail(self, *_):
+    def ask(self, *_):
         raise self._error
-
-    workspaces = search = sessions = fetch = _fail
 
 
 @pytest.fixture
@@ -37,9 +35,9 @@ def reaches(memory, home, tmp_path):
     with Memory(tmp_path / "desk") as desk:
         desk.sync()
         shared.unlink()
-        remote = desk.history.reach("desk", desk.scope())
+        remote = LocalReach(desk.history, "desk", desk.context.viewer())
         remote.kind = "remote"
-        yield [memory.history.reach("laptop", memory.scope()), remote]
+        yield [LocalReach(memory.history, "laptop", memory.context.viewer()), remote]
 
 
 def origins_hit(reaches, *selectors, project=None):

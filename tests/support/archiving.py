@@ -15,8 +15,8 @@ def archive(memory, reparse=False):
             history.db.run("UPDATE files SET reading = ''")
         refresh_masks(history)
         reader, writer = (
-            FileReader(history.config, history.redactor),
-            Writer(history.db, history.redactor),
+            FileReader(history.exclusions(), history.redactor),
+            Writer(history),
         )
         list(Storer(history.db, writer).batches((job, reader.read(job)) for job in plan(history)))
     return writer

@@ -26,7 +26,6 @@ from memspace.node.mesh.devices.address import Address
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.service.control import stop_node
 from memspace.node.service.daemon import serving
-from memspace.node.sync import sync
 from memspace.node.system.home import Home
 from memspace.node.system.running import listening_node, node_is_running
 from support.claude import Transcript
@@ -106,7 +105,7 @@ class Machine:
 
     def sync(self):
         with self.here():
-            sync(self.history, wait=PATIENCE)
+            self.history.sync(PATIENCE)
 
     def mount(self, name):
         return next(mount for mount in self.devices.mounts() if mount.device == name)

@@ -104,7 +104,7 @@ def freeze_backup(release, scratch):
     state, whole, packed = scratch / "backed-up", scratch / "backup", io.BytesIO()
     install(release, state)
     with Memory(state, agent=True) as memory:
-        memory.audit_reading("Fetch", list(memory.export()))
+        memory.context.audit_reading("Fetch", list(memory.export()))
     backups.backup(whole, home=state)
     with tarfile.open(whole) as old, tarfile.open(fileobj=packed, mode="w") as new:
         assert "identity.pem" not in old.getnames()

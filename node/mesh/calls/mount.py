@@ -3,37 +3,38 @@
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, cast
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from memspace.node.mesh.devices.peers import Peer, Peers
-from memspace.node.mesh.wire.requests import (
-    ChangePage,
-    ChangesRequest,
-    ListRequest,
-    PeekReply,
-    Question,
-    RecallRequest,
-)
+from memspace.node.mesh.wire.requests import ChangePage, ChangesRequest, PeekReply
 from memspace.origin import ranking
 from memspace.origin.answer import Hit
-from memspace.origin.errors import Refused, Unreachable
+from memspace.origin.errors import NotAsked, Refused, Unreachable
 from memspace.origin.origin import OriginKind, Workspace
 from memspace.origin.plain_text import one_line
-from memspace.origin.query import Fetch, Query, Selection
+from memspace.origin.query import Query
 from memspace.origin.reach import (
+    Fetch,
     Listing,
+    ListRequest,
+    ListSessions,
     Page,
+    R,
+    Recall,
     RecallReply,
     Reply,
+    Request,
+    Search,
     SearchReply,
+    Selective,
     SessionList,
     Statistics,
+    Usage,
     UsageReply,
 )
-from memspace.origin.recall import RecallQuery
 from memspace.origin.record import Record, SessionSummary
 from memspace.origin.ref import Ref
 
@@ -41,12 +42,12 @@ if TYPE_CHECKING:
     from memspace.node.mesh.calls.stub import Stub
     from memspace.privacy.redactor import Redactor
 
-R = TypeVar("R", bound=Reply)
 
 _MOST_ORIGINS = 100_000
 _SPARE_CANDIDATES = 100
 _LONGEST_LINE = 300
 _LONGEST_SNIPPET = 4000
+_NOT_ASKED = "not asked from a private workspace: name it with --from"
 _WITHHELD = "what looks like a secret in the query was not sent"
 
 
@@ -73,62 +74,65 @@ class Mount:
         with self._calling() as stub:
             yield from stub.stream("Changes", request, ChangePage, deadline)
 
+    @property
     def known(self) -> list[Workspace]:
         return self._peers.listing(self.peer)
 
-    def workspaces(self, deadline: float) -> Listing:
+    def ask(self, request: Request[R], deadline: float) -> R:
+        if request.stays_here:
+            raise NotAsked(_NOT_ASKED)
         with self._calling() as stub:
-            listing = _tidy(stub.call("ListWorkspaces", ListRequest(), Listing, deadline))
-        self._peers.keep_listing(self.peer, listing.workspaces)
+            reply = cast(R, _CALLS[type(request)](self, stub, request, deadline))
+        require(0 <= reply.origins <= _MOST_ORIGINS)
+        reply.note = one_line(reply.note or "", _LONGEST_LINE) or None
+        if isinstance(request, Selective) and not reply.origins:
+            self._peers.drop_listed(self.peer, request.selection)
+        return reply
+
+    def _list(self, stub: "Stub", request: ListRequest, deadline: float) -> Listing:
+        listing = stub.call("ListWorkspaces", request, Listing, deadline)
+        listing.workspaces = self._peers.keep_listing(self.peer, listing.workspaces)
         return listing
 
-    def search(self, query: Query, selection: Selection, deadline: float) -> SearchReply:
-        with self._calling() as stub:
-            sendable = _without_secrets(query, stub.redactor)
-            if sendable is None:
-                origins = sum(selection.covers(w.id) for w in self.workspaces(deadline).workspaces)
-                return SearchReply(statistics=Statistics(), origins=origins, note=_WITHHELD)
-            ballot = _tidy(
-                stub.call("Search", Question(sendable, selection), SearchReply, deadline)
-            )
-        del ballot.candidates[query.limit * ranking.CANDIDATES_PER_HIT + _SPARE_CANDIDATES :]
-        require(ranking.is_coherent(ballot))
-        for candidate in ballot.candidates:
+    def _search(self, stub: "Stub", request: Search, deadline: float) -> SearchReply:
+        query = request.query
+        sendable = _without_secrets(query, stub.redactor)
+        if sendable is None:
+            listed = self._list(stub, ListRequest(), deadline).workspaces
+            origins = sum(request.selection.covers(workspace.id) for workspace in listed)
+            return SearchReply(statistics=Statistics(), origins=origins, note=_WITHHELD)
+        reply = stub.call("Search", replace(request, query=sendable), SearchReply, deadline)
+        del reply.candidates[query.limit * ranking.CANDIDATES_PER_HIT + _SPARE_CANDIDATES :]
+        require(ranking.is_coherent(reply))
+        for candidate in reply.candidates:
             self._adopt_hit(candidate.hit)
         if sendable != query:
-            ballot.note = "; ".join(filter(None, [_WITHHELD, ballot.note]))
-        return ballot
+            reply.note = "; ".join(filter(None, [_WITHHELD, reply.note]))
+        return reply
 
-    def sessions(self, query: Query, selection: Selection, deadline: float) -> SessionList:
-        question = Question(replace(query, text="", regex=None), selection)
-        with self._calling() as stub:
-            reply = _tidy(stub.call("ListSessions", question, SessionList, deadline))
-        del reply.sessions[query.limit :]
+    def _sessions(self, stub: "Stub", request: ListSessions, deadline: float) -> SessionList:
+        bare = replace(request, query=_without_text(request.query))
+        reply = stub.call("ListSessions", bare, SessionList, deadline)
+        del reply.sessions[request.query.limit :]
         for session in reply.sessions:
             self._adopt(session)
         return reply
 
-    def usage(self, query: Query, selection: Selection, deadline: float) -> UsageReply:
-        question = Question(replace(query, text="", regex=None), selection)
-        with self._calling() as stub:
-            return _tidy(stub.call("Usage", question, UsageReply, deadline))
+    def _usage(self, stub: "Stub", request: Usage, deadline: float) -> UsageReply:
+        bare = replace(request, query=_without_text(request.query))
+        return stub.call("Usage", bare, UsageReply, deadline)
 
-    def recall(self, inquiry: RecallQuery, selection: Selection, deadline: float) -> RecallReply:
-        with self._calling() as stub:
-            asked = RecallRequest(inquiry, selection)
-            found = _tidy(stub.call("Recall", asked, RecallReply, deadline))
+    def _recall(self, stub: "Stub", request: Recall, deadline: float) -> RecallReply:
+        found = stub.call("Recall", request, RecallReply, deadline)
         self._adopt_refs(found)
         return found
 
-    def fetch(self, request: Fetch, deadline: float) -> Page:
+    def _fetch(self, stub: "Stub", request: Fetch, deadline: float) -> Page:
         wanted = request.ref
         # The ref's origin may be a third device's, whose names are none of this one's business.
         bare = Ref("", "", wanted.source, wanted.session, wanted.number, wanted.part)
-        with (
-            self._calling() as stub,
-            closing(stub.stream("Fetch", replace(request, ref=bare), Page, deadline)) as pieces,
-        ):
-            page = _tidy(next(pieces))
+        with closing(stub.stream("Fetch", replace(request, ref=bare), Page, deadline)) as pieces:
+            page = next(pieces)
             require(page.session is not None or not page.records)
             for piece in pieces:
                 require(page.session is not None and bool(piece.records))
@@ -174,15 +178,24 @@ class Mount:
                 reached = highlight.end
 
 
+_CALLS: dict[type, Callable[[Mount, "Stub", Any, float], Reply]] = {
+    ListRequest: Mount._list,
+    Search: Mount._search,
+    ListSessions: Mount._sessions,
+    Usage: Mount._usage,
+    Recall: Mount._recall,
+    Fetch: Mount._fetch,
+}
+"""For each type of request, what makes its RPC and checks the reply."""
+
+
 def require(condition: bool) -> None:
     if not condition:
         raise Unreachable("its reply made no sense")
 
 
-def _tidy(reply: R) -> R:
-    require(0 <= reply.origins <= _MOST_ORIGINS)
-    reply.note = one_line(reply.note or "", _LONGEST_LINE) or None
-    return reply
+def _without_text(query: Query) -> Query:
+    return replace(query, text="", regex=None, exclude=())
 
 
 def _join(records: list[Record], more: list[Record]) -> None:

@@ -5,8 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from memspace.node.copies.folder import CopyFolder
-from memspace.node.copies.with_copy import WithCopy
 from memspace.node.mesh.calls.mount import Mount
 from memspace.node.mesh.calls.outages import Outages
 from memspace.node.mesh.devices.peers import Peer
@@ -24,15 +22,7 @@ class Mounts:
         self._redactor = redactor
         self._channels: dict[str, SeekingChannel] = {}
         self._lock = threading.Lock()
-        self._silences = Outages(state.database)
-
-    def current(self) -> list[WithCopy]:
-        """Each falls back on its offline copy, if there is one."""
-        home, silences = self._state.home, self._silences
-        return [
-            WithCopy(mount, CopyFolder(home, mount.peer.fingerprint), silences)
-            for mount in self.live()
-        ]
+        self.outages = Outages(state.database)
 
     def live(self) -> list[Mount]:
         """Each asks its device, with all the time that it is given."""
@@ -52,7 +42,7 @@ class Mounts:
         from memspace.node.mesh.transports.direct import Channel
         from memspace.node.mesh.transports.seeking import SeekingChannel
 
-        state, dialled = self._state, partial(self._silences.note_pace, peer)
+        state, dialled = self._state, partial(self.outages.note_pace, peer)
         connect = partial(Channel, state.home, state.identity, peer.certificate, dialled=dialled)
         with self._lock:
             channel = self._channels.get(peer.fingerprint)

@@ -6,17 +6,13 @@ from msgspec.structs import replace
 
 from memspace.node.system.database import Database
 from memspace.origin.origin import OriginKind, Workspace
-from memspace.origin.query import Fetch, Query, Selection
 from memspace.origin.reach import (
     Listing,
-    Page,
+    R,
     Reach,
-    RecallReply,
-    SearchReply,
-    SessionList,
-    UsageReply,
+    Request,
+    Selective,
 )
-from memspace.origin.recall import RecallQuery
 
 
 class Unmounts:
@@ -53,28 +49,16 @@ class WithoutUnmounted:
         self._reach = reach
         self._hidden = hidden
 
+    @property
     def known(self) -> list[Workspace]:
-        return [workspace for workspace in self._reach.known() if workspace.id not in self._hidden]
+        return [workspace for workspace in self._reach.known if workspace.id not in self._hidden]
 
-    def workspaces(self, deadline: float) -> Listing:
-        listing = self._reach.workspaces(deadline)
-        kept = [workspace for workspace in listing.workspaces if workspace.id not in self._hidden]
-        return replace(listing, workspaces=kept, origins=len(kept))
-
-    def search(self, query: Query, selection: Selection, deadline: float) -> SearchReply:
-        return self._reach.search(query, self._narrow(selection), deadline)
-
-    def sessions(self, query: Query, selection: Selection, deadline: float) -> SessionList:
-        return self._reach.sessions(query, self._narrow(selection), deadline)
-
-    def usage(self, query: Query, selection: Selection, deadline: float) -> UsageReply:
-        return self._reach.usage(query, self._narrow(selection), deadline)
-
-    def recall(self, inquiry: RecallQuery, selection: Selection, deadline: float) -> RecallReply:
-        return self._reach.recall(inquiry, self._narrow(selection), deadline)
-
-    def fetch(self, request: Fetch, deadline: float) -> Page:
-        return self._reach.fetch(request, deadline)
-
-    def _narrow(self, selection: Selection) -> Selection:
-        return replace(selection, without=(*selection.without, *self._hidden))
+    def ask(self, request: Request[R], deadline: float) -> R:
+        if isinstance(request, Selective):
+            without = (*request.selection.without, *self._hidden)
+            request = replace(request, selection=replace(request.selection, without=without))
+        reply = self._reach.ask(request, deadline)
+        if isinstance(reply, Listing):
+            reply.workspaces = [w for w in reply.workspaces if w.id not in self._hidden]
+            reply.origins = len(reply.workspaces)
+        return reply

@@ -7,12 +7,14 @@ from itertools import count
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from memspace.node.mesh.devices.address import Address
 from memspace.node.mesh.devices.identity import Certificate
 from memspace.node.system.database import Database, StorageError
 from memspace.origin.errors import NotFound
 from memspace.origin.origin import Workspace
+from memspace.origin.query import Selection
 from memspace.origin.ref import name_from
 
 _LEARNED_ADDRESSES = 3
@@ -62,7 +64,7 @@ class Peers:
         return [fingerprint for (fingerprint,) in rows]
 
     def add(self, certificate: Certificate, wish: str, own_name: str) -> Peer:
-        """A device that is paired already keeps its name and its grants."""
+        """A device that is paired already keeps its name."""
         with self._database.transaction():
             if known := self.by_fingerprint(certificate.fingerprint):
                 return known
@@ -82,7 +84,7 @@ class Peers:
     def remove(self, peer: Peer) -> None:
         key = (peer.fingerprint,)
         with self._database.transaction():
-            for table in ("grants", "addresses", "unmounted", "silences"):
+            for table in ("addresses", "unmounted", "silences"):
                 self._database.run(f"DELETE FROM {table} WHERE peer = ?", key)
             self._database.run(
                 "UPDATE peers SET name = NULL, listing = NULL WHERE fingerprint = ?", key
@@ -144,9 +146,22 @@ class Peers:
         stored = self._database.value(sql, (peer.fingerprint,))
         return msgspec.json.decode(stored, type=list[Workspace]) if stored else []
 
-    def keep_listing(self, peer: Peer, workspaces: list[Workspace]) -> None:
-        if workspaces != self.listing(peer):
-            self._jot("listing", msgspec.json.encode(workspaces), peer)
+    def keep_listing(self, peer: Peer, workspaces: list[Workspace]) -> list[Workspace]:
+        """Returns them with their earlier names, by which they are still the same projects."""
+        earlier = self.listing(peer)
+        former = {w.id: {*w.former_projects, w.project} for w in earlier if w.project == w.name}
+        taken = {workspace.project for workspace in workspaces}
+        listed = [
+            replace(w, former_projects=tuple(sorted(former.get(w.id, set()) - taken)))
+            for w in workspaces
+        ]
+        if listed != earlier:
+            self._jot("listing", msgspec.json.encode(listed), peer)
+        return listed
+
+    def drop_listed(self, peer: Peer, selection: Selection) -> None:
+        """It has read none of these, so it shares them no more."""
+        self.keep_listing(peer, [w for w in self.listing(peer) if not selection.covers(w.id)])
 
     def _end_silence(self, peer: Peer) -> None:
         """With a new address, a device that was down deserves the full deadline again."""

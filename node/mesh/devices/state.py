@@ -5,12 +5,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from memspace.node.access.audit import Audit
-from memspace.node.access.choices import Grants
+from memspace.node.access.choices import Choices
+from memspace.node.access.sharing import withdraw_all
 from memspace.node.mesh.devices.address import ALL_INTERFACES, Address
 from memspace.node.mesh.devices.identity import Certificate, Identity, load_identity
 from memspace.node.mesh.devices.peers import Peer, Peers
 from memspace.node.mesh.devices.window import Window
-from memspace.node.system.database import Database, Migration
+from memspace.node.system.database import Database, Migration, folder_of
 from memspace.node.system.home import Home
 from memspace.origin.errors import BadInput
 from memspace.origin.ref import name_from
@@ -77,7 +78,15 @@ def _create_tables(database: "sqlite_utils.Database") -> None:
         database.execute(statement)
 
 
-MIGRATIONS: list[Migration] = [_create_tables]
+def _grants_apart(database: "sqlite_utils.Database") -> None:
+    if (folder := folder_of(database)) and (grants := list(database.table("grants").rows)):
+        from memspace.node.archive.upgrading import move_grants_out
+
+        move_grants_out(grants, folder)
+    database.table("grants").drop()
+
+
+MIGRATIONS: list[Migration] = [_create_tables, _grants_apart]
 
 
 FILE_NAME = "mesh.db"
@@ -93,7 +102,7 @@ class MeshState:
         self.database = Database(home.create() / FILE_NAME, MIGRATIONS)
         self.audit = Audit(home.path)
         self.peers = Peers(self.database)
-        self.grants = Grants(self.database)
+        self.choices = Choices(home.path)
         self.window = Window(self.database)
 
     @cached_property
@@ -136,15 +145,16 @@ class MeshState:
     def befriend(self, certificate: Certificate, wish: str) -> Peer:
         """Our own name is fixed from now on, or a new host name could collide with a peer's."""
         with self.database.transaction():
+            if not self.peers.by_fingerprint(certificate.fingerprint):
+                withdraw_all(self.choices, certificate.fingerprint)  # pairing shares nothing
             return self.peers.add(certificate, wish, own_name=self.rename(self.name))
 
-    def withdraw_every_grant(self) -> bool:
-        """For when the archive no longer knows what is private. Returns whether there was any."""
-        if withdrawn := self.grants.withdraw_from_everyone():
-            self.audit.change("unshare", "(the archive was lost, so no device may read anything)")
-        return withdrawn
+    def unpair(self, peer: Peer) -> None:
+        self.peers.remove(peer)
+        withdraw_all(self.choices, peer.fingerprint)
 
     def close(self) -> None:
+        self.choices.close()
         self.database.close()
 
     def _setting(self, key: str) -> str | None:

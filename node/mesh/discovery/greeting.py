@@ -10,6 +10,7 @@ from memspace.node.mesh.calls.mount import Mount
 from memspace.node.mesh.calls.mounts import Mounts
 from memspace.node.mesh.devices.state import MeshState
 from memspace.origin.errors import MemspaceError, Refused
+from memspace.origin.reach import ListRequest
 from memspace.origin.registry import DEADLINE_SECONDS
 from memspace.privacy.redactor import Redactor
 
@@ -46,7 +47,7 @@ def greeting(state: MeshState, redactor: Callable[[], Redactor]) -> Iterator[Non
 def _greet(mount: Mount) -> bool:
     """Whether it heard us."""
     try:
-        mount.workspaces(time.monotonic() + DEADLINE_SECONDS)
+        mount.ask(ListRequest(), time.monotonic() + DEADLINE_SECONDS)
     except MemspaceError as error:
         return isinstance(error, Refused)
     return True

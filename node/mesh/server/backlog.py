@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from hashlib import sha256
 
+from memspace.node.access.choices import Forgotten
+from memspace.node.access.projects import LocalWorkspace
 from memspace.node.archive import changes
 from memspace.node.archive.blobs import from_milliseconds
 from memspace.node.archive.reader import VISIBLE, Reader, disclosed
-from memspace.node.archive.workspaces import LocalWorkspace
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.server import paging
 from memspace.node.mesh.server.cursors import Cursors, Progress
@@ -35,11 +36,9 @@ SELECT DISTINCT identity FROM erasures e
 WHERE sequence > :after AND workspace = :id AND {disclosed("e.record", "e.workspace")}
 AND NOT EXISTS (
     SELECT 1 FROM records r WHERE r.identity = e.identity AND r.workspace = :id AND {VISIBLE})"""
-_FORGOT_CHUNKS = f"""
-SELECT 1 FROM erasures e JOIN chunks USING (record)
-JOIN tombstones t ON t.kind = 'record' AND t.key = e.identity
-WHERE sequence > :after AND workspace = :id AND {disclosed("e.record", "e.workspace")} LIMIT 1"""
-"""A follower is in no hurry to clear the traces of an erased chunk, unless it starts over."""
+_ERASED_CHUNKS = f"""
+SELECT identity FROM erasures e JOIN chunks USING (record)
+WHERE sequence > :after AND workspace = :id AND {disclosed("e.record", "e.workspace")}"""
 _PENDING = f"""
 SELECT id, sequence FROM records r
 WHERE workspace = :id AND +sequence > :after AND {VISIBLE} ORDER BY +sequence"""
@@ -73,7 +72,7 @@ class Backlog:
             progress is None
             or max(progress) > now.sequence
             or len(erased) > MOST_ERASURES
-            or reader.rows(_FORGOT_CHUNKS, id=self._id, after=progress.erasures)
+            or self._forgot_chunks(Forgotten(history.choices), progress)
         ):
             progress, erased, afresh = Progress(now.sequence, 0), [], True
         elif erased:
@@ -107,6 +106,11 @@ class Backlog:
         if page.records:
             page.place = self._place(last)
             yield page
+
+    def _forgot_chunks(self, forgotten: Forgotten, progress: Progress) -> bool:
+        """A follower is in no hurry to clear the traces of a chunk, unless it starts over."""
+        erased = self._reader.rows(_ERASED_CHUNKS, id=self._id, after=progress.erasures)
+        return any(identity in forgotten.targets("record") for (identity,) in erased)
 
     def _place(self, sequence: int) -> Place:
         progress = self._progress._replace(records=sequence)

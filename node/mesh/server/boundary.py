@@ -1,4 +1,4 @@
-"""The one door: who may call, how far they may see, and what a reply goes through on its way out.
+"""The boundary: who may call, how far they may see, and what a reply goes through on its way out.
 
 It knows nothing of gRPC, so a call made in process meets exactly what a peer's does.
 """
@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from google.protobuf.message import Message
 
+from memspace.node.access import viewer as viewers
 from memspace.node.access.audit import MASK, OWNER
-from memspace.node.access.choices import covered, scope_of
-from memspace.node.access.viewer import Scope
+from memspace.node.access.viewer import Viewer
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.address import Address
 from memspace.node.mesh.devices.peers import Peer
@@ -40,7 +40,7 @@ class AuthorisedCall(NamedTuple):
     """What a handler is told."""
 
     call: Call
-    scope: Scope
+    viewer: Viewer
     read: set[str]
     """The handler adds the names of the workspaces that it reads, for the audit log."""
 
@@ -62,11 +62,11 @@ class Boundary:
         records = masks = 0
         outcome = "cut short"
         try:
-            scope = self._admit(call)
-            for number, reply in enumerate(handler(AuthorisedCall(call, scope, read))):
+            viewer = self._admit(call)
+            for number, reply in enumerate(handler(AuthorisedCall(call, viewer, read))):
                 if number and call.path != _PAIR:
-                    still = self._scope(self._peer(call))
-                    if not scope.is_within(still):
+                    still = self._viewer(self._peer(call))
+                    if not viewer.is_within(still):
                         raise GrantWithdrawn
                 data = redacted_bytes(reply, self._history.redactor)
                 records, masks = records + _records_in(reply), masks + data.count(_MASK)
@@ -88,17 +88,17 @@ class Boundary:
             actor, outcome = OWNER, f"as {actor}"
         self._history.audit.call(actor, call.path.rpartition("/")[2], read, records, masks, outcome)
 
-    def _admit(self, call: Call) -> Scope:
+    def _admit(self, call: Call) -> Viewer:
         if call.path == _PAIR:
             if not self._state.window.is_open():
                 raise Refused
-            return Scope(frozenset(), "peer")
+            return viewers.NOBODY
         peer = self._peer(call)
         if not call.preview:
             self._state.peers.saw(peer)
         if call.node_address is not None:
             self._state.peers.learn_address(peer, call.node_address)
-        return self._scope(peer)
+        return self._viewer(peer)
 
     def _peer(self, call: Call) -> Peer:
         peer = self._state.peers.by_fingerprint(call.fingerprint)
@@ -106,9 +106,8 @@ class Boundary:
             raise Refused
         return peer
 
-    def _scope(self, peer: Peer) -> Scope:
-        grants = self._state.grants.of(peer.fingerprint)
-        return scope_of(covered(grants, self._history.workspaces()))
+    def _viewer(self, peer: Peer) -> Viewer:
+        return self._history.viewer(viewers.Peer(peer.fingerprint))
 
 
 def _records_in(reply: Message) -> int:

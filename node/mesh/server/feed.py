@@ -1,11 +1,13 @@
 """The owner's side of an offline copy: what a peer may keep, and what has changed in it."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from functools import cached_property
 from hashlib import sha256
 from typing import NamedTuple
 
-from memspace.node.access.choices import Grant, covered, scope_of
+from memspace.node.access.sharing import Terms
+from memspace.node.access.viewer import Peer
 from memspace.node.archive import changes
 from memspace.node.archive.reader import VISIBLE, Reader, disclosed
 from memspace.node.local.history import LocalHistory
@@ -16,13 +18,13 @@ from memspace.node.mesh.server.cursors import Cursors
 from memspace.node.mesh.wire.requests import (
     ChangePage,
     ChangesRequest,
-    ListRequest,
     Offer,
     PeekReply,
 )
+from memspace.origin.reach import ListRequest
 
-Copyable = dict[str, Grant]
-"""Workspace ids, each with the grant that lets it be copied."""
+Copyable = dict[str, Terms]
+"""Workspace ids, each with the terms on which it may be copied."""
 
 
 class _Digests(NamedTuple):
@@ -54,7 +56,7 @@ class Feed:
         yield ChangePage(offer=offer)
         for backlog in [] if request.offer_only else backlogs:
             for page in backlog.pages():
-                if not scope_of(copyable).is_within(scope_of(self._copyable(caller))):
+                if not copyable.keys() <= self._history.viewer(Peer(peer)).copyable:
                     raise GrantWithdrawn
                 caller.read.add(backlog.loan.name)
                 yield page
@@ -65,7 +67,7 @@ class Feed:
         history = self._history
         cursors = {place.workspace: place.cursor for place in request.places}
         with history.db.transaction(write=False):
-            reader = self._reader(copyable)
+            reader = self._reader(peer, copyable)
             held = set(reader.workspace_ids())
             backlogs = [
                 Backlog(
@@ -82,13 +84,13 @@ class Feed:
         return offer, backlogs
 
     def _copyable(self, caller: AuthorisedCall) -> Copyable:
-        grants = self._state.grants.of(caller.call.fingerprint)
-        if not any(grant.copy for grant in grants):
+        if not caller.viewer.copyable:
             return {}
+        readable = self._history.sharing().readable(caller.call.fingerprint, datetime.now(UTC))
         return {
-            id_: grant
-            for id_, grant in sorted(covered(grants, self._history.workspaces()).items())
-            if grant.copy and id_ in caller.scope.workspaces
+            id_: terms
+            for id_, terms in sorted(readable.items())
+            if terms.copy and id_ in caller.viewer.copyable
         }
 
     def _digests(self, peer: str, copyable: Copyable) -> _Digests:
@@ -100,7 +102,7 @@ class Feed:
         named = [(w.name, w.project) for w in self._history.workspaces() if w.id in copyable]
         stamp, known = (now, rules, copyable, named), self._known.get(peer)
         if known is None or known[0] != stamp:
-            reader = self._reader(copyable)
+            reader = self._reader(peer, copyable)
             erased = reader.rows(
                 f"""SELECT workspace, max(sequence) FROM erasures e
                     WHERE {disclosed("e.record", "e.workspace")} GROUP BY workspace"""
@@ -113,8 +115,9 @@ class Feed:
             known = self._known[peer] = stamp, _Digests(_hash(terms), _hash((terms, named, latest)))
         return known[1]
 
-    def _reader(self, copyable: Copyable) -> Reader:
-        return self._history.reader(self._state.name, scope_of(copyable))
+    def _reader(self, peer: str, copyable: Copyable) -> Reader:
+        viewer = self._history.viewer(Peer(peer)).only(copyable)
+        return self._history.reader(self._state.name, viewer)
 
     @cached_property
     def _cursors(self) -> Cursors:

@@ -1,4 +1,4 @@
-"""What each method does, in domain values. Who may call and what may leave is the door's job.
+"""What each method does, in domain values. Who may call and what may leave is the boundary's job.
 
 To add a method, declare it in the .proto, and give it a function and a line in `Service`.
 """
@@ -6,11 +6,12 @@ To add a method, declare it in the .proto, and give it a function and a line in 
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from google.protobuf.message import Message
 
 from memspace.node.local.history import LocalHistory
+from memspace.node.local.reach import LocalReach
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.pairing.hosting import host
 from memspace.node.mesh.server.boundary import AuthorisedCall
@@ -18,27 +19,21 @@ from memspace.node.mesh.server.feed import Feed
 from memspace.node.mesh.server.paging import pages
 from memspace.node.mesh.wire.convert import from_message, to_message
 from memspace.node.mesh.wire.protocol import Malformed, Method
-from memspace.node.mesh.wire.requests import (
-    ChangesRequest,
-    ListRequest,
-    PairStep,
-    Question,
-    RecallRequest,
-)
+from memspace.node.mesh.wire.requests import ChangesRequest, PairStep
 from memspace.origin.errors import BadInput
-from memspace.origin.query import Fetch
 from memspace.origin.reach import (
-    Listing,
+    Fetch,
+    ListRequest,
+    ListSessions,
     Page,
+    R,
     Reach,
-    RecallReply,
+    Recall,
     Reply,
-    SearchReply,
-    SessionList,
-    UsageReply,
+    Request,
+    Search,
+    Usage,
 )
-
-R = TypeVar("R", bound=Reply)
 
 _LONGEST_WORK_SECONDS = 5.0
 _RETURN_TRIP_SECONDS = 0.3
@@ -53,11 +48,11 @@ class Service:
         self._caught_up = caught_up
         self._feed = Feed(state, history)
         self.handlers: dict[str, tuple[type, Callable[[AuthorisedCall, Any], Any]]] = {
-            "ListWorkspaces": (ListRequest, self._list_workspaces),
-            "Search": (Question, self._search),
-            "ListSessions": (Question, self._list_sessions),
-            "Usage": (Question, self._usage),
-            "Recall": (RecallRequest, self._recall),
+            "ListWorkspaces": (ListRequest, self._ask),
+            "Search": (Search, self._ask),
+            "ListSessions": (ListSessions, self._ask),
+            "Usage": (Usage, self._ask),
+            "Recall": (Recall, self._ask),
             "Fetch": (Fetch, self._fetch),
             "Changes": (ChangesRequest, self._feed.changes),
             "Peek": (ListRequest, self._feed.peek),
@@ -78,35 +73,17 @@ class Service:
                 reply.terms = self._feed.terms(caller)
             yield to_message(reply, method.reply)
 
-    def _list_workspaces(self, caller: AuthorisedCall, _: ListRequest) -> Listing:
-        return self._noted(self._reach(caller).workspaces(_deadline(caller)))
-
-    def _search(self, caller: AuthorisedCall, asked: Question) -> SearchReply:
-        reach = self._reach(caller)
-        return self._noted(reach.search(asked.query, asked.selection, _deadline(caller)))
-
-    def _list_sessions(self, caller: AuthorisedCall, asked: Question) -> SessionList:
-        reach = self._reach(caller)
-        return self._noted(reach.sessions(asked.query, asked.selection, _deadline(caller)))
-
-    def _usage(self, caller: AuthorisedCall, asked: Question) -> UsageReply:
-        reach = self._reach(caller)
-        return self._noted(reach.usage(asked.query, asked.selection, _deadline(caller)))
-
-    def _recall(self, caller: AuthorisedCall, asked: RecallRequest) -> RecallReply:
-        reach = self._reach(caller)
-        return self._noted(reach.recall(asked.inquiry, asked.selection, _deadline(caller)))
+    def _ask(self, caller: AuthorisedCall, request: Request[R]) -> R:
+        reply = self._reach(caller).ask(request, _deadline(caller))
+        if not self._caught_up():
+            reply.note = "; ".join(filter(None, ["it is still archiving its history", reply.note]))
+        return reply
 
     def _fetch(self, caller: AuthorisedCall, request: Fetch) -> Iterable[Page]:
         return pages(self._reach(caller), request, caller.call.deadline)
 
     def _reach(self, caller: AuthorisedCall) -> Reach:
-        return self._history.reach(self._state.name, caller.scope, caller.read)
-
-    def _noted(self, reply: R) -> R:
-        if not self._caught_up():
-            reply.note = "; ".join(filter(None, ["it is still archiving its history", reply.note]))
-        return reply
+        return LocalReach(self._history, self._state.name, caller.viewer, caller.read)
 
 
 def _read(request: Message, request_type: type) -> object:

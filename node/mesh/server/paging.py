@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from memspace.origin.query import Fetch
-from memspace.origin.reach import Page, Reach
+from memspace.origin.reach import Fetch, Page, Reach
 from memspace.origin.record import Record
 from memspace.origin.ref import Ref
 
@@ -17,7 +16,7 @@ _OVERHEAD = 200
 
 def pages(reach: Reach, request: Fetch, deadline: float) -> Iterator[Page]:
     """The session comes first and alone, so that the caller hears at once that it is here."""
-    head = reach.fetch(replace(request, limit=1), deadline)
+    head = reach.ask(replace(request, limit=1), deadline)
     yield replace(head, records=[])
     if head.session is not None:
         yield from _packed(_records(reach, request, deadline))
@@ -30,9 +29,7 @@ def _records(reach: Reach, request: Fetch, deadline: float) -> Iterator[Record]:
     while request.limit is None or read < request.limit:
         if request.limit is not None:
             size = min(size, request.limit - read)
-        batch = reach.fetch(
-            replace(request, skip=request.skip + read, limit=size), deadline
-        ).records
+        batch = reach.ask(replace(request, skip=request.skip + read, limit=size), deadline).records
         # A sync in between can shift the session, and so repeat a record.
         yield from (record for record in batch if record.ref not in seen)
         seen.update(record.ref for record in batch)

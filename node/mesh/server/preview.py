@@ -51,5 +51,5 @@ class _Unrecorded(Peers):
     def listing(self, peer: Peer) -> list[Workspace]:
         return []
 
-    def keep_listing(self, peer: Peer, workspaces: list[Workspace]) -> None:
-        pass
+    def keep_listing(self, peer: Peer, workspaces: list[Workspace]) -> list[Workspace]:
+        return workspaces

@@ -5,8 +5,6 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from memspace.origin.query import Query, Selection
-from memspace.origin.recall import RecallQuery
 from memspace.origin.record import Record
 from memspace.origin.ref import Ref
 
@@ -16,22 +14,8 @@ MOST_TOKENS = 10**12
 Tokens = Annotated[int, Meta(ge=0, le=MOST_TOKENS)]
 
 
-class ListRequest(Struct):
-    pass
-
-
-class Question(Struct):
-    query: Query
-    selection: Selection
-
-
 class PeekReply(Struct):
     digest: str | None = None
-
-
-class RecallRequest(Struct):
-    inquiry: RecallQuery
-    selection: Selection
 
 
 class Place(Struct, frozen=True):

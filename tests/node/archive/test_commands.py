@@ -7,6 +7,7 @@ from unittest import mock
 
 import pytest
 
+from memspace.node.access.choices import Forgotten
 from memspace.node.archive.commands import Commands
 from memspace.node.archive.histories import Histories
 from memspace.node.archive.preparing import prepare
@@ -24,7 +25,7 @@ def capture(memory, command, seconds=START + 10.4):
         time=datetime.fromtimestamp(seconds, UTC),
         cwd="/home/dev/orders",
     )
-    writer = Writer(memory.history.db, memory.history.redactor)
+    writer = Writer(memory.history)
     with writer.batch():
         writer.store("terminal", prepare("terminal", turn, memory.history.redactor))
 
@@ -92,7 +93,14 @@ def test_a_long_history_takes_no_more_queries_than_a_short_one(memory):
         db, places = mock.Mock(wraps=memory.history.db), list(range(size))
         with memory.history.db.transaction():
             listing = HistoryFile("history", 0, "rules", places, [None] * size, places)
-            assert len(Histories(db, Commands(db)).settle(source, listing)) == size
+            assert (
+                len(
+                    Histories(db, Commands(db, Forgotten(memory.history.choices))).settle(
+                        source, listing
+                    )
+                )
+                == size
+            )
         return len(db.method_calls)
 
     assert queries("bash", 2000) == queries("zsh", 2)

@@ -1,3 +1,4 @@
+from memspace.node.access.viewer import Viewer
 from memspace.node.archive.reader import STUB
 from memspace.origin.answer import as_json
 from support.claude import Transcript
@@ -42,6 +43,8 @@ def test_a_peer_gets_stubs_for_what_memspace_returned_and_no_home_path(memory, h
     session = Transcript(home, cwd=home / "api").prompt(f"read {home}/api/a.py")
     session.command("memspace search plans", "another device's plans").save()
     memory.sync()
-    (record,) = memory.history.reader("desk", memory.history.whole_scope("peer")).everything()
+    (record,) = memory.history.reader(
+        "desk", Viewer(memory.context.viewer().workspaces)
+    ).everything()
     assert [part.text for part in record.parts] == ["read ~/api/a.py", STUB, STUB]
     assert record.cwd == "~/api"

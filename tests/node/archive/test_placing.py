@@ -5,9 +5,11 @@ from itertools import count
 import pytest
 
 from memspace.client import Memory
-from memspace.node.access.viewer import Scope
+from memspace.node.access.viewer import Viewer
+from memspace.node.local.reach import LocalReach
 from memspace.node.system.git import normalise_remote
-from memspace.origin.query import EVERYTHING, Fetch, Query
+from memspace.origin.query import Query
+from memspace.origin.reach import Fetch, Search
 from support.claude import Transcript
 from support.fake_secrets import github_token, password
 
@@ -43,11 +45,11 @@ def workspaces_of(memory, home):
 
 def granted(memory, *names):
     ids = frozenset(memory.history.workspace(name).id for name in names)
-    return memory.history.reach("desk", Scope(ids, "peer"))
+    return LocalReach(memory.history, "desk", Viewer(ids))
 
 
 def found(reach, text=""):
-    ballot = reach.search(Query(text=text), EVERYTHING, float("inf"))
+    ballot = reach.ask(Search(Query(text=text)), float("inf"))
     return sorted(candidate.hit.title for candidate in ballot.candidates)
 
 
@@ -143,6 +145,6 @@ def test_a_turn_that_touched_another_workspace_needs_both_granted(memory, home, 
     assert strayed.also_in == ["billing"]
     narrow = granted(memory, "orders")
     assert found(narrow, "zebra") == ["zebra stays"]
-    assert narrow.search(Query(text="strays"), EVERYTHING, 0).statistics.terms[0].records == 0
-    assert narrow.fetch(Fetch(ref=strayed.ref), 0) == narrow.fetch(Fetch(ref=strayed.ref.at(9)), 0)
+    assert narrow.ask(Search(Query(text="strays")), 0).statistics.terms[0].records == 0
+    assert narrow.ask(Fetch(ref=strayed.ref), 0) == narrow.ask(Fetch(ref=strayed.ref.at(9)), 0)
     assert len(found(granted(memory, "orders", "billing"), "zebra")) == 2

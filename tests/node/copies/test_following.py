@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from memspace.node.access.viewer import Owner
 from memspace.node.mesh.server import paging
 from memspace.node.mesh.wire.requests import ChangesRequest, Place
 from memspace.origin.errors import NotFound
@@ -57,7 +58,7 @@ def test_a_copy_ranks_filters_lists_and_fetches_as_its_owner_does(desk, memory, 
 
 
 def whole(machine):
-    return machine.history.whole_scope()
+    return machine.history.viewer(Owner())
 
 
 def test_token_counts_and_old_refs_are_copied_too(desk, laptop, memory):

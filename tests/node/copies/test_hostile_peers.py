@@ -48,6 +48,9 @@ def rogue(network, laptop, monkeypatch):
         if boundary._state.name != "rogue":
             yield from serve(boundary, call, handler)
             return
+        if call.path.endswith("ListWorkspaces"):
+            yield wire.Listing(workspaces=[{"id": "w1", "name": "orders"}]).SerializeToString()
+            return
         yield from (r if isinstance(r, bytes) else r.SerializeToString() for r in rogue.replies)
 
     monkeypatch.setattr(Boundary, "serve", scripted)

@@ -59,7 +59,7 @@ def test_a_grant_expires_with_no_contact(desk, laptop, memory, later):
     assert cached(memory) == ["quokka build"]
     assert not files_holding(laptop, "wombat") and not files_holding(laptop, "narwhal")
 
-    desk.devices.share("laptop", ["payroll"], copy=True)
+    desk.devices.share("laptop", ["payroll"], copy=True, expires="never")
     memory.pull()
     assert cached(memory) == ["crossing", "quokka build", "quokka salaries"]
 

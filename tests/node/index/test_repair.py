@@ -5,7 +5,9 @@ import shutil
 import pytest
 
 from memspace.client import Memory
-from memspace.origin.query import EVERYTHING, Query
+from memspace.node.local.reach import LocalReach
+from memspace.origin.query import Query
+from memspace.origin.reach import Search
 from support.claude import Transcript
 
 
@@ -50,9 +52,11 @@ def test_a_turn_that_grows_is_counted_once_and_the_index_is_not_rebuilt(memory, 
         session.reply("more").save()
         memory.sync()
         builds.add((index / "current").read_text())
-    ballot = memory.history.reach("desk", memory.scope()).search(Query(text="zebra"), EVERYTHING, 0)
+    ballot = LocalReach(memory.history, "desk", memory.context.viewer()).ask(
+        Search(Query(text="zebra")), 0
+    )
     assert (len(ballot.candidates), ballot.statistics.records, len(builds)) == (1, 1, 1)
-    assert memory.history.index.snapshot().searcher.num_docs == 2  # the record, and the position
+    assert memory.history.index.last_commit().searcher.num_docs == 2  # the record, and the position
 
 
 def test_a_sync_goes_on_over_a_missing_or_emptied_index(home, index):

@@ -12,8 +12,8 @@ from memspace.node.mesh.transports.direct import Channel
 from memspace.node.mesh.wire.protocol import METHODS, Method
 from memspace.node.mesh.wire.transport import LARGEST_REQUEST
 from memspace.origin.errors import Refused, Unreachable
-from memspace.origin.query import EVERYTHING, Query
-from memspace.origin.reach import Listing
+from memspace.origin.query import Query
+from memspace.origin.reach import Listing, ListRequest, Search
 from memspace.privacy.redactor import Redactor
 from memspace.proto import memspace_pb2 as wire
 from support.fake_secrets import github_token
@@ -53,11 +53,11 @@ def test_a_peer_can_check_health(desk, laptop):
 
 
 def test_a_handler_that_forgets_to_redact_leaks_nothing(desk, laptop, monkeypatch):
-    monkeypatch.setattr(LocalReach, "workspaces", lambda *_: Listing(note=github_token()))
-    assert laptop.mount("desk").workspaces(soon()).note.startswith("[REDACTED:")
+    monkeypatch.setattr(LocalReach, "ask", lambda *_: Listing(note=github_token()))
+    assert laptop.mount("desk").ask(ListRequest(), soon()).note.startswith("[REDACTED:")
 
 
-@pytest.mark.parametrize("broken", [(LocalReach, "workspaces"), (Redactor, "find_each")])
+@pytest.mark.parametrize("broken", [(LocalReach, "ask"), (Redactor, "find_each")])
 def test_a_failure_sends_and_logs_none_of_its_text(desk, laptop, monkeypatch, caplog, broken):
     def fail(*_):
         raise KeyError(github_token())
@@ -90,7 +90,7 @@ def test_a_bad_request_costs_only_itself(desk, laptop, request_bytes, caplog):
         pytest.raises(Unreachable, match=r"could not use|too large"),
     ):
         channel.call(METHODS["Search"], request_bytes, soon())
-    assert laptop.mount("desk").search(Query(text="quokka"), EVERYTHING, soon()).candidates
+    assert laptop.mount("desk").ask(Search(Query(text="quokka")), soon()).candidates
     assert not caplog.text
 
 
@@ -98,7 +98,7 @@ def test_a_bad_request_costs_only_itself(desk, laptop, request_bytes, caplog):
 def test_another_version_says_which_side_to_upgrade(desk, laptop, monkeypatch, ours, side):
     monkeypatch.setattr(channel_module, "VERSION", ours)
     with pytest.raises(Unreachable, match=f"upgrade memspace {side}"):
-        laptop.mount("desk").workspaces(soon())
+        laptop.mount("desk").ask(ListRequest(), soon())
 
 
 def test_a_stream_ends_when_its_grant_or_its_pairing_does(desk, laptop):

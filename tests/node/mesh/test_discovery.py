@@ -13,6 +13,7 @@ from memspace.node.mesh.discovery.lookup import find_again, follow, may_look_for
 from memspace.node.mesh.discovery.mdns import Announcement, Mdns
 from memspace.node.mesh.discovery.presence import announcing
 from memspace.node.mesh.pairing import joining
+from memspace.origin.reach import ListRequest
 from support.nodes import PATIENCE, eventually, soon
 
 LOOPBACK = Address("127.0.0.1", 1)
@@ -51,7 +52,7 @@ def test_a_node_learns_where_a_peer_went(desk, laptop):
     desk.serve()
     with announcing(laptop.state, LOOPBACK), announcing(desk.state, desk.address):
         eventually(lambda: str(desk.address) in laptop.devices.paired()[0].addresses)
-    assert laptop.mount("desk").workspaces(soon()).origins == 0
+    assert laptop.mount("desk").ask(ListRequest(), soon()).origins == 0
 
 
 def test_a_forged_announcement_changes_nothing(network, desk, laptop):

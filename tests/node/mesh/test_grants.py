@@ -2,10 +2,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from memspace.node.access.choices import parse_expiry
-from memspace.node.archive.workspaces import set_private
+from memspace.node.access.sharing import parse_end
 from memspace.origin.errors import BadInput, MemspaceError, NotFound
 from memspace.origin.query import Query, Selection
+from memspace.origin.reach import ListRequest, Search
 from support.claude import Transcript
 from support.nodes import pair, soon
 
@@ -17,7 +17,7 @@ def seen(desk, laptop):
     desk.sync()
 
     def seen():
-        names = {w.name for w in laptop.mount("desk").workspaces(soon()).workspaces}
+        names = {w.name for w in laptop.mount("desk").ask(ListRequest(), soon()).workspaces}
         believed = {w.name for w in desk.devices.shares()[0].workspaces}
         assert names == believed - {"unplaced", "global"}
         return names
@@ -50,13 +50,15 @@ def test_an_exception_to_all_also_closes_the_mixed_workspaces(desk, seen):
     desk.devices.share("laptop", ["home"])
     assert seen() == {"orders", "home"}
     desk.devices.share_all("laptop")
+    assert seen() == {"orders"}
+    desk.devices.share("laptop", ["payroll"])
     assert seen() == {"orders", "payroll", "home"}
 
 
 def test_a_private_workspace_is_never_shared(desk, seen):
     desk.devices.share_all("laptop")
     desk.devices.share("laptop", ["payroll"])
-    set_private(desk.history.db, desk.history.workspace("payroll"), True)
+    desk.history.sharing().refuse([desk.history.workspace("payroll")])
     assert seen() == {"orders"}
     with pytest.raises(MemspaceError, match="private"):
         desk.devices.share("laptop", ["payroll"])
@@ -78,17 +80,17 @@ def test_a_workspace_whose_grant_ran_out_does_not_fall_back_on_all(desk, seen):
 
 
 def test_an_expiry_is_a_length_of_time_or_the_end_of_a_day():
-    assert (parse_expiry("7d") - datetime.now(UTC) + timedelta(hours=1)).days == 7
-    assert f"{parse_expiry('2999-05-01').astimezone():%F %R}" == "2999-05-01 23:59"
+    assert (parse_end("7d") - datetime.now(UTC) + timedelta(hours=1)).days == 7
+    assert f"{parse_end('2999-05-01').astimezone():%F %R}" == "2999-05-01 23:59"
     for bad in ("", "soon", "0s", "2d ago", "2001-01-01", "2999-13-01", "7"):
         with pytest.raises(BadInput, match="not a time in the future"):
-            parse_expiry(bad)
+            parse_end(bad)
 
 
 def test_a_mistake_grants_nothing(desk, seen):
     with pytest.raises(NotFound, match="nowhere"):
         desk.devices.share("laptop", ["orders", "nowhere"])
-    with pytest.raises(BadInput, match="only its own"):
+    with pytest.raises(BadInput, match="on its own device"):
         desk.devices.share("laptop", ["laptop/orders"])
     with pytest.raises(NotFound, match="Paired devices: laptop"):
         desk.devices.share_all("phone")
@@ -101,5 +103,11 @@ def test_a_grant_is_for_one_device_and_a_selection_cannot_widen_it(network, desk
     desk.devices.share_all("laptop")
     desk.devices.share("phone", ["orders"])
     payroll = Selection(workspaces=(desk.history.workspace("payroll").id,))
-    assert laptop.mount("desk").search(Query(text="quokka"), payroll, soon()).candidates
-    assert not phone.mount("desk").search(Query(text="quokka"), payroll, soon()).candidates
+    assert (
+        laptop.mount("desk").ask(Search(Query(text="quokka"), selection=payroll), soon()).candidates
+    )
+    assert (
+        not phone.mount("desk")
+        .ask(Search(Query(text="quokka"), selection=payroll), soon())
+        .candidates
+    )

@@ -13,14 +13,15 @@ from memspace.node.mesh.server.limits import Limits, OverLimit
 from memspace.node.mesh.transports.direct import Channel
 from memspace.node.mesh.wire.protocol import METHODS, Method
 from memspace.origin.errors import Unreachable
-from memspace.origin.query import EVERYTHING, Query
+from memspace.origin.query import Query
+from memspace.origin.reach import ListRequest, Search
 from support.nodes import PATIENCE, eventually, pair, soon
 
 WATCH = Method("Watch", "/grpc.health.v1.Health/Watch", None, None, False, True)
 
 
 def search(mount):
-    return mount.search(Query(text="quokka"), EVERYTHING, soon()).candidates
+    return mount.ask(Search(Query(text="quokka")), soon()).candidates
 
 
 def join(network, desk, name):
@@ -45,17 +46,20 @@ def test_thirty_two_clients_of_one_peer_see_no_error(network, desk):
 def test_a_peer_at_its_limit_is_refused_and_starves_nobody(network, desk, monkeypatch, caplog):
     greedy, other = (join(network, desk, name).mount("desk") for name in ("greedy", "other"))
     assert search(greedy)
-    release, working, listing = threading.Event(), [], LocalReach.workspaces
+    release, working, listing = threading.Event(), [], LocalReach.ask
 
-    def stuck(*arguments):
-        working.append(1)
-        release.wait(PATIENCE)
-        return listing(*arguments)
+    def stuck(reach, request, deadline):
+        if isinstance(request, ListRequest):
+            working.append(1)
+            release.wait(PATIENCE)
+        return listing(reach, request, deadline)
 
-    monkeypatch.setattr(LocalReach, "workspaces", stuck)
+    monkeypatch.setattr(LocalReach, "ask", stuck)
     with ThreadPoolExecutor(limits.OPEN_CALLS + 5) as clients, ExitStack() as stack:
         stack.callback(release.set)
-        calls = [clients.submit(greedy.workspaces, soon()) for _ in range(limits.OPEN_CALLS + 5)]
+        calls = [
+            clients.submit(greedy.ask, ListRequest(), soon()) for _ in range(limits.OPEN_CALLS + 5)
+        ]
         eventually(lambda: sum(call.done() for call in calls) == 5)
         assert all("too busy" in str(call.exception()) for call in calls if call.done())
         assert search(other) and len(working) == limits.WORKED_ON

@@ -10,7 +10,8 @@ from memspace.node.mesh.wire import convert, requests
 from memspace.node.mesh.wire.outgoing import redacted_bytes
 from memspace.node.mesh.wire.protocol import METHODS, Malformed, form_of
 from memspace.origin import answer, notes, origin, query, reach, recall, record
-from memspace.origin.query import Fetch, Query
+from memspace.origin.query import Query
+from memspace.origin.reach import Fetch
 from memspace.origin.ref import Ref
 from memspace.privacy.redactor import Redactor
 from memspace.proto import memspace_pb2 as wire
@@ -18,12 +19,14 @@ from support.fake_secrets import github_token
 
 MESSAGES = wire.DESCRIPTOR.message_types_by_name
 STRINGS = [f for m in MESSAGES.values() for f in m.fields if f.type == f.TYPE_STRING]
-NEVER_SENT = {"as_of", "cause", "score"}
+NEVER_SENT = {"as_of", "cause", "score", "stays_here", "former_projects"}
 
 
 def domain_type(name):
     modules = (requests, answer, notes, origin, query, reach, recall, record)
-    name = {"FetchRequest": "Fetch"}.get(name, name)
+    name = {"FetchRequest": "Fetch", "Question": "Search", "RecallRequest": "Recall"}.get(
+        name, name
+    )
     return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 
@@ -43,9 +46,10 @@ def test_messages_and_domain_types_are_in_step(name):
 
 def test_every_method_has_a_handler():
     handlers = Service(None, None, None).handlers
-    assert {name: request_type for name, (request_type, _) in handlers.items()} == {
-        name: domain_type(method.request.__name__) for name, method in METHODS.items()
-    }
+    assert handlers.keys() == METHODS.keys()
+    for name, (request_type, _) in handlers.items():
+        fields = set(request_type.__struct_fields__) - NEVER_SENT
+        assert fields == set(METHODS[name].request.DESCRIPTOR.fields_by_name)
 
 
 @pytest.mark.parametrize("field", STRINGS, ids=lambda field: field.full_name)

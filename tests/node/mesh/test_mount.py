@@ -6,6 +6,8 @@ from contextlib import closing
 
 import pytest
 
+from memspace.node.access.viewer import Owner
+from memspace.node.local.reach import LocalReach
 from memspace.node.mesh.calls import stub
 from memspace.node.mesh.calls.mount import Mount
 from memspace.node.mesh.calls.stub import Stub
@@ -14,7 +16,8 @@ from memspace.node.mesh.server import paging
 from memspace.node.mesh.transports.direct import Channel
 from memspace.node.mesh.wire.protocol import HEALTH_CHECK
 from memspace.origin.errors import BadInput, Unreachable
-from memspace.origin.query import EVERYTHING, Fetch, Query
+from memspace.origin.query import Query
+from memspace.origin.reach import Fetch, ListRequest, ListSessions, Search
 from memspace.origin.ref import Ref
 from memspace.privacy.redactor import Redactor
 from memspace.proto import memspace_pb2 as wire
@@ -56,7 +59,7 @@ def ballot(hit=None, candidate=None, **fields):
 def test_a_reply_is_cleaned_and_attributed_to_the_key_that_sent_it(over):
     spans = [{"start": 0, "end": 3}, {"start": 1, "end": 2}, {"start": 4, "end": 99}]
     hit = {"title": "a\nb\x1b]0;owned\x07", "snippet": "\x1b[2Jred text", "highlights": spans}
-    reply = over(Scripted(ballot(hit, note="x\n" * 999))).search(Query(), EVERYTHING, soon())
+    reply = over(Scripted(ballot(hit, note="x\n" * 999))).ask(Search(Query()), soon())
     hit = reply.candidates[0].hit
     assert (str(hit.ref), hit.origin) == (REF.replace("third", "desk"), "desk/orders")
     assert (hit.title, hit.snippet) == ("a b", "red text")
@@ -82,7 +85,7 @@ def test_a_reply_is_cleaned_and_attributed_to_the_key_that_sent_it(over):
 def test_nonsense_is_no_answer(over, reply, monkeypatch):
     monkeypatch.setattr(stub, "LARGEST_ANSWER", 1000)
     with pytest.raises(Unreachable, match=r"made no sense|too large"):
-        over(Scripted(reply)).search(Query(), EVERYTHING, soon())
+        over(Scripted(reply)).ask(Search(Query()), soon())
 
 
 @pytest.mark.parametrize(
@@ -91,23 +94,23 @@ def test_nonsense_is_no_answer(over, reply, monkeypatch):
 )
 def test_a_broken_stream_is_no_answer(over, pages):
     with pytest.raises(Unreachable):
-        over(Scripted(*(wire.Page(**p) for p in pages))).fetch(Fetch(ref=Ref.parse(REF)), soon())
+        over(Scripted(*(wire.Page(**p) for p in pages))).ask(Fetch(ref=Ref.parse(REF)), soon())
 
 
 def test_requests_hold_no_secret_and_no_third_devices_name(over):
     carrier = Scripted(ballot())
-    reply = over(carrier).search(Query(text=f"deploy {github_token()}"), EVERYTHING, soon())
+    reply = over(carrier).ask(Search(Query(text=f"deploy {github_token()}")), soon())
     assert wire.Question.FromString(carrier.requests[0]).query.text.split() == ["deploy"]
     assert "not sent" in reply.note
 
     carrier = Scripted(wire.Listing())
     for query in (Query(text=github_token()), Query(regex=github_token())):
-        reply = over(carrier).search(query, EVERYTHING, soon())
+        reply = over(carrier).ask(Search(query), soon())
         assert not reply.candidates and "not sent" in reply.note
     assert carrier.requests == [b"", b""]
 
     carrier = Scripted(wire.Page())
-    over(carrier).fetch(Fetch(ref=Ref.parse(REF)), soon())
+    over(carrier).ask(Fetch(ref=Ref.parse(REF)), soon())
     assert b"third" not in carrier.requests[0] and b"orders" not in carrier.requests[0]
 
 
@@ -122,10 +125,10 @@ def test_a_long_session_arrives_whole_in_pages(desk, laptop, monkeypatch):
     desk.sync()
     desk.devices.share("laptop", ["long"])
     mount = laptop.mount("desk")
-    ref = mount.sessions(Query(), EVERYTHING, soon()).sessions[0].ref
-    here = desk.history.reach("desk", desk.history.whole_scope())
+    ref = mount.ask(ListSessions(Query()), soon()).sessions[0].ref
+    here = LocalReach(desk.history, "desk", desk.history.viewer(Owner()))
     for request in (Fetch(ref=ref), Fetch(ref=ref, skip=3, limit=20), Fetch(ref=ref, limit=0)):
-        there, expected = mount.fetch(request, soon()), here.fetch(request, soon())
+        there, expected = mount.ask(request, soon()), here.ask(request, soon())
         assert [(r.ref, r.parts) for r in there.records] == [
             (r.ref, r.parts) for r in expected.records
         ]
@@ -137,17 +140,17 @@ def test_dead_addresses_are_passed_over(network, desk, laptop):
     with closing(socket.create_server(("127.0.0.1", 0))) as mute:
         laptop.state.peers.add_address(peer, Address(*mute.getsockname()))
         laptop.state.peers.add_address(peer, Address("localhost", other.address.port))
-        assert laptop.mount("desk").workspaces(soon()).origins == 0
+        assert laptop.mount("desk").ask(ListRequest(), soon()).origins == 0
 
 
 def test_a_peer_that_restarts_is_live_at_once(desk, laptop):
     port = desk.address.port
-    assert laptop.mount("desk").workspaces(soon()).origins == 0
+    assert laptop.mount("desk").ask(ListRequest(), soon()).origins == 0
     desk.stop()
     with pytest.raises(Unreachable, match=f"no node answers at 127.0.0.1:{port}"):
-        laptop.mount("desk").workspaces(soon())
+        laptop.mount("desk").ask(ListRequest(), soon())
     desk.serve(port)
-    assert laptop.mount("desk").workspaces(soon()).origins == 0
+    assert laptop.mount("desk").ask(ListRequest(), soon()).origins == 0
 
 
 def test_a_reinstalled_peer_needs_to_pair_again(network, desk, laptop):
@@ -155,7 +158,7 @@ def test_a_reinstalled_peer_needs_to_pair_again(network, desk, laptop):
     desk.stop()
     network.machine("desk").serve(port)
     with pytest.raises(Unreachable, match=r"another key.*pair again"):
-        laptop.mount("desk").workspaces(soon())
+        laptop.mount("desk").ask(ListRequest(), soon())
 
 
 def test_a_hanging_peer_is_given_up_on(desk, laptop):
@@ -163,9 +166,9 @@ def test_a_hanging_peer_is_given_up_on(desk, laptop):
     desk.stop()
     with closing(socket.create_server(("127.0.0.1", port))):
         with pytest.raises(Unreachable, match="no answer in time"):
-            mount.workspaces(time.monotonic() + 0.1)
+            mount.ask(ListRequest(), time.monotonic() + 0.1)
         with pytest.raises(Unreachable, match="no answer in time"):
-            mount.fetch(Fetch(ref=Ref.parse(REF)), time.monotonic() + 0.1)
+            mount.ask(Fetch(ref=Ref.parse(REF)), time.monotonic() + 0.1)
 
 
 def test_addresses_are_parsed_and_printed():

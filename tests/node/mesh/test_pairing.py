@@ -12,6 +12,7 @@ from memspace.node.mesh.devices.window import TRIES, PairingFailed
 from memspace.node.mesh.pairing import codes
 from memspace.node.mesh.pairing.handshake import Handshake
 from memspace.origin.errors import BadInput, MemspaceError, NotFound, Refused, Unreachable
+from memspace.origin.reach import ListRequest
 from support.nodes import eventually, pair, soon
 
 
@@ -26,7 +27,7 @@ def test_pairing_is_mutual_and_shares_nothing(desk, laptop):
     assert [(d.name, d.fingerprint) for d in laptop.devices.paired()] == [
         ("desk", desk.devices.fingerprint)
     ]
-    assert laptop.mount("desk").workspaces(soon()).workspaces == []
+    assert laptop.mount("desk").ask(ListRequest(), soon()).workspaces == []
 
 
 def test_a_code_forgives_case_and_spacing_and_works_once(network, desk):
@@ -93,7 +94,7 @@ def test_devices_with_one_name_are_told_apart(network, desk, laptop):
 
 def test_pairing_again_keeps_grants_unless_the_device_was_removed(desk, laptop):
     def visible():
-        return len(laptop.mount("desk").workspaces(soon()).workspaces)
+        return len(laptop.mount("desk").ask(ListRequest(), soon()).workspaces)
 
     desk.devices.share_all("laptop")
     pair(desk, laptop)
@@ -101,19 +102,19 @@ def test_pairing_again_keeps_grants_unless_the_device_was_removed(desk, laptop):
     desk.devices.remove("laptop")
     with pytest.raises(Refused):
         visible()
-    assert laptop.mount("desk").known() == []
+    assert laptop.mount("desk").known == []
     pair(desk, laptop)
     assert visible() == 0
 
 
 def test_a_node_that_starts_later_makes_its_port_known(desk, laptop):
     with pytest.raises(Unreachable, match="no address is known"):
-        desk.mount("laptop").workspaces(soon())
+        desk.mount("laptop").ask(ListRequest(), soon())
     for _ in range(2):
         laptop.stop()
         laptop.serve()
         eventually(lambda: desk.devices.paired()[0].addresses == [str(laptop.address)])
-        assert desk.mount("laptop").workspaces(soon()).origins == 0
+        assert desk.mount("laptop").ask(ListRequest(), soon()).origins == 0
 
 
 def test_the_exchange_fails_when_the_sides_see_different_certificates():

@@ -26,7 +26,7 @@ def titles(memory, query, **filters):
 def on_disk(memory, text):
     blob = unit_rows([vector_of(text, "tiny")]).astype(STORED_AS).tobytes()
     assert np.frombuffer(blob, STORED_AS).any()
-    return any(blob in path.read_bytes() for path in memory.history.vectors_folder.iterdir())
+    return any(blob in path.read_bytes() for path in (memory.home.path / "vectors").iterdir())
 
 
 def test_without_opting_in_nothing_is_imported_or_sent(memory, archive, endpoint):
@@ -145,7 +145,7 @@ def test_damaged_vectors_are_made_again(memory, archive):
     archive("my car broke")
     memory.embed()
     memory.history.vectors.close()
-    next(memory.history.vectors_folder.glob("*.db")).write_bytes(b"rubbish" * 1000)
+    next((memory.home.path / "vectors").glob("*.db")).write_bytes(b"rubbish" * 1000)
     assert titles(memory, "automobile") == ["my car broke"]
 
 

@@ -25,13 +25,13 @@ CASES = 25
 
 
 def read(memory, job):
-    return list(FileReader(memory.history.config, memory.history.redactor).read(job))
+    return list(FileReader(memory.history.exclusions(), memory.history.redactor).read(job))
 
 
 def store(memory, job, outcomes):
     db = memory.history.db
     with memory.history.writing(0):
-        list(Storer(db, Writer(db, memory.history.redactor)).batches([(job, outcomes)]))
+        list(Storer(db, Writer(memory.history)).batches([(job, outcomes)]))
 
 
 @pytest.mark.parametrize("source", WRITERS)

@@ -43,7 +43,7 @@ def test_a_migration_that_is_cut_short_can_run_again(tmp_path):
 def test_a_first_run_that_is_killed_needs_no_clean_up(tmp_path, moment):
     script = f"""if True:
         import os, pathlib, sys
-        from memspace.node.database import Database
+        from memspace.node.system.database import Database
         sys.addaudithook(lambda event, _: event == {moment!r} and os._exit(9))
         Database(pathlib.Path("a.db"), [lambda db: db.execute("CREATE TABLE notes (text)")])"""
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 9

@@ -8,7 +8,6 @@ import pytest
 from memspace.client import Memory
 from memspace.node.archive.blobs import unpack_body
 from memspace.node.archive.preparing import PreparedTurn
-from memspace.node.sync import sync
 from memspace.node.sync.importing import job_for
 from memspace.node.sync.plan import plan
 from memspace.node.sync.reading import FileReader
@@ -124,7 +123,7 @@ def test_a_backup_adds_nothing(form, home, memory, tmp_path):
     archive(memory)
     history.run(*typed[100:]).save(history.entries[50:])
     archive(memory)
-    assert sync(memory.history, 1, only=[job_for(backup, history.source)]).added == 0
+    assert memory.history.sync(1, only=[job_for(backup, history.source)]).added == 0
     history.run("ls")
     assert commands(memory) == sorted([*typed, "ls"])
 
@@ -197,6 +196,6 @@ def test_an_appended_entry_is_all_that_is_told(form, home, memory):
     assert "timed" in form or len(sessions) == 3
     history.run("ls")
     (job,) = plan(memory.history)
-    outcomes = FileReader(memory.history.config, memory.history.redactor).read(job)
+    outcomes = FileReader(memory.history.exclusions(), memory.history.redactor).read(job)
     told = [unpack_body(outcome.body) for outcome in outcomes if isinstance(outcome, PreparedTurn)]
     assert [body.parts[0].text for body in told] == ["ls"]

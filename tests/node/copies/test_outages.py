@@ -24,6 +24,7 @@ def peer(laptop):
 
 @pytest.mark.parametrize(("pulled", "state"), [(True, "cached"), (False, "unreachable")])
 def test_a_silent_device_is_only_pinged_until_it_is_back(desk, memory, monkeypatch, pulled, state):
+    memory.origins()
     if pulled:
         memory.pull()
     port, calls, call = desk.address.port, [], Channel.call

@@ -1,0 +1,136 @@
+"""What every facet of a `Memory` works with: the history, who is asking, and from where."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from memspace.client.api.devices import Devices
+from memspace.client.api.questions import Names, names
+from memspace.client.api.sets import ResultSets
+from memspace.node.access.audit import AGENT, MASK
+from memspace.node.access.projects import LocalWorkspace
+from memspace.node.access.viewer import Agent, Owner, Peer, Viewer, Who
+from memspace.node.archive.workspaces import projects_of
+from memspace.node.local.history import LocalHistory
+from memspace.node.sync.run import Progress
+from memspace.node.system.home import Home
+from memspace.origin.answer import Excerpt, as_json
+from memspace.origin.errors import MemspaceError, NotFound
+from memspace.origin.origin import Where
+from memspace.origin.reach import Fetch, Reach
+from memspace.origin.record import Record
+from memspace.origin.ref import HasRef, Ref
+from memspace.origin.registry import Registry
+
+if TYPE_CHECKING:
+    from memspace.node.archive.reader import Reader
+
+
+class Context(Struct):
+    home: Home
+    history: LocalHistory
+    devices: Devices
+    sets: ResultSets
+    cwd: str
+    agent: bool = False
+    peer: Peer | None = None
+    """Set to read as a paired device would."""
+    watch_embedding: Callable[[], AbstractContextManager[Progress | None]] = nullcontext
+    """Entered around each run of embedding. What it yields is told of the progress."""
+
+    def who(self, raw: bool = False) -> Who:
+        if self.peer:
+            return self.peer
+        return Agent(self.workspace.id, raw) if self.agent else Owner(raw)
+
+    def viewer(self, raw: bool = False) -> Viewer:
+        return self.history.viewer(self.who(raw))
+
+    def reader(self, raw: bool = False) -> "Reader":
+        return self.history.reader(self.devices.name, self.viewer(raw))
+
+    def local(self, raw: bool = False) -> "Reach":
+        """This machine alone. A peer's reads pass the boundary."""
+        from memspace.node.local.reach import LocalReach
+
+        if self.peer:
+            return self.devices.preview(self.peer.fingerprint)
+        return LocalReach(self.history, self.devices.name, self.viewer(raw))
+
+    def registry(self, raw: bool = False) -> Registry:
+        """What is asked in a private workspace stays on this device."""
+        if self.peer:
+            return Registry([self.local()])
+        return Registry([self.local(raw), *self.devices.mounted()], self.may_leave)
+
+    def show(
+        self, ref: Ref, context: int = 0, skip: int = 0, limit: int | None = None, raw: bool = False
+    ) -> Excerpt:
+        request = Fetch(ref=ref.at(ref.number), context=context, skip=skip, limit=limit)
+        excerpt = self.registry(raw).fetch(request)
+        if ref.part is not None and not context:
+            excerpt.records = [_only_part(record, ref, ref.part) for record in excerpt.records]
+        self.audit_reading("Fetch", excerpt.records)
+        return excerpt
+
+    def export(self, raw: bool = False) -> Iterator[Record]:
+        reader = self.reader(raw)
+        if self.agent:  # before any is read, since the caller may stop anywhere
+            workspaces = reader.workspaces()
+            origins = {f"{self.devices.name}/{workspace.name}" for workspace in workspaces}
+            records = sum(workspace.records for workspace in workspaces)
+            masks = sum(sum(kinds.values()) for kinds in reader.secret_kinds().values())
+            self.history.audit.call(AGENT, "Export", origins, records, masks)
+        return reader.everything()
+
+    def may_leave(self) -> bool:
+        return self.history.may_leave(self.cwd)
+
+    @property
+    def workspace(self) -> LocalWorkspace:
+        """The one that the caller stands in. Its id is empty while it holds no history."""
+        return self.history.placer().look_up(self.cwd)
+
+    @property
+    def projects(self) -> tuple[str, ...]:
+        """The current project, then any earlier names that its history goes by."""
+        return projects_of(self.history.db, self.workspace)
+
+    def where(self, origins: Names = (), here: bool = False) -> Where:
+        return Where(names(origins), self.projects if here else ())
+
+    def refuse_peer(self) -> None:
+        if self.peer:
+            raise MemspaceError(
+                "A paired device cannot do that. Use the memory that you called `seen_by` on."
+            )
+
+    def refuse_hidden(self, workspace: LocalWorkspace) -> None:
+        """An agent may change nothing of a private workspace that it does not work in."""
+        if workspace.id not in self.viewer().workspaces:
+            raise MemspaceError(
+                f"{workspace.name} is private. Ask the user to run this in their own terminal."
+            )
+
+    def audit_reading(self, action: str, items: Sequence[HasRef]) -> None:
+        """What an agent reads goes to its model's provider, so it is logged too."""
+        if self.agent:
+            origins = {item.ref.origin for item in items}
+            self.history.audit.call(AGENT, action, origins, len(items), as_json(items).count(MASK))
+
+
+def _only_part(record: Record, ref: Ref, part: int) -> Record:
+    if not 1 <= part <= len(record.parts):
+        raise NotFound(f"{ref.at(ref.number)} has parts 1 to {len(record.parts)}, and no p{part}.")
+    return replace(record, parts=[record.parts[part - 1]])
+
+
+def current_folder(given: str | os.PathLike[str] | None) -> str:
+    try:
+        return os.path.abspath(given or os.getcwd())
+    except FileNotFoundError:  # the folder that we stand in has been deleted
+        return ""

@@ -1,0 +1,121 @@
+"""What tells a project from others, wherever it is moved or cloned: its marks."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+from typing import NamedTuple
+
+from memspace.node.system import paths
+from memspace.node.system.git import first_commit, normalise_remote, repository_at
+
+HOME, UNPLACED, GLOBAL = RESERVED = ("home", "unplaced", "global")
+
+Mark = tuple[str, str]
+"""A kind (`workspace`, `folder`, `inode`, `remote` or `commit`), and a value."""
+WITHIN = "in-"
+"""Before the kind of a mark that belongs to what a project lies in, or was cloned from."""
+
+_CURRENT_FOLDER, _BIRTH_TIME, _STATX_BYTES = -100, 0x800, 256
+_BIRTH_IN_STATX = slice(80, 92)
+
+
+class LocalWorkspace(NamedTuple):
+    id: str
+    """Empty for a folder that is no workspace yet."""
+    name: str
+    project: str
+    root: str | None = None
+    seen: bool = True
+    """False if its folder was gone before memspace could tell what project it held."""
+    stored_marks: str = "[]"
+    """As JSON, since most reads need none."""
+
+    @property
+    def mixed(self) -> bool:
+        """Whether it may hold history from any project."""
+        return self.id in (HOME, UNPLACED) or not self.seen
+
+    @property
+    def marks(self) -> set[Mark]:
+        """All that it has ever had."""
+        return {("workspace", self.id), *map(tuple, json.loads(self.stored_marks))}
+
+    def marked(self, marks: Iterable[Mark]) -> "LocalWorkspace":
+        every = self.marks.union(marks) - {("workspace", self.id)}
+        return self._replace(stored_marks=json.dumps(sorted(every)))
+
+
+def own(marks: Iterable[Mark]) -> set[Mark]:
+    """Those that a refusal of this project binds to."""
+    return {_comparable(mark) for mark in marks if not mark[0].startswith(WITHIN)}
+
+
+def with_surroundings(marks: Iterable[Mark]) -> set[Mark]:
+    """Those by which a refusal reaches this project: its own, and those of all that it lies in."""
+    found = {_comparable((kind.removeprefix(WITHIN), value)) for kind, value in marks}
+    folders = [value for kind, value in found if kind == "folder"]
+    return found | {("folder", above) for folder in folders for above in paths.ancestors(folder)}
+
+
+def marks_on_disk(folder: str, ask_git: bool = True) -> set[Mark]:
+    """Without `ask_git` it is quick, and lacks the first commit."""
+    marks = {inode} if (inode := inode_mark(folder)) else set()
+    repository = repository_at(folder) if inode else None
+    if repository is None:
+        return marks
+    marks.update(("folder", paths.normalise(each)) for each in repository.worktrees())
+    for url in repository.urls:
+        if remote := normalise_remote(url):
+            marks.add(remote_mark(remote))
+        else:
+            source = paths.resolve(url.removeprefix("file://"), repository.root)
+            marks.add((f"{WITHIN}folder", source.removesuffix("/.git")))
+    if ask_git and (commit := first_commit(repository)):
+        marks.add(("commit", commit))
+    return marks
+
+
+def remote_mark(remote: str) -> Mark:
+    """A digest, since a remote's path may hold a token."""
+    return "remote", sha256(remote.encode(errors="replace")).hexdigest()[:20]
+
+
+def inode_mark(folder: str) -> Mark | None:
+    """A new folder often gets a deleted one's inode, so its time of birth is part of the mark."""
+    if not os.path.isabs(folder) or not os.path.isdir(folder):
+        return None
+    try:
+        status = os.stat(folder)
+    except OSError:
+        return None
+    born = getattr(status, "st_birthtime", None) or _birth_on_linux(folder)
+    return "inode", f"{status.st_ino}:{born or status.st_dev}"
+
+
+def _birth_on_linux(folder: str) -> str | None:
+    if (statx := _statx()) is None:
+        return None
+    import ctypes
+
+    found = ctypes.create_string_buffer(_STATX_BYTES)
+    failed = statx(_CURRENT_FOLDER, os.fsencode(folder), 0, _BIRTH_TIME, found)
+    has_birth = not failed and int.from_bytes(found.raw[:4], sys.byteorder) & _BIRTH_TIME
+    return found.raw[_BIRTH_IN_STATX].hex() if has_birth else None
+
+
+@cache
+def _statx() -> Callable[..., int] | None:
+    if sys.platform == "linux":
+        with suppress(ImportError, OSError, AttributeError):  # an old C library has none
+            import ctypes
+
+            return ctypes.CDLL(None).statx
+    return None
+
+
+def _comparable(mark: Mark) -> Mark:
+    return ("folder", paths.comparable(mark[1])) if mark[0] == "folder" else mark

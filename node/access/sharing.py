@@ -1,0 +1,283 @@
+"""Which workspaces are kept back, and from whom; and which each device may read.
+
+A permission binds to one workspace's id. A refusal binds to all of a project's marks, so a
+doubtful match hides, and it beats any share. Both are worked out anew for every read.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from memspace.node.access.choices import EVERYONE, Choice, Choices, Kind
+from memspace.node.access.projects import LocalWorkspace, Mark, own, with_surroundings
+from memspace.origin.errors import BadInput
+from memspace.origin.times import parse_duration, parse_time
+
+ALL = "*"
+
+End = datetime | Literal["never"] | None
+"""When a share ends. None keeps the end that it has."""
+
+
+class Terms(msgspec.Struct, frozen=True):
+    copy: bool = False
+    docs: bool = False
+    expires: datetime | None = None
+
+    def in_force(self, now: datetime) -> bool:
+        return self.expires is None or self.expires > now
+
+    def exceed(self, other: "Terms") -> bool:
+        longer = other.expires is not None and self.in_force(other.expires)
+        return longer or self.copy > other.copy or self.docs > other.docs
+
+
+def parse_end(when: str | datetime | None) -> End:
+    """`7d` from now, the end of the day `2026-05-01`, the moment `2026-05-01T14:00`, or `never`."""
+    if not isinstance(when, str):
+        return when and when.astimezone(UTC)
+    if when.strip().lower() == "never":
+        return "never"
+    now = datetime.now(UTC)
+    try:
+        moment = now + parse_duration(when)
+    except BadInput:
+        try:
+            moment = parse_time(when, end=True).replace(microsecond=0)
+        except BadInput:
+            moment = now
+    if moment <= now:
+        raise BadInput(
+            f"{when[:80]!r} is not a time in the future. Write it like 12h, 7d, "
+            f"{now.year + 1}-01-31 or never."
+        )
+    return moment.astimezone(UTC)
+
+
+class Sharing:
+    """The owner's choices as they bear on these workspaces. A `subject` is a key, or EVERYONE."""
+
+    def __init__(self, choices: Choices, workspaces: Sequence[LocalWorkspace]) -> None:
+        self._choices = choices
+        self._workspaces = workspaces
+
+    def refused(self, subject: str = EVERYONE) -> set[str]:
+        """The ids of those that are private, or that are excepted for a device."""
+        with self._choices.reading():
+            targets = {choice.mark for choice in self._refusals(subject)}
+            exempt = self._choices.select("exempt", subject) if targets else []
+        freed = {choice.target: choice.terms for choice in exempt}
+        exposed = {w.id: _exposure(w, freed.get(w.id)) for w in self._workspaces if targets}
+        refused: set[str] = set()
+        while targets:  # whatever is refused, is refused wherever it has been since
+            found = [
+                w
+                for w in self._workspaces
+                if w.id not in refused and not targets.isdisjoint(exposed[w.id])
+            ]
+            refused.update(w.id for w in found)
+            targets = own(mark for w in found for mark in w.marks)
+        return refused
+
+    def reached_by(self, *workspaces: LocalWorkspace) -> set[str]:
+        """The ids of those that lie in one of them, or that are the same project."""
+        marks = own(mark for workspace in workspaces for mark in workspace.marks)
+        return {w.id for w in self._workspaces if marks & with_surroundings(w.marks)}
+
+    def refuse(self, workspaces: Sequence[LocalWorkspace], subject: str = EVERYONE) -> None:
+        """Whatever lies in them goes too, also what was freed before."""
+        reached = self.reached_by(*workspaces)
+        with self._choices.changing():
+            self._bind(workspaces, subject)
+            exempt = self._choices.select("exempt", subject)
+            self._choices.remove(choice for choice in exempt if choice.target in reached)
+
+    def free(self, workspace: LocalWorkspace, subject: str = EVERYONE) -> None:
+        """This one alone: what was kept back with it stays so."""
+        marks = own(workspace.marks)
+        with self._choices.changing():
+            others = self.refused(subject) - {workspace.id}
+            refusals = self._refusals(subject)
+            made_for = {choice.terms for choice in refusals if choice.mark in marks}
+            self._choices.remove(choice for choice in refusals if choice.terms in made_for)
+            loosened = others - self.refused(subject)
+            self._bind(self._of(loosened), subject)
+            if workspace.id in self.refused(subject):
+                self.exempt([workspace], subject)
+
+    def exempt(self, workspaces: Iterable[LocalWorkspace], subject: str = EVERYONE) -> None:
+        """From the refusals that reach them by the marks that they have now."""
+        self._choices.add(
+            Choice("exempt", subject, "workspace", w.id, w.stored_marks) for w in workspaces
+        )
+
+    def refused_to_anyone(self) -> set[str]:
+        return {id_ for subject in self._subjects() for id_ in self.refused(subject)}
+
+    def refuses_any(self, subject: str = EVERYONE) -> bool:
+        return bool(self._refusals(subject))
+
+    def refused_marks(self) -> set[Mark]:
+        return {choice.mark for choice in self._refusals()}
+
+    def bind_new_marks(self) -> None:
+        """So that a refusal outlives the archive that saw its project move."""
+        for subject in self._subjects():
+            held = {choice.mark for choice in self._refusals(subject)}
+            named = [w for w in self._of(self.refused(subject)) if ("workspace", w.id) in held]
+            self._bind((w for w in named if not own(w.marks) <= held), subject)
+
+    def blanket(self, device: str, now: datetime) -> Terms | None:
+        """The terms on which it may read all workspaces, later ones too."""
+        terms = self._shares(device).get(ALL)
+        return terms if terms and terms.in_force(now) else None
+
+    def readable(self, device: str, now: datetime) -> dict[str, Terms]:
+        """By id. A share that has run out does not fall back on the one of all."""
+        with self._choices.reading():
+            shares = self._shares(device)
+            refused = self.refused() | self.refused(device) if shares else set()
+            refuses_any = self.refuses_any() or self.refuses_any(device)
+        holds_back = refuses_any or not all(terms.in_force(now) for terms in shares.values())
+        readable = {}
+        for workspace in self._workspaces:
+            blanket = None if workspace.mixed and holds_back else shares.get(ALL)
+            terms = shares.get(workspace.id, blanket)
+            if terms and terms.in_force(now) and workspace.id not in refused:
+                readable[workspace.id] = terms
+        return readable
+
+    def share(
+        self, device: str, workspaces: Sequence[LocalWorkspace], terms: Terms, end: End
+    ) -> None:
+        """Naming a workspace lifts its exception."""
+        now = datetime.now(UTC)
+        with self._choices.changing():
+            shares = self._shares(device)
+            for workspace in workspaces:
+                earlier = shares.get(workspace.id) or shares.get(ALL)
+                self.free(workspace, device)
+                self.put_share(device, workspace.id, _ending(terms, end, earlier, now))
+
+    def share_all(
+        self, device: str, excepting: Sequence[LocalWorkspace], terms: Terms, end: End
+    ) -> None:
+        """In place of the device's other shares. Its exceptions stay, and so do their ends."""
+        now = datetime.now(UTC)
+        with self._choices.changing():
+            shares = self._shares(device)
+            blanket = _ending(terms, end, shares.pop(ALL, None), now)
+            withdraw_all(self._choices, device)
+            self.put_share(device, ALL, blanket)
+            for id_, earlier in shares.items():
+                if earlier.expires and earlier.in_force(now) and blanket.in_force(earlier.expires):
+                    self.put_share(device, id_, replace(blanket, expires=earlier.expires))
+            self.unshare(device, excepting)
+
+    def unshare(self, device: str, workspaces: Sequence[LocalWorkspace]) -> None:
+        """Where all was shared, they become exceptions."""
+        ids = {workspace.id for workspace in workspaces}
+        with self._choices.changing():
+            if ALL in self._shares(device):
+                self.refuse(workspaces, device)
+            shares = self._choices.select("share", device)
+            self._choices.remove(choice for choice in shares if choice.target in ids)
+
+    def put_share(self, device: str, target: str, terms: Terms) -> None:
+        encoded = msgspec.json.encode(terms).decode()
+        self._choices.add([Choice("share", device, "workspace", target, encoded)])
+
+    def gains(self, device: str, moved: str, into: str) -> bool:
+        """Whether it could do more with `moved` once that is part of `into`."""
+        readable = self.readable(device, datetime.now(UTC))
+        new, old = readable.get(into), readable.get(moved)
+        if new is None or moved in self.refused() | self.refused(device):
+            return False
+        return old is None or new.exceed(old)
+
+    def prepare_merge(self, moved: LocalWorkspace, into: LocalWorkspace) -> None:
+        """The result is refused to whoever is refused either, and to nobody else."""
+        merged = into.marked(moved.marks)
+        others = [w for w in self._workspaces if w.id not in (moved.id, into.id)]
+        after = Sharing(self._choices, [*others, merged])
+        for subject in self._subjects():
+            with self._choices.changing():
+                exempt = self._choices.select("exempt", subject)
+                if {moved.id, into.id} & self.refused(subject):
+                    self._choices.remove(c for c in exempt if c.target in (moved.id, into.id))
+                    self._bind([merged], subject)
+                elif into.id in after.refused(subject):
+                    self.exempt([merged], subject)
+
+    def _bind(self, workspaces: Iterable[LocalWorkspace], subject: str) -> None:
+        self._choices.add(
+            Choice(_refusal(subject), subject, *mark, terms=workspace.id)
+            for workspace in workspaces
+            for mark in own(workspace.marks)
+        )
+
+    def _refusals(self, subject: str | None = None) -> list[Choice]:
+        if subject is None:
+            return self._choices.select("private") + self._choices.select("except")
+        return self._choices.select(_refusal(subject), subject)
+
+    def _subjects(self) -> set[str]:
+        return {choice.subject for choice in self._refusals()}
+
+    def _shares(self, device: str) -> dict[str, Terms]:
+        shares = self._choices.select("share", device)
+        return {c.target: msgspec.json.decode(c.terms, type=Terms) for c in shares}
+
+    def _of(self, ids: set[str]) -> list[LocalWorkspace]:
+        return [workspace for workspace in self._workspaces if workspace.id in ids]
+
+
+def shares_any(choices: Choices) -> bool:
+    return bool(choices.select("share"))
+
+
+def withdraw_all(choices: Choices, device: str) -> None:
+    choices.remove(choices.select("share", device))
+
+
+def withdraw_permissions(choices: Choices, ids: set[str]) -> None:
+    """From workspaces that are gone, or that hold more than they did when they got them."""
+    permissions = choices.select("share") + choices.select("exempt")
+    choices.remove(choice for choice in permissions if choice.target in ids)
+
+
+def adopt_refusals(choices: Choices, other: Choices) -> None:
+    """Those of both sides hold. An exemption stays only if the other side cannot have ended it."""
+    ours = {c.subject for c in choices.select("private") + choices.select("except")}
+    theirs = other.select("private") + other.select("except")
+    freed = {(choice.subject, choice.mark) for choice in other.select("exempt")}
+    named = {(choice.subject, choice.mark) for choice in theirs} - freed
+    choices.remove(c for c in choices.select("exempt") if (c.subject, c.mark) in named)
+    choices.add(choice for choice in other.select("exempt") if choice.subject not in ours)
+    choices.add(theirs + other.select("exclude"))
+
+
+def adopt_shares(choices: Choices, other: Choices, devices: Iterable[str]) -> None:
+    choices.add(choice for device in devices for choice in other.select("share", device))
+
+
+def _refusal(subject: str) -> Kind:
+    return "private" if subject == EVERYONE else "except"
+
+
+def _exposure(workspace: LocalWorkspace, freed_with: str | None) -> set[Mark]:
+    """The marks by which a refusal reaches it. One that was freed has only another project's."""
+    if freed_with is None:
+        return with_surroundings(workspace.marks)
+    new = workspace.marks.difference(map(tuple, json.loads(freed_with)))
+    return {mark for mark in new if mark[0] in ("inode", "remote", "commit")}
+
+
+def _ending(terms: Terms, end: End, earlier: Terms | None, now: datetime) -> Terms:
+    if end is None and earlier and earlier.in_force(now):
+        return replace(terms, expires=earlier.expires)
+    return replace(terms, expires=end if isinstance(end, datetime) else None)

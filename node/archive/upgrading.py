@@ -1,0 +1,70 @@
+"""The steps from the first formats that need an open archive: its records, or its workspaces."""
+
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from memspace.node.access.audit import Audit
+from memspace.node.access.choices import Choices
+from memspace.node.access.places import places_of
+from memspace.node.access.projects import LocalWorkspace
+from memspace.node.access.sharing import Sharing, Terms
+from memspace.node.archive.archive import Archive
+from memspace.node.archive.blobs import unpack_body
+from memspace.node.archive.placing import Placement, Touches
+from memspace.node.archive.schema import FILE_NAME, MIGRATIONS
+from memspace.node.archive.workspaces import list_workspaces
+from memspace.node.system.database import Damaged, Database
+
+_BATCH = 500
+
+
+def finish_upgrade(archive: Archive) -> None:
+    """Derive what archive.db 1 did not hold. Needs the archive's lock, and may be cut short."""
+    db = archive.db
+    if not db.value("SELECT needs_upgrade FROM counters"):
+        return
+    placer = archive.placer()
+    with db.transaction():
+        placer.refresh_marks(archive.workspaces())
+    touches, last = Touches(db, placer), 0
+    while rows := db.rows(
+        """SELECT r.id, r.workspace, s.checkout, b.body FROM records r
+           JOIN sessions s ON s.key = r.session JOIN bodies b ON b.record = r.id
+           WHERE r.id > ? ORDER BY r.id LIMIT ?""",
+        (last, _BATCH),
+    ):
+        with db.transaction():
+            for record, workspace, checkout, blob in rows:
+                body = unpack_body(blob)
+                places = places_of(body.parts, body.cwd)
+                touches.store(record, Placement(workspace, checkout), places, known=True)
+        last = rows[-1][0]
+    db.run("UPDATE counters SET needs_upgrade = 0")
+
+
+def move_grants_out(grants: list[dict[str, Any]], folder: Path) -> None:
+    """Those of mesh.db 1. If their archive is lost, so is what was private: then none is kept."""
+    workspaces = _upgraded_workspaces(folder / FILE_NAME)
+    by_id = {workspace.id: workspace for workspace in workspaces or ()}
+    with closing(Choices(folder)) as choices, choices.changing():
+        sharing = Sharing(choices, workspaces or [])
+        for grant in sorted(grants, key=lambda grant: grant["allowed"]):
+            device, id_ = grant["peer"], grant["workspace"]
+            if not grant["allowed"]:
+                sharing.refuse([by_id.get(id_, LocalWorkspace(id_, "", ""))], device)
+            elif workspaces is not None:
+                end = grant["expires"] and datetime.fromtimestamp(grant["expires"], UTC)
+                sharing.put_share(device, id_, Terms(bool(grant["copy"]), bool(grant["docs"]), end))
+                if id_ in sharing.refused(device):  # naming it had beaten an exception around it
+                    sharing.exempt([by_id[id_]], device)
+    if workspaces is None:
+        Audit(folder).change("unshare", "(the archive was lost, so no device may read anything)")
+
+
+def _upgraded_workspaces(path: Path) -> list[LocalWorkspace] | None:
+    if path.exists():
+        with suppress(Damaged), closing(Database(path, MIGRATIONS)) as db:
+            return list_workspaces(db) if db.value("SELECT from_v1 FROM counters") else None
+    return None
