@@ -12,5 +12,6 @@ def asking(memory: Memory) -> list[str]:
     return [
         str(record.ref.at())
         for record in memory.context.reader().just_written(datetime.now(UTC) - _JUST_NOW)
-        if any(part.recalled and part.status == "unknown" for part in record.parts[-3:])
+        for last in [[part for part in record.parts if part.kind != "context"][-3:]]
+        if any(part.recalled and part.status == "unknown" for part in last)
     ]

@@ -170,6 +170,8 @@ def _with_lost_parts(old: Body, new: Body) -> Body:
 
 def _union(old: list[Part], new: list[Part]) -> list[Part]:
     """The old parts in their places, each updated if a new one continues it, then the rest."""
+    if len(old) <= len(new) and all(map(_is_reread, old, new)):
+        return new
     rest = list(new)
     parts = []
     for part in old:
@@ -180,3 +182,12 @@ def _union(old: list[Part], new: list[Part]) -> list[Part]:
         unsettled = heir is not None and heir.status == "unknown" and heir.text == part.text
         parts.append(part if heir is None or unsettled else heir)
     return parts + rest
+
+
+def _is_reread(old: Part, new: Part) -> bool:
+    """A later parser may see a command or an edit in what an earlier one took for any call."""
+    if old.kind == "tool_call" and new.kind in ("command", "edit"):
+        return True
+    if old.kind == "tool_result" == new.kind and old.text == new.text:
+        return True  # an edit's result names no tool
+    return old == new or (old.kind, new.kind, old.text) == ("tool_result", "output", new.text)

@@ -114,6 +114,7 @@ class PreparedTurn(Struct, gc=False):
     run: CommandRun | None
     in_pieces: bool = False
     secondhand: bool = False
+    known_by_time: bool = False
     cut: bool = False
 
 
@@ -142,7 +143,7 @@ def prepare_each(told: Sequence[tuple[str, Turn]], redactor: Redactor) -> list[P
     """Step by step, not turn by turn, so that each step's tables stay in the processor's cache."""
     turns = [turn for _, turn in told]
     for turn in turns:
-        flag_recalled(turn.parts)
+        flag_recalled(turn.parts, turn.pieces)
     statuses = [status_of(turn.parts) for turn in turns]
     cuts = [cut_to_size(turn, redactor) for turn in turns]
     bodies = [Body(t.parts, t.cwd, t.branch, t.commit, t.note, t.pieces) for t in turns]
@@ -166,6 +167,7 @@ def prepare_each(told: Sequence[tuple[str, Turn]], redactor: Redactor) -> list[P
             run_of(source, turn),
             in_pieces=turn.pieces is not None,
             secondhand=turn.secondhand,
+            known_by_time=turn.known_by_time,
             cut=cut,
         )
         for (source, turn), blob, redacted, status, cut in zip(

@@ -10,9 +10,12 @@ from memspace.node.access.choices import Choices
 from memspace.node.access.places import places_of
 from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.sharing import Sharing, Terms
+from memspace.node.archive import changes, masking
 from memspace.node.archive.archive import Archive
-from memspace.node.archive.blobs import unpack_body
+from memspace.node.archive.blobs import Body, pack_body, unpack_body
 from memspace.node.archive.placing import Placement, Touches
+from memspace.node.archive.preparing import scan
+from memspace.node.archive.recalled import flag_recalled
 from memspace.node.archive.schema import FILE_NAME, MIGRATIONS
 from memspace.node.archive.workspaces import list_workspaces
 from memspace.node.system.database import Damaged, Database
@@ -40,8 +43,21 @@ def finish_upgrade(archive: Archive) -> None:
                 body = unpack_body(blob)
                 places = places_of(body.parts, body.cwd)
                 touches.store(record, Placement(workspace, checkout), places, known=True)
+                _flag_anew(archive, record, body, blob)
         last = rows[-1][0]
     db.run("UPDATE counters SET needs_upgrade = 0")
+
+
+def _flag_anew(archive: Archive, record: int, body: Body, blob: bytes) -> None:
+    """What a hook pushed was stored as a prompt, and its transcript may be gone."""
+    flag_recalled(body.parts, body.pieces)
+    if body == unpack_body(blob):
+        return
+    db, masked = archive.db, masking.values_in(archive.db, [record])
+    db.run("UPDATE bodies SET body = ? WHERE record = ?", (pack_body(body), record))
+    masking.store_redaction(db, record, scan(body, archive.redactor))
+    masking.keep_masked(db, archive.redactor, record, masked)
+    changes.ask_for_scrub(db)
 
 
 def move_grants_out(grants: list[dict[str, Any]], folder: Path) -> None:

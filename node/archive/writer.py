@@ -127,7 +127,7 @@ class Writer:
 
     def store(self, source: str, turn: PreparedTurn, file: Telling = "whole") -> Telling:
         """Returns what is known of the turn's file afterwards."""
-        turn, verdict = self._against_other_sources(source, turn)
+        turn, verdict = self._against_other_tellings(source, turn)
         stored = self._stored(turn.identity) or self._stored(verdict.replaces)
         key = session_key(source, turn.session_id)
         if stored is None and self._has_reservations:  # its old ref must name it again
@@ -169,7 +169,7 @@ class Writer:
                 )
                 changes.mark_changed(self._db, [record])
 
-    def _against_other_sources(
+    def _against_other_tellings(
         self, source: str, turn: PreparedTurn
     ) -> tuple[PreparedTurn, Verdict]:
         if turn.position is not None:
@@ -180,8 +180,22 @@ class Writer:
             return replace(turn, identity=slot.identity, session_id=session_id), Verdict(covered)
         if turn.run:
             return turn, self._commands.admit(source, turn.run)
+        if turn.known_by_time and not self._stored(turn.identity):
+            return turn, self._against_forks(source, turn)
         sql = "SELECT 1 FROM sessions WHERE id = ? AND source != ?"
         return turn, Verdict(turn.secondhand and bool(self._db.row(sql, (turn.session_id, source))))
+
+    def _against_forks(self, source: str, turn: PreparedTurn) -> Verdict:
+        if turn.identity in self._forgotten.targets("record"):
+            return Verdict(covered=False)
+        key = session_key(source, turn.session_id)
+        twin = self._db.value(
+            """SELECT identity FROM records r JOIN sessions s ON s.key = r.session
+               WHERE r.workspace = ? AND time = ? AND source = ? AND session != ?
+                 AND (copied OR ?)""",
+            (self._place(source, key, turn).workspace, turn.time, source, key, turn.copied),
+        )
+        return Verdict(covered=bool(twin) and turn.copied, replaces=twin)
 
     def _facts(
         self, source: str, key: str, turn: PreparedTurn, stored: StoredTurn | None, told: Verdict
@@ -330,6 +344,8 @@ class Writer:
             (key, self._number_for(turn.identity, key)[0], workspace, stored.id),
         )
         db.run("DELETE FROM touches WHERE record = ?", (stored.id,))
+        if stored.identity != turn.identity:  # another telling gives its calls other ids
+            db.run("DELETE FROM usage WHERE record = ?", (stored.id,))
         first = db.row(
             "SELECT id, number FROM records WHERE session = ? ORDER BY number LIMIT 1",
             (stored.session,),

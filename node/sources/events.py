@@ -62,6 +62,8 @@ class Turn(Struct, kw_only=True):
     """One for each part, if these add to what was told under this key instead of replacing it."""
     secondhand: bool = False
     """Not stored if another source has a session of the same id."""
+    known_by_time: bool = False
+    """A fork's copy of it gets another key, and keeps only the time."""
     position: int | None = None
     """Its place in the last `HistoryFile`, which then stands in for the key."""
 

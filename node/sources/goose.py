@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from memspace.node.sources.common.chats import Changes, Chat, Stored, is_random
+from memspace.node.sources.common.chats import Changes, Chat, Stored, all_unread, is_random
 from memspace.node.sources.common.tool_calls import add_call, text_of
 from memspace.node.sources.events import Event, Session
 from memspace.node.sources.kit.databases import (
@@ -225,4 +225,4 @@ def _recognises(sample: Sample) -> bool:
     return is_old_file or has_layout({"messages": {"content_json", "created_timestamp"}}, sample)
 
 
-SOURCE = Source(version=1, find=_find, read=_read, recognises=_recognises)
+SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises, carry_over=all_unread)

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from memspace.node.sources.common.chats import Changes, Stored
+from memspace.node.sources.common.chats import Changes, Stored, all_unread
 from memspace.node.sources.common.tool_calls import add_call, add_places
 from memspace.node.sources.events import Event, ModelCall, Rewound, Session, Skipped
 from memspace.node.sources.kit.databases import (
@@ -84,6 +84,8 @@ class Parser:
             builder = TurnBuilder(session.id, key, None, session.cwd)
             for message in turn:
                 yield from _add_message(builder, message, session, as_text(info.get("version")))
+            builder.turn.copied = 0 < _created(turn[0].info) < _created(info)
+            builder.turn.known_by_time = True
             yield builder.build()
             # Undone messages stay until the next prompt, with a mark on the first of them.
             if undone or turn[0].id == revert.get("messageID"):
@@ -360,4 +362,4 @@ def _recognises(sample: Sample) -> bool:
     return _START.match(sample.head) is not None or has_layout(_LAYOUT, sample)
 
 
-SOURCE = Source(version=1, find=_find, read=_read, recognises=_recognises)
+SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises, carry_over=all_unread)

@@ -43,3 +43,5 @@ class Source(NamedTuple):
     """Reads a file from its bookmark. An exception costs only the rest of that file."""
     recognises: Callable[[Sample], bool] = lambda _: False
     """Whether a file, wherever it lies, is this tool's and no other's: for `parse` and `import`."""
+    carry_over: Callable[[bytes], bytes | None] = lambda _: None
+    """The bookmark with which to read a file anew, if it knows what the file no longer does."""

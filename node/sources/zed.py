@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from memspace.node.sources.common.chats import Changes, Chat, Stored
+from memspace.node.sources.common.chats import Changes, Chat, Stored, all_unread
 from memspace.node.sources.common.tool_calls import add_call, add_places, text_of
 from memspace.node.sources.events import Event, Session
 from memspace.node.sources.kit.databases import database_file, has_layout, read_rows
@@ -183,4 +183,4 @@ def _recognises(sample: Sample) -> bool:
     return has_layout({"threads": {"data_type", "data"}}, sample)
 
 
-SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises)
+SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises, carry_over=all_unread)

@@ -6,9 +6,11 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+import msgspec
+
 from memspace.node.sources.catalog import Entry
 from memspace.node.sources.plugins import all_sources
-from memspace.node.sources.source import SourceFile
+from memspace.node.sources.source import Source, SourceFile
 
 if TYPE_CHECKING:  # the workers import this module, and need no store
     from memspace.node.archive.archive import Archive
@@ -94,10 +96,17 @@ def _jobs_of(archive: "Archive", entry: Entry, exclusions: str) -> Iterator[Job]
         if row[:2] == (stamp, reading):
             continue
         last = _Known(*row)
-        bookmark = last.bookmark if last.reading == reading else None
+        bookmark = last.bookmark if last.reading == reading else _carried_over(source, last)
         rewritten = bool(last.rewritten) or size < last.size
         unread = size - last.size if bookmark and size > last.size else size
         yield Job(entry, file, unread, stamp, reading, bookmark, rewritten, is_new=not row)
+
+
+def _carried_over(source: Source, last: _Known) -> bytes | None:
+    """The source's own bookmark comes first in what `reading` stores."""
+    own = last.bookmark and msgspec.msgpack.decode(last.bookmark)[0]
+    carried = own and source.carry_over(own)
+    return msgspec.msgpack.encode([carried]) if carried else None
 
 
 def _journal_stamp(path: str) -> str:

@@ -82,6 +82,7 @@ def test_the_audit_tells_of_calls_and_changes_but_holds_no_text(network):
 
 def test_a_private_workspace_is_never_shared_nor_is_mixed_history_then(network):
     desk, laptop = shared(network, "laptop", 1)
+    desk.transcript("blog").prompt("deploy the blog").save()
     Transcript(desk.folder, "s3", cwd=desk.folder).prompt("deploy from home").save()
     desk.sync()
     desk.devices.share_all("laptop")
@@ -89,8 +90,8 @@ def test_a_private_workspace_is_never_shared_nor_is_mixed_history_then(network):
     def origins():
         return {w.name for w in laptop.mount("desk").ask(ListRequest(), soon()).workspaces}
 
-    assert origins() == {"orders", "diary", "home"}
+    assert origins() == {"blog", "orders", "diary", "home"}
     with desk.here(), Memory() as memory:
         memory.privacy.set_private("diary")
-    assert origins() == {"orders"}
+    assert origins() == {"blog"}, "the folder of orders is gone, so it may have been the diary's"
     assert "private" in desk.run("share", "add", "diary", "--with", "laptop", status=1).stderr

@@ -122,6 +122,19 @@ class Changes:
         yield Bookmark(msgspec.msgpack.encode(self._entries))
 
 
+def all_unread(bookmark: bytes) -> bytes | None:
+    """Every session is read again, but the turns that a store has dropped are still known."""
+    try:
+        entries = msgspec.msgpack.decode(bookmark, type=dict[str, _Entry])
+    except msgspec.DecodeError:
+        return None
+    unread = {
+        name: _Entry(turns=dict.fromkeys(entry.turns, -1), billed=entry.billed)
+        for name, entry in entries.items()
+    }
+    return msgspec.msgpack.encode(unread)
+
+
 def _read(stored: Stored, entry: _Entry) -> Iterator[Event]:
     loaded = stored.load()
     if not isinstance(loaded, Chat):

@@ -245,3 +245,13 @@ def test_dsh_gives_the_seed_of_an_early_fork_to_its_parent(home, memory):
     parent.save()
     owners = {record.title: record.session_id for record in archived(memory)}
     assert owners == {"first": "z-parent", "second": "a-child"} and tokens(memory)[1] == 10
+
+
+def test_a_call_that_a_later_parser_understands_is_not_stored_twice(home, memory, monkeypatch):
+    wrapped = {"type": "json", "value": {"command": "make"}}
+    zed.Writer(home, "s1", CWD).prompt("go").call("terminal", wrapped, "built").save()
+    with monkeypatch.context() as earlier:
+        earlier.setattr(zed_source, "_arguments", lambda call, folders: call["input"])
+        archive(memory)
+    (record,) = archived(memory, reparse=True)
+    assert said(record) == [("prompt", "go"), ("command", "make"), ("output", "built")]

@@ -91,3 +91,22 @@ def test_a_bad_row_costs_only_itself_and_stays_counted(writer, home, memory):
     assert texts(memory, "prompt") == ["fix it", "more"]
     Writer(home, "ses_8", "/work/orders").prompt("other").save()
     assert skipped(memory, "opencode") == {"damaged part": 1}
+
+
+def test_a_reparse_neither_doubles_nor_brings_back_a_deleted_originals_turns(writer, memory):
+    writer.prompt("a secret").reply("kept").save().fork("ses_8").prompt("or so").save()
+    memory.privacy.forget(str(archived(memory)[1].ref))
+    before = archived(memory), tokens(memory)
+    execute(writer, "DELETE FROM session WHERE id = 'ses_9'")
+    assert (archived(memory, reparse=True), tokens(memory)) == before
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_fork_counts_once_when_its_original_is_in_another_store(order, writer, memory):
+    fork = writer.fork("ses_8").prompt("or so")
+    for save in (writer.save_tree, fork.save)[::order]:
+        save()
+        archive(memory)
+    records = archived(memory, reparse=True)
+    assert {(r.title, r.session_id) for r in records} == {("fix it", "ses_9"), ("or so", "ses_8")}
+    assert len(records) == 2 and tokens(memory)[0] == 100
