@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memspace.client.api import notes
-from memspace.client.cli import piped
+from memspace.client.cli import options
 from memspace.node.archive import preparing
 from memspace.node.documents import freshness
 from memspace.node.index import index, terms
@@ -49,7 +49,7 @@ IN_THE_CODE = {
     "Output kept by `run`, `pipe` and `shell`": [ends.KEPT],
     "A document for `index`": [freshness.LARGEST_FILE / M],
     "An OpenTelemetry request": [otlp.LARGEST_BODY / M, otlp.MOST_MESSAGES],
-    "Standard input of `redact`, `fix`, `note save` and the like": [piped.LARGEST_INPUT / M],
+    "Standard input of `redact`, `fix`, `note save` and the like": [options.LARGEST_INPUT / M],
     "A query": [query.LONGEST_QUERY],
     "Its words": [terms.MOST_TERMS],
     "A regex": [query.LONGEST_REGEX],
@@ -212,7 +212,7 @@ def test_a_monstrous_shell_history(memory, home, monkeypatch, middle, kept, reas
 
 @pytest.mark.parametrize("command", ["redact", "note save key -", "fix -", "secrets locate"])
 def test_too_much_standard_input_is_refused_whole(monkeypatch, command):
-    monkeypatch.setattr(piped, "LARGEST_INPUT", M)
+    monkeypatch.setattr(options, "LARGEST_INPUT", M)
     result = run(*command.split(), input=b"x" * (M + 1))
     assert (result.status, result.out) == (2, "")
     assert "over 1 MB, so none of it was used" in result.err

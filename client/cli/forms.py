@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from memspace.client.cli.output import paint, print_folded, warn_of_silence
+from memspace.client.cli.output import paint, print_devices, print_folded, warn_of_silence
 from memspace.origin.answer import Answer
 from memspace.origin.ranking import timestamp
 
@@ -25,8 +25,6 @@ def print_markdown(answer: Answer) -> None:
 
 def print_timeline(answer: Answer, limit: int) -> None:
     """In order of time, though each keeps the number that it has in `@last`."""
-    from memspace.client.cli.listings import print_devices
-
     numbered = sorted(enumerate(answer.hits, 1), key=lambda pair: timestamp(pair[1].time))
     width = max((len(f"{hit.origin} {hit.source}") for hit in answer.hits), default=0)
     for day, hits in groupby(numbered, lambda p: p[1].time and p[1].time.astimezone().date()):

@@ -6,9 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from memspace.client.cli.options import json_flag, no_sync_flag, open_memory, where_options
-from memspace.client.cli.output import paint, print_folded, print_json
-from memspace.client.cli.piped import read_piped
+from memspace.client.cli.options import (
+    json_flag,
+    no_sync_flag,
+    open_memory,
+    read_piped,
+    where_options,
+)
+from memspace.client.cli.output import paint, print_devices, print_folded, print_json
 from memspace.origin.errors import BadInput
 from memspace.origin.plain_text import one_line
 
@@ -87,8 +92,7 @@ def fix(error: tuple[str, ...], as_json: bool, no_sync: bool, **filters: Any) ->
     """
     text = " ".join(error)
     if text == "-":
-        data = read_piped()
-        text = data.decode("utf-16" if data[:2] == b"\xff\xfe" else "utf-8-sig", "replace")
+        text = read_piped()
         if not text.strip():
             raise BadInput("Standard input was empty. Errors often need `2>&1` before the pipe.")
     found = open_memory(sync=not no_sync).lessons.fix(text, **filters)
@@ -145,8 +149,6 @@ def _print_fact(name: str, text: str | None, remark: str = "") -> None:
 
 
 def _print_ending(nothing: str | bool, devices: Sequence["DeviceState"]) -> None:
-    from memspace.client.cli.listings import print_devices
-
     if nothing:
         print(paint(nothing))
     print_devices(devices)

@@ -1,11 +1,10 @@
 """Hits and sessions, for people."""
 
-from collections.abc import Sequence
 from datetime import datetime
 
-from memspace.client.cli.output import count, paint, print_folded
+from memspace.client.cli.output import count, paint, print_devices, print_folded
 from memspace.client.text.transcript import OUTDATED, place_of
-from memspace.origin.answer import Answer, DeviceState, Hit, Sessions
+from memspace.origin.answer import Answer, Hit, Sessions
 from memspace.origin.times import describe_age
 
 
@@ -41,13 +40,6 @@ def print_sessions(found: Sessions) -> None:
         else "No sessions. `memspace sources` shows where they were looked for."
     )
     print_devices(found.devices)
-
-
-def print_devices(devices: Sequence[DeviceState]) -> None:
-    for device in devices:
-        well = device.state == "live" and not device.note
-        text = device.describe()
-        print_folded(paint(text, dim=True) if well else paint(text, fg="yellow"), 2)
 
 
 def _marks(time: datetime | None, failed: bool, abandoned: bool, secrets: int) -> str:

@@ -4,9 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from memspace.client.cli.options import json_flag, no_sync_flag, open_memory, semantic_flag
+from memspace.client.cli.options import (
+    json_flag,
+    no_sync_flag,
+    open_memory,
+    read_piped,
+    semantic_flag,
+)
 from memspace.client.cli.output import paint, print_json, say, warn_of_silence
-from memspace.client.cli.piped import read_piped
 
 if TYPE_CHECKING:
     from memspace.origin.notes import Note, StandingNote
@@ -35,7 +40,7 @@ def save(
     It supersedes the key's last value. A TEXT of `-` is read from standard input. A note that holds
     a secret is refused.
     """
-    words = read_piped().decode("utf-8-sig", "replace") if text == ("-",) else None
+    words = read_piped() if text == ("-",) else None
     notes = open_memory().notes
     _report(notes.save(key, words or " ".join(text), kind=kind, everywhere=everywhere), as_json)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from memspace.client.cli.completions import device_names, origin_names, source_names
-from memspace.client.cli.piped import read_piped
+from memspace.origin.errors import BadInput
 
 if TYPE_CHECKING:
     from memspace.client.memory import Memory
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+LARGEST_INPUT = 64 * 2**20
 _AGENT_VARIABLES = (
     "AI_AGENT",
     "CLAUDECODE",
@@ -87,6 +88,22 @@ def wants_raw(raw: bool | None) -> bool:
     return sys.stdout.isatty() and not run_by_agent() if raw is None else raw
 
 
+def piped_bytes() -> bytes:
+    data = sys.stdin.buffer.read(LARGEST_INPUT + 1)
+    if len(data) > LARGEST_INPUT:
+        raise BadInput(
+            f"Standard input is over {LARGEST_INPUT >> 20} MB, so none of it was used. "
+            "Give it in smaller pieces."
+        )
+    return data
+
+
+def read_piped() -> str:
+    from memspace.node.system.text import decode
+
+    return decode(piped_bytes())
+
+
 def given_refs(memory: "Memory", arguments: Sequence[str]) -> "list[Ref]":
     """Refs, numbers and sets; and for `-`, those on standard input."""
     from memspace.origin.ref import refs_on
@@ -94,8 +111,7 @@ def given_refs(memory: "Memory", arguments: Sequence[str]) -> "list[Ref]":
     named: list[str | Ref] = []
     for argument in arguments:
         if argument == "-":
-            lines = read_piped().decode("utf-8-sig", "replace").splitlines()
-            named += (ref for line in lines for ref in refs_on(line))
+            named += (ref for line in read_piped().splitlines() for ref in refs_on(line))
         else:
             named.append(argument)
     return memory.sets.resolve_some(named)

@@ -100,6 +100,13 @@ def say(message: str) -> None:
     print(plain(message), file=sys.stderr, flush=True)
 
 
+def print_devices(devices: Sequence["DeviceState"]) -> None:
+    for device in devices:
+        well = device.state == "live" and not device.note
+        text = device.describe()
+        print_folded(paint(text, dim=True) if well else paint(text, fg="yellow"), 2)
+
+
 def warn_of_silence(devices: Iterable["DeviceState"]) -> None:
     for device in devices:
         if device.state != "live" or device.note:

@@ -5,9 +5,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from memspace.client.cli.options import given_refs, json_flag, no_sync_flag, open_memory
+from memspace.client.cli.options import (
+    given_refs,
+    json_flag,
+    no_sync_flag,
+    open_memory,
+    piped_bytes,
+    read_piped,
+)
 from memspace.client.cli.output import count, paint, print_json, print_table, say
-from memspace.client.cli.piped import read_piped
 from memspace.origin.errors import BadInput
 
 if TYPE_CHECKING:
@@ -26,7 +32,7 @@ def redact() -> None:
     from memspace.node.system.home import Home
 
     _, redactor = load_settings(Home().config)
-    data = read_piped()
+    data = piped_bytes()
     encoding = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(data[:2], "utf-8")
     errors = "surrogateescape" if encoding == "utf-8" else "replace"
     sys.stdout.buffer.write(redactor.redact(data.decode(encoding, errors)).encode(encoding, errors))
@@ -72,7 +78,7 @@ def locate(context: click.Context, as_json: bool, no_sync: bool) -> None:
     if sys.stdin.isatty():
         value = click.prompt("Value (not shown)", hide_input=True, err=True)
     else:
-        value = read_piped().decode("utf-8-sig", "replace")
+        value = read_piped()
     privacy = open_memory(sync=not no_sync).privacy
     sightings = privacy.locate(value)
     extent = _warn_of_unsearched(privacy)

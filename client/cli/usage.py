@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from memspace.client.cli.options import json_flag, no_sync_flag, open_memory, where_options
-from memspace.client.cli.output import print_json, print_table, say
+from memspace.client.cli.output import print_devices, print_json, print_table, say
 from memspace.client.text.amounts import bar, dollars, short
 
 if TYPE_CHECKING:
@@ -26,8 +26,6 @@ def usage(ways: tuple[str, ...], as_json: bool, no_sync: bool, **filters: Any) -
 
     Cost is what the tokens would come to at the providers' list prices, whatever plan you are on.
     """
-    from memspace.client.cli.listings import print_devices
-
     report = open_memory(sync=not no_sync).usage(**filters)
     if as_json:
         print_json(report)
