@@ -6,12 +6,11 @@ from pathlib import Path
 
 from textual.app import App
 
-from memspace.client.api.resuming import resumption
+from memspace.client.api.results import resumption
 from memspace.client.browser.dialogs import Picker
 from memspace.client.browser.jobs import Jobs
-from memspace.client.cli.output import count
 from memspace.client.memory import Memory
-from memspace.client.text import clipboard
+from memspace.client.text import clipboard, count
 from memspace.origin.plain_text import one_line
 from memspace.origin.ref import Ref
 

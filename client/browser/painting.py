@@ -13,7 +13,7 @@ from textual.theme import Theme
 
 from memspace.client.browser.blocks import Block, is_markdown
 from memspace.client.browser.palette import palette_of
-from memspace.client.cli.output import count
+from memspace.client.text import count
 from memspace.client.text.transcript import place_of
 from memspace.origin.plain_text import one_line, plain
 from memspace.origin.record import Part, Record

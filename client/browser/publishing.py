@@ -15,9 +15,9 @@ from textual.widgets import Input, Static
 from memspace.client.browser.jobs import Jobs
 from memspace.client.browser.look import hints, label, spaced
 from memspace.client.browser.origins import explanations
-from memspace.client.cli.output import count
 from memspace.client.memory import Memory
 from memspace.client.publishing import Draft, Format, draft, format_of
+from memspace.client.text import count
 from memspace.origin.errors import MemspaceError
 from memspace.origin.ref import Ref
 

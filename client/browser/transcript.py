@@ -19,8 +19,8 @@ from memspace.client.browser.question import Row
 from memspace.client.browser.results import Place, place
 from memspace.client.browser.stretch import Stretch, around, beginning, ending
 from memspace.client.browser.viewport import Viewport
-from memspace.client.cli.output import count
 from memspace.client.memory import Memory
+from memspace.client.text import count
 from memspace.client.text.clipboard import SHELLS
 from memspace.origin.answer import Hit
 from memspace.origin.plain_text import plain

@@ -18,7 +18,7 @@ from memspace.client.browser.look import hints, label, spaced
 from memspace.client.browser.origins import badge
 from memspace.client.browser.question import Question
 from memspace.client.memory import Memory
-from memspace.client.text.amounts import bar, dollars, short
+from memspace.client.text import bar, dollars, short
 
 _MOST_ROWS = 8
 _FEWEST_DAYS, _MOST_DAYS = 14, 60

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 import click
 
 from memspace.client.cli.options import json_flag, no_sync_flag, open_memory
-from memspace.client.cli.output import count, paint, print_json, print_table, say
+from memspace.client.cli.output import paint, print_json, print_table, say
 from memspace.client.cli.progress import progress_bar
+from memspace.client.text import count
 
 if TYPE_CHECKING:
     from memspace.node.local.status import SemanticStatus

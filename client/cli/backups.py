@@ -3,7 +3,8 @@
 import click
 
 from memspace.client.cli.options import json_flag, no_sync_flag, open_memory
-from memspace.client.cli.output import count, paint, print_json, say
+from memspace.client.cli.output import paint, print_json, say
+from memspace.client.text import count
 
 
 @click.command(epilog="Example: memspace backup ~/memspace.backup")

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import click
 
 from memspace.client.cli.options import json_flag
-from memspace.client.cli.output import count, print_json
+from memspace.client.cli.output import print_json
+from memspace.client.text import count
 
 if TYPE_CHECKING:
     from memspace.client.doctor import Finding

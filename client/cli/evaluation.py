@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import click
 
 from memspace.client.cli.options import json_flag, no_sync_flag, open_memory, semantic_flag
-from memspace.client.cli.output import count, print_json, print_table, say, warn_of_silence
+from memspace.client.cli.output import print_json, print_table, say, warn_of_silence
+from memspace.client.text import count
 
 if TYPE_CHECKING:
     from memspace.client.evaluation.report import PartReport

@@ -12,7 +12,8 @@ from memspace.client.cli.options import (
     raw_option,
     wants_raw,
 )
-from memspace.client.cli.output import count, paint, print_json, say
+from memspace.client.cli.output import paint, print_json, say
+from memspace.client.text import count
 from memspace.origin.errors import MemspaceError
 
 _source_option = click.option(

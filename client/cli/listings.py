@@ -2,7 +2,8 @@
 
 from datetime import datetime
 
-from memspace.client.cli.output import count, paint, print_devices, print_folded
+from memspace.client.cli.output import paint, print_devices, print_folded
+from memspace.client.text import count
 from memspace.client.text.transcript import OUTDATED, place_of
 from memspace.origin.answer import Answer, Hit, Sessions
 from memspace.origin.times import describe_age

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from memspace.client.cli.output import count, say
+from memspace.client.cli.output import say
 from memspace.client.cli.progress import progress_bar
 from memspace.client.cli.sharing import describe_share
+from memspace.client.text import count
 from memspace.node.system.running import node_is_running
 
 if TYPE_CHECKING:

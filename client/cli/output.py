@@ -111,7 +111,3 @@ def warn_of_silence(devices: Iterable["DeviceState"]) -> None:
     for device in devices:
         if device.state != "live" or device.note:
             say(device.describe())
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

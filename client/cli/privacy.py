@@ -13,7 +13,8 @@ from memspace.client.cli.options import (
     piped_bytes,
     read_piped,
 )
-from memspace.client.cli.output import count, paint, print_json, print_table, say
+from memspace.client.cli.output import paint, print_json, print_table, say
+from memspace.client.text import count
 from memspace.origin.errors import BadInput
 
 if TYPE_CHECKING:

@@ -9,7 +9,8 @@ import click
 
 from memspace.client.cli.completions import set_names
 from memspace.client.cli.options import given_refs, json_flag, no_sync_flag, open_memory
-from memspace.client.cli.output import count, paint, print_json, say, warn_of_silence
+from memspace.client.cli.output import paint, print_json, say, warn_of_silence
+from memspace.client.text import count
 from memspace.origin.errors import BadInput, MemspaceError
 from memspace.origin.plain_text import one_line
 

@@ -14,7 +14,8 @@ from memspace.client.cli.options import (
     viewer_option,
     wants_raw,
 )
-from memspace.client.cli.output import count, paint, print_json, say, warn_of_silence
+from memspace.client.cli.output import paint, print_json, say, warn_of_silence
+from memspace.client.text import count
 from memspace.origin.errors import BadInput
 
 if TYPE_CHECKING:

@@ -11,7 +11,8 @@ from memspace.client.cli.options import (
     raw_option,
     wants_raw,
 )
-from memspace.client.cli.output import count, paint, print_json, print_table, say
+from memspace.client.cli.output import paint, print_json, print_table, say
+from memspace.client.text import count
 
 
 @click.group(epilog="Example: memspace search timeout --save slow; memspace show @slow")
@@ -93,7 +94,7 @@ def copy(
 @no_sync_flag
 def resume(refs: tuple[str, ...], as_json: bool, no_sync: bool) -> None:
     """Print the command that reopens a session in its own tool."""
-    from memspace.client.api.resuming import resumption
+    from memspace.client.api.results import resumption
 
     memory = open_memory(sync=not no_sync)
     found = [resumption(memory.context, ref) for ref in given_refs(memory, refs)]

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from memspace.client.cli.options import open_memory
-from memspace.client.cli.output import count, paint
+from memspace.client.cli.output import paint
+from memspace.client.text import count
 from memspace.origin.errors import MemspaceError
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import click
 
 from memspace.client.cli.options import json_flag, no_sync_flag, open_memory, where_options
 from memspace.client.cli.output import print_devices, print_json, print_table, say
-from memspace.client.text.amounts import bar, dollars, short
+from memspace.client.text import bar, dollars, short
 
 if TYPE_CHECKING:
     from memspace.client.api.usage import Totals
