@@ -13,7 +13,7 @@ from memspace.origin.errors import MemspaceError
 
 if TYPE_CHECKING:
     from memspace.client.memory import Memory
-    from memspace.client.setup.step import Step
+    from memspace.client.setup.planning import Step
 
 _QUESTIONS = {
     "shells": "Record commands in {}?",
@@ -171,7 +171,7 @@ def _print_steps(steps: "list[Step]") -> None:
 
 def _show_search(memory: "Memory") -> None:
     from memspace.client.cli.listings import print_hits
-    from memspace.client.setup.first_search import first_search
+    from memspace.client.setup.planning import first_search
 
     if found := first_search(memory):
         _heading(f"\n$ memspace search {found[0]}")
@@ -201,7 +201,7 @@ def _heading(text: str) -> None:
 
 def _refresh(shell: str) -> int:
     """A hooked shell asks for this when its script is older than memspace or the settings."""
-    from memspace.client.setup.scripts import refresh
+    from memspace.client.setup.shells import refresh
     from memspace.node.system.home import Home
 
     sys.stdout.buffer.write(os.fsencode(refresh(Home(), shell)))

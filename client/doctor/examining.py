@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from memspace.client.doctor import integrations, network, permissions, storage
 from memspace.client.doctor.finding import Finding, Sign
-from memspace.client.setup.step import explain
+from memspace.client.hosts.files import explain
 from memspace.node.system.home import Home
 from memspace.origin.errors import MemspaceError
 

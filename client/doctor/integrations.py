@@ -9,15 +9,12 @@ from pathlib import Path
 from memspace.client.doctor.finding import SET_UP, Sign
 from memspace.client.hosts import files
 from memspace.client.hosts.catalog import HOSTS, Host, found_hosts
-from memspace.client.hosts.parts import HOME_VARIABLE, NAME
-from memspace.client.hosts.planning import Check
-from memspace.client.hosts.settings import Settings, Unusable
-from memspace.client.setup import scripts
-from memspace.client.setup.agents import PART_NAMES, checks_of, plan_parts
-from memspace.client.setup.shells import hook_of
-from memspace.client.setup.startup_files import found_shells
-from memspace.client.setup.step import explain
-from memspace.node.service.launch import node_variables
+from memspace.client.hosts.files import Unusable, explain
+from memspace.client.hosts.parts import NAME
+from memspace.client.hosts.planning import PART_NAMES, Check, checks_of, plan_parts
+from memspace.client.hosts.settings import Settings
+from memspace.client.setup.shells import found_shells, hook_of, is_recording, write_script
+from memspace.node.service.launch import HOME_VARIABLE, node_variables
 from memspace.node.system.home import Home
 from memspace.node.terminal.shells import SHELLS
 
@@ -41,7 +38,7 @@ def check_agents(home: Home) -> Iterator[Sign]:
 
 def _shell_sign(home: Home, shell: str) -> Sign:
     state, path = hook_of(home, shell)
-    rewrite = partial(scripts.write_script, home, shell)
+    rewrite = partial(write_script, home, shell)
     match state:
         case "missing":
             return Sign("off", "Commands are not recorded.", SET_UP)
@@ -53,7 +50,7 @@ def _shell_sign(home: Home, shell: str) -> Sign:
             return Sign("fault", f"The hook that {path} loads is gone or stale.", mend=rewrite)
         case "outdated":
             return Sign("warning", f"The hook that {path} loads is out of date.", mend=rewrite)
-    if not scripts.is_recording(home):
+    if not is_recording(home):
         return Sign("off", "It is hooked, but the settings exclude the source `terminal`.")
     return Sign("ok", f"Hooked in {path}.")
 

@@ -48,17 +48,18 @@ class Host(NamedTuple):
 
     name: str
     title: str
-    program: str
     overrides: tuple[str, ...]
     """The first whose variable is set is its folder."""
-    folders: tuple[str, ...]
-    """Otherwise the first that exists is, else the first."""
     server: Server
     hook: Hook | None
+    folders: tuple[str, ...] = ()
+    """Without an override, the first that exists, else the first. By default `~/.NAME`."""
+    program: str = ""
+    """By default its name."""
     skills: str = "skills"
 
     def folder(self) -> Path:
-        usual = list(_paths(self.folders))
+        usual = list(_paths(self.folders or (f"~/.{self.name}",)))
         return next(_paths(self.overrides), None) or next(filter(os.path.isdir, usual), usual[0])
 
     def path(self, place: str) -> Path:
@@ -66,7 +67,8 @@ class Host(NamedTuple):
 
     def is_found(self) -> bool:
         """Skills and hooks alone are no sign of it, since other tools put those there."""
-        if shutil.which(self.program) or os.path.exists(self.path(self.server.files[0])):
+        servers = self.path(self.server.files[0])
+        if shutil.which(self.program or self.name) or os.path.exists(servers):
             return True
         try:
             names = set(os.listdir(self.folder()))
@@ -96,18 +98,14 @@ _HOSTS = (
     Host(
         "claude",
         "Claude Code",
-        program="claude",
         overrides=("${CLAUDE_CONFIG_DIR}",),
-        folders=("~/.claude",),
         server=Server(("${CLAUDE_CONFIG_DIR:-~}/.claude.json",), defaults={"type": "stdio"}),
         hook=Hook("settings.json"),
     ),
     Host(
         "codex",
         "Codex",
-        program="codex",
         overrides=("${CODEX_HOME}",),
-        folders=("~/.codex",),
         server=Server(("config.toml",), "mcp_servers"),
         hook=Hook(
             "hooks.json",
@@ -118,18 +116,14 @@ _HOSTS = (
     Host(
         "gemini",
         "Gemini CLI",
-        program="gemini",
         overrides=("${GEMINI_CLI_HOME}/.gemini",),
-        folders=("~/.gemini",),
         server=Server(("settings.json",)),
         hook=_SETTINGS_HOOK,
     ),
     Host(
         "cursor",
         "Cursor",
-        program="cursor",
         overrides=("${CURSOR_CONFIG_DIR}",),
-        folders=("~/.cursor",),
         server=Server(("mcp.json",), defaults={"type": "stdio"}, flags=("--roots",)),
         hook=Hook(
             "hooks.json",
@@ -155,7 +149,6 @@ _HOSTS = (
     Host(
         "opencode",
         "OpenCode",
-        program="opencode",
         overrides=("${OPENCODE_CONFIG_DIR}",),
         folders=(f"{_CONFIG}/opencode",),
         server=Server(
@@ -170,18 +163,14 @@ _HOSTS = (
     Host(
         "qwen",
         "Qwen Code",
-        program="qwen",
         overrides=("${QWEN_HOME}",),
-        folders=("~/.qwen",),
         server=Server(("settings.json",)),
         hook=_SETTINGS_HOOK._replace(powershell=False),
     ),
     Host(
         "copilot",
         "Copilot CLI",
-        program="copilot",
         overrides=("${COPILOT_HOME}",),
-        folders=("~/.copilot",),
         server=Server(("mcp-config.json",), defaults={"type": "local", "tools": ["*"]}),
         hook=_COPILOT_HOOK,
     ),

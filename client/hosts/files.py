@@ -1,13 +1,148 @@
-"""Reads and replaces a file that belongs to another program."""
+"""Changes other programs' files, all of them or none, in a way that can be undone byte for byte.
+
+Taking an entry out cannot tell whether its file, folder or empty section was there before. So a
+receipt holds the difference between the file as it was and the file with our entries taken out
+again. That is brackets, spaces and section names, so no key in the file is ever copied.
+"""
 
 import errno
 import os
+import re
 import stat
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from difflib import SequenceMatcher
+from hashlib import sha256
 from pathlib import Path
 from tempfile import mkstemp
+from typing import NamedTuple
 
-from memspace.client.hosts.settings import Unusable
+import msgspec
+
+from memspace.node.system.home import Home, write_private
+from memspace.origin.errors import MemspaceError
+
+_RECEIPTS = "hosts.json"
+_TOKEN = re.compile(rb"\w+|.", re.DOTALL)
+
+
+class Unusable(MemspaceError):
+    """A file that cannot be edited safely."""
+
+    def __init__(self, path: Path | str | None, reason: object) -> None:
+        self.path, self.reason = path, str(reason)
+        advice = "Fix the file, or name only the other hosts."
+        super().__init__(f"Cannot edit {path}: {reason}. Nothing was changed. {advice}")
+
+
+def explain(error: Exception) -> str:
+    """For one step among several, of which the others may have changed something."""
+    if isinstance(error, Unusable):
+        return f"Cannot edit {error.path}: {error.reason}. Mend that, and run this again."
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}. Mend that, and run this again."
+    return str(error)
+
+
+class _Receipt(msgspec.Struct):
+    cleaned: str
+    """The digest of the file without our entries. If that changes, the receipt is void."""
+    splices: list[tuple[int, int, bytes]] | None
+    """Token ranges, with what stood there. None if there was no file."""
+
+
+class _Receipts(msgspec.Struct):
+    files: dict[str, _Receipt] = {}
+    folders: set[str] = set()
+    """Those that we made."""
+
+
+class _Edit(NamedTuple):
+    path: Path
+    before: bytes | None
+    after: bytes | None
+
+
+class Edits:
+    """New contents for files, held in memory until they are applied. None is no file."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._edits: dict[Path, _Edit] = {}
+        self._receipts_before = _read_receipts(home).files
+        self._receipts = dict(self._receipts_before)
+
+    def current(self, path: Path) -> bytes | None:
+        edit = self._edits.get(path.resolve())  # two hosts may share a file, by a link
+        return edit.after if edit else read(path)
+
+    def stage(self, path: Path, data: bytes | None) -> None:
+        edit = self._edits.get(path.resolve()) or _Edit(path, read(path), data)
+        self._edits[path.resolve()] = edit._replace(after=data)
+
+    def note_original(self, path: Path, cleaned: bytes | None, original: bytes | None) -> None:
+        self._receipts.pop(str(path), None)
+        if cleaned is not None and cleaned != original:
+            splices = None if original is None else _splices(cleaned, original)
+            self._receipts[str(path)] = _Receipt(sha256(cleaned).hexdigest(), splices)
+
+    def original(self, path: Path, cleaned: bytes | None) -> bytes | None:
+        receipt = self._receipts.get(str(path))
+        if cleaned is None or receipt is None or receipt.cleaned != sha256(cleaned).hexdigest():
+            return cleaned
+        if receipt.splices is None:
+            return None
+        tokens = _TOKEN.findall(cleaned)
+        for start, end, old in reversed(receipt.splices):
+            tokens[start:end] = [old]
+        return b"".join(tokens)
+
+    def apply(self) -> None:
+        """All of it or none. A file that changed since it was read is not overwritten."""
+        self._write(self._edits.values(), self._receipts)
+
+    def undo(self) -> None:
+        """Put back the bytes that `apply` replaced."""
+        edits = [_Edit(path, after, before) for path, before, after in self._edits.values()]
+        self._write(edits, self._receipts_before)
+
+    def _write(self, edits: Iterable[_Edit], receipts: dict[str, _Receipt]) -> None:
+        edits = [edit for edit in edits if edit.before != edit.after]
+        if not edits:
+            return
+        self._home.create()
+        with making_folders(self._home, missing_folders(*(edit.path for edit in edits))):
+            with ExitStack() as rollback:
+                for path, before, after in edits:
+                    _replace(path, before, after)
+                    rollback.callback(write, path, before)
+                rollback.pop_all()
+            _save_receipts(self._home, files=receipts)
+
+
+@contextmanager
+def making_folders(home: Home, folders: Iterable[str]) -> Iterator[None]:
+    """Around a change that may make these. Each that we ever made goes once it is empty."""
+    made = _read_receipts(home).folders.union(folders)
+    _save_receipts(home, folders=made)
+    try:
+        yield
+    finally:
+        for folder in sorted(made, reverse=True):
+            with suppress(OSError):
+                os.rmdir(folder)
+        _save_receipts(home, folders=set(filter(os.path.exists, _read_receipts(home).folders)))
+
+
+def missing_folders(*paths: Path) -> list[str]:
+    """Those that writing these files would make."""
+    parents = (folder for path in paths for folder in Path(os.path.realpath(path)).parents)
+    return [str(folder) for folder in parents if not folder.exists()]
+
+
+def is_linked(path: Path) -> bool:
+    """The file has another name, as among the user's dotfiles, and so is not ours to delete."""
+    return path.is_symlink() or (path.exists() and path.stat().st_nlink > 1)
 
 
 def read(path: Path) -> bytes | None:
@@ -22,22 +157,12 @@ def read(path: Path) -> bytes | None:
         raise Unusable(path, (error.strerror or "it cannot be read").lower()) from None
 
 
-def missing_folders(path: Path) -> list[Path]:
-    """Those that writing the file would make."""
-    return [folder for folder in _target(path).parents if not folder.exists()]
-
-
-def is_linked(path: Path) -> bool:
-    """The file has another name, as among the user's dotfiles, and so is not ours to delete."""
-    return path.is_symlink() or (path.exists() and path.stat().st_nlink > 1)
-
-
 def write(path: Path, data: bytes | None) -> None:
     """Through any link, keeping the mode and owner. None deletes the file.
 
     It takes one step, unless the file has hard links, which replacing it would break.
     """
-    target = _target(path)
+    target = Path(os.path.realpath(path))
     if data is None:
         target.unlink(missing_ok=True)
         return
@@ -45,7 +170,10 @@ def write(path: Path, data: bytes | None) -> None:
     if old and not (old.st_mode & stat.S_IWUSR and os.access(target, os.W_OK)):
         raise PermissionError(errno.EACCES, "It is read-only")
     if old and old.st_nlink > 1:
-        _write_in_place(target, data)
+        with ExitStack() as rollback:
+            rollback.callback(_overwrite, target, target.read_bytes())
+            _overwrite(target, data)
+            rollback.pop_all()
         return
     target.parent.mkdir(parents=True, exist_ok=True)
     descriptor, draft = mkstemp(prefix=f".{target.name}.", dir=target.parent)
@@ -63,21 +191,6 @@ def write(path: Path, data: bytes | None) -> None:
         Path(draft).unlink(missing_ok=True)
 
 
-def remove_empty(folders: list[Path]) -> None:
-    for folder in sorted(folders, reverse=True):
-        with suppress(OSError):
-            folder.rmdir()
-
-
-def _write_in_place(path: Path, data: bytes) -> None:
-    before = path.read_bytes()
-    try:
-        _overwrite(path, data)
-    except BaseException:
-        _overwrite(path, before)
-        raise
-
-
 def _overwrite(path: Path, data: bytes) -> None:
     """The file is cut last, so that on a full disk the old bytes still have their room."""
     with path.open("r+b") as file:
@@ -86,5 +199,40 @@ def _overwrite(path: Path, data: bytes) -> None:
         os.fsync(file.fileno())
 
 
-def _target(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+def _replace(path: Path, before: bytes | None, after: bytes | None) -> None:
+    if read(path) != before:
+        raise MemspaceError(f"{path} changed meanwhile. Nothing was changed. Try again.")
+    try:
+        write(path, after)
+    except OSError as error:
+        raise Unusable(path, (error.strerror or "it cannot be written").lower()) from None
+
+
+def _read_receipts(home: Home) -> _Receipts:
+    try:
+        return msgspec.json.decode((home.path / _RECEIPTS).read_bytes(), type=_Receipts)
+    except (OSError, msgspec.DecodeError):
+        return _Receipts()
+
+
+def _save_receipts(home: Home, **changes: object) -> None:
+    saved = _read_receipts(home)
+    if (changed := msgspec.structs.replace(saved, **changes)) != saved:
+        write_private(home.create() / _RECEIPTS, msgspec.json.encode(changed))
+
+
+def _splices(cleaned: bytes, original: bytes) -> list[tuple[int, int, bytes]]:
+    new, old = _TOKEN.findall(cleaned), _TOKEN.findall(original)
+    start = _in_common(new, old)  # the matcher is slow on a long file
+    end = _in_common(new[start:][::-1], old[start:][::-1])
+    new, old = new[start : len(new) - end], old[start : len(old) - end]
+    return [
+        (start + a, start + b, b"".join(old[c:d]))
+        for action, a, b, c, d in SequenceMatcher(None, new, old).get_opcodes()
+        if action != "equal"
+    ]
+
+
+def _in_common(one: list[bytes], other: list[bytes]) -> int:
+    differences = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))

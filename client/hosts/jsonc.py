@@ -11,7 +11,7 @@ EMPTY = "{}\n"
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*.*?\*/", re.DOTALL)
 _LAST_COMMA = re.compile(rf"({_STRING}|[\[{{]\s*,)|,(?=\s*[\]}}])")
-_SPACE = re.compile(r"\s*")
+_NOT_SPACE = re.compile(r"\S")
 _DECODER = json.JSONDecoder()
 
 
@@ -146,8 +146,7 @@ def _ends_in_comment(text: str) -> bool:
 
 
 def _skip(text: str, at: int) -> int:
-    space = _SPACE.match(text, at)
-    return space.end() if space else at
+    return found.start() if (found := _NOT_SPACE.search(text, at)) else len(text)
 
 
 def _indent_at(text: str, at: int) -> str:

@@ -8,17 +8,19 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal
 
-from memspace.client.hosts.catalog import Hook, Server
+from memspace.client.hosts.catalog import Hook, Host
+from memspace.client.hosts.files import Unusable
 from memspace.client.hosts.jsonc import Keys
-from memspace.client.hosts.settings import Settings, Unusable
+from memspace.client.hosts.settings import Settings
+from memspace.node.service.launch import HOME_VARIABLE
 
 NAME = "memspace"
-HOME_VARIABLE = "MEMSPACE_HOME"
 Kind = Literal["server", "hook", "skill"]
 
 _CALLS_OUR_HOOK = re.compile(r"""\bmemspace(?:\.exe|\.client)?["']? hook --recall\b""")
@@ -38,25 +40,28 @@ def own_command() -> list[str]:
     return [script] if script else [sys.executable, "-P", "-m", "memspace.client"]
 
 
-class ServerEntry(NamedTuple):
+@dataclass
+class _Part:
+    kind: ClassVar[Kind]
+    host: Host
     path: Path
-    shape: Server
     variables: Mapping[str, str]
 
-    @property
-    def kind(self) -> Kind:
-        return "server"
+
+class ServerEntry(_Part):
+    kind = "server"
 
     def describe(self) -> str:
         words = [f"{name}={shlex.quote(value)}" for name, value in self.variables.items()]
         return " ".join([*words, shlex.join(self._command())])
 
     def is_in(self, data: bytes | None) -> bool:
-        return Settings(self.path, data).get(*self._keys(), "command") is not None
+        return Settings(self.path, data).get(self.host.server.section, NAME, "command") is not None
 
     def added_to(self, data: bytes | None) -> bytes | None:
         """An entry that is there keeps whatever else the user gave it."""
-        settings, keys, shape = Settings(self.path, data), self._keys(), self.shape
+        settings, shape = Settings(self.path, data), self.host.server
+        keys = shape.section, NAME
         program, *arguments = self._command()
         launch: dict[str, object] = {"command": program, "args": arguments}
         if shape.one_list:
@@ -77,30 +82,26 @@ class ServerEntry(NamedTuple):
 
     def taken_from(self, data: bytes | None) -> bytes | None:
         settings = Settings(self.path, data)
-        if settings.get(*self._keys(), "command") is not None:
-            settings.drop(self._keys())
+        if self.is_in(data):
+            settings.drop((self.host.server.section, NAME))
         return settings.data()
 
-    def _keys(self) -> Keys:
-        return (self.shape.section, NAME)
-
     def _command(self) -> list[str]:
-        return [*own_command(), "mcp", "serve", *self.shape.flags]
+        return [*own_command(), "mcp", "serve", *self.host.server.flags]
 
 
-class HookEntry(NamedTuple):
-    path: Path
-    shape: Hook
-    host: str
-    home: str | None
+class HookEntry(_Part):
+    kind = "hook"
 
     @property
-    def kind(self) -> Kind:
-        return "hook"
+    def shape(self) -> Hook:
+        assert self.host.hook
+        return self.host.hook
 
     def describe(self) -> str:
-        words = [*own_command(), "hook", "--recall", "--for", self.host]
-        words += ["--home", self.home] if self.home else []
+        host, home = self.shape.speaks_as or self.host.name, self.variables.get(HOME_VARIABLE)
+        words = [*own_command(), "hook", "--recall", "--for", host]
+        words += ["--home", home] if home else []
         return windows_line(words, self.shape.powershell) if os.name == "nt" else shlex.join(words)
 
     def is_in(self, data: bytes | None) -> bool:
@@ -108,16 +109,14 @@ class HookEntry(NamedTuple):
 
     def is_edited(self, data: bytes | None) -> bool:
         """A command of the user's own calls our hook. It is neither updated nor removed."""
-        settings = Settings(self.path, data)
-        return list(self._callers(settings)) != list(self._ours(settings))
+        return not all(map(_is_as_written, self._callers(Settings(self.path, data)).values()))
 
     def added_to(self, data: bytes | None) -> bytes | None:
         settings, shape = Settings(self.path, data), self.shape
-        if keys := next(self._ours(settings), None):
-            settings.put((*keys, shape.command), self.describe())
+        if callers := self._callers(settings):
+            if ours := [keys for keys, line in callers.items() if _is_as_written(line)]:
+                settings.put((*ours[0], shape.command), self.describe())
             return settings.data()
-        if any(self._callers(settings)):
-            return data
         entry: object = {**shape.defaults, shape.command: self.describe()}
         if shape.grouped:
             entry = {"hooks": [entry]}
@@ -128,33 +127,25 @@ class HookEntry(NamedTuple):
 
     def taken_from(self, data: bytes | None) -> bytes | None:
         settings = Settings(self.path, data)
-        for keys in reversed(list(self._ours(settings))):
+        ours = [keys for keys, line in self._callers(settings).items() if _is_as_written(line)]
+        for keys in reversed(ours):
             alone = self.shape.grouped and len(settings.get(*keys[:-1])) == 1
             settings.drop(keys[:-2] if alone else keys)
             if settings.get() == {"version": 1}:
                 settings.drop(("version",))
         return settings.data()
 
-    def _ours(self, settings: Settings) -> Iterator[Keys]:
-        for keys in self._callers(settings):
-            if _is_as_written(str(settings.get(*keys, self.shape.command))):
-                yield keys
-
-    def _callers(self, settings: Settings) -> Iterator[Keys]:
+    def _callers(self, settings: Settings) -> dict[Keys, str]:
+        """The commands that call our hook, by their places."""
         places = _items(settings, ("hooks", self.shape.event))
         if self.shape.grouped:
             places = [keys for group in places for keys in _items(settings, (*group, "hooks"))]
-        for keys in places:
-            if _CALLS_OUR_HOOK.search(str(settings.get(*keys, self.shape.command))):
-                yield keys
+        lines = {keys: str(settings.get(*keys, self.shape.command)) for keys in places}
+        return {keys: line for keys, line in lines.items() if _CALLS_OUR_HOOK.search(line)}
 
 
-class Skill(NamedTuple):
-    path: Path
-
-    @property
-    def kind(self) -> Kind:
-        return "skill"
+class Skill(_Part):
+    kind = "skill"
 
     def describe(self) -> str:
         return ""
@@ -172,27 +163,26 @@ class Skill(NamedTuple):
 
 
 Part = ServerEntry | HookEntry | Skill
+PARTS: dict[Kind, type[Part]] = {"server": ServerEntry, "hook": HookEntry, "skill": Skill}
 
 
 def windows_line(words: list[str], powershell: bool) -> str:
     """Git Bash, cmd and PowerShell all take forward slashes."""
     words = [word.replace("\\", "/") for word in words]
-    quoted = [
-        word if re.fullmatch(r"[\w:/.-]+", word) else _quoted(word, powershell) for word in words
-    ]
-    return "& " * powershell + " ".join(quoted)
+    return "& " * powershell + " ".join(_quoted(word, powershell) for word in words)
 
 
 def _is_as_written(line: str) -> bool:
     """By `HookEntry.describe`, wherever memspace and its home were at the time."""
-    found = _HOOK_AS_WRITTEN.fullmatch(line)
-    if not found:
+    if not (found := _HOOK_AS_WRITTEN.fullmatch(line)):
         return False
     program = found["program"].rstrip("\"'").removesuffix(".exe")
     return bool(found["module"]) or program.endswith(f"/{NAME}")
 
 
 def _quoted(word: str, powershell: bool) -> str:
+    if re.fullmatch(r"[\w:/.-]+", word):
+        return word
     return "'{}'".format(word.replace("'", "''")) if powershell else f'"{word}"'
 
 

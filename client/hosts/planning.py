@@ -1,28 +1,22 @@
 """Works out what installing or uninstalling would change, and only then touches a file."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec import Struct
 
 from memspace.client.api.questions import Names, names
-from memspace.client.hosts import files
 from memspace.client.hosts.catalog import HOSTS, Host, found_hosts, host_named
-from memspace.client.hosts.parts import (
-    HOME_VARIABLE,
-    NAME,
-    HookEntry,
-    Kind,
-    Part,
-    ServerEntry,
-    Skill,
-)
-from memspace.client.hosts.receipts import Receipts
-from memspace.client.hosts.settings import Unusable
+from memspace.client.hosts.files import Edits, Unusable, is_linked, read
+from memspace.client.hosts.parts import NAME, PARTS, HookEntry, Kind, Part, ServerEntry, Skill
+from memspace.node.service.launch import HOME_VARIABLE, node_variables
 from memspace.node.system.home import Home
-from memspace.origin.errors import MemspaceError, NotFound
+from memspace.origin.errors import NotFound
 
+PART_NAMES: dict[Kind, str] = {"server": "MCP server", "hook": "session hook", "skill": "skill"}
+Place = tuple[Kind, str]
+"""A part, and the file that it is in."""
 Action = Literal["add", "update", "remove", "keep"]
 State = Literal["installed", "stale", "edited", "missing", "unreadable"]
 
@@ -54,69 +48,46 @@ class Check(Struct):
     problem: str | None = None
 
 
-class _Edit(NamedTuple):
-    path: Path
-    before: bytes | None
-    after: bytes | None
-
-
-class Plan:
-    """Changes that can be described, applied and undone."""
+class Plan(Edits):
+    """Changes that can be described, applied and undone. Another process uses `plan_removal`."""
 
     def __init__(self, home: Home) -> None:
+        super().__init__(home)
         self.changes: list[Change] = []
         self.advice: list[str] = []
-        self._home = home
-        self._edits: dict[Path, _Edit] = {}
-        self._receipts_before, self._receipts = Receipts.load(home), Receipts.load(home)
 
     def describe(self) -> list[str]:
         return [change.describe() for change in self.changes]
 
-    def apply(self) -> None:
-        """All of it or none. A file that changed since the plan was made is not overwritten."""
-        self._write(list(self._edits.values()), self._receipts)
-
-    def undo(self) -> None:
-        """Put back the bytes that `apply` replaced. Another process uses `plan_removal`."""
-        edits = [_Edit(edit.path, edit.after, edit.before) for edit in self._edits.values()]
-        self._write(edits, self._receipts_before)
-
-    def add(self, host: Host, part: Part) -> None:
+    def add(self, part: Part) -> None:
         """Plan to install one part, or to bring it up to date."""
-        before = self._current(part.path)
+        path, before = part.path, self.current(part.path)
         after = part.added_to(before)
         action: Action = "keep" if after == before else "update" if part.is_in(before) else "add"
         if action != "keep":
-            siblings = [each for each in _parts(host, {}) if each.path == part.path]
-            cleaned = _without(siblings, before)
-            original = before if cleaned == before else self._receipts.original(part.path, cleaned)
-            self._receipts.note(part.path, _without(siblings, after), original)
+            cleaned = _without_ours(part, before)
+            original = before if cleaned == before else self.original(path, cleaned)
+            self.note_original(path, _without_ours(part, after), original)
             if isinstance(part, HookEntry) and part.shape.advice:
                 self.advice.append(part.shape.advice)
         self._advise_if_edited(part, before)
-        self._stage(part.path, after)
-        self.changes.append(
-            Change(host.name, part.kind, action, str(part.path), part.describe() or None)
-        )
+        self.stage(path, after)
+        command = part.describe() or None
+        self.changes.append(Change(part.host.name, part.kind, action, str(path), command))
 
-    def remove(self, host: Host, part: Part) -> None:
+    def remove(self, part: Part) -> None:
         """Plan to take one part out, if it is there."""
-        before = self._current(part.path)
+        path, before = part.path, self.current(part.path)
         if before is None or NAME.encode() not in before:
             return
         after = part.taken_from(before)
         self._advise_if_edited(part, before)
-        if after == before:
-            return
-        original = self._receipts.original(part.path, after)
-        if original is None and files.is_linked(part.path):
-            if after is None:
-                self._advise(f"{part.path} is a link, so it stays. Remove it by hand.")
-                return
-            original = after
-        self._stage(part.path, original)
-        self.changes.append(Change(host.name, part.kind, "remove", str(part.path)))
+        if after is None and is_linked(path):
+            self._advise(f"{path} is a link, so it stays. Remove it by hand.")
+        elif after != before:
+            original = self.original(path, after)
+            self.stage(path, after if original is None and is_linked(path) else original)
+            self.changes.append(Change(part.host.name, part.kind, "remove", str(path)))
 
     def _advise_if_edited(self, part: Part, data: bytes | None) -> None:
         if isinstance(part, HookEntry) and part.is_edited(data):
@@ -129,29 +100,6 @@ class Plan:
         if advice not in self.advice:  # two hosts may share a file
             self.advice.append(advice)
 
-    def _current(self, path: Path) -> bytes | None:
-        edit = self._edits.get(path.resolve())
-        return edit.after if edit else files.read(path)
-
-    def _stage(self, path: Path, data: bytes | None) -> None:
-        """Two hosts may share a file, by a link or by default."""
-        edit = self._edits.get(path.resolve()) or _Edit(path, files.read(path), data)
-        self._edits[path.resolve()] = edit._replace(after=data)
-
-    def _write(self, edits: list[_Edit], receipts: Receipts) -> None:
-        edits = [edit for edit in edits if edit.before != edit.after]
-        if not edits:
-            return
-        made = {Path(folder) for folder in Receipts.load(self._home).folders}
-        made.update(folder for edit in edits for folder in files.missing_folders(edit.path))
-        self._home.create()
-        try:
-            _write_all(edits)
-        finally:
-            files.remove_empty(list(made))
-        receipts.folders = sorted(str(folder) for folder in made if folder.exists())
-        receipts.save(self._home)
-
 
 def plan(
     hosts: Names = (), *, hook: bool = False, skill: bool = False, home: Home | None = None
@@ -161,12 +109,12 @@ def plan(
     if not chosen:
         raise NotFound(f"No coding agent was found here. Name one: {', '.join(HOSTS)}.")
     home = home or Home()
-    planned, variables = Plan(home), _variables(home)
+    planned, variables = Plan(home), node_variables(home)
     wanted = {"server": True, "hook": hook, "skill": skill}
     for host in chosen:
         for part in _in_use(host, variables):
-            if wanted[part.kind] or _state(part)[0] == "stale":
-                planned.add(host, part)
+            if wanted[part.kind] or _check(part).state == "stale":
+                planned.add(part)
         if hook and host.hook is None:
             planned.advice.append(
                 f"{host.title} has no session-start hook. Its agent can call memory_recall."
@@ -183,89 +131,74 @@ def plan_removal(hosts: Names = (), *, home: Home | None = None) -> Plan:
     for host in chosen:
         for part in _parts(host, {}):
             if part.path not in shared:
-                planned.remove(host, part)
+                planned.remove(part)
+    return planned
+
+
+def plan_parts(
+    home: Home, host: Host, add: Iterable[Place] = (), remove: Iterable[Place] = ()
+) -> Plan:
+    """For some parts of one host, where the other plans take all of them."""
+    planned, variables = Plan(home), node_variables(home)
+    for kind, path in add:
+        planned.add(PARTS[kind](host, Path(path), variables))
+    for kind, path in remove:
+        planned.remove(PARTS[kind](host, Path(path), variables))
     return planned
 
 
 def check(host: str, part: Kind = "server", *, home: Home | None = None) -> Check:
-    variables = {n: v for n, v in _variables(home or Home()).items() if n == HOME_VARIABLE}
-    known = host_named(host)
-    for each in _in_use(known, variables):
-        if each.kind == part:
-            state, problem = _state(each)
-            return Check(known.name, part, state, str(each.path), problem)
-    return Check(known.name, part, "missing", None)
+    found = (each for each in checks_of(home or Home(), host) if each.part == part)
+    return next(found, Check(host_named(host).name, part, "missing", None))
+
+
+def checks_of(home: Home, host: str) -> list[Check]:
+    """Of each part that this host can have."""
+    variables = {n: v for n, v in node_variables(home).items() if n == HOME_VARIABLE}
+    return [_check(part) for part in _in_use(host_named(host), variables)]
 
 
 def _chosen(hosts: Names) -> list[Host]:
     return list({host.name: host for host in map(host_named, names(hosts))}.values())
 
 
-def _variables(home: Home) -> dict[str, str]:
-    """Some hosts start a server with a bare environment."""
-    from memspace.node.service.launch import node_variables
-
-    return node_variables(home)
-
-
-def _parts(host: Host, variables: Mapping[str, str]) -> Iterator[Part]:
-    """Every place where one of our parts could be."""
-    for file in host.server.files:
-        yield ServerEntry(host.path(file), host.server, variables)
-    if hook := host.hook:
-        name = hook.speaks_as or host.name
-        yield HookEntry(host.path(hook.file), hook, name, variables.get(HOME_VARIABLE))
-    yield Skill(host.path(host.skills) / NAME / "SKILL.md")
+def _parts(host: Host, variables: Mapping[str, str]) -> list[Part]:
+    """Every place where one of ours could be. Some hosts start a server with no variables."""
+    return [
+        *(ServerEntry(host, host.path(file), variables) for file in host.server.files),
+        *([HookEntry(host, host.path(host.hook.file), variables)] if host.hook else []),
+        Skill(host, host.path(host.skills) / NAME / "SKILL.md", variables),
+    ]
 
 
 def _in_use(host: Host, variables: Mapping[str, str]) -> list[Part]:
     """Of the files that may list servers, the one that has ours, else one that exists."""
-    parts = list(_parts(host, variables))
+    parts = _parts(host, variables)
     servers, others = parts[: len(host.server.files)], parts[len(host.server.files) :]
     if len(servers) > 1:
-        servers.sort(key=lambda part: (_state(part)[0] == "missing", not part.path.exists()))
+        servers.sort(key=lambda part: (_check(part).state == "missing", not part.path.exists()))
     return [servers[0], *others]
 
 
 def _has_server(host: Host) -> bool:
-    return _state(_in_use(host, {})[0])[0] in ("installed", "stale")
+    return _check(_in_use(host, {})[0]).state in ("installed", "stale")
 
 
-def _state(part: Part) -> tuple[State, str | None]:
+def _check(part: Part) -> Check:
+    found = Check(part.host.name, part.kind, "missing", str(part.path))
     try:
-        data = files.read(part.path)
-        if not part.is_in(data):
-            return "missing", None
-        if part.added_to(data) != data:
-            return "stale", None
-        edited = isinstance(part, HookEntry) and part.is_edited(data)
-        return "edited" if edited else "installed", None
+        if part.is_in(data := read(part.path)):
+            edited = isinstance(part, HookEntry) and part.is_edited(data)
+            stale = part.added_to(data) != data
+            found.state = "stale" if stale else "edited" if edited else "installed"
     except Unusable as error:
-        return "unreadable", error.reason
+        found.state, found.problem = "unreadable", error.reason
+    return found
 
 
-def _without(parts: Iterable[Part], data: bytes | None) -> bytes | None:
-    for part in parts:
-        data = part.taken_from(data)
+def _without_ours(part: Part, data: bytes | None) -> bytes | None:
+    """The part's file, without any that its host keeps there."""
+    for each in _parts(part.host, {}):
+        if each.path == part.path:
+            data = each.taken_from(data)
     return data
-
-
-def _write_all(edits: list[_Edit]) -> None:
-    done: list[_Edit] = []
-    try:
-        for edit in edits:
-            _write_one(edit)
-            done.append(edit)
-    except BaseException:
-        for edit in reversed(done):
-            files.write(edit.path, edit.before)
-        raise
-
-
-def _write_one(edit: _Edit) -> None:
-    if files.read(edit.path) != edit.before:
-        raise MemspaceError(f"{edit.path} changed meanwhile. Nothing was changed. Try again.")
-    try:
-        files.write(edit.path, edit.after)
-    except OSError as error:
-        raise Unusable(edit.path, (error.strerror or "it cannot be written").lower()) from None

@@ -2,31 +2,12 @@
 
 import codecs
 from pathlib import Path
-from typing import Any, Protocol
+from types import ModuleType
+from typing import Any
 
 from memspace.client.hosts import jsonc
+from memspace.client.hosts.files import Unusable
 from memspace.client.hosts.jsonc import Keys
-from memspace.origin.errors import MemspaceError
-
-
-class Unusable(MemspaceError):
-    """A host's file that cannot be edited safely."""
-
-    def __init__(self, path: Path, reason: object) -> None:
-        super().__init__(
-            f"Cannot edit {path}: {reason}. Nothing was changed. "
-            "Fix the file, or name only the other hosts."
-        )
-        self.reason = str(reason)
-
-
-class _Format(Protocol):
-    EMPTY: str
-
-    def load(self, text: str) -> Any: ...
-    def put(self, text: str, keys: Keys, value: object) -> str: ...
-    def drop(self, text: str, keys: Keys) -> str: ...
-    def is_empty(self, text: str, keys: Keys) -> bool: ...
 
 
 class Settings:
@@ -35,14 +16,20 @@ class Settings:
     def __init__(self, path: Path, data: bytes | None) -> None:
         self.path = path
         self._original = data
-        self._format = _format_of(path)
-        self._bom = codecs.BOM_UTF8 if data and data.startswith(codecs.BOM_UTF8) else b""
+        self._format: ModuleType = jsonc
+        if path.suffix == ".toml":
+            from memspace.client.hosts import toml
+
+            self._format = toml
+        self._encoding = "utf-8-sig" if data and data.startswith(codecs.BOM_UTF8) else "utf-8"
         try:
-            text = self._format.EMPTY if data is None else data.decode("utf-8-sig")
+            text = self._format.EMPTY if data is None else data.decode(self._encoding)
         except UnicodeDecodeError:
             raise Unusable(path, "it is not UTF-8") from None
-        self._crlf = text.count("\r\n") == text.count("\n") > 0 and "\r\r" not in text
-        self._text = self._first_text = text.replace("\r\n", "\n") if self._crlf else text
+        crlf = text.count("\r\n") == text.count("\n") > 0 and "\r\r" not in text
+        self._newline = "\r\n" if crlf else "\n"
+        self._text: str = text.replace(self._newline, "\n")
+        self._first_text = self._text
         self._values = self._load(self._text)
         if not isinstance(self._values, dict):
             raise Unusable(path, "it does not hold an object")
@@ -50,7 +37,7 @@ class Settings:
     def data(self) -> bytes | None:
         if self._text == self._first_text:
             return self._original
-        return self._bom + (self._text.replace("\n", "\r\n") if self._crlf else self._text).encode()
+        return self._text.replace("\n", self._newline).encode(self._encoding)
 
     def get(self, *keys: str | int) -> Any:
         """None where there is no such value."""
@@ -109,14 +96,6 @@ class Settings:
             raise Unusable(self.path, error) from None
         except RecursionError:
             raise Unusable(self.path, "it is nested too deeply") from None
-
-
-def _format_of(path: Path) -> _Format:
-    if path.suffix != ".toml":
-        return jsonc
-    from memspace.client.hosts import toml
-
-    return toml
 
 
 def _leaves(value: object, keys: Keys = ()) -> dict[Keys, str]:

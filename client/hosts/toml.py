@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 import tomlkit
@@ -30,7 +31,8 @@ def put(text: str, keys: Keys, value: object) -> str:
     if isinstance(value, dict):
         # tomlkit would put a new table between the next one and the comment above that.
         gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
-        appended = text + gap + tomlkit.dumps(_nested(keys, value))
+        nested: Any = reduce(lambda inner, key: {key: inner}, reversed(keys), value)
+        appended = text + gap + tomlkit.dumps(nested)
         with suppress(ValueError):  # an inline table cannot be continued
             load(appended)
             return appended
@@ -58,15 +60,7 @@ def is_empty(text: str, keys: Keys) -> bool:
 
 
 def _table(table: Any, keys: Keys) -> Any:
-    for key in keys:
-        table = table[key]
-    return table
-
-
-def _nested(keys: Keys, value: Any) -> Any:
-    for key in reversed(keys):
-        value = {key: value}
-    return value
+    return reduce(lambda outer, key: outer[key], keys, table)
 
 
 def _inline(value: object) -> object:

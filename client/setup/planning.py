@@ -1,23 +1,83 @@
-"""What set-up would do on this machine, and what undoing it would. Planning changes nothing."""
+"""What set-up would do on this machine, and what undoing it would. Planning changes nothing.
+
+A step's action plans its edits afresh, since a running agent may have saved its settings while we
+asked. The journal lists what was added, so that undoing takes back that and nothing else.
+"""
 
 import os
-from collections.abc import Callable
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
 
 from memspace.client.api.questions import Names, names
-from memspace.client.hosts.catalog import HOSTS, found_hosts
-from memspace.client.setup import agents, service, shells
-from memspace.client.setup.journal import read_journal
-from memspace.client.setup.startup_files import found_shells
-from memspace.client.setup.step import Group, Step, explain
+from memspace.client.hosts.catalog import HOSTS, found_hosts, host_named
+from memspace.client.hosts.files import Edits, Unusable, explain, making_folders, missing_folders
+from memspace.client.hosts.planning import PART_NAMES, Place, checks_of, plan_parts
+from memspace.client.node import NodeControl
+from memspace.client.setup import shells
+from memspace.client.setup.shells import Block
+from memspace.node.mesh.devices.address import ALL_INTERFACES, Address
 from memspace.node.service.launch import listen_address
+from memspace.node.service.managers import Manager, ManagerFailed, ask, manager_for
 from memspace.node.sources.plugins import all_sources
 from memspace.node.system.config import load_settings
-from memspace.node.system.home import Home
+from memspace.node.system.home import Home, write_private
+from memspace.node.system.running import listening_node
 from memspace.node.terminal.shells import SHELLS
+from memspace.origin.answer import Answer
 from memspace.origin.errors import BadInput, MemspaceError
 
+if TYPE_CHECKING:
+    from memspace.client.memory import Memory
+
+_JOURNAL = "setup.json"
 _SKIPPABLE = ("shells", "agents", "service", *SHELLS, *HOSTS)
+_MASK = re.compile(r"\[REDACTED[^\]]*]?")
+_WORD = re.compile(r"(?<![\w/.-])[^\W\d_]{2,20}(?![\w/…-])")
+
+
+@dataclass
+class Step:
+    """One thing that set-up can do or undo."""
+
+    group: Literal["shells", "agents", "service"]
+    name: str
+    title: str
+    state: Literal["planned", "in_place", "unavailable", "done", "failed"] = "planned"
+    changes: list[str] = field(default_factory=list)
+    """What it will do, or did."""
+    advice: list[str] = field(default_factory=list)
+    """What is left to the user once it is done."""
+    problem: str | None = None
+    """What is amiss, and what to do about it."""
+    action: Callable[[], object] | None = field(default=None, repr=False)
+
+    def run(self) -> None:
+        if self.state == "planned" and self.action:
+            with _keeping_failure(self):
+                self.action()
+                self.state = "done"
+
+
+class _Service(msgspec.Struct):
+    listened: str | None = None
+    """Where the node ran that the service replaced, if one did."""
+    discovery: bool = False
+
+
+class _Journal(msgspec.Struct):
+    shells: dict[str, list[Block]] = {}
+    agents: dict[str, list[Place]] = {}
+    service: _Service | None = None
+    folders: list[str] = []
+    """Those that the first release made. Later ones are among the receipts."""
 
 
 def plan_setup(
@@ -30,27 +90,41 @@ def plan_setup(
     """A step for each shell and agent that was found, and one for the node's service."""
     home, skipped = home or Home(), _checked(skip)
     listen_address(listen)
-    read_journal(home)
-    makers: list[tuple[Group, str, str, Callable[[], Step]]] = []
-    for name in found_shells():
-        makers.append(("shells", name, name, partial(shells.shell_step, home, name)))
-    for name in found_hosts():
-        makers.append(("agents", name, HOSTS[name].title, partial(agents.agent_step, home, name)))
-    makers.append(
-        ("service", "service", "Node", partial(service.service_step, home, listen, discovery))
-    )
-    return [_planned(*maker) for maker in makers if skipped.isdisjoint(maker[:2])]
+    _read_journal(home)
+    steps = [Step("shells", name, name) for name in shells.found_shells()]
+    steps += [Step("agents", name, HOSTS[name].title) for name in found_hosts()]
+    steps.append(Step("service", "service", "Node"))
+    steps = [step for step in steps if skipped.isdisjoint((step.group, step.name))]
+    for step in steps:
+        with _keeping_failure(step):
+            if step.group == "service":
+                _plan_service(step, home, listen, discovery)
+            else:
+                (_plan_shell if step.group == "shells" else _plan_agent)(step, home)
+    return steps
 
 
 def plan_undo(home: Home | None = None, *, skip: Names = ()) -> list[Step]:
     """A step for each change that set-up made. The archive is never one of them."""
     home, skipped = home or Home(), _checked(skip)
-    journal = read_journal(home)
-    steps = [
-        *(shells.undo_step(home, name, blocks) for name, blocks in journal.shells.items()),
-        *(agents.undo_step(home, name, places) for name, places in journal.agents.items()),
-        *([service.undo_step(home, journal.service)] if journal.service else []),
-    ]
+    journal, steps = _read_journal(home), []
+    for name, blocks in journal.shells.items():
+        changes = [f"Remove the block from {block.path}" for block in blocks]
+        changes = changes or [f"Remove {shells.script_path(home, name)}"]
+        advice = ["Close open terminals: they go on recording until then."]
+        steps.append(Step("shells", name, name, changes=changes, advice=advice))
+    for name, places in journal.agents.items():
+        changes = [f"Remove the {PART_NAMES[kind]} from {path}" for kind, path in places]
+        steps.append(Step("agents", name, host_named(name).title, changes=changes))
+        with suppress(Unusable):  # running the step reports it
+            steps[-1].advice = plan_parts(home, host_named(name), remove=places).advice
+    if service := journal.service:
+        changes = ["Stop it and remove its service"]
+        if service.listened:
+            changes.append(f"Start it by itself on {service.listened}, as it ran before")
+        steps.append(Step("service", "service", "Node", changes=changes))
+    for step in steps:
+        step.action = partial(_undo, step, home)
     return [step for step in steps if skipped.isdisjoint((step.group, step.name))]
 
 
@@ -68,11 +142,173 @@ def found_sources(home: Home | None = None) -> list[str]:
     return [entry.name for entry in entries if any(map(os.path.exists, entry.roots(home.path)))]
 
 
-def _planned(group: Group, name: str, title: str, make: Callable[[], Step]) -> Step:
+def first_search(memory: "Memory", limit: int = 2) -> tuple[str, Answer] | None:
+    """Words from the latest sessions, which are sure to find something, and their answer."""
+    if not memory.history.workspaces():
+        return None
+    sessions = memory.sessions(origins=f"{memory.devices.name}/*").sessions
+    for session in sorted(sessions, key=lambda session: bool(session.parent)):
+        words = list(dict.fromkeys(_WORD.findall(_MASK.sub(" ", session.title).lower())))
+        longest = sorted(words, key=len, reverse=True)[:2]
+        query = " ".join(word for word in words if word in longest)
+        if query and (answer := memory.search(query, limit=limit)).hits:
+            return query, answer
+    return None
+
+
+def _plan_shell(step: Step, home: Home) -> None:
+    def install() -> None:
+        journal, edits = _read_journal(home), Edits(home)
+        blocks = journal.shells.setdefault(step.name, [])
+        if added := shells.add_block(edits, home, step.name, path):
+            blocks[:] = [*(block for block in blocks if block.path != added.path), added]
+        with _recording(home, journal, script):
+            edits.apply()
+            shells.write_script(home, step.name)
+
+    (state, path), script = shells.hook_of(home, step.name), shells.script_path(home, step.name)
+    if state in ("installed", "by_hand"):
+        step.state = "in_place"
+    elif state == "elsewhere":
+        step.state = "unavailable"
+        step.problem = (
+            f"The block in {path} was edited, or is for another MEMSPACE_HOME. "
+            "To record into this one, delete the block and run this again."
+        )
+    else:
+        change = f"Record commands and complete with Tab, by a block in {path}"
+        advice = "Open a new terminal to start recording. A leading space keeps a command out."
+        step.changes = [change if state == "missing" else f"Write {script} anew"]
+        step.advice, step.action = [advice], install
+
+
+def _plan_agent(step: Step, home: Home) -> None:
+    """It gets the parts that it lacks. What it has already is left as it is."""
+
+    def missing() -> list[Place]:
+        checks = checks_of(home, step.name)
+        if unreadable := [each for each in checks if each.state == "unreadable"]:
+            raise Unusable(unreadable[0].path, unreadable[0].problem)
+        return [(each.part, each.path or "") for each in checks if each.state == "missing"]
+
+    def install() -> None:
+        journal, places = _read_journal(home), missing()
+        journal.agents[step.name] = list(dict.fromkeys(journal.agents.get(step.name, []) + places))
+        with _recording(home, journal):
+            plan_parts(home, HOSTS[step.name], places).apply()
+
+    if places := missing():
+        advice = plan_parts(home, HOSTS[step.name], places).advice
+        step.changes = [f"Add the {PART_NAMES[kind]} to {path}" for kind, path in places]
+        step.advice, step.action = [*advice, "Restart any agent that is running."], install
+    else:
+        step.state = "in_place"
+        if any(each.state == "stale" for each in checks_of(home, step.name)):
+            step.problem = "Already set up, but differently: see `memspace doctor`."
+
+
+def _plan_service(step: Step, home: Home, listen: str | None, discovery: bool | None) -> None:
+    def install() -> None:
+        journal, path = _read_journal(home), Path(plan.path)
+        journal.service = _Service()
+        if node := listening_node(home):
+            journal.service = _Service(str(Address(node.host, node.port)), node.discovery)
+        with _recording(home, journal, path, path.parent / "default.target.wants" / path.name):
+            NodeControl(home).install(plan)
+
+    manager = manager_for(home)
+    if manager and manager.installed():
+        step.state = "in_place"
+    elif manager is None or not _is_within_reach(manager):
+        lack = f"{manager.name} user session" if manager else "service manager"
+        remedy = "`memspace node start` runs the node until the next reboot."
+        step.state, step.problem = "unavailable", f"There is no {lack} here. {remedy}"
+    else:
+        plan = NodeControl(home).plan_install(listen, discovery)
+        launch = manager.read(plan.text or "")
+        where = str(launch.listen)
+        if launch.listen.host == ALL_INTERFACES:
+            where = f"port {launch.listen.port} of every network"
+        step.changes = [
+            f"Run it now and at each login, by {plan.path}",
+            f"It listens on {where}{', announces itself' * launch.discovery} and answers only "
+            "devices that you pair",
+        ]
+        step.advice, step.action = plan.advice, install
+
+
+def _is_within_reach(manager: Manager) -> bool:
+    """A container, or a shell from `su`, may have systemctl and nothing for it to talk to."""
+    if not shutil.which(manager.start[0]):
+        return False
     try:
-        return make()
+        if manager.name == "systemd":
+            ask(["systemctl", "--user", "show", "--property=Version"])
+    except ManagerFailed as error:
+        return "Failed to connect" not in str(error)
+    return True
+
+
+def _undo(step: Step, home: Home) -> None:
+    journal, replaced = _read_journal(home), None
+    with making_folders(home, journal.folders):
+        if step.group == "shells":
+            edits = Edits(home)
+            for block in journal.shells.pop(step.name, []):
+                shells.remove_block(edits, block)
+            edits.apply()
+            shells.script_path(home, step.name).unlink(missing_ok=True)
+        elif step.group == "agents":
+            plan_parts(home, HOSTS[step.name], remove=journal.agents.pop(step.name, [])).apply()
+        else:
+            replaced = journal.service if NodeControl(home).uninstall() else None
+            journal.service = None
+    _write_journal(home, msgspec.structs.replace(journal, folders=[]))
+    if replaced and replaced.listened:
+        NodeControl(home).start(replaced.listened, replaced.discovery)
+
+
+@contextmanager
+def _recording(home: Home, journal: _Journal, *new_files: Path) -> Iterator[None]:
+    """Around a change. It is written down first, so that one cut short can be undone too."""
+    before = _read_journal(home)
+    _write_journal(home, journal)
+    try:
+        with making_folders(home, missing_folders(*new_files)):
+            yield
+    except (MemspaceError, OSError):
+        _write_journal(home, before)
+        raise
+
+
+@contextmanager
+def _keeping_failure(step: Step) -> Iterator[None]:
+    """In its `state` and `problem`, so that it stops no other step."""
+    try:
+        yield
     except (MemspaceError, OSError) as error:
-        return Step(group, name, title, "failed", problem=explain(error))
+        step.state, step.problem = "failed", explain(error)
+
+
+def _read_journal(home: Home) -> _Journal:
+    path = home.path / _JOURNAL
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=_Journal)
+    except (FileNotFoundError, NotADirectoryError):
+        return _Journal()
+    except (OSError, msgspec.DecodeError):
+        raise MemspaceError(
+            f"{path} cannot be read. Check its permissions, or delete it: set-up then works "
+            "again, but cannot undo what it did before."
+        ) from None
+
+
+def _write_journal(home: Home, journal: _Journal) -> None:
+    """The file goes with its last entry."""
+    if journal.shells or journal.agents or journal.service:
+        write_private(home.create() / _JOURNAL, msgspec.json.encode(journal))
+    else:
+        (home.path / _JOURNAL).unlink(missing_ok=True)
 
 
 def _checked(skip: Names) -> set[str]:

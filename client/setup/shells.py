@@ -1,15 +1,56 @@
-"""Hooks a shell, says how its hook stands, and takes the hook out."""
+"""Hooks a shell: a marked block in its start-up file loads a script from our own folder.
 
-from functools import partial
+The script holds the hook and completions, so there is no Python to wait for. It does nothing once
+memspace is gone, since no sync would empty the spool. When memspace or the settings are newer than
+it is, it has itself written anew.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from memspace.client.hosts import files
-from memspace.client.hosts.settings import Unusable
-from memspace.client.setup import scripts, startup_files
-from memspace.client.setup.journal import Block, read_journal, recorded, strike
-from memspace.client.setup.step import Step
-from memspace.node.system.home import Home
+from click import Command
+from click.shell_completion import get_completion_class
+from msgspec import Struct
+
+from memspace.client.hosts.files import Edits, Unusable, is_linked, read
+from memspace.client.hosts.parts import own_command
+from memspace.node.service.launch import HOME_VARIABLE
+from memspace.node.system.config import ConfigError, read_config
+from memspace.node.system.home import Home, write_private
+from memspace.node.terminal import shells
+from memspace.node.terminal.spool import Spool
+
+_START, _END = "# >>> memspace >>>", "# <<< memspace <<<"
+_BLOCK = re.compile(rf"^{_START}\r?\n(?:(?!{_START}).*\n)*?{_END}\r?(?:\n|\Z)".encode(), re.M)
+_OWN_LINE = re.compile(rb"""^[^#\n]*\bmemspace["']? init (bash|zsh|fish)\b""", re.M)
+_BASH_LOGIN = (".bash_profile", ".bash_login", ".profile")
+_HEADING = "# Written by memspace, which replaces it.\n"
+_POSIX = """\
+[ -n "${{{shell}_VERSION-}}" ] || return 0
+[[ $- == *i* && -x {program} ]] || return 0
+if [[ {outdated} ]]; then
+    eval "$({refresh} 2>/dev/null)"
+    return 0
+fi
+"""
+_FISH = """\
+if not status is-interactive; or not test -x {program}
+else if command test {outdated}
+    {refresh} 2>/dev/null | source
+else
+"""
+_CAN_COMPLETE = {
+    "bash": "if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 404)); then\n{}\nfi\n",
+    "zsh": "if (( ${{+functions[compdef]}} )); then\n{}\nfi\n",
+    "fish": "{}\n",
+}
 
 
 class Hook(NamedTuple):
@@ -18,81 +59,179 @@ class Hook(NamedTuple):
     path: Path
 
 
+class Block(Struct):
+    """One that was added to a start-up file."""
+
+    path: str
+    new_file: bool
+    gap: int
+    """How many newlines were put before it."""
+
+
+def found_shells() -> list[str]:
+    """The login shell, and any other that is installed and has settings."""
+    login = os.path.basename(os.environ.get("SHELL", ""))
+    return [
+        shell
+        for shell in shells.SHELLS
+        if login.startswith(shell) or (shutil.which(shell) and os.path.exists(_sign_of_use(shell)))
+    ]
+
+
+def startup_file(shell: str) -> Path:
+    if shell == "zsh":
+        return _zsh_folder() / ".zshrc"
+    if shell == "fish":
+        return _fish_folder() / "conf.d" / "memspace.fish"
+    if sys.platform != "darwin":
+        return Path.home() / ".bashrc"
+    choices = [Path.home() / name for name in _BASH_LOGIN]  # its terminals start login shells
+    return next(filter(os.path.exists, choices), choices[0])
+
+
 def hook_of(home: Home, shell: str) -> Hook:
-    path = startup_files.startup_file(shell)
-    found = startup_files.find_block(path, files.read(path))
+    path = startup_file(shell)
+    found = _find_block(path, read(path))
     if found is None:
-        by_hand = startup_files.hooked_by_hand(shell)
+        by_hand = _hooked_by_hand(shell)
         return Hook("by_hand", by_hand) if by_hand else Hook("missing", path)
-    loading = startup_files.block_for(home, shell).splitlines()[-2]
+    loading = _block(home, shell).splitlines()[-2]
     if loading not in found[0].splitlines():
         return Hook("elsewhere", path)
-    written = files.read(scripts.script_path(home, shell))
-    if written is None or not scripts.spool_folder(home).is_dir():
+    written = read(script_path(home, shell))
+    if written is None or not _spool(home).is_dir():
         return Hook("broken", path)
-    wanted = scripts.script(home, shell)
+    wanted = _script(home, shell)
+    if written == wanted:
+        return Hook("installed", path)
     same_program = written.split(b"\n")[:3] == wanted.split(b"\n")[:3]
-    return Hook(
-        "installed" if written == wanted else "outdated" if same_program else "broken", path
-    )
+    return Hook("outdated" if same_program else "broken", path)
 
 
-def shell_step(home: Home, shell: str) -> Step:
-    step = partial(Step, "shells", shell, shell)
-    state, path = hook_of(home, shell)
-    if state in ("installed", "by_hand"):
-        return step("in_place")
-    if state == "elsewhere":
-        problem = (
-            f"The block in {path} was edited, or is for another MEMSPACE_HOME. "
-            "To record into this one, delete the block and run this again."
-        )
-        return step("unavailable", problem=problem)
-    change = f"Record commands and complete with Tab, by a block in {path}"
-    if state != "missing":
-        change = f"Write {scripts.script_path(home, shell)} anew"
-    advice = "Open a new terminal to start recording. A leading space keeps a command out."
-    return step("planned", [change], [advice], action=partial(_install, home, shell, path))
+def add_block(edits: Edits, home: Home, shell: str, path: Path) -> Block | None:
+    """After one blank line, unless the file has a block."""
+    if _find_block(path, data := edits.current(path)):
+        return None
+    gap = 0 if not data else 1 if data.endswith(b"\n") else 2
+    edits.stage(path, (data or b"") + b"\n" * gap + _block(home, shell))
+    return Block(str(path), data is None, gap)
 
 
-def undo_step(home: Home, shell: str, blocks: list[Block]) -> Step:
-    changes = [f"Remove the block from {block.path}" for block in blocks]
-    changes = changes or [f"Remove {scripts.script_path(home, shell)}"]
-    advice = ["Close open terminals: they go on recording until then."]
-    return Step(
-        "shells", shell, shell, "planned", changes, advice, None, partial(_undo, home, shell)
-    )
+def remove_block(edits: Edits, block: Block) -> None:
+    path = Path(block.path)
+    if found := _find_block(path, edits.current(path)):
+        before, after = found.string[: found.start()], found.string[found.end() :]
+        if block.gap and before.endswith(b"\n\n"):
+            before = before[: -1 if after else -block.gap]
+        only_ours = block.new_file and not before + after and not is_linked(path)
+        edits.stage(path, None if only_ours else before + after)
 
 
-def _install(home: Home, shell: str, path: Path) -> None:
+def script_path(home: Home, shell: str) -> Path:
+    return home.path / "shell" / f"init.{shell}"
+
+
+def is_recording(home: Home) -> bool:
+    with suppress(ConfigError):
+        return "terminal" not in read_config(home.config).exclude.sources
+    return True
+
+
+def write_script(home: Home, shell: str) -> None:
+    path = script_path(home, shell)
     home.create()
-    journal, data = read_journal(home), files.read(path)
-    blocks = journal.shells.setdefault(shell, [])
-    gap, needed = startup_files.gap_after(data), not startup_files.find_block(path, data)
-    if needed:
-        blocks[:] = [block for block in blocks if block.path != str(path)]
-        blocks.append(Block(str(path), data is None, gap))
-    journal.expect_folders([path, scripts.script_path(home, shell)])
-    with recorded(home, journal):
-        if needed:
-            _write(path, (data or b"") + b"\n" * gap + startup_files.block_for(home, shell))
-        scripts.write_script(home, shell)
+    for folder in (path.parent, _spool(home)):
+        folder.mkdir(0o700, exist_ok=True)
+    write_private(path, _script(home, shell))
 
 
-def _undo(home: Home, shell: str) -> None:
-    journal = read_journal(home)
-    for block in journal.shells.pop(shell, []):
-        path = Path(block.path)
-        if found := startup_files.find_block(path, files.read(path)):
-            rest = startup_files.without_block(found, block.gap)
-            only_ours = block.new_file and not rest and not files.is_linked(path)
-            _write(path, None if only_ours else rest)
-    scripts.script_path(home, shell).unlink(missing_ok=True)
-    strike(home, journal)
+def refresh(home: Home, shell: str) -> str:
+    """Write the script anew. Returns what the shell that asked should run in its place."""
+    with suppress(OSError):
+        write_script(home, shell)
+    return _body(home, shell)
 
 
-def _write(path: Path, data: bytes | None) -> None:
-    try:
-        files.write(path, data)
-    except OSError as error:
-        raise Unusable(path, (error.strerror or "it cannot be written").lower()) from None
+def _hooked_by_hand(shell: str) -> Path | None:
+    """The file in which the user loads `memspace init` themselves."""
+    others = {"bash": [Path.home() / ".bashrc"], "fish": [_fish_folder() / "config.fish"]}
+    for path in (startup_file(shell), *others.get(shell, ())):
+        with suppress(OSError):
+            if path.is_file() and _OWN_LINE.search(path.read_bytes()):
+                return path
+    return None
+
+
+def _block(home: Home, shell: str) -> bytes:
+    """It names the script from $HOME, so that it suits a file shared between machines."""
+    path = script_path(home, shell)
+    word = _quote(shell, str(path))
+    if path.is_relative_to(Path.home()):
+        word = f'"$HOME"/{_quote(shell, path.relative_to(Path.home()).as_posix())}'
+    load = f"if [ -r {word} ]; then . {word}; fi"
+    if shell == "fish":
+        load = f"if test -r {word}; source {word}; end"
+    note = "# Records commands. `memspace setup --undo` removes this block."
+    return os.fsencode(f"{_START}\n{note}\n{load}\n{_END}\n")
+
+
+def _find_block(path: Path, data: bytes | None) -> re.Match[bytes] | None:
+    found = _BLOCK.search(data or b"")
+    if not found and _START.encode() in (data or b"").splitlines():
+        raise Unusable(path, f"the line `{_END}` that ends our block is missing")
+    return found
+
+
+def _script(home: Home, shell: str) -> bytes:
+    source = Path(shells.__file__).with_name(f"hook.{shell}")
+    paths = script_path(home, shell), own_command()[0], source, home.config
+    own, program, hook, config = (_quote(shell, str(path)) for path in paths)
+    signs_of_age = [f"{path} -nt {own}" for path in (program, hook, config)]
+    signs_of_age += [f"! -e {path}" for path in ([hook] if is_recording(home) else [hook, config])]
+    named = f"{HOME_VARIABLE}={home.path if home.config.parent == home.path else ''}"
+    command = ["command", "env", named, *own_command(), "setup", "--refresh", shell]
+    guard = (_FISH if shell == "fish" else _POSIX).format(
+        shell=shell.upper(),
+        program=program,
+        outdated=(" -o " if shell == "fish" else " || ").join(signs_of_age),
+        refresh=" ".join(_quote(shell, word) for word in command),
+    )
+    return os.fsencode(_HEADING + guard + _body(home, shell) + "end\n" * (shell == "fish"))
+
+
+def _body(home: Home, shell: str) -> str:
+    completer = get_completion_class(shell)
+    assert completer
+    made = completer(Command("memspace"), {}, "memspace", "_MEMSPACE_COMPLETE")
+    completions = made.source_template % made.source_vars()  # `source` would warn of an old bash
+    hook = shells.hook(shell, Spool(_spool(home))) if is_recording(home) else ""
+    return _CAN_COMPLETE[shell].format(completions.strip()) + hook
+
+
+def _spool(home: Home) -> Path:
+    return home.path / "spool"
+
+
+def _quote(shell: str, text: str) -> str:
+    if shell != "fish":
+        return shlex.quote(text)
+    return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+
+def _sign_of_use(shell: str) -> Path:
+    return _fish_folder() if shell == "fish" else startup_file(shell)
+
+
+def _fish_folder() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config").absolute() / "fish"
+
+
+def _zsh_folder() -> Path:
+    """~/.zshenv often sets ZDOTDIR without exporting it, and then only zsh can tell."""
+    folder = os.environ.get("ZDOTDIR")
+    with suppress(OSError, subprocess.SubprocessError):
+        if not folder and b"ZDOTDIR" in (Path.home() / ".zshenv").read_bytes():
+            command = ["zsh", "-c", r'printf "\0%s\0" "${ZDOTDIR-}"']
+            said = subprocess.run(command, input=b"", capture_output=True, timeout=10).stdout
+            folder = os.fsdecode(said.split(b"\0")[-2]) if said.count(b"\0") > 1 else None
+    return Path(folder).absolute() if folder else Path.home()

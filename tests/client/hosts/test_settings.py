@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from memspace.client.hosts import jsonc
-from memspace.client.hosts.settings import Settings, Unusable
+from memspace.client.hosts.files import Unusable
+from memspace.client.hosts.settings import Settings
 
 ENTRY = {"command": "/opt/a b/é", "args": ["mcp", "serve"], "env": {"A": "c:\\d"}}
 TEXTS = ["", "a", "http://x/*y*/", '",}', "\\", "// no", "[,", "é\u2028"]

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from memspace.client.setup.startup_files import startup_file
+from memspace.client.setup.shells import startup_file
 from support.cli import run
 from support.managed import install_program
 from support.shells import SHELLS, Shell, captured
