@@ -16,8 +16,7 @@ from unittest import mock
 
 from benchmarks.harness import Bench, Device, Figures, milliseconds, p95, timings, warm_timings
 from benchmarks.history import Author, Turn, claude_lines
-from memspace.node.semantic.embedder import DEFAULT_MODEL, CannotEmbed
-from memspace.node.semantic.local_model import fetch
+from memspace.node.semantic.embedders import DEFAULT_MODEL, CannotEmbed, fetch
 
 TURNS_PER_SESSION = 25
 POOL = 300

@@ -27,11 +27,11 @@ from memspace.origin.ref import Ref
 
 if TYPE_CHECKING:
     from memspace.client.api.copies import PullReport
-    from memspace.client.api.documents import Documents
+    from memspace.client.api.indexing import Documents
     from memspace.client.api.lessons import Lessons
     from memspace.client.api.notes import Notes
-    from memspace.client.api.packet import Packet
     from memspace.client.api.privacy import Privacy
+    from memspace.client.api.recall import Packet
     from memspace.client.api.usage import UsageReport
     from memspace.client.api.workspaces import Workspaces
     from memspace.node.local.status import Status
@@ -137,7 +137,7 @@ class Memory:
 
     def embed(self) -> "EmbedReport":
         """Turn semantic search on, fetching the model if need be, and embed what is missing."""
-        from memspace.client.api.semantic import embed
+        from memspace.client.api.indexing import embed
 
         return embed(self._own())
 
@@ -272,7 +272,7 @@ class Memory:
 
     @property
     def documents(self) -> "Documents":
-        from memspace.client.api.documents import Documents
+        from memspace.client.api.indexing import Documents
 
         return Documents(self._own())
 
@@ -329,6 +329,6 @@ class Memory:
         """A peer's search never fetches a model."""
         wordy = any(character.isalnum() for character in query)
         if wordy and not self.context.peer and self.context.registry().asks_here(where):
-            from memspace.client.api.semantic import prepare
+            from memspace.client.api.indexing import prepare
 
             prepare(self.context, query)

@@ -67,7 +67,7 @@ def model_cache(tmp_path_factory):
     own = {"HOME": empty, "USERPROFILE": empty, "HF_HUB_CACHE": str(cache)}
     kept = {name: value for name, value in os.environ.items() if name.startswith(KEPT_VARIABLES)}
     script = (
-        "import pathlib, memspace.node.semantic.local_model as m;"
+        "import pathlib, memspace.node.semantic.embedders as m;"
         "m.fetch(m.DEFAULT_MODEL, pathlib.Path.home())"
     )
     try:

@@ -10,12 +10,10 @@ from memspace.client.api.context import Context
 from memspace.client.api.questions import Names, Time, build_query
 from memspace.client.api.sets import is_mention
 from memspace.node.archive.reader import VISIBLE, hide_home
-from memspace.node.index.counting import Bounds
+from memspace.node.index.snapshot import Bounds
 from memspace.node.local.history import LocalHistory
-from memspace.node.recall.decisions import decided
-from memspace.node.recall.finding import Finder
-from memspace.node.recall.fingerprints import error_lines
-from memspace.node.recall.fixes import Run, runs
+from memspace.node.recall.finding import Finder, decided
+from memspace.node.recall.fixes import Run, error_lines, runs
 from memspace.node.system import paths
 from memspace.node.system.git import repository_at
 from memspace.node.system.text import whole_characters

@@ -69,9 +69,9 @@ SECTIONS = {
     "Agents": {
         "recall": "notes",
         "note": "notes",
-        "decisions": "lessons",
-        "why": "lessons",
-        "fix": "lessons",
+        "decisions": "notes",
+        "why": "notes",
+        "fix": "notes",
         "mcp": "agents",
         "hook": "hook",
         "eval": "evaluation",

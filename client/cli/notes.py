@@ -1,5 +1,7 @@
-"""`note` and `recall`."""
+"""`note`, `recall`, `decisions`, `why` and `fix`."""
 
+from collections.abc import Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,11 +12,24 @@ from memspace.client.cli.options import (
     open_memory,
     read_piped,
     semantic_flag,
+    where_options,
 )
-from memspace.client.cli.output import paint, print_json, say, warn_of_silence
+from memspace.client.cli.output import (
+    paint,
+    print_devices,
+    print_folded,
+    print_json,
+    say,
+    warn_of_silence,
+)
+from memspace.origin.errors import BadInput
+from memspace.origin.plain_text import one_line
 
 if TYPE_CHECKING:
+    from memspace.origin.answer import DeviceState
     from memspace.origin.notes import Note, StandingNote
+    from memspace.origin.recall import Decision, Fix, Step
+    from memspace.origin.ref import Ref
 
 _global_flag = click.option(
     "--global", "everywhere", is_flag=True, help="The note for every project, not for this one."
@@ -142,3 +157,143 @@ def _print_note(note: "Note") -> None:
     facts = f"{note.kind}, {note.project}, by {note.writer}, {describe_age(note.updated)}"
     print(f"{paint(note.key, bold=True)}  {paint(facts, dim=True)}")
     print(indent(paint("(forgotten)" if note.forgotten else note.text), "    "))
+
+
+_WIDTH = 160
+_all_flag = click.option(
+    "--all", "all_projects", is_flag=True, help="From every project, not just this one."
+)
+
+
+@click.command(epilog="Example: memspace decisions postgres --since 30d")
+@click.argument("query", nargs=-1)
+@_all_flag
+@where_options
+@click.option("--limit", "-n", default=20, metavar="N", help="How many decisions (20).")
+@json_flag
+@no_sync_flag
+def decisions(query: tuple[str, ...], as_json: bool, no_sync: bool, **filters: Any) -> None:
+    """List what you decided in this project, on every device.
+
+    With QUERY, only the decisions that hold one of its words.
+    """
+    found = open_memory(sync=not no_sync).lessons.decisions(" ".join(query), **_bounded(filters))
+    if as_json:
+        print_json(found)
+        return
+    for decision in found.decisions:
+        _print_heading(decision.ref, decision.time)
+        _print_decision(decision)
+        print()
+    _print_ending(not found.decisions and f"No decisions{_within(found.project)}", found.devices)
+
+
+@click.command(epilog="Example: memspace why app/db.py")
+@click.argument("path")
+@_all_flag
+@where_options
+@click.option("--limit", "-n", default=10, metavar="N", help="How many changes (10).")
+@json_flag
+@no_sync_flag
+def why(path: str, as_json: bool, no_sync: bool, **filters: Any) -> None:
+    """Show which sessions changed a file, and after which decision."""
+    found = open_memory(sync=not no_sync).lessons.why(path, **_bounded(filters))
+    if as_json:
+        print_json(found)
+        return
+    for change in found.changes:
+        _print_heading(change.ref, change.time)
+        _print_fact("asked", change.asked, "observed")
+        _print_fact("edited", _paths(change.edits), "observed")
+        for decision in change.decisions:
+            _print_fact("after", decision.text, f"{decision.ref}; the link is derived")
+        print()
+    nothing = f"No recorded edit of {found.path}{_within(found.project)}"
+    _print_ending(not found.changes and nothing, found.devices)
+
+
+@click.command(
+    epilog="Example: make 2>&1 | memspace fix -",
+    context_settings={"ignore_unknown_options": True},  # errors name flags
+)
+@click.argument("error", nargs=-1, metavar="[REF | TEXT | -]")
+@where_options
+@click.option("--limit", default=3, metavar="N", help="How many fixes (3).")
+@json_flag
+@no_sync_flag
+def fix(error: tuple[str, ...], as_json: bool, no_sync: bool, **filters: Any) -> None:
+    """Show what ended the same failure before, on any device.
+
+    Give a failed command's ref, the error's text, or `-` to read it from standard input. With
+    none, it is the last command that failed here.
+    """
+    text = " ".join(error)
+    if text == "-":
+        text = read_piped()
+        if not text.strip():
+            raise BadInput("Standard input was empty. Errors often need `2>&1` before the pipe.")
+    found = open_memory(sync=not no_sync).lessons.fix(text, **filters)
+    if as_json:
+        print_json(found)
+        return
+    asked = [one_line(found.failure.command, _WIDTH), *found.failure.error]
+    print(f"{paint('Looking for', dim=True)} {paint(' / '.join(filter(None, asked)))}\n")
+    for each in found.fixes:
+        _print_fix(each)
+    _print_ending(not found.fixes and "No such failure was followed by a success.", found.devices)
+
+
+def _bounded(filters: dict[str, Any]) -> dict[str, Any]:
+    """`--here` is the default, which `--all` and `--from` lift."""
+    if filters.pop("here") and (filters["all_projects"] or filters["origins"]):
+        raise BadInput("--here is this project on every device. Drop it, or --all and --from.")
+    return filters
+
+
+def _print_decision(decision: "Decision") -> None:
+    _print_fact("said", decision.text, "observed")
+    _print_fact("chose", decision.chosen, "derived")
+    _print_fact("banned" if decision.ban else "rejected", decision.rejected, "derived")
+    _print_fact("edited", _paths(decision.edits), "observed; the link is derived")
+
+
+def _print_fix(found: "Fix") -> None:
+    _print_heading(found.failed.ref, found.failed.time, f"the same {found.match}")
+    _print_fact("failed", one_line(found.failed.text, _WIDTH))
+    _print_fact("with", one_line(found.error, _WIDTH))
+    for step in found.steps:
+        failed = "failed; " * (step.status == "failure")
+        verb = "edited" if step.kind == "edit" else "ran"
+        _print_fact(verb, one_line(step.path or step.text, _WIDTH), f"{failed}{step.ref}")
+    if found.abridged or not found.steps:
+        _print_fact("", "(more steps are left out)" if found.abridged else "(nothing recorded)")
+    _print_fact("passed", one_line(found.passed.text, _WIDTH), str(found.passed.ref))
+    print()
+
+
+def _print_heading(ref: "Ref", time: datetime | None, remark: str = "") -> None:
+    from memspace.origin.times import describe_age
+
+    facts = ", ".join(filter(None, [describe_age(time) if time else "", remark]))
+    print(f"{paint(ref, fg='cyan')}  {paint(facts, dim=True)}")
+
+
+def _print_fact(name: str, text: str | None, remark: str = "") -> None:
+    if text:
+        aside = f"  {paint(f'({remark})', dim=True)}" if remark else ""
+        label = paint(name.ljust(8), dim=True)
+        print_folded(f"    {label} {paint(' '.join(text.split()))}{aside}", 13)
+
+
+def _print_ending(nothing: str | bool, devices: Sequence["DeviceState"]) -> None:
+    if nothing:
+        print(paint(nothing))
+    print_devices(devices)
+
+
+def _paths(edits: Sequence["Step"]) -> str:
+    return ", ".join(dict.fromkeys(edit.path or "" for edit in edits))
+
+
+def _within(project: str | None) -> str:
+    return f" in {project}. --all looks in every project." if project else "."

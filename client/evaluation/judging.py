@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from memspace.client.api.packet import HEADINGS
+from memspace.client.api.recall import HEADINGS
 from memspace.client.evaluation.cases import Case, Target
 from memspace.client.evaluation.report import DEPTH, Outcome, Surfaced
 from memspace.client.memory import Memory

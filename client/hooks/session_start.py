@@ -23,7 +23,7 @@ def session_start(host: str) -> str:
     """What to print, which is nothing when there is nothing to recall."""
     syncing = request_sync()
     event = _read_event()
-    from memspace.client.api.packet import HEADINGS
+    from memspace.client.api.recall import HEADINGS
     from memspace.client.memory import Memory
 
     if syncing:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from memspace.client.api.packet import quoted
+from memspace.client.api.recall import quoted
 from memspace.client.mcp.replies import BUDGET, describe_devices
 from memspace.origin.plain_text import one_line, plain
 from memspace.origin.recall import Fix, Step

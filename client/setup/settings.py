@@ -50,8 +50,7 @@ TEMPLATE = r"""# Settings of memspace. All are optional: remove a "# " to use an
 
 def effective_settings(home: Home | None = None) -> dict[str, Any]:
     """Every setting, by section: the file's value, else the default. None means not set."""
-    from memspace.node.semantic.embedder import DEFAULT_MODEL
-    from memspace.node.semantic.endpoint import shown
+    from memspace.node.semantic.embedders import DEFAULT_MODEL, shown
 
     config, _ = load_settings((home or Home()).config)
     settings: dict[str, Any] = msgspec.to_builtins(config)

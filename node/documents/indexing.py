@@ -14,8 +14,7 @@ from memspace.node.archive.writer import Writer
 from memspace.node.documents import chunking
 from memspace.node.documents.freshness import LARGEST_FILE, digest_of, read_file, stamp_of
 from memspace.node.documents.library import Destination, Document, Library
-from memspace.node.documents.territory import Territory
-from memspace.node.documents.walking import Reason, Survey, holds_dependencies
+from memspace.node.documents.walking import Reason, Survey, Territory, holds_dependencies
 from memspace.node.system import paths
 from memspace.node.system.text import decode
 from memspace.origin.errors import NotFound

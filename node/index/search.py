@@ -1,18 +1,31 @@
 """One device's side of a search: the index offers records, and their redacted text decides."""
 
+import re
 import time
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
 
 from memspace.node.archive.reader import Reader
-from memspace.node.index.candidates import Examiner
-from memspace.node.index.counting import Bounds
-from memspace.node.index.fields import FIELD_OF, session_number
-from memspace.node.index.filters import is_within
-from memspace.node.index.queries import Meaning, Plan
-from memspace.node.index.snapshot import Snapshot
-from memspace.node.index.terms import MOST_TERMS, parse_terms
-from memspace.origin.query import Query
-from memspace.origin.ranking import CANDIDATES_PER_HIT, FIELDS
+from memspace.node.index import matching
+from memspace.node.index.fields import (
+    FIELD_OF,
+    TITLE,
+    Passage,
+    field_lengths,
+    passages,
+    session_number,
+)
+from memspace.node.index.matching import Place, Unwanted, required_literals
+from memspace.node.index.queries import Meaning, Plan, is_within
+from memspace.node.index.snapshot import Bounds, Snapshot
+from memspace.node.index.terms import MOST_TERMS, SearchTerm, parse_terms
+from memspace.node.index.words import readable
+from memspace.origin.answer import Highlight, Hit
+from memspace.origin.query import Query, compile_regex
+from memspace.origin.ranking import CANDIDATES_PER_HIT, FIELD_WEIGHTS, FIELDS
 from memspace.origin.reach import Candidate, SearchReply, Statistics, Term
+from memspace.origin.record import Part, Record
 
 _FEWEST_CANDIDATES = 20
 
@@ -79,4 +92,214 @@ def recount(ballot: SearchReply) -> Statistics:
             Term(text=term.text, weight=term.weight, records=sum(holds(c, n) for c in candidates))
             for n, term in enumerate(ballot.statistics.terms)
         ],
+    )
+
+
+WIDTH = 240
+_LEAD = 60
+_MOST_ANCHORS = 40
+_SPACE = re.compile(r"\s+")
+
+Mark = tuple[int, int, int]
+"""The start and end of a match, and which term it is."""
+
+
+def cut(text: str, marks: Sequence[Mark]) -> tuple[str, list[Highlight]]:
+    marks = sorted(marks)
+    anchor = _densest(marks)
+    start = _word_start(text, anchor) if len(text) > WIDTH else 0
+    end = _word_end(text, start + WIDTH)
+    snippet, highlights, place = "…" if start else "", [], start
+    for left, right, _ in marks:
+        if left >= end:
+            break
+        if right > place:
+            left, right = max(left, place), min(right, end + _LEAD)
+            snippet = (snippet + _squeezed(text[place:left])).lstrip()
+            match = _squeezed(text[left:right])
+            highlights.append(Highlight(len(snippet), len(snippet) + len(match)))
+            snippet += match
+            place = right
+    rest = _squeezed(text[place:end]).rstrip()
+    snippet += rest if snippet else rest.lstrip()
+    return snippet + "…" * (max(end, place) < len(text)), highlights
+
+
+def _squeezed(text: str) -> str:
+    """Each run of white space as one space, those at the ends too."""
+    return " ".join(f"|{text}|".split())[1:-1]
+
+
+def _densest(marks: Sequence[Mark]) -> int:
+    """The start of the stretch that holds the most different terms."""
+    terms = [term for _, _, term in marks]
+    best, most, possible = 0, 0, len(set(terms))
+    for first in range(0, len(marks), max(1, len(marks) // _MOST_ANCHORS)):
+        start = marks[first][0]
+        variety = len(set(terms[first : bisect_left(marks, (start + WIDTH - _LEAD,))]))
+        if variety > most:
+            best, most = start, variety
+        if most == possible:
+            break
+    return best
+
+
+def _word_start(text: str, anchor: int) -> int:
+    if anchor <= _LEAD:
+        return 0
+    line = text.rfind("\n", anchor - _LEAD, anchor)
+    space = _SPACE.search(text, max(line, anchor - _LEAD), anchor)
+    return space.end() if space else anchor - _LEAD
+
+
+def _word_end(text: str, end: int) -> int:
+    space = _SPACE.search(text, end, end + 30)
+    return space.start() if space else len(text) if end + 30 >= len(text) else end
+
+
+_LONGEST_GAP = 6
+"""Characters between neighbours: room for " the " or " of a "."""
+_APART = matching.WALL * (_LONGEST_GAP + 1)
+_TIE_BREAKERS = [1 + weight / 10 for weight in FIELD_WEIGHTS]
+"""The snippet is from the passage with the most telling terms; its field only breaks a tie."""
+
+Shown = tuple[Passage, list[Mark]]
+"""The passage that a snippet is cut from, with its matches."""
+
+
+class Examiner:
+    def __init__(self, query: Query, terms: Sequence[SearchTerm], worth: Sequence[float]) -> None:
+        self._kinds = query.kinds
+        self._titles = query.titles
+        self._terms = terms
+        self._forms = [(number, form) for number, term in enumerate(terms) for form in term.forms]
+        self._required = {number for number, term in enumerate(terms) if term.required}
+        self._worth = worth
+        self._regex = compile_regex(query.regex) if query.regex else None
+        self._literals = required_literals(query.text, bool(terms))
+        self._unwanted = Unwanted(query.exclude) if query.exclude else None
+
+    def examine(self, record: Record, near: Passage | None = None) -> Candidate | None:
+        """None if the record does not match after all. `near` matches by its meaning."""
+        found = passages(record)
+        if self._unwanted and self._unwanted.rule_out(found):
+            return None
+        eligible = self._eligible(record, found)
+        frequencies = [0] * (len(self._terms) * len(FIELDS))
+        neighbours: set[int] = set()
+        shown: Shown | None = (eligible[0], []) if eligible else None
+        if self._terms:
+            shown = self._count_terms(eligible, frequencies, neighbours)
+            if shown is None and near and not self._required:
+                shown = near, []
+        if shown and self._literals:
+            literal = self._find_literals(eligible)
+            shown = literal and (shown if self._terms else literal)
+        if shown and self._regex:
+            by_regex = self._find_regex([shown[0], *eligible])
+            shown = by_regex and (shown if self._terms and by_regex[0] is shown[0] else by_regex)
+        if shown is None:
+            return None
+        return Candidate(
+            hit=_hit(record, *shown, names_part=bool(shown[1] or self._kinds or near)),
+            identity=record.identity,
+            lengths=field_lengths(found) if self._terms else [],
+            frequencies=frequencies,
+            neighbours=sorted(neighbours),
+        )
+
+    def _eligible(self, record: Record, found: list[Passage]) -> list[Passage]:
+        if not self._kinds and not self._titles:
+            return found
+        eligible = [passage for passage in found if passage.kind in self._kinds]
+        if self._titles:
+            titles = dict.fromkeys(filter(None, (record.title, record.session_title)))
+            eligible += [Passage(TITLE, None, None, readable(title)) for title in titles]
+        return eligible
+
+    def _count_terms(
+        self, eligible: list[Passage], frequencies: list[int], neighbours: set[int]
+    ) -> Shown | None:
+        texts = [passage.text for passage in eligible]
+        found = self._places_in(texts)
+        if not found or not self._required <= found.keys():
+            return None
+        starts = list(accumulate([len(text) + len(_APART) for text in texts], initial=0))
+        worth = [0.0] * len(eligible)
+        for number, places in found.items():
+            first = 0
+            while first < len(places):
+                at = bisect_right(starts, places[first][0]) - 1
+                after = bisect_left(places, (starts[at + 1],), first)
+                frequencies[number * len(FIELDS) + eligible[at].field] += after - first
+                worth[at] += self._worth[number] * _TIE_BREAKERS[eligible[at].field]
+                first = after
+            if number + 1 in found and _follows(places, found[number + 1]):
+                neighbours.add(number)
+        best = worth.index(max(worth))
+        left, right = starts[best : best + 2]
+        return eligible[best], [
+            (start - left, end - left, number)
+            for number, places in found.items()
+            for start, end in places
+            if left <= start < right
+        ]
+
+    def _places_in(self, texts: list[str]) -> dict[int, list[Place]]:
+        """By the term's number, in the texts joined: one pass is quicker than one for each."""
+        text = _APART.join(texts)
+        folded = text.lower() if text.isascii() else _APART.join(map(matching.fold, texts))
+        found: dict[int, list[Place]] = {}
+        for number, form in self._forms:
+            if places := matching.find(form, text, folded):
+                found[number] = sorted(found[number] + places) if number in found else places
+        return found
+
+    def _find_literals(self, eligible: list[Passage]) -> Shown | None:
+        """Where the first is, if all are there."""
+        shown: Shown | None = None
+        for literal in self._literals:
+            for passage in eligible:
+                if match := literal.search(passage.text):
+                    shown = shown or (passage, [(match.start(), match.end(), 0)])
+                    break
+            else:
+                return None
+        return shown
+
+    def _find_regex(self, eligible: list[Passage]) -> Shown | None:
+        assert self._regex
+        for passage in dict.fromkeys(eligible):
+            if match := self._regex.search(passage.text):
+                return passage, [(match.start(), match.end(), 0)]
+        return None
+
+
+def _follows(first: list[Place], second: list[Place]) -> bool:
+    for _, end in first:
+        at = bisect_left(second, (end,))
+        if at < len(second) and second[at][0] <= end + _LONGEST_GAP:
+            return True
+    return False
+
+
+def _hit(record: Record, passage: Passage, marks: list[Mark], names_part: bool) -> Hit:
+    snippet, highlights = cut(passage.text, marks)
+    part = record.parts[(passage.part or 1) - 1] if record.parts else Part("summary", "")
+    return Hit(
+        ref=record.ref.at(record.ref.number, passage.part) if names_part else record.ref,
+        origin=record.ref.origin,
+        source=record.source,
+        session_id=record.session_id,
+        time=record.time,
+        title=record.title,
+        snippet=snippet,
+        highlights=highlights,
+        kind=passage.kind,
+        path=part.path,
+        first_line=part.first_line,
+        last_line=part.last_line,
+        status=record.status,
+        abandoned=record.abandoned,
+        secrets=record.secrets,
     )

@@ -5,10 +5,9 @@ from typing import Any, cast
 from memspace.node.access.viewer import Viewer
 from memspace.node.archive.reader import Reader, spending
 from memspace.node.documents.freshness import mark_outdated
-from memspace.node.index.counting import Bounds
 from memspace.node.index.queries import NO_VECTORS, Meaning
 from memspace.node.index.search import recount, search
-from memspace.node.index.snapshot import IndexFailure, Snapshot, index_failures
+from memspace.node.index.snapshot import Bounds, IndexFailure, Snapshot, index_failures
 from memspace.node.local.history import LocalHistory
 from memspace.origin.origin import OriginKind, Workspace
 from memspace.origin.query import Selection

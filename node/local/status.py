@@ -106,7 +106,7 @@ def _semantic_status(history: LocalHistory, viewer: Viewer) -> SemanticStatus:
     settings = history.config.semantic
     status = SemanticStatus(model=settings.model, bytes=_size_of(history, "vectors/*"))
     if settings.endpoint:
-        from memspace.node.semantic.endpoint import is_loopback, shown
+        from memspace.node.semantic.embedders import is_loopback, shown
 
         status.endpoint = history.redactor.redact(shown(settings.endpoint))
         status.sends_peer_queries = is_loopback(settings.endpoint)

@@ -5,11 +5,9 @@ from collections.abc import Sequence
 
 from memspace.node.archive.blobs import unpack_light
 from memspace.node.archive.reader import VISIBLE, Reader
-from memspace.node.index.counting import Bounds
 from memspace.node.index.index import Index
-from memspace.node.index.snapshot import IndexFailure, Snapshot, index_failures
-from memspace.node.recall.decisions import find_changes, find_decisions
-from memspace.node.recall.finding import Finder
+from memspace.node.index.snapshot import Bounds, IndexFailure, Snapshot, index_failures
+from memspace.node.recall.finding import Finder, find_changes, find_decisions
 from memspace.node.recall.fixes import find_fixes
 from memspace.node.recall.notes import read_notes
 from memspace.node.system.database import Database

@@ -17,15 +17,13 @@ from tantivy import Searcher
 
 from memspace.node.archive import changes
 from memspace.node.archive.archive import Archive
-from memspace.node.index.counting import Bounds, ScopeCounts
 from memspace.node.index.fields import Passage
 from memspace.node.index.queries import NO_VECTORS, Meaning
-from memspace.node.index.snapshot import Snapshot
+from memspace.node.index.snapshot import Bounds, ScopeCounts, Snapshot
 from memspace.node.index.terms import MOST_TERMS, parse_terms
-from memspace.node.semantic.embedder import CannotEmbed
-from memspace.node.semantic.endpoint import is_loopback
+from memspace.node.semantic.embedders import CannotEmbed, is_loopback
 from memspace.node.semantic.generation import pieces
-from memspace.node.semantic.matrix import Floats, Integers, Matrix
+from memspace.node.semantic.nearness import Floats, Integers, Matrix
 from memspace.node.semantic.table import Table
 from memspace.node.semantic.vectors import Vectors
 from memspace.node.system.database import StorageError

@@ -14,9 +14,8 @@ import msgspec
 
 from memspace.node.archive.reader import hide_home
 from memspace.node.index.fields import Passage, passages
-from memspace.node.semantic import local_model
-from memspace.node.semantic.embedder import DEFAULT_MODEL, Embedder
-from memspace.node.semantic.endpoint import Endpoint
+from memspace.node.semantic import embedders
+from memspace.node.semantic.embedders import DEFAULT_MODEL, Embedder, Endpoint
 from memspace.node.system.config import Semantic
 from memspace.node.system.home import write_private
 from memspace.origin.record import Record
@@ -91,7 +90,7 @@ class Generation(msgspec.Struct, frozen=True, kw_only=True):
         return (
             (self.model, self.endpoint) == (settings.model or DEFAULT_MODEL, _digest(settings))
             and self.format == FORMAT
-            and (self.folder is None or local_model.stamp_of(Path(self.folder)) == self.stamp)
+            and (self.folder is None or embedders.stamp_of(Path(self.folder)) == self.stamp)
         )
 
     def continues(self, other: "Generation") -> bool:
@@ -106,7 +105,7 @@ class Generation(msgspec.Struct, frozen=True, kw_only=True):
     def embedder(self, settings: Semantic, threads: int) -> Embedder:
         """Never downloads."""
         if self.folder is not None:
-            return local_model.LocalModel(Path(self.folder), threads)
+            return embedders.LocalModel(Path(self.folder), threads)
         return Endpoint(settings.endpoint or "", self.model, settings.api_key_variable)
 
 
@@ -115,10 +114,10 @@ def describe(settings: Semantic, beside: Path) -> Generation:
     model = settings.model or DEFAULT_MODEL
     if settings.endpoint:
         return Generation(model=model, label=model, endpoint=_digest(settings))
-    folder = local_model.fetch(model, beside)
-    with local_model.weights_in(folder).open("rb") as weights:
+    folder = embedders.fetch(model, beside)
+    with embedders.weights_in(folder).open("rb") as weights:
         label = hashlib.file_digest(weights, "sha256").hexdigest()[:12]
-    stamp = local_model.stamp_of(folder)
+    stamp = embedders.stamp_of(folder)
     return Generation(model=model, label=label, folder=str(folder.absolute()), stamp=stamp)
 
 

@@ -17,7 +17,7 @@ from memspace.node.archive import changes
 from memspace.node.archive.archive import Archive
 from memspace.node.archive.reader import VISIBLE, Reader, hide_home
 from memspace.node.semantic import generation as generations
-from memspace.node.semantic.embedder import STORED_AS, CannotEmbed, Embedder
+from memspace.node.semantic.embedders import STORED_AS, CannotEmbed, Embedder
 from memspace.node.semantic.generation import Generation
 from memspace.node.semantic.table import Table
 from memspace.node.system.config import Semantic
@@ -25,8 +25,8 @@ from memspace.node.system.database import Damaged, StorageError
 from memspace.node.system.locks import locked
 
 if TYPE_CHECKING:
-    from memspace.node.semantic.embedder import Floats
-    from memspace.node.semantic.matrix import Matrix
+    from memspace.node.semantic.embedders import Floats
+    from memspace.node.semantic.nearness import Matrix
 
 _RECORDS_AT_ONCE = 32
 _RECORDS_IN_A_HURRY = 4
@@ -158,7 +158,7 @@ class Vectors:
             return self._embedder[1]
 
     def matrix(self, table: Table) -> "Matrix":
-        from memspace.node.semantic.matrix import load
+        from memspace.node.semantic.nearness import load
 
         with self._lock:
             matrix = load(table, self._matrix if table is self._table else None)

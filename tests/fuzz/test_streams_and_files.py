@@ -13,7 +13,7 @@ from memspace.client.api.parsing import parse
 from memspace.client.hosts import jsonc
 from memspace.node.documents.chunking import LONGEST_CHUNK, chunk
 from memspace.node.recall.deciding import Decider
-from memspace.node.recall.fingerprints import error_lines, shows
+from memspace.node.recall.fixes import error_lines, shows
 from memspace.node.service import otlp as bodies
 from memspace.node.sources import terminal
 from memspace.node.sources.common.tool_calls import split_patch

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from memspace.node.semantic import endpoint as endpoints
+from memspace.node.semantic import embedders as endpoints
 from support.cli import run, run_process
 from support.fake_secrets import random_text
 

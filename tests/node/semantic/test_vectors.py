@@ -7,7 +7,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from memspace.node.semantic.embedder import STORED_AS, unit_rows
+from memspace.node.semantic.embedders import STORED_AS, unit_rows
 from support.claude import START
 from support.cli import run
 from support.embedding import vector_of

@@ -1,15 +1,18 @@
-"""The Python API behind `memspace index` and `memory_index`."""
+"""Makes more of this machine searchable: the files in a folder, and its history by meaning."""
 
 import os
+from contextlib import suppress
 
 from memspace.client.api.context import Context
 from memspace.node.access.audit import AGENT, OWNER
+from memspace.node.archive.archive import LONGEST_WAIT_SECONDS
 from memspace.node.archive.blobs import from_milliseconds
 from memspace.node.documents.indexing import IndexReport, Removal, Root, index_root, remove_root
 from memspace.node.documents.library import Library
-from memspace.node.documents.territory import Territory, real_path
+from memspace.node.documents.walking import Territory, real_path
+from memspace.node.semantic.vectors import EmbedReport
 from memspace.node.system import paths
-from memspace.origin.errors import BadInput
+from memspace.origin.errors import BadInput, MemspaceError
 
 
 class Documents:
@@ -74,3 +77,29 @@ class Documents:
     def _log(self, action: str, path: str, origins: list[str], chunks: int) -> None:
         shown = self._history.redactor.redact(path)
         self._history.audit.change(action, shown, origins, chunks, self._actor)
+
+
+_AGENT_SECONDS = 0.3
+
+
+def embed(context: Context) -> EmbedReport:
+    vectors = context.history.vectors
+    table = vectors.opt_in()
+    with context.watch_embedding() as progress:
+        return vectors.fill(table, LONGEST_WAIT_SECONDS, progress=progress)
+
+
+def prepare(context: Context, query: str) -> None:
+    """What fails is an error to the owner. An agent finds it in the answer's note."""
+    vectors = context.history.vectors
+    if not context.agent:
+        table = vectors.opt_in()
+        if not table.generation.endpoint:
+            vectors.embedder(table.generation)
+        elif context.may_leave():
+            vectors.embed_query(table, query)
+        embed(context)
+        return
+    with suppress(MemspaceError):
+        if existing := vectors.usable():
+            vectors.fill(existing, seconds=_AGENT_SECONDS)

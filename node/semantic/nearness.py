@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from memspace.node.semantic.embedder import STORED_AS
+from memspace.node.semantic.embedders import STORED_AS
 from memspace.node.semantic.table import Table
 
 Floats = NDArray[np.float32]
