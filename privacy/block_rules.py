@@ -29,53 +29,44 @@ _LIST_HEADING = rf"(?i:(?:api|access|secret).?keys|tokens|secrets|passwords){MAY
 _CODES = "(?i:(?:recovery|backup|scratch).codes)"
 _CODE = r"(?:[A-Za-z0-9]{4,8}(?:-[A-Za-z0-9]{4,8})+|\d{8,10})\b"
 
+
+def _private_key(trigger: str, pattern: str, example: str, counter: str, within: str = "") -> Rule:
+    return Rule("private-key", trigger, pattern, Need.NOTHING, example, counter, True, within)
+
+
 BLOCK_RULES = (
-    Rule(
-        "private-key",
+    _private_key(
         _LABEL,
         rf"{_BEGIN}{_HEADERS}[^A-Za-z]*?{_MARGIN}(?P<value>{_BODY})",
-        Need.NOTHING,
         "-----BEGIN RSA PRIVATE KEY-----\n<b64>\n<b64>\n<b10>==",
         "-----BEGIN PUBLIC KEY-----\n<~b64>\n-----END PUBLIC KEY-----",
-        multiline=True,
     ),
-    Rule(
-        "private-key",
+    _private_key(
         _END,
         rf"(?P<value>{_ROW}(?:{_GAP}{_ROW})*(?:{_GAP}[A-Za-z0-9+/=]+)?){_GAP}?{_END}",
-        Need.NOTHING,
         "<b64>\n<b12>\n-----END PRIVATE KEY-----",
         "...\n-----END PRIVATE KEY-----",
-        multiline=True,
     ),
-    Rule(
-        "private-key",  # in a log, which puts its own prefix on each row
+    # In a log, which puts its own prefix on each row.
+    _private_key(
         _LABEL,
         r"(?P<value>[A-Za-z0-9+/]{4,}=*)[ \r\"',]*$",
-        Need.NOTHING,
         "web | -----BEGIN PRIVATE KEY-----\nweb | <b64>\nweb | <b64>",
         "web | -----BEGIN PRIVATE KEY-----\nweb | stopped",
-        multiline=True,
         within=rf"{_BEGIN}[^\n]*\n((?:[^\n]*[A-Za-z0-9+/]{{60}}=*[ \r\"',]*$\n?)+"
         rf"(?:[^\n]*\n[^\n]*{_END})?)",
     ),
-    Rule(
-        "private-key",
+    _private_key(
         _KEY_START,
         rf"(?P<value>[A-Za-z0-9+/]*(?:{_KEY_START}){_BODY})",
-        Need.NOTHING,
         "MC4CAQAwBQYDK2V<b49>",
         "MCowBQYDK2VwAyEA<~b43>=",
-        multiline=True,
     ),
-    Rule(
-        "private-key",
+    _private_key(
         r"Private-Lines: \d",
         rf"Private-Lines: \d+{_GAP}(?P<value>{_BODY})",
-        Need.NOTHING,
         "Private-Lines: 1\n<b48>\nPrivate-MAC: 0",
         "Public-Lines: 1\n<~b48>",
-        multiline=True,
     ),
     Rule(
         "private-key",

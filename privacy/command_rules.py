@@ -25,16 +25,19 @@ def _command(tools: str, lead: str, example: str, counter: str, need: Need = Nee
     return Rule("password", f"{tool} ", tool + _ARGUMENTS + lead, need, example, counter)
 
 
-def _after(lead: str, trigger: str, example: str, counter: str) -> Rule:
-    return Rule("password", trigger, lead, Need.LITERAL, example, counter)
+def _password(trigger: str, pattern: str, example: str, counter: str) -> Rule:
+    return Rule("password", trigger, pattern, Need.LITERAL, example, counter)
+
+
+def _unusual(trigger: str, pattern: str, example: str, counter: str) -> Rule:
+    """A password in a place that ordinary words take too."""
+    return Rule("password", trigger, pattern, Need.NOT_WORDS, example, counter)
 
 
 COMMAND_RULES = (
-    Rule(
-        "password",
+    _password(
         r"(?:mysql|mariadb)[\w-]* ",
         rf"\b(?:mysql|mariadb)[\w-]*{_ARGUMENTS}-p",
-        Need.LITERAL,
         "mysql -u root -p<pw> shop",
         "mysql -u root -p shop",
     ),
@@ -60,23 +63,23 @@ COMMAND_RULES = (
     ),
     _command("ldap[a-z]+|add-generic-password", "-w +", "ldapadd -w <pw>", "ldapadd -W -f a"),
     _command("snmp[a-z]+", "-[AXc] +", "snmpwalk -A <pw> box", "snmpwalk -c public box"),
-    _after("(?:un)?zip(?: -\\w+)*? -P +", "zip -", "zip -r -P <pw> a.zip", "zip -r a.zip a"),
-    _after(
-        rf"\bhttps? (?:-a|--auth)[ =]{MAYBE_QUOTE}{_USER}:",
+    _password("zip -", "(?:un)?zip(?: -\\w+)*? -P +", "zip -r -P <pw> a.zip", "zip -r a.zip a"),
+    _password(
         "https? -",
+        rf"\bhttps? (?:-a|--auth)[ =]{MAYBE_QUOTE}{_USER}:",
         "http -a ana:<pw> x",
         "http -a ana x",
     ),
-    _after(
-        "snmp-server community +",
+    _password(
         "snmp-server ",
+        "snmp-server community +",
         "snmp-server community <pw> RO",
         "snmp-server community public",
     ),
-    _after("::add-mask::", "::add-mask::", "::add-mask::<a32>", "::add-mask::$TOKEN"),
-    _after(
-        r"(?i:set password for) \S+ = (?:PASSWORD\()?",
+    _password("::add-mask::", "::add-mask::", "::add-mask::<a32>", "::add-mask::$TOKEN"),
+    _password(
         "(?i:set password for)",
+        r"(?i:set password for) \S+ = (?:PASSWORD\()?",
         "SET PASSWORD FOR ana = '<pw>';",
         "SET PASSWORD FOR ana = ?",
     ),
@@ -90,13 +93,11 @@ COMMAND_RULES = (
         within=r"(?i:insert into \S+ ?\([^()]*(?:password|secret|api_key)\b[^()]*\) values)"
         r"((?:'[^'\n]*'|[^;'\n])*)",
     ),
-    Rule(
-        "password",
+    _unusual(
         r"(?i:creds|credentials|log ?in)(?: are| with| for|:) | auth [\w.-]+:|[ -]in as \S+ with ",
         r"(?i:creds|credentials|log ?in)(?: for(?: [\w.-]+){1,4}?)?(?: are:?| is| with|:) +"
         r"[`*]*[\w.@-]+`?(?: ?/ ?|:)"
         r"| auth [\w.-]+:|(?i:log|sign)(?:ed|ged)?[ -]in as \S+ with +",
-        Need.NOT_WORDS,
         "log in with ana / <pw>",
         "credentials: ~/.aws/credentials",
     ),
@@ -109,19 +110,18 @@ COMMAND_RULES = (
         "mnemonic: «plum orbit canvas walrus tiger lemon brick ocean fabric uncle velvet noise»",
         "mnemonic: movq",
     ),
-    Rule(
-        "password",  # most tools that take a user's name take the password this way
+    # Most tools that take a user's name take the password this way.
+    _unusual(
         r" -[uU] \S+ +-[pP] ",
         r" -[uU] \S+ +-[pP] +",
-        Need.NOT_WORDS,
         "./import -u ana -p <pw>",
         "docker run -u root -p 8080:80 web",
     ),
     _command(
         "net use", r"/(?i:user):\S+ +", "net use /user:ana <pw>", "net use Z:", Need.NOT_WORDS
     ),
-    _after(
-        r"^\[[\w.-]+\]:\d+\s+[\w.@-]+:", r"\]:(?:25|465|587)\s", "[a.test]:25 ana:<pw>", "[a]:25"
+    _password(
+        r"\]:(?:25|465|587)\s", r"^\[[\w.-]+\]:\d+\s+[\w.@-]+:", "[a.test]:25 ana:<pw>", "[a]:25"
     ),
     _command("signtool|xfreerdp3?|schtasks", "/r?p[ :]", "signtool /p <pw>", "signtool /f a.pfx"),
     _command(
@@ -138,14 +138,14 @@ COMMAND_RULES = (
         "kubectl create secret generic a --from-literal=smtp=<pw>",
         "kubectl create secret generic a --from-literal=user=admin",
     ),
-    _after(
-        rf"(?:{_READS_SECRET})[^\n|<]*<<< ?",
+    _password(
         "<<<[ \"']",
+        rf"(?:{_READS_SECRET})[^\n|<]*<<< ?",
         "sudo -S id <<< '<pw>'",
         "sudo -S id <<< $PASS",
     ),
-    _after(
-        r":\d+(?:\[\d+\])?> (?i:auth) (?:\w+ +)?", "> (?i:auth) ", "db:6379> AUTH <pw>", "> auth"
+    _password(
+        "> (?i:auth) ", r":\d+(?:\[\d+\])?> (?i:auth) (?:\w+ +)?", "db:6379> AUTH <pw>", "> auth"
     ),
     Rule(
         "password",
@@ -250,58 +250,46 @@ COMMAND_RULES = (
         "sqlplus scott/<pw>@orcl",
         "sqlplus / as sysdba",
     ),
-    Rule(
-        "password",
+    _unusual(
         "htpasswd |mosquitto_passwd |rabbitmqctl |wpa_passphrase |net user |mc (?:alias|config) ",
         rf"(?:(?:htpasswd|mosquitto_passwd)(?: -\w+)* -\w*b\w*(?: -\w+)* +(?:{_WORD})?"
         rf"|rabbitmqctl (?:add_user|change_password) +|wpa_passphrase +|net user +"
         rf"|mc (?:alias set|config host add) +{_WORD}{_WORD}){_WORD}",
-        Need.NOT_WORDS,
         "htpasswd -b users ana <pw>",
         "htpasswd -c users ana",
     ),
-    Rule(
-        "password",
+    _password(
         _READS_SECRET,
         rf"\b(?:echo|printf)(?: -\w+| '%s')? +{MAYBE_QUOTE}(?:[a-z][\w-]*:)?"
         rf"(?P<value>[^\s\"'|]+){MAYBE_QUOTE} *"
         rf"\|[^|\n]*?(?:{_READS_SECRET})",
-        Need.LITERAL,
         "echo <pw> | docker login --password-stdin",
         "echo $PASS | docker login --password-stdin",
     ),
-    Rule(
-        "password",
+    _unusual(
         r"(?i:ConvertTo-SecureString) |\b(?:vault login|AUTH PLAIN|AUTH default) ",
         r"(?i:ConvertTo-SecureString(?: -String| -AsPlainText| -Force)*) +"
         r"|\b(?:vault login|AUTH (?:PLAIN|default)) +",
-        Need.NOT_WORDS,
         "ConvertTo-SecureString '<pw>' -AsPlainText",
         "ConvertTo-SecureString $plain -AsPlainText",
     ),
-    Rule(
-        "password",
+    _password(
         r"(?i:identified (?:by|with) |password N?')",
         r"(?:IDENTIFIED (?:WITH \w+ )?BY +(?:PASSWORD +)?"
         r"|(?i:(?:user \S+|\S@\S+) identified (?:with \w+ )?by) +"
         r"|(?i:(?:with|encrypted|login|(?:user|role) \S+) password) +N?(?P<next>'))",
-        Need.LITERAL,
         "CREATE USER ana IDENTIFIED BY '<pw>';",
         "CREATE USER ana IDENTIFIED BY '<password>';",
     ),
-    Rule(
-        "password",
+    _unusual(
         rf"{_LOGIN_CALL}(?:[\w.$]+, ?)?{QUOTE}",
         rf"{_LOGIN_CALL}(?:{_STRING}, ?){{1,2}}(?P<next>{QUOTE})",
-        Need.NOT_WORDS,
         'smtp.login("ana", "<pw>")',
         'signal.connect("clicked", "on_click")',
     ),
-    Rule(
-        "password",
+    _unusual(
         f"(?:{_HASH_CALL}|{_TYPING})b?{QUOTE}",
         rf"(?:{_HASH_CALL}|(?i:passw)[^\n()]*\){_TYPING})(?P<next>b?{QUOTE})",
-        Need.NOT_WORDS,
         "find('#password').fill('<pw>')",
         "find('#search').fill('route66')",
     ),

@@ -10,8 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from memspace.privacy import views
-from memspace.privacy.masks import before_masking, blank_masks, outside_masks
-from memspace.privacy.spans import Span, mask, merge
+from memspace.privacy.spans import Span, before_masking, blank_masks, mask, merge, outside_masks
 
 RULES_VERSION = 4  # raise it when a change alters what is masked: indexes are then rebuilt
 
@@ -32,13 +31,13 @@ class Redactor:
     """
 
     def __init__(self, patterns: Mapping[str, str] = {}, allow: Sequence[str] = ()) -> None:
-        self._patterns = sorted(patterns.items())
-        self._allow = sorted(allow)
-        for kind, pattern in self._patterns:
+        self.patterns = sorted(patterns.items())
+        self.allow = sorted(allow)
+        for kind, pattern in self.patterns:
             _check_rule(kind, pattern)
-        for pattern in self._allow:
+        for pattern in self.allow:
             _checked("The allow pattern", pattern)
-        settings = ascii((self._patterns, self._allow)).encode()
+        settings = ascii((self.patterns, self.allow)).encode()
         self.version = f"{RULES_VERSION}-{zlib.crc32(settings):08x}"
 
     def find(self, text: str) -> list[Span]:
@@ -49,7 +48,7 @@ class Redactor:
         """`find` for each text, at the cost of one call where most are clean."""
         found: list[list[Span]] = [[] for _ in texts]
         leads = _scanner().find_leads(texts)
-        for index in range(len(texts)) if self._patterns else leads:
+        for index in range(len(texts)) if self.patterns else leads:
             if spans := self._scan(texts[index], leads.get(index, {})):
                 found[index] = self._settle(texts[index], spans)
         for index in leads:  # a gate stops at every character that can hide another
@@ -65,7 +64,7 @@ class Redactor:
 
     def allows(self, value: str) -> bool:
         data = views.encode(views.without_colour(value))
-        return any(_compiled(pattern).fullmatch(data) for pattern in self._allow)
+        return any(_compiled(pattern).fullmatch(data) for pattern in self.allow)
 
     def _settle(self, text: str, spans: list[Span]) -> list[Span]:
         """A mask can change how its neighbours read. Scanning again until nothing more turns up
@@ -86,7 +85,7 @@ class Redactor:
         spans = self._users_spans(data)
         if leads:
             spans += _scanner().scan(views.unescape(data), leads)
-        if self._allow:
+        if self.allow:
             spans = [span for span in spans if not self.allows(views.decode(data, span))]
         if not spans:
             return []
@@ -96,7 +95,7 @@ class Redactor:
     def _users_spans(self, data: bytes) -> list[Span]:
         spans = [
             Span._make((*match.span(min(match.re.groups, 1)), kind))
-            for kind, pattern in self._patterns
+            for kind, pattern in self.patterns
             for match in _compiled(pattern).finditer(data)
         ]
         return [span for span in spans if span.start < span.end]
@@ -109,7 +108,6 @@ def _scanner() -> ModuleType:
     return scanner
 
 
-@cache
 def _compiled(pattern: str) -> Any:
     from memspace.privacy.patterns import users_pattern
 

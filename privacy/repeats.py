@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from memspace.privacy.masks import outside_masks
 from memspace.privacy.randomness import wordiness
-from memspace.privacy.spans import Span, merge
+from memspace.privacy.spans import Span, merge, outside_masks
 from memspace.privacy.views import COLOUR, INVISIBLE, visible_form, with_colour, without_colour
 
 _SHORTEST = 8

@@ -12,6 +12,11 @@ _SIGNED = r"(?:[?&]|&amp;)(?i:(?:[\w-]+[-_])?(?:sig|signature)|code|ticket|jwt|s
 _ONE_TIME_LINK = r"/(?:(?:password[_-])?reset(?:[_-]password)?|magic(?:-link)?|invite|verify)/"
 _COOKIE = rf"(?:(?i:cookie){MAYBE_QUOTE}(?:\]? ?[:=,])|--cookie|\bcurl (?:[^\n]* )?-b) ?"
 
+
+def _generated(kind: str, trigger: str, pattern: str, example: str, counter: str) -> Rule:
+    return Rule(kind, trigger, pattern, Need.TOKEN, example, counter)
+
+
 WEB_RULES = (
     Rule(
         "url-password",
@@ -22,11 +27,10 @@ WEB_RULES = (
         "postgres://ana:<pw>@db.test/shop",
         "postgres://ana:$PASS@db.test/shop",
     ),
-    Rule(
+    _generated(
         "url-password",
         rf"{_SLASHES}[\w.~%-]+(?::|:x-oauth-basic)?@",
         rf"{_SLASHES}(?P<value>[\w.~%-]{{16,}})(?::|:x-oauth-basic)?@",
-        Need.TOKEN,
         "https://<h40>@git.test/a.git",
         "ssh://continuous-delivery@git.test/a.git",
     ),
@@ -38,11 +42,11 @@ WEB_RULES = (
         "ana:<pw>@tcp(db:3306)/shop",
         "%s:%s@tcp(db:3306)/shop",
     ),
-    Rule(
-        "secret",  # an AWS secret key has no shape of its own, but follows its id
+    # An AWS secret key has no shape of its own, but follows its id.
+    _generated(
+        "secret",
         "A[KS]IA[+-z]{8}",
         r"A[KS]IA[A-Z0-9]{16}[ \t,:|\"'\\]+(?P<value>[A-Za-z0-9+/]{40})(?:[^\w+/]|$)",
-        Need.TOKEN,
         "AKIA<u16>,<b40>",
         "AKIA, <~b40>",
     ),
@@ -54,77 +58,69 @@ WEB_RULES = (
         '{"username":"ana","key":"<h32>"}',
         '{"username":"ana","key":"profile-settings-page"}',
     ),
-    Rule(
-        "api-key",  # Azure's, told from a database's by its length and padding
+    # Azure's, told from a database's by its length and padding.
+    _generated(
+        "api-key",
         r"ary(?:Master|ReadonlyMaster)?Key\W",
         r"(?:[Pp]rim|[Ss]econd)ary(?:Master|ReadonlyMaster)?Key\W+?"
         r"(?P<value>[A-Za-z0-9+/]{43}=|[A-Za-z0-9+/]{86}==)",
-        Need.TOKEN,
         '"primaryKey": "<b43>="',
         '"primaryKey": "<~h32>"',
     ),
-    Rule(
+    _generated(
         "auth-header",
         "(?i:honeycomb-team)",
         rf"(?i:honeycomb-team){MAYBE_QUOTE} ?[:=] ?",
-        Need.TOKEN,
         "X-Honeycomb-Team: <a22>",
         "X-Honeycomb-Team: $KEY",
     ),
-    Rule(
+    _generated(
         "signature",
         _SIGNED,
         _SIGNED + r"(?P<value>[\w%+/=.~-]{16,})",
-        Need.TOKEN,
         "https://files.test/a?X-Amz-Signature=<h64>",
         "https://shop.test/?code=spring-sale-for-members",
     ),
-    Rule(
+    _generated(
         "webhook-url",
         f"(?:{_HOOKS})",
         rf"(?:{_HOOKS})(?P<value>[\w/@-]{{24,}})",
-        Need.TOKEN,
         "https://hooks.slack.com/services/T<u10>/B<u10>/<a24>",
         "src/hooks/useWindowDimensionsProvider",
     ),
-    Rule(
+    _generated(
         "token",
         _ONE_TIME_LINK,
         rf"://[^\s\"']*?{_ONE_TIME_LINK}(?:\w{{1,8}}/)?(?P<value>[\w.~-]{{19,}}\w)",
-        Need.TOKEN,
         "https://shop.test/reset-password/<a32>",
         "https://shop.test/reset-password/frequently-asked-questions",
     ),
-    Rule(
+    _generated(
         "auth-header",
         r"(?i:authorization)\W+\w+ +\S",
         rf"(?i:authorization){MAYBE_QUOTE}\]?(?: *[:=,]>? *| +){MAYBE_QUOTE}[\w-]+ +"
         rf"(?P<value>[\w+/.~:|%-]{{8,}}=*)",
-        Need.TOKEN,
         "Authorization: Token <h40>",
         "Authorization: Bearer YOUR_TOKEN",
     ),
-    Rule(
+    _generated(
         "auth-header",
         r"Basic [+-z]{8}",
         r"\bBasic (?P<value>[A-Za-z0-9+/]{10,}=*)",
-        Need.TOKEN,
         "Basic <b22>==",
         "Basic authentication",
     ),
-    Rule(
+    _generated(
         "signature",
         r"[, ](?:oauth_s|S)ignature=",
         rf"[, ](?:oauth_s|S)ignature={MAYBE_QUOTE}(?P<value>[\w%+/=-]{{16,}})",
-        Need.TOKEN,
         "SignedHeaders=host, Signature=<h64>",
         "Method(name=run, Signature=ReturnsNothingAtAll)",
     ),
-    Rule(
+    _generated(
         "cookie",
         r"(?:TRUE|FALSE)\s+\d+\s",
         r"(?:TRUE|FALSE)\s+/\S*\s+(?:TRUE|FALSE)\s+\d+\s+\S+[ \t]+(?P<value>[^\s\"\\]{16,})",
-        Need.TOKEN,
         "shop.test\tFALSE\t/\tTRUE\t0\tsid\t<a32>",
         "shop.test\tFALSE\t/\tTRUE\t0\ttheme\tdark",
     ),

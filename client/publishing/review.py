@@ -9,8 +9,8 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 from memspace.origin.ref import Ref
-from memspace.privacy.masks import blank_masks
 from memspace.privacy.randomness import wordiness
+from memspace.privacy.spans import blank_masks
 
 Kind = Literal["private_workspace", "email", "ip_address", "internal_host", "path", "high_entropy"]
 KINDS: tuple[Kind, ...] = get_args(Kind)

@@ -1,8 +1,7 @@
 import pytest
 
-from memspace.privacy.gates import gate_of
-from memspace.privacy.patterns import compiled, finder
-from memspace.privacy.rules import RULES
+from memspace.privacy.patterns import compiled, finder, gate_of
+from memspace.privacy.scanner import RULES
 from support.fake_secrets import fill
 
 

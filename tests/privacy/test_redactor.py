@@ -10,7 +10,7 @@ import pytest
 
 from memspace.node.sources.kit.values import describe_arguments
 from memspace.privacy.redactor import BadPattern, Redactor
-from memspace.privacy.rules import RULES
+from memspace.privacy.scanner import RULES
 from memspace.privacy.spans import Span, mask, merge
 from support.fake_secrets import fill, github_token, password, random_text
 
@@ -181,7 +181,7 @@ def test_nothing_heavy_loads_before_the_first_scan():
     script = (
         "import sys, memspace.privacy.repeats, memspace.privacy.redactor as module;"
         "module.Redactor().version;"
-        "sys.exit('re2' in sys.modules or 'memspace.privacy.rules' in sys.modules)"
+        "sys.exit('re2' in sys.modules or 'memspace.privacy.scanner' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
 
