@@ -66,13 +66,19 @@ def move_grants_out(grants: list[dict[str, Any]], folder: Path) -> None:
     by_id = {workspace.id: workspace for workspace in workspaces or ()}
     with closing(Choices(folder)) as choices, choices.changing():
         sharing = Sharing(choices, workspaces or [])
+        named = {(grant["peer"], grant["workspace"]) for grant in grants}
         for grant in sorted(grants, key=lambda grant: grant["allowed"]):
             device, id_ = grant["peer"], grant["workspace"]
             if not grant["allowed"]:
                 sharing.refuse([by_id.get(id_, LocalWorkspace(id_, "", ""))], device)
             elif workspaces is not None:
                 end = grant["expires"] and datetime.fromtimestamp(grant["expires"], UTC)
-                sharing.put_share(device, id_, Terms(bool(grant["copy"]), bool(grant["docs"]), end))
+                terms = Terms(bool(grant["copy"]), bool(grant["docs"]), end)
+                sharing.put_share(device, id_, terms)
+                if id_ in by_id and not terms.in_force(datetime.now(UTC)):
+                    for inside in sharing.reached_by(by_id[id_]):  # its end had closed those too
+                        if (device, inside) not in named:
+                            sharing.put_share(device, inside, terms)
                 if id_ in sharing.refused(device):  # naming it had beaten an exception around it
                     sharing.exempt([by_id[id_]], device)
     if workspaces is None:
