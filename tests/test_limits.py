@@ -21,7 +21,7 @@ from memspace.node.service import otlp
 from memspace.node.sources.kit import documents, json_lines, lines, turn_builder, values
 from memspace.node.sources.shells import text_files
 from memspace.node.system import protobuf_size
-from memspace.node.terminal import ends
+from memspace.node.terminal import page
 from memspace.origin import query
 from memspace.proto import memspace_pb2 as wire
 from support.claude import Transcript
@@ -46,7 +46,7 @@ IN_THE_CODE = {
     "A record": [preparing.MOST_PARTS, preparing.LONGEST_RECORD / M],
     "A shell's history file": [text_files.LARGEST_HISTORY / M, text_files.MOST_HISTORY_LINES],
     "A line of it": [text_files.LONGEST_HISTORY_LINE / M],
-    "Output kept by `run`, `pipe` and `shell`": [ends.KEPT],
+    "Output kept by `run`, `pipe` and `shell`": [page.KEPT],
     "A document for `index`": [freshness.LARGEST_FILE / M],
     "An OpenTelemetry request": [otlp.LARGEST_BODY / M, otlp.MOST_MESSAGES],
     "Standard input of `redact`, `fix`, `note save` and the like": [options.LARGEST_INPUT / M],

@@ -11,8 +11,7 @@ from memspace.node.sources.events import Consumed, Event, Rewritten, Session, Sk
 from memspace.node.sources.source import Source, SourceFile
 from memspace.node.system import paths
 from memspace.node.system.git import repository_at
-from memspace.node.terminal.entries import BEGIN, Entry, read_entries
-from memspace.node.terminal.spool import Spool
+from memspace.node.terminal.spool import BEGIN, Entry, Spool, read_entries
 from memspace.origin.record import Part, Status
 
 _FILE_CLOCK_SECONDS = 0.05

@@ -4,6 +4,7 @@ None of it opens the archive, so none of it can wait for the archive's lock.
 """
 
 import os
+import re
 import select
 import shlex
 import shutil
@@ -16,10 +17,14 @@ from pathlib import Path
 
 from memspace.node.system.home import Home
 from memspace.node.terminal import relay, shells
-from memspace.node.terminal.entries import LINE, Entry
 from memspace.node.terminal.screen import Screen
-from memspace.node.terminal.spool import spool_of
+from memspace.node.terminal.spool import LINE, Entry, Spool, spool_of
 from memspace.origin.errors import BadInput, MemspaceError
+
+# Other programs' marks, such as a remote shell's, do not bound a command that the hook knows.
+_MARK = re.compile(rb"\x1b\]133;([CDZ]);(?:\d{1,3};)?memspace=([\w-]{0,80})\x07")
+_UNFINISHED = re.compile(rb"\x1b(?:\][\w;=-]*)?\Z")
+_LONGEST_MARK = 110
 
 
 def hook_for(home: Home, shell: str, output: bool = False) -> str:
@@ -30,8 +35,7 @@ def hook_for(home: Home, shell: str, output: bool = False) -> str:
 def run(home: Home, command: Sequence[str]) -> int:
     """Run and record a command. Returns its status as a shell would report it."""
     _need_posix("run")
-    from memspace.node.terminal.pipes import run_piped
-    from memspace.node.terminal.proxy import Proxy
+    from memspace.node.terminal.proxy import Proxy, run_piped
 
     recording = _Recording(home, shlex.join(command))
     environment = {name: value for name, value in os.environ.items() if name != "MEMSPACE_TYPED"}
@@ -68,7 +72,6 @@ def shell(home: Home, program: str | None = None, login: bool = False) -> int:
     _need_posix("shell")
     from tempfile import TemporaryDirectory
 
-    from memspace.node.terminal.marks import Splitter
     from memspace.node.terminal.proxy import Proxy
 
     program = program or os.environ.get("SHELL") or "bash"
@@ -127,6 +130,50 @@ class _Recording:
             advice = f"Check {error.filename or 'the disk that memspace keeps its files on'}"
             problem = f"memspace: not recorded: {error.strerror}. {advice}.\n"
             relay.write_all(2, os.fsencode(problem))
+
+
+class Splitter:
+    """Splits a recording shell's stream into commands, at the OSC 133 marks that its hook prints.
+
+    C starts a command's output, Z ends it early, and D says that its entry is written.
+    """
+
+    def __init__(self, spool: Spool) -> None:
+        self._spool = spool
+        self._width = 0
+        self._unfinished = b""
+        self._line = ""
+        self._screen = Screen()
+        self._listening = False
+
+    def shown(self, data: bytes) -> None:
+        data = self._unfinished + data
+        position = 0
+        for mark in _MARK.finditer(data):
+            self._feed(data[position : mark.start()])
+            position = mark.end()
+            self._on_mark(mark[1], mark[2].decode())
+        found = _UNFINISHED.search(data, max(position, len(data) - _LONGEST_MARK))
+        self._unfinished = found[0] if found else b""
+        self._feed(data[position : found.start() if found else None])
+
+    def typing(self, may_echo: bool) -> None:
+        self._screen.typing(may_echo)
+
+    def resized(self, width: int) -> None:
+        self._width = self._screen.page.width = width
+
+    def _feed(self, data: bytes) -> None:
+        if self._listening:
+            self._screen.feed(data)
+
+    def _on_mark(self, kind: bytes, line: str) -> None:
+        self._listening = kind == b"C"
+        if kind == b"C" and line != self._line:  # bash marks each of several pasted lines
+            self._line, self._screen = line, Screen(self._width)
+        elif kind == b"D":  # if the lines differ, it was a shell, which recorded its own commands
+            self._spool.add_output(line, self._screen.text() if line == self._line else "")
+            self._line, self._screen = "", Screen()
 
 
 def _directory() -> bytes:

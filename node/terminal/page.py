@@ -1,18 +1,24 @@
-"""The lines that a cursor can still reach. One that wraps stays one line, so words stay whole."""
+"""The text that a program has shown so far, in bounded memory."""
 
+import re
 import sys
 
-from memspace.node.terminal.ends import Ends
+KEPT = 128 * 2**10
+"""Characters, at each end."""
 
 _REACHABLE_LINES = 200
 _REACHABLE_CHARACTERS = 2**14
+_MARGIN = 4096
+_BREAKS = (re.compile("\n"), re.compile(r"[,;{}]"), re.compile(r"\s"))
 
 
 class Page:
+    """The lines that a cursor can still reach. One that wraps stays one, so words stay whole."""
+
     def __init__(self, width: int = 0) -> None:
         """Without a width, nothing wraps."""
         self.width = width
-        self._ends = Ends()
+        self._ends = _Ends()
         self._lines = [""]
         self._row = 0
         self._offset = 0
@@ -144,3 +150,39 @@ class Page:
             self._ends.add("".join(f"{line.rstrip(' ')}\n" for line in self._lines[:count]))
             del self._lines[:count]
             self._row -= count
+
+
+class _Ends:
+    """The head and the tail of what is out of its reach."""
+
+    def __init__(self) -> None:
+        self._head = ""
+        self._tail: list[str] = []
+        self._tail_size = 0
+        self._size = 0
+
+    def add(self, text: str) -> None:
+        self._size += len(text)
+        if room := KEPT - len(self._head):
+            self._head += text[:room]
+            text = text[room:]
+        self._tail.append(text)
+        self._tail_size += len(text)
+        if self._tail_size > 4 * KEPT:
+            self._tail, self._tail_size = ["".join(self._tail)[-KEPT:]], KEPT
+
+    def text(self) -> str:
+        tail = "".join(self._tail)
+        if self._size <= 2 * KEPT:
+            return self._head + tail
+        head = _from_break(self._head[::-1])[::-1]
+        tail = _from_break(tail[-KEPT:])
+        return f"{head}\n[{self._size - len(head) - len(tail):,} characters left out]\n{tail}"
+
+
+def _from_break(text: str) -> str:
+    """A cut inside a word could leave half a secret, which no rule would know."""
+    for pattern in _BREAKS:
+        if found := pattern.search(text, 0, _MARGIN):
+            return text[found.end() :]
+    return text

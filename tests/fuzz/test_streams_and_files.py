@@ -22,10 +22,9 @@ from memspace.node.sources.shells import bash, fish, nushell, powershell, zsh
 from memspace.node.sources.source import SourceFile
 from memspace.node.system.config import ConfigError, load_settings
 from memspace.node.system.text import decode
-from memspace.node.terminal.entries import Entry
-from memspace.node.terminal.marks import Splitter
+from memspace.node.terminal.capture import Splitter
 from memspace.node.terminal.screen import Screen
-from memspace.node.terminal.spool import Spool
+from memspace.node.terminal.spool import Entry, Spool
 from memspace.origin.record import Part, Record
 from memspace.origin.ref import Ref
 from memspace.privacy.redactor import Redactor

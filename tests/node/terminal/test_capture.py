@@ -10,8 +10,7 @@ from unittest import mock
 
 import pytest
 
-from memspace.node.terminal.entries import Entry
-from memspace.node.terminal.spool import spool_of
+from memspace.node.terminal.spool import Entry, spool_of
 from support.cli import COMMAND, run, run_process
 from support.shells import Shell, captured, terminal_records
 

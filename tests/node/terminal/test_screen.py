@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memspace.node.terminal.ends import KEPT
+from memspace.node.terminal.page import KEPT
 from memspace.node.terminal.screen import Screen
 
 CASES = {
