@@ -9,9 +9,7 @@ from pathlib import Path
 
 from memspace.node.sources.events import Consumed, Event, Rewritten, Session, Skipped, Turn
 from memspace.node.sources.source import Source, SourceFile
-from memspace.node.system import paths
-from memspace.node.system.git import repository_at
-from memspace.node.terminal.spool import BEGIN, Entry, Spool, read_entries
+from memspace.node.terminal.spool import BEGIN, Entry, Spool, read_entries, site_of
 from memspace.origin.record import Part, Status
 
 _FILE_CLOCK_SECONDS = 0.05
@@ -35,13 +33,15 @@ def _read(file: SourceFile, _: bytes | None) -> Iterator[Event]:
     if damaged := entries.count(None):
         yield Skipped("damaged entry", damaged)
     yield Rewritten()  # an entry may come twice, and only once with its output
-    site_of = cache(_site_of)
-    for entry in _in_order(filter(None, entries)):
-        checkout, workspace = site_of(os.fsdecode(entry.cwd))
+    sites = cache(site_of)
+    for entry in _in_order(entry for entry in entries if entry and not entry.state):
+        cwd, repository = os.fsdecode(entry.cwd), entry.repository.decode(errors="replace")
+        checkout, root = sites(cwd)
+        workspace = root or repository or (os.path.realpath(cwd) if os.path.isabs(cwd) else "")
         session = f"{entry.shell}-{sha256(os.fsencode(workspace)).hexdigest()[:8]}"
         # With no directory of its own, one excluded subfolder cannot exclude the whole session.
-        yield Session(id=session)
-        yield _turn(entry, session, checkout and _branch_at(checkout, entry.start))
+        yield Session(id=session, repository=None if root else repository or None)
+        yield _turn(entry, session, _branch_at(checkout, entry.start) if checkout else None)
     if is_spool:
         yield Consumed(read)
 
@@ -72,23 +72,8 @@ def _turn(entry: Entry, session: str, branch: str | None) -> Turn:
         ended=datetime.fromtimestamp(entry.start + duration / 1000, UTC),
         cwd=entry.cwd.decode(errors="replace") or None,
         branch=branch,
+        places=[entry.repository.decode(errors="replace")] if entry.repository else [],
     )
-
-
-def _site_of(directory: str) -> tuple[str | None, str]:
-    """The checkout that a directory lies in, if any, and the root of its workspace."""
-    if not os.path.isabs(directory):
-        return None, ""
-    home = os.path.expanduser("~")
-    homes = {paths.normalise(home), os.path.realpath(home)}
-    real = os.path.realpath(directory)
-    for start in dict.fromkeys([directory, real]):
-        for folder in paths.ancestors(start):
-            if folder in homes:
-                break
-            if repository := repository_at(folder):
-                return folder, repository.root
-    return None, real
 
 
 def _branch_at(checkout: str, time: float) -> str | None:

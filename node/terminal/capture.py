@@ -18,7 +18,7 @@ from pathlib import Path
 from memspace.node.system.home import Home
 from memspace.node.terminal import relay, shells
 from memspace.node.terminal.screen import Screen
-from memspace.node.terminal.spool import LINE, Entry, Spool, spool_of
+from memspace.node.terminal.spool import LINE, Entry, Spool, site_of, spool_of
 from memspace.origin.errors import BadInput, MemspaceError
 
 # Other programs' marks, such as a remote shell's, do not bound a command that the hook knows.
@@ -103,7 +103,9 @@ class _Recording:
         hooked = LINE.fullmatch(os.environ.get("MEMSPACE_LINE", ""))
         shell = hooked[1] if hooked else f"run-{os.getpid()}-{os.urandom(6).hex()}"
         line = f"{shell}-{int.from_bytes(os.urandom(8))}"
-        self._entry = Entry(line, os.fsencode(command), _directory(), time.time(), 0)
+        cwd = _directory()
+        main = os.fsencode(site_of(os.fsdecode(cwd))[1])
+        self._entry = Entry(line, os.fsencode(command), cwd, time.time(), 0, repository=main)
         typed = hooked and ("MEMSPACE_TYPED" in os.environ or int(hooked[2]) == os.getppid())
         if self._spool and hooked and typed:
             with suppress(OSError):

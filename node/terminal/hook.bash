@@ -27,50 +27,101 @@ _memspace_turn() {
     entry=$(builtin umask; _memspace_newest)
     mask=${entry%%[!0-9]*} entry=${entry:${#mask}+1}
     [[ $entry == "$before" || -z $_memspace_prompt_cwd ]] || _memspace_record "$@"
+    [[ -z ${_memspace_withheld-} ]] || _memspace_is_off || _memspace_tell_withheld "$@"
     [[ -z $_memspace_marks ]] || builtin printf '\e]133;D;%s;memspace=%s\a' "$1" "$MEMSPACE_LINE"
     _memspace_entry=$entry
     _memspace_arm
 }
 
+# From PS0, in a subshell: the command may outlive the shell, which then saves it to its own file.
+_memspace_begin() {
+    local entry mask before=${_memspace_seen:-$_memspace_entry}
+    entry=$(builtin umask; _memspace_newest)
+    mask=${entry%%[!0-9]*} entry=${entry:${#mask}+1}
+    _memspace_typed[_memspace_ran]=$entry
+    builtin printf %s "$entry"
+    [[ $entry == "$before" ]] || _memspace_record '' '' begun 2>/dev/null
+}
+
 _memspace_record() {
-    local number stamp text last_number last_stamp last_text file try code=$1 partial=
+    local number stamp text last_number last_stamp last_text saved code=$1 state=${3-} partial=
+    local typed=${_memspace_typed[_memspace_ran]-} file=$_memspace_shell.spool typed_number
+    _memspace_split "$typed"
+    typed_number=$number
     _memspace_split "$before"
     last_number=${number:-0} last_stamp=$stamp last_text=$text
     _memspace_split "$entry"
     [[ -n $number && $entry != *"$number* $stamp "* ]] || return # edited, but never run
-    if ((_memspace_ran > 1 || (_memspace_ran && number - last_number > 1))) ||
-        { ((_memspace_ran)) && _memspace_is_comment; }; then
-        _memspace_join_pasted || return
+    saved="#$stamp"$'\n'$text
+    # The list is too slow to go through for each line of a paste, and of no use once it is reloaded.
+    if [[ $_memspace_ran -gt 1 && -n $state || $typed == *history\ -[rn]* && $entry != "$typed" ]]
+    then
+        _memspace_join_typed || return
+    elif ((_memspace_ran > 1 || (_memspace_ran && number - last_number > 1))) ||
+        { ((_memspace_ran)) && { _memspace_is_comment || ((number > ${typed_number:-number})); }; }
+    then
+        _memspace_join_pasted || _memspace_join_typed || return
     elif [[ -n $_memspace_ignoredups && $text == "$last_text" ]] && ((number > last_number)); then
         builtin history -d "$number" && entry=$before
     fi
     if ((!_memspace_ran && _memspace_version >= 404)) && [[ ${PS0-} == *_memspace_ran* ]]; then
-        return # a comment, or a syntax error
+        state=begun code= # a comment, or a syntax error
     fi
-    [[ $text != ' '* && ! -e $_memspace_spool/$MEMSPACE_LINE.told ]] || return
-    file=$_memspace_spool/$_memspace_shell.spool
+    [[ $text != ' '* || $state == hidden ]] || return
+    if [[ -n ${_memspace_was_off-} ]] || _memspace_is_off; then
+        _memspace_withheld+=$saved$'\n' _memspace_last_withheld=$entry
+        text=${text%"${text##*[![:space:]]}"}
+        _memspace_write "$file" "line=$MEMSPACE_LINE" state=hidden "size=${#text}"
+        return
+    fi
+    [[ ! -e $_memspace_spool/$MEMSPACE_LINE.told ]] || state=hidden
     [[ -z $partial ]] || code= # the status and the output may be those of a hidden command
-    [[ -z $_memspace_marks || -n $partial ]] || file=$_memspace_spool/$MEMSPACE_LINE.held
+    [[ -z $_memspace_marks || -n $partial$state ]] || file=$MEMSPACE_LINE.held
+    _memspace_write "$file" "line=$MEMSPACE_LINE" "state=$state" "finish=$2" "exit=$code" \
+        "cwd=${_memspace_cwd:-$_memspace_prompt_cwd}" "worktree=${_memspace_worktree-}" \
+        "command=$text" "history=$saved"
+}
+
+_memspace_write() {
+    local file=$_memspace_spool/$1 try
+    shift
     builtin umask 077
     for ((try = 0; try < 50; try++)); do # if the file is gone, a sync took it, perhaps before the write
-        builtin printf '%s\0' '' begin "line=$MEMSPACE_LINE" "start=${_memspace_start:-$stamp}" \
-            "finish=$2" "exit=$code" "cwd=${_memspace_cwd:-$_memspace_prompt_cwd}" \
-            "command=$text" end >>"$file" || break
+        builtin printf '%s\0' '' begin "start=${_memspace_start:-$stamp}" "$@" end >>"$file" || break
         [[ ! -e $file ]] || break
     done
     builtin umask "$mask"
 }
 
+# Whether the shell is set to keep its history off the disk. Before 4.0, `-o history` is not to be
+# trusted at a prompt.
+_memspace_is_off() {
+    [[ -z ${HISTFILE-} || $HISTFILE -ef /dev/null || ${HISTSIZE-} == 0 || ${HISTFILESIZE-} == 0 ]] ||
+        { ((_memspace_version >= 400)) && [[ ! -o history ]]; }
+}
+
+# With a history file again, the shell saves what it still holds from the time without one.
+_memspace_tell_withheld() {
+    local stamp=$2
+    [[ $(_memspace_newest 1000000) != *"$_memspace_last_withheld"* ]] ||
+        _memspace_write "$_memspace_shell.spool" "line=${MEMSPACE_LINE}000000000" state=hidden \
+            "history=$_memspace_withheld"
+    _memspace_withheld=
+}
+
 _memspace_is_comment() { [[ ${text#"${text%%[![:space:]]*}"} == '#'* ]]; }
 
-# Pasted lines share one prompt and one status, so they are one command. Sets the caller's $text
-# and $stamp, and $partial if a command ran that is not among them.
+# Pasted lines share one prompt and one status, so they are one command. Sets the caller's $text,
+# $stamp and $saved (as a history file has them), and $partial if a command ran that is not there.
 _memspace_join_pasted() {
-    local count=1 commands=0 joined= first=$stamp all later=$entry repeated=
+    local count=1 commands=0 most=$_memspace_ran joined= first=$stamp all later=$entry repeated=
+    local by_line= opening=
+    shopt -q cmdhist || [[ $entry != "$typed" ]] || by_line=1 most=1000 # an entry for each line
+    saved=
     while _memspace_is_new; do
-        if [[ $text != ' '* ]]; then
-            _memspace_is_comment || ((++commands <= _memspace_ran)) || break
-            joined=$text${joined:+$'\n'}$joined first=$stamp
+        if [[ $text != ' '* || -n $by_line ]]; then
+            _memspace_is_comment || { opening=$text && ((++commands <= most)); } || break
+            joined=$text${joined:+$'\n'}$joined first=$stamp saved="#$stamp"$'\n'$text$'\n'$saved
         fi
         [[ $text != "$last_text" ]] || repeated=1
         ((number > last_number + 1)) || [[ ${HISTCONTROL-} == *erasedups* ]] || break
@@ -81,9 +132,33 @@ _memspace_join_pasted() {
         later=$all
     done
     text=$joined stamp=$first
-    ((commands == _memspace_ran)) || partial=1
-    # Entries beyond one for each command came from elsewhere, as by `history -r`.
-    ((commands && commands <= _memspace_ran))
+    if [[ -z $by_line ]]; then
+        ((commands == _memspace_ran)) || partial=1
+    elif ((_memspace_ran > 1)); then # nothing tells which lines start a command
+        partial=1
+        [[ $'\n'$text != *$'\n '* ]] || state=hidden
+    else
+        [[ $opening != ' '* ]] || state=hidden
+    fi
+    # Entries beyond those came from elsewhere, as by `history -r`.
+    ((commands && commands <= most))
+}
+
+# The same, from the entries that were newest as each command started.
+_memspace_join_typed() {
+    local each earlier=$before joined=
+    saved= partial=
+    for each in ${_memspace_typed[@]+"${_memspace_typed[@]}"}; do
+        _memspace_split "$each"
+        if [[ $each == "$earlier" || $text == ' '* ]] || _memspace_is_comment; then
+            partial=1
+        else
+            joined+=${joined:+$'\n'}$text saved+="#$stamp"$'\n'$text$'\n'
+        fi
+        earlier=$each
+    done
+    text=$joined
+    [[ -n $text ]]
 }
 
 # Whether the entry was added since the last prompt. erasedups renumbers the list, and may have
@@ -96,6 +171,9 @@ _memspace_is_new() {
 
 _memspace_arm() {
     _memspace_ran=0 _memspace_start= _memspace_cwd= _memspace_seen= _memspace_prompt_cwd=$PWD
+    _memspace_typed=() _memspace_was_off=
+    ! _memspace_is_off || _memspace_was_off=1
+    _memspace_find_worktree
     [[ ${PROMPT_COMMAND[*]-} != _memspace_precmd?"$_memspace_tail" ]] ||
         _memspace_seen=$_memspace_entry
     export MEMSPACE_LINE=$_memspace_shell-$((++_memspace_count))
@@ -104,12 +182,22 @@ _memspace_arm() {
         export -n PS0
     fi
     # A repeat and a hidden command both leave the list as it was, so repeats are let in, and
-    # taken out again by _memspace_record.
+    # taken out again by _memspace_record. Before 4.0, each that is taken out makes the shell
+    # append an old line to its file again.
+    ((_memspace_version >= 400)) || return 0
     if [[ ${HISTCONTROL-} == *ignoredups* || ${HISTCONTROL-} == *ignoreboth* ]]; then
         _memspace_ignoredups=1
         HISTCONTROL=${HISTCONTROL//ignoreboth/ignorespace}
         HISTCONTROL=${HISTCONTROL//ignoredups/}
     fi
+}
+
+# A worktree may be gone by the next sync, and with it the only sign of its repository.
+_memspace_find_worktree() {
+    local folder=$PWD link=
+    until [[ -e $folder/.git || ! -d $folder/.. || $folder -ef $folder/.. ]]; do folder+=/..; done
+    [[ ! -f $folder/.git || ! -r $folder/.git ]] || IFS= builtin read -r link <"$folder/.git" || :
+    _memspace_worktree=${link:+$folder$'\n'$link}
 }
 
 # First, to see $? and the history as the command left them; and last, to see what the others did.
@@ -151,7 +239,8 @@ if [[ -z ${_memspace_shell-} ]]; then
 
     # ${dot#${dot/x/WORDS}} is always empty: it serves to carry out the assignments in WORDS.
     _memspace_ps0='${_memspace_dot#${_memspace_dot/x/"$((++_memspace_ran))'
-    _memspace_ps0+='${_memspace_start:=${EPOCHREALTIME-}}${_memspace_cwd:=$PWD}"}}'
+    _memspace_ps0+='${_memspace_start:=${EPOCHREALTIME-}}${_memspace_cwd:=$PWD}'
+    _memspace_ps0+='${_memspace_typed[_memspace_ran]:=$(_memspace_begin)}"}}'
     # A loop over nothing fires no DEBUG trap, which a theme would take for the next command.
     # It has a turn only if a theme has overwritten _memspace_precmd.
     _memspace_tail='for _ in '
@@ -173,7 +262,8 @@ declare -F memspace >/dev/null || function memspace {
     if [[ ${1-} == run || ${1-} == pipe ]]; then
         entry=$(_memspace_newest)
         _memspace_split "$entry"
-        [[ $entry == "${_memspace_seen-}" || $text == ' '* ]] || local -x MEMSPACE_TYPED=$text
+        [[ $entry == "${_memspace_seen-}" || $text == ' '* ]] || _memspace_is_off ||
+            local -x MEMSPACE_TYPED=$text
     fi
     command memspace "$@"
 }

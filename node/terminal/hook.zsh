@@ -1,18 +1,44 @@
 zmodload -F zsh/datetime p:EPOCHREALTIME
 zmodload -F zsh/system b:sysopen
+zmodload zsh/parameter
 
-# preexec cannot tell: HIST_REDUCE_BLANKS has taken the space away by then.
+# Runs before the shell saves the line to its own file, and after the hooks that may refuse it.
 _memspace_addhistory() {
-    [[ $1 == ' '* ]] && _memspace_hidden=1 || _memspace_hidden=
+    local line=${1%$'\n'} refused=${_memspace_refused-}
+    ! _memspace_is_ignored "$line" || refused=1
+    emulate -L zsh
+    export MEMSPACE_LINE=$_memspace_shell-$((++_memspace_count))
+    _memspace_cwd=$PWD _memspace_refused= _memspace_hidden=
+    _memspace_find_worktree
+    if [[ $line == ' '* || $line != *[^[:space:]]* ]]; then
+        _memspace_hidden=space
+        if [[ -o hist_reduce_blanks && ! -o hist_ignore_space && -z $refused ]] && ! _memspace_is_off
+        then # the shell's file gets it without the space
+            _memspace_write $_memspace_shell.spool state=hidden command=$line
+        fi
+    elif [[ -n $refused ]] || _memspace_is_dropped $line; then
+        _memspace_hide $line
+    elif _memspace_is_off; then
+        _memspace_hide $line
+        _memspace_withheld+=($HISTCMD $EPOCHREALTIME $line)
+    else
+        _memspace_write $_memspace_shell.spool state=begun cwd=$PWD worktree=$_memspace_worktree \
+            command=$line
+    fi
     return 0
 }
 
 _memspace_preexec() {
+    local ignored=
+    ! _memspace_is_ignored "$1" || ignored=1 # now with its blanks reduced
     emulate -L zsh
-    export MEMSPACE_LINE=$_memspace_shell-$((++_memspace_count))
-    _memspace_command=$1 _memspace_cwd=$PWD _memspace_start=$EPOCHREALTIME
+    _memspace_command=$1 _memspace_start=$EPOCHREALTIME
+    [[ -n $_memspace_hidden || -z $ignored ]] || _memspace_hide $1
     [[ -z $_memspace_hidden && $1 != ' '* ]] || _memspace_command=
     [[ $_memspace_command != *memspace\ (run|pipe)* ]] || export MEMSPACE_TYPED=$1
+    # Nothing else shows `fc -p` in a shell that never had a history file.
+    [[ $1 != (|*[\;\&\ ])fc\ -p(|[\;\ ]*) ]] || ((++_memspace_pushed))
+    [[ $1 != (|*[\;\&\ ])fc\ -P(|[\;\ ]*) ]] || ((!_memspace_pushed || _memspace_pushed--))
     if [[ -n $_memspace_marks ]]; then
         # zsh draws this before it calls precmd, and it is no part of the output.
         [[ $PROMPT_EOL_MARK == *memspace* ]] ||
@@ -25,8 +51,10 @@ _memspace_preexec() {
 _memspace_precmd() {
     local code=$? now=$EPOCHREALTIME
     emulate -L zsh
+    _memspace_watch
     [[ -n $_memspace_start ]] || return 0
-    [[ -z $_memspace_command ]] || _memspace_record $code $now 2>/dev/null
+    [[ -z $_memspace_command ]] || _memspace_record $code $now
+    [[ -z $_memspace_withheld ]] || _memspace_is_off || _memspace_tell_withheld
     [[ -z $_memspace_marks ]] || builtin printf '\e]133;D;%s;memspace=%s\a' $code $MEMSPACE_LINE
     _memspace_start= _memspace_command=
     unset MEMSPACE_TYPED
@@ -34,16 +62,92 @@ _memspace_precmd() {
 }
 
 _memspace_record() {
-    local file=$_memspace_spool/$_memspace_shell.spool descriptor
-    [[ ! -e $_memspace_spool/$MEMSPACE_LINE.told ]] || return 0
-    [[ -z $_memspace_marks ]] || file=$_memspace_spool/$MEMSPACE_LINE.held
+    local file=$_memspace_shell.spool state=
+    if _memspace_is_off; then
+        _memspace_hide $_memspace_command
+        return
+    fi
+    [[ ! -e $_memspace_spool/$MEMSPACE_LINE.told ]] || state=hidden
+    [[ -z $_memspace_marks || -n $state ]] || file=$MEMSPACE_LINE.held
+    _memspace_write $file state=$state finish=$2 exit=$1 cwd=$_memspace_cwd \
+        worktree=$_memspace_worktree command=$_memspace_command
+}
+
+_memspace_hide() {
+    _memspace_hidden=1
+    _memspace_write $_memspace_shell.spool state=hidden size=${#${1%"${1##*[^[:space:]]}"}}
+}
+
+# With a history file again, the shell saves what it still holds from the time without one.
+_memspace_tell_withheld() {
+    local number start line
+    for number start line in "$_memspace_withheld[@]"; do
+        [[ ${(j: :)${=history[$number]}} != "${(j: :)${=line}}" ]] || _memspace_write \
+            $_memspace_shell.spool line=${MEMSPACE_LINE}000$number state=hidden start=$start \
+            command=$line
+    done
+    _memspace_withheld=()
+}
+
+# Of two fields with one name, the later counts.
+_memspace_write() {
+    local file=$_memspace_spool/$1 descriptor
+    shift
     repeat 50; do # if the file is gone, a sync took it, perhaps before the write
         sysopen -a -o creat -m 600 -u descriptor $file || break
-        builtin print -rN -u $descriptor -- '' begin line=$MEMSPACE_LINE start=$_memspace_start \
-            finish=$2 exit=$1 cwd=$_memspace_cwd command=$_memspace_command end
+        builtin print -rN -u $descriptor -- '' begin line=$MEMSPACE_LINE \
+            start=${_memspace_start:-$EPOCHREALTIME} "$@" end
         exec {descriptor}>&-
         [[ ! -e $file ]] || break
+    done 2>/dev/null
+}
+
+# Whether the shell is set to keep its history off the disk. Never to have had a file is no wish.
+_memspace_is_off() {
+    [[ $HISTFILE -ef /dev/null || ${HISTFILE-unset} == '' ]] || ((HISTSIZE <= 1)) ||
+        { [[ -z $HISTFILE ]] && ((_memspace_had_file || _memspace_pushed)); } ||
+        ((_memspace_had_file && !SAVEHIST))
+}
+
+# Under the owner's own options, which decide what the pattern means.
+_memspace_is_ignored() {
+    [[ -n ${HISTORY_IGNORE-} ]] && eval '[[ $1 == ${~HISTORY_IGNORE} ]]' 2>/dev/null
+}
+
+_memspace_is_dropped() {
+    local word=${1%%[[:space:]]*}
+    [[ -o hist_ignore_space && $aliases[$word] == ' '* ]] ||
+        [[ -o hist_no_store && $1 == (builtin\ |)(history|r|fc\ -l*)(|\ *) ]] ||
+        [[ -o hist_no_functions && ($word == (function|*\(\)*) || $1 == "$word ()"*) ]]
+}
+
+# A worktree may be gone by the next sync, and with it the only sign of its repository.
+_memspace_find_worktree() {
+    local folder=${PWD:A} link=
+    until [[ -e $folder/.git || $folder == $folder:h ]]; do folder=$folder:h; done
+    [[ ! -f $folder/.git || ! -r $folder/.git ]] || IFS= builtin read -r link <$folder/.git
+    _memspace_worktree=${link:+$folder$'\n'$link}
+}
+
+# zsh tells no hook what the others returned, and to call them again would repeat their effects.
+# So each is wrapped where it stands.
+_memspace_watch() {
+    emulate -L zsh -o no_aliases
+    local name own
+    # bash may have exported its HISTFILE.
+    [[ -z $HISTFILE || ($SAVEHIST == 0 && ${(t)HISTFILE} == *export*) ]] || _memspace_had_file=1
+    zshaddhistory_functions=(${zshaddhistory_functions:#_memspace_addhistory} _memspace_addhistory)
+    for name in zshaddhistory $zshaddhistory_functions[1,-2]; do
+        [[ -n $functions[$name] && $functions[$name] != *_memspace_refuse* ]] || continue
+        own=_memspace_wrapped_$((++_memspace_wrappers))
+        functions -c $name $own 2>/dev/null || functions[$own]=$functions[$name]
+        functions[$name]="$own \"\$@\" || _memspace_refuse \$?"
     done
+}
+
+_memspace_refuse() {
+    _memspace_refused=1
+    return $1
 }
 
 if [[ -z ${_memspace_shell-} ]]; then
@@ -55,8 +159,10 @@ fi
 # Innermost, so that what other hooks print, and the time they take, is not the command's.
 () {
     emulate -L zsh
-    typeset -ga precmd_functions preexec_functions zshaddhistory_functions
+    typeset -ga precmd_functions preexec_functions zshaddhistory_functions _memspace_withheld
+    typeset -g _memspace_refused _memspace_worktree _memspace_had_file _memspace_pushed \
+        _memspace_wrappers
     precmd_functions=(_memspace_precmd ${precmd_functions:#_memspace_precmd})
     preexec_functions=(${preexec_functions:#_memspace_preexec} _memspace_preexec)
-    zshaddhistory_functions=(_memspace_addhistory ${zshaddhistory_functions:#_memspace_addhistory})
+    _memspace_watch
 }

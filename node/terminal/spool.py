@@ -14,11 +14,14 @@ with one builtin and no quoting, since NUL is the one byte that no command or pa
 import os
 import re
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from memspace.node.system import paths
+from memspace.node.system.git import repository_at
 from memspace.node.system.home import Home
 from memspace.origin.errors import MemspaceError
 
@@ -26,6 +29,9 @@ BEGIN = b"\0begin\0"
 LINE = re.compile(r"([a-z]+-(\d+)-\w+)-\d{1,20}", re.ASCII)
 """Names a command: its shell (kind, process id, something random), then its number there."""
 
+_WORKTREE = re.compile(
+    rb"(.*)\ngitdir: (.*?)(?:/\.git|/\.bare)?/worktrees/[^/]+(?:/modules/.*)?", re.DOTALL
+)
 _LAST_SECOND = 2**37
 _HELD_SECONDS = 30
 """After this long, whoever was to finish a file has died."""
@@ -40,6 +46,14 @@ class Entry(NamedTuple):
     seconds: float
     exit_code: int | None = None
     output: str = ""
+    repository: bytes = b""
+    """The main checkout, noted while the disk could tell."""
+    state: str = ""
+    """`begun` if it has not ended, and may never; `hidden` if no source is to record it."""
+    history: bytes = b""
+    """From bash: its entries, as a history file with times holds them."""
+    size: int = 0
+    """In place of a command that must stay off the disk, its length."""
 
     @property
     def shell(self) -> str:
@@ -56,7 +70,9 @@ class Entry(NamedTuple):
             "milliseconds": f"{self.seconds * 1000:.0f}",
             "exit": "" if self.exit_code is None else str(self.exit_code),
             "cwd": self.cwd,
+            "repository": self.repository,
             "command": self.command,
+            "history": self.history,
             "output": self.output.replace("\0", "").encode(errors="replace"),
         }
         body = (b"%s=%s\0" % (name.encode(), os.fsencode(value)) for name, value in fields.items())
@@ -72,30 +88,54 @@ def read_entries(path: str | os.PathLike[str]) -> Iterator[Entry | None]:
         yield None
     for piece in pieces:
         body, whole, _ = piece.partition(b"\0end\0")
-        fields = dict(field.partition(b"=")[::2] for field in body.split(b"\0"))
+        fields = defaultdict(bytes, (field.partition(b"=")[::2] for field in body.split(b"\0")))
         try:
             yield _entry(fields, written) if whole else None
-        except (KeyError, ValueError):
+        except ValueError:
             yield None
 
 
 def _entry(fields: dict[bytes, bytes], written: float) -> Entry:
-    if b"finish" in fields:
-        start = _number(fields[b"start"])
+    line, state, command = fields[b"line"].decode(), fields[b"state"].decode(), fields[b"command"]
+    seconds = _number(fields[b"milliseconds"] or b"0") / 1000
+    start = _number(fields[b"start"]) if fields[b"start"] else written - seconds
+    if fields[b"finish"] and not state:
         seconds = max(_number(fields[b"finish"]) - start, 0)  # the clock may have been set back
-    else:
-        seconds = _number(fields[b"milliseconds"]) / 1000
-        start = _number(fields[b"start"]) if b"start" in fields else written - seconds
-    line = fields[b"line"].decode()
-    exit_code = int(fields[b"exit"][:10]) if fields.get(b"exit") else None
-    if not (0 < start <= start + seconds < _LAST_SECOND and LINE.fullmatch(line)):
+    is_timely = 0 < start <= start + seconds < _LAST_SECOND
+    if not (is_timely and LINE.fullmatch(line) and (command or state == "hidden")):
         raise ValueError("implausible")
-    output = fields.get(b"output", b"").decode(errors="replace")
-    return Entry(line, fields[b"command"], fields[b"cwd"], start, seconds, exit_code, output)
+    return Entry(
+        *(line, command, fields[b"cwd"], start, seconds),
+        exit_code=int(fields[b"exit"][:10]) if fields[b"exit"] else None,
+        output=fields[b"output"].decode(errors="replace"),
+        repository=fields[b"repository"] or _main_checkout(fields[b"worktree"]),
+        state=state,
+        history=fields[b"history"],
+        size=int(fields[b"size"][:10] or 0),
+    )
 
 
 def _number(field: bytes) -> float:
     return float(field.replace(b",", b"."))  # shells write the locale's decimal mark
+
+
+def _main_checkout(worktree: bytes) -> bytes:
+    """From a folder and, on the next line, what its `.git` file says."""
+    found = _WORKTREE.fullmatch(worktree.rstrip())
+    return os.path.normpath(os.path.join(found[1], found[2])) if found else b""
+
+
+def site_of(directory: str) -> tuple[str, str]:
+    """The checkout that a directory lies in and its main one, or two empty paths."""
+    home = os.path.expanduser("~")
+    homes = {paths.normalise(home), os.path.realpath(home)}
+    for start in (directory, os.path.realpath(directory)) if os.path.isabs(directory) else ():
+        for folder in paths.ancestors(start):
+            if folder in homes:
+                break
+            if repository := repository_at(folder):
+                return folder, repository.root
+    return "", ""
 
 
 class Spool:

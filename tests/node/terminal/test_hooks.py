@@ -35,7 +35,7 @@ def test_commands_are_recorded_as_typed(name, home, memory):
         )
         spool = memory.home.path / "spool"
         assert {stat.S_IMODE(p.stat().st_mode) for p in (spool, *spool.iterdir())} == {0o700, 0o600}
-        assert not any(b"hidden" in path.read_bytes() for path in spool.iterdir())
+        assert not any(b"echo hidden" in path.read_bytes() for path in spool.iterdir())
         assert "022" in shell.type(" umask 022") + shell.type("true") + shell.type(" sh -c umask")
     expected = [("false", 1), ("false", 1), (odd, 0), ("echo 'one\ntwo'", 0), ("cd /", 0)]
     assert commands(memory) == [*expected, ("sh -c 'exit 7'", 7), ("true", 0)]
@@ -158,8 +158,8 @@ def test_lines_pasted_into_bash_are_one_command(home, memory):
 
 
 def test_bash_without_ps0_or_a_fine_clock(home, memory):
-    """As on macOS, whose bash is 3.2."""
-    version = "${hook/BASH_VERSINFO\\[0\\] \\* 100/300}"
+    """As before bash 4.4."""
+    version = "${hook/BASH_VERSINFO\\[0\\] \\* 100/400}"
     rc = f"""{THEME}; unset EPOCHREALTIME; HISTCONTROL=ignoreboth; PROMPT_COMMAND=theme
              hook={version}; {HOOK}; {HOOK}"""
     before = int(time.time())
@@ -167,9 +167,52 @@ def test_bash_without_ps0_or_a_fine_clock(home, memory):
         assert "theme saw 1" in shell.type("false")
         for line in ("false", "", " true"):
             shell.type(line)
-        assert "[3" in shell.type(' echo "[$_memspace_version$PS0]"')
+        assert "[4" in shell.type(' echo "[$_memspace_version$PS0]"')
     assert commands(memory) == [("false", 1)] * 2
     assert before <= terminal_records(memory)[0].time.timestamp() <= time.time()
+
+
+def test_bash_3_has_its_history_list_left_alone(home, memory):
+    """There, as on macOS, each entry that is deleted has an old line saved again."""
+    version = "${hook/BASH_VERSINFO\\[0\\] \\* 100/300}"
+    rc = f"HISTCONTROL=ignoredups; hook={version}; {HOOK}"
+    with bash(home, rc) as shell:
+        for line in ("false", "false", "true"):
+            shell.type(line)
+        assert "[ignoredups]" in shell.type(' echo "[$HISTCONTROL]"')
+    assert commands(memory) == [("false", 1), ("true", 0)]
+
+
+@pytest.mark.parametrize("reload", ["history -r", "history -c; history -r", "history -r ~/one"])
+def test_bash_records_a_line_that_reads_history_in(reload, home, memory):
+    (home / ".bash_history").write_text("old\nolder\n")
+    (home / "one").write_text("other\n")
+    with bash(home, HOOK) as shell:
+        for line in ("true", f"{reload}; echo x", "false"):
+            shell.type(line)
+    assert commands(memory) == [("true", 0), (f"{reload}; echo x", 0), ("false", 1)]
+
+
+def test_bash_records_a_loop_whose_lines_are_entries_of_their_own(home, memory):
+    loop = "for i in 1 2\ndo\n  echo $i\ndone"
+    with bash(home, f"shopt -u cmdhist; {HOOK}") as shell:
+        for lines in (loop, f" {loop}", "false"):
+            shell.type(lines.replace("\n", "\r"))
+    assert commands(memory) == [(loop, 0), ("false", 1)]
+
+
+@every_shell
+@pytest.mark.parametrize("line", ["echo x", "memspace run echo x", "echo x | memspace pipe"])
+def test_a_worktree_that_is_gone_by_the_sync_belongs_to_its_repository(name, line, home, memory):
+    (home / "payroll/.git/worktrees/fix").mkdir(parents=True)
+    (home / "fix/src").mkdir(parents=True)
+    link = "../payroll" if name == "zsh" else home / "payroll"
+    (home / "fix/.git").write_text(f"gitdir: {link}/.git/worktrees/fix\n")
+    with Shell(name, home) as shell:
+        shell.type(" cd fix/src")
+        shell.type(line)
+    shutil.rmtree(home / "fix")
+    assert [record.ref.workspace for record in terminal_records(memory)] == ["payroll"]
 
 
 def test_bytes_that_are_not_utf8_are_kept_as_escapes(home, memory):
