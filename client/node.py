@@ -6,12 +6,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from memspace.node.mesh.devices.address import Address
-from memspace.node.service import control, installing
-from memspace.node.service.control import answers
-from memspace.node.service.installing import Plan, ServiceState
-from memspace.node.service.log_file import log_path, read_log
+from memspace.node.service import control
+from memspace.node.service.control import Plan, ServiceState, answers
+from memspace.node.service.process import log_path, read_log
 from memspace.node.system import running
+from memspace.node.system.address import Address
 from memspace.node.system.home import Home
 from memspace.node.system.running import RunningNode
 
@@ -62,19 +61,19 @@ class NodeControl:
 
     def plan_install(self, listen: str | None = None, discovery: bool | None = None) -> Plan:
         """Changes nothing. A setting that is not given stays as the service or the node has it."""
-        return installing.plan_install(self.home, listen, discovery)
+        return control.plan_install(self.home, listen, discovery)
 
     def install(self, plan: Plan | None = None) -> RunningNode:
         """Returns once the service's node listens. On a failure, all is put back as it was."""
-        return installing.install(self.home, plan or self.plan_install())
+        return control.install(self.home, plan or self.plan_install())
 
     def check_service(self) -> ServiceState | None:
         """None when no service is installed."""
-        return installing.check(self.home)
+        return control.check(self.home)
 
     def plan_uninstall(self) -> Plan | None:
-        return installing.plan_uninstall(self.home)
+        return control.plan_uninstall(self.home)
 
     def uninstall(self) -> Plan | None:
         """Returns what it did, or None when no service was installed."""
-        return installing.uninstall(self.home)
+        return control.uninstall(self.home)

@@ -21,6 +21,18 @@ def explained(error: Exception) -> str:
     return f"{place}{error.strerror}. {_REMEDIES[error.errno]}, and try again."
 
 
+def loggable(error: BaseException) -> str:
+    """The text of an expected failure. Any other's could quote a transcript."""
+    return str(error) if isinstance(error, MemspaceError | OSError) else place_of(error)
+
+
+def place_of(error: BaseException) -> str:
+    import traceback
+
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} at {place.filename}:{place.lineno}"
+
+
 class MemspaceError(Exception):
     """The base of every expected failure; its text is fit to show as it is."""
 
@@ -43,6 +55,10 @@ class Absent(Unreachable):
     """Nobody was there, as when it sleeps."""
 
     cause = "absent"
+
+
+class Silent(Absent):
+    """It did not answer in time: the one failure that costs the caller its whole deadline."""
 
 
 class NotAsked(Unreachable):

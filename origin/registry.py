@@ -46,6 +46,8 @@ class Gathered(NamedTuple, Generic[R]):
 
 
 class _NothingInScope(Exception):
+    """The device is in the answer, by what its listing told, but has no reply."""
+
     def __init__(self, listing: Listing) -> None:
         self.reply = Reply(as_of=listing.as_of, note=listing.note)
 
@@ -54,11 +56,8 @@ class _Narrowed:
     """A Reach for one question. Text goes only to a device that lists a workspace in scope."""
 
     def __init__(self, reach: Reach, selection: Selection, may_tell: Callable[[], bool]) -> None:
-        self.device = reach.device
-        self.kind = reach.kind
-        self._reach = reach
-        self._selection = selection
-        self._may_tell = may_tell
+        self.device, self.kind = reach.device, reach.kind
+        self._reach, self._selection, self._may_tell = reach, selection, may_tell
 
     @property
     def known(self) -> Sequence[Workspace]:
@@ -68,12 +67,11 @@ class _Narrowed:
         if isinstance(request, Selective):
             request = replace(request, selection=self._selection)
         if request.has_text:
-            if self.kind == "remote" and not self._reach.known:  # a new grant holds at once
+            if self.kind == "remote" and not self.known:  # a new grant holds at once
                 listing = self._reach.ask(ListRequest(), deadline)
                 if not listing.workspaces:
                     raise _NothingInScope(listing)
-            if not self._may_tell():
-                request = replace(request, stays_here=True)
+            request = replace(request, stays_here=not self._may_tell())
         return self._reach.ask(request, deadline)
 
 
@@ -161,7 +159,7 @@ class Registry:
             silent += [device for device in pages.devices if device.state != "live"]
             for reach, page in pages.replies:
                 if page.session is not None:
-                    return Excerpt(page.records, page.session, [_state(reach, page)])
+                    return Excerpt(page.records, page.session, [state_of(reach, page)])
         raise _not_found(request.ref, silent)
 
     def asks_here(self, where: Where) -> bool:
@@ -200,30 +198,25 @@ class Registry:
                 raise _NothingInScope(listing)
             return Selection(workspaces=chosen)
 
-        def select_and_ask(reach: Reach) -> R | Reply:
-            is_named = reach.kind == "remote" and any(s.device == reach.device for s in selectors)
-
+        def select_and_ask(reach: Reach) -> R:
             def may_tell() -> bool:
-                return is_named or (not where.quotes_private and self._may_leave())
+                named = reach.kind == "remote" and any(s.device == reach.device for s in selectors)
+                return named or (not where.quotes_private and self._may_leave())
 
-            try:
-                return ask(_Narrowed(reach, select(reach), may_tell), deadline)
-            except _NothingInScope as nothing:
-                return nothing.reply
+            return ask(_Narrowed(reach, select(reach), may_tell), deadline)
 
         asked = [
             reach
             for reach in self._reaches
             if not selectors or any(selector.reaches(reach.device) for selector in selectors)
         ]
-        gathered: Gathered[R] = _at_once(asked, select_and_ask)  # type: ignore[arg-type]
+        gathered = _at_once(asked, select_and_ask)
         live = {device: listing for device, listing in listed.items() if not listing.as_of}
         for device, listing in listed.items():  # a copy may hold less than the device shares
             known[device] = listing.workspaces + ([] if device in live else known.get(device, []))
         for selector in selectors:
             _require_match(selector, known, live)
-        replies = [pair for pair in gathered.replies if type(pair[1]) is not Reply]
-        return Gathered(replies, gathered.devices)
+        return gathered
 
 
 def _is_of(workspace: Workspace, projects: Sequence[str]) -> bool:
@@ -259,50 +252,37 @@ def _require_match(
 
 
 def _at_once(reaches: Sequence[Reach], call: Callable[[Reach], R]) -> Gathered[R]:
-    outcomes: dict[int, R | BaseException] = {}
+    outcomes: dict[Reach, R | Exception] = {}
 
-    def run(place: int) -> None:
+    def run(reach: Reach) -> None:
         try:
-            outcomes[place] = call(reaches[place])
+            outcomes[reach] = call(reach)
         except Exception as error:
-            outcomes[place] = error
+            outcomes[reach] = error
 
-    remote = [place for place, reach in enumerate(reaches) if reach.kind == "remote"]
-    threads = [threading.Thread(target=run, args=(place,), daemon=True) for place in remote]
+    remote = [reach for reach in reaches if reach.kind == "remote"]
+    threads = [threading.Thread(target=run, args=(reach,), daemon=True) for reach in remote]
     for thread in threads:
         thread.start()
-    for place in range(len(reaches)):
-        if place not in remote:
-            run(place)
+    for reach in reaches:
+        if reach.kind == "local":
+            run(reach)
     for thread in threads:
         thread.join()
-
-    gathered: Gathered[R] = Gathered([], [])
-    for place, reach in enumerate(reaches):
-        outcome = outcomes[place]
-        if isinstance(outcome, BaseException):
-            gathered.devices.append(_silence(reach, outcome))
-        else:
-            gathered.replies.append((reach, outcome))
-            gathered.devices.append(_state(reach, outcome))
-    return gathered
+    replies = [(r, reply) for r in reaches if not isinstance(reply := outcomes[r], Exception)]
+    return Gathered(replies, [state_of(reach, outcomes[reach]) for reach in reaches])
 
 
-def _state(reach: Reach, reply: Reply) -> DeviceState:
-    return DeviceState(
-        name=reach.device,
-        state="cached" if reply.as_of else "live",
-        origins=reply.origins,
-        as_of=reply.as_of,
-        note=reply.note,
-    )
-
-
-def _silence(reach: Reach, error: BaseException) -> DeviceState:
+def state_of(reach: Reach, outcome: Reply | Exception) -> DeviceState:
     """A device's silence is part of the answer; any other failure must not look like no hits."""
-    if not isinstance(error, Unreachable | Refused):
-        raise error
-    state = DeviceState(name=reach.device, state="unreachable", origins=0, note=str(error))
-    if isinstance(error, Refused | NotAsked):
-        state.state = "refused" if isinstance(error, Refused) else "skipped"
-    return state
+    if isinstance(outcome, _NothingInScope):
+        outcome = outcome.reply
+    state = DeviceState(name=reach.device, state="unreachable", origins=0)
+    if isinstance(outcome, Reply):
+        state.state = "cached" if outcome.as_of else "live"
+        return replace(state, origins=outcome.origins, as_of=outcome.as_of, note=outcome.note)
+    if isinstance(outcome, Refused | NotAsked):
+        state.state = "refused" if isinstance(outcome, Refused) else "skipped"
+    elif not isinstance(outcome, Unreachable):
+        raise outcome
+    return replace(state, note=str(outcome))

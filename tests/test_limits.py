@@ -15,7 +15,7 @@ from memspace.client.cli import options
 from memspace.node.archive import preparing
 from memspace.node.documents import freshness
 from memspace.node.index import index, terms
-from memspace.node.mesh.wire import convert
+from memspace.node.mesh.wire import protocol
 from memspace.node.mesh.wire.protocol import Malformed
 from memspace.node.service import otlp
 from memspace.node.sources.kit import documents, json_lines, lines, turn_builder, values
@@ -221,14 +221,14 @@ def test_too_much_standard_input_is_refused_whole(monkeypatch, command):
 def test_a_flood_of_empty_messages_is_refused_before_it_is_parsed(monkeypatch):
     monkeypatch.setattr(protobuf_size, "_SURELY_SMALL", 0)
     monkeypatch.setattr(protobuf_size, "MOST_FIELDS", 100)
-    monkeypatch.setattr(convert, "MOST_MESSAGES", 10)
+    monkeypatch.setattr(protocol, "MOST_MESSAGES", 10)
     monkeypatch.setattr(otlp, "MOST_MESSAGES", 10)
     fitting = wire.SearchReply(
         origins=-1, candidates=[{"similarity": 0.5, "lengths": [1] * 200}] * 10
     )
-    assert convert.parse(fitting.SerializeToString(), wire.SearchReply) == fitting
+    assert protocol.parse(fitting.SerializeToString(), wire.SearchReply) == fitting
     for record in ({"parts": [{}] * 10}, {"also_in": [""] * 100}):
         with pytest.raises(Malformed):
-            convert.parse(wire.Page(records=[record]).SerializeToString(), wire.Page)
+            protocol.parse(wire.Page(records=[record]).SerializeToString(), wire.Page)
     with pytest.raises(otlp.Rejected, match="too many values"):
         otlp.as_json("/v1/traces", b"\n\0" * 11, otlp.PROTOBUF, "")

@@ -1,6 +1,5 @@
 """Bringing this device's offline copies of other devices up to date."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import datetime
@@ -8,13 +7,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from memspace.node.copies.expiry import enforce
 from memspace.node.copies.folder import CopyFolder
-from memspace.node.copies.pulling import FIRST_PAGE_SECONDS, Pull
+from memspace.node.copies.pulling import Pull
 from memspace.node.local.history import LocalHistory
-from memspace.node.mesh.calls.mount import Mount
-from memspace.node.mesh.calls.mounts import Mounts
-from memspace.node.mesh.calls.outages import Outages, Silent
+from memspace.node.mesh.calls.mount import Mount, Mounts
 from memspace.node.mesh.devices.state import FILE_NAME, MeshState
 from memspace.node.system.database import Damaged
 from memspace.node.system.home import Home
@@ -53,34 +49,29 @@ def pull(home: Home, history: LocalHistory) -> PullReport:
         ThreadPoolExecutor(_AT_ONCE) as pool,
         closing(Mounts(state, lambda: history.redactor)) as mounts,
     ):
-        return PullReport(list(pool.map(lambda mount: _pull_one(state, mount), mounts.live())))
+        return PullReport(list(pool.map(lambda mount: _pull_one(home, mount), mounts.live())))
 
 
-def _pull_one(state: MeshState, mount: Mount) -> Pulled:
-    shelf, silences = CopyFolder(state.home, mount.peer.fingerprint), Outages(state.database)
-    report = Pulled(name=mount.device)
+def _pull_one(home: Home, mount: Mount) -> Pulled:
+    folder, report = CopyFolder(home, mount.peer.fingerprint), Pulled(name=mount.device)
     try:
-        with shelf.locked(_LONGEST_WAIT_SECONDS):
-            _transfer(mount, shelf, report)
-        silences.end(mount.peer)
-    except Refused as error:
-        report.state, report.note = "refused", str(error)
-    except Unreachable as error:
-        report.state, report.note = "unreachable", str(error)
-        if isinstance(error, Silent):
-            silences.begin(mount.peer, error)
-    if lease := enforce(shelf):
+        with folder.locked(_LONGEST_WAIT_SECONDS):
+            _transfer(mount, folder, report)
+    except (Refused, Unreachable) as error:
+        report.state = "refused" if isinstance(error, Refused) else "unreachable"
+        report.note = str(error)
+    if lease := folder.drop_expired():
         report.origins = len(lease.in_force())
         report.finished, report.as_of = lease.finished, lease.as_of
     return report
 
 
-def _transfer(mount: Mount, shelf: CopyFolder, report: Pulled) -> None:
+def _transfer(mount: Mount, folder: CopyFolder, report: Pulled) -> None:
     """A stream that broke half-way is taken up again, and so is a copy that was found damaged."""
     for tries_left in reversed(range(_TRIES)):
-        attempt = Pull(mount, shelf)
+        attempt = Pull(mount, folder)
         try:
-            attempt.run(time.monotonic() + FIRST_PAGE_SECONDS)
+            attempt.run()
             return
         except (Unreachable, Damaged) as error:
             if not tries_left or not (attempt.answered or isinstance(error, Damaged)):

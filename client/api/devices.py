@@ -2,10 +2,11 @@
 
 import threading
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from datetime import datetime
-from functools import partial
-from typing import TYPE_CHECKING
+from contextlib import AbstractContextManager, closing
+from datetime import UTC, datetime
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from memspace.client.api.pairing import (
     CheckedDevice,
@@ -13,34 +14,67 @@ from memspace.client.api.pairing import (
     DeviceAddress,
     NearbyDevice,
     Pairing,
-    await_node,
     check,
     describe,
     look_around,
 )
-from memspace.client.api.sharing import Share, share_of
 from memspace.node.access.projects import LocalWorkspace
-from memspace.node.access.sharing import Sharing, Terms, parse_end, withdraw_all
-from memspace.node.mesh.calls.mounts import Mounts
-from memspace.node.mesh.calls.unmounting import Unmounts, WithoutUnmounted
-from memspace.node.mesh.devices.address import Address
+from memspace.node.access.sharing import Terms, parse_end, withdraw_all
+from memspace.node.local.history import LocalHistory
+from memspace.node.mesh.calls.mount import Mounts, Unmounts, WithoutUnmounted
 from memspace.node.mesh.devices.peers import Peer
-from memspace.node.mesh.devices.state import FILE_NAME, MeshState, default_name
-from memspace.node.mesh.devices.window import LIFETIME_SECONDS, PairingFailed
-from memspace.node.mesh.discovery.lookup import LOOK_SECONDS
+from memspace.node.mesh.devices.state import (
+    FILE_NAME,
+    LIFETIME_SECONDS,
+    MeshState,
+    PairingFailed,
+    default_name,
+)
+from memspace.node.system.address import Address
 from memspace.node.system.home import Home
+from memspace.node.system.running import listening_node, wait_until
 from memspace.origin.errors import BadInput, MemspaceError
 from memspace.origin.reach import Reach
 
-if TYPE_CHECKING:
-    from memspace.node.local.history import LocalHistory
-
 Expiry = str | datetime | None
 """A moment, or words for one: `7d`, `2026-05-01`, `never`."""
+_LOOK_SECONDS = 2.0
+"""Nodes answer within 0.2 s as a rule, but mDNS lets them hold an answer back for over 1 s."""
+
+
+class SharedWorkspace(Struct, frozen=True, kw_only=True):
+    name: str
+    copy: bool
+    docs: bool
+    expires: datetime | None
+
+
+class Share(Struct, frozen=True, kw_only=True):
+    device: str
+    all: bool
+    """Whether later workspaces are covered too."""
+    copy: bool
+    docs: bool
+    expires: datetime | None
+    """With `copy` and `docs`, the terms of `all`."""
+    workspaces: list[SharedWorkspace]
+    withheld: list[str]
+    """The workspaces that `all` leaves out."""
+    unidentified: list[str]
+    """Those of them whose folders were gone before any sync, and may be a private project's."""
+
+    def advice(self) -> str | None:
+        if not self.unidentified:
+            return None
+        return (
+            f"The folder of {', '.join(self.unidentified)} was gone before any sync, so it may "
+            f"have held private work. If not: memspace share add {' '.join(self.unidentified)} "
+            f"--with {self.device}{' --copy' * self.copy}{' --docs' * self.docs}"
+        )
 
 
 class Devices:
-    def __init__(self, home: Home, history: "LocalHistory") -> None:
+    def __init__(self, home: Home, history: LocalHistory) -> None:
         self._home = home
         self._history = history
         self._opened: tuple[MeshState, Mounts] | None = None
@@ -65,11 +99,8 @@ class Devices:
         from memspace.node.copies.folder import CopyFolder
         from memspace.node.copies.with_copy import WithCopy
 
-        mounts = self._open()[1]
-        return [
-            WithCopy(mount, CopyFolder(self._home, mount.peer.fingerprint), mounts.outages)
-            for mount in mounts.live()
-        ]
+        mounts = self._open()[1].live()
+        return [WithCopy(m, CopyFolder(self._home, m.peer.fingerprint)) for m in mounts]
 
     def mounted(self) -> list[Reach]:
         """The mounts, less the origins that were unmounted here."""
@@ -82,12 +113,12 @@ class Devices:
 
     def preview(self, fingerprint: str) -> Reach:
         """This device as that one reaches it, through the same boundary as its real calls."""
-        from memspace.node.mesh.server.preview import preview
+        from memspace.node.mesh.server.preview import Preview
 
         peer = self._state.peers.by_fingerprint(fingerprint)
         if peer is None:
             raise MemspaceError("That device has been removed. Pair it again to see what it would.")
-        return preview(self._state, self._history, peer)
+        return Preview(self._state, self._history, peer)
 
     def paired(self) -> list[Device]:
         return [describe(peer) for peer in self._peers()]
@@ -98,13 +129,10 @@ class Devices:
 
         mounts = {mount.device: mount for mount in self.mounts()}
         peers = [peer for peer in self._peers() if peer.name in mounts]
-        if not peers:
-            return []
-        with ThreadPoolExecutor(len(peers)) as pool:
-            asked = [mounts[peer.name] for peer in peers]
-            return list(pool.map(partial(check, self._state), peers, asked))
+        with ThreadPoolExecutor(len(peers) or 1) as pool:
+            return list(pool.map(lambda p: check(self._state, p, mounts[p.name]), peers))
 
-    def nearby(self, seconds: float = LOOK_SECONDS) -> list[NearbyDevice]:
+    def nearby(self, seconds: float = _LOOK_SECONDS) -> list[NearbyDevice]:
         """The other nodes that announce themselves on the LAN."""
         return look_around(self._state, seconds)
 
@@ -117,12 +145,12 @@ class Devices:
 
     def remove(self, device: str) -> Device:
         """Unpair. Its grants and our copy of its history go, and its next call is refused."""
-        from memspace.node.copies.folder import delete_copy
+        from memspace.node.copies.folder import CopyFolder
 
         peer = self._state.peers.named(device)
         self._state.unpair(peer)
         self._history.audit.change("unpair", f"{peer.name}, key {peer.fingerprint[:16]}")
-        delete_copy(self._home, peer.fingerprint)
+        CopyFolder(self._home, peer.fingerprint).delete()
         return describe(peer)
 
     def addresses(self, device: str | None = None) -> list[DeviceAddress]:
@@ -147,7 +175,7 @@ class Devices:
         """Start one as it last ran, unless one is up within `patience` seconds. Returns where."""
         from memspace.node.service.control import start_node
 
-        if await_node(self._home, patience):
+        if wait_until(lambda: listening_node(self._home), patience):
             return None
         node = start_node(self._home, self._state.listen_address, self._state.discovers)
         return Address(node.host, node.port)
@@ -165,17 +193,17 @@ class Devices:
         With `invite`, the code is a long one that holds this device's addresses, or those in `at`.
         """
         addresses = [Address.parse(address) for address in ([at] if isinstance(at, str) else at)]
-        node = await_node(self._home, patience)
+        node = wait_until(lambda: listening_node(self._home), patience)
         if node is None:
             raise PairingFailed("No node runs on this device. Start it: `memspace node start`.")
-        return Pairing(self._state, node, invite, addresses).open(seconds)
+        return closing(Pairing(self._state, node, seconds, invite, addresses))
 
     def join(self, code: str, at: str | None = None) -> Device:
         """Pair with the device that shows this code or invite: at HOST:PORT, or wherever it is."""
         from memspace.node.mesh.pairing.joining import join
 
         address = None if at is None else Address.parse(at)
-        return describe(join(self._state, self._history.redactor, code, address))
+        return describe(join(self._state, code, address))
 
     def share(
         self,
@@ -187,11 +215,8 @@ class Devices:
         expires: Expiry = None,
     ) -> Share:
         """Naming a workspace lifts its exception. An end stays until `expires` gives another."""
-        peer, named, sharing = (
-            self._state.peers.named(device),
-            self._named(workspaces),
-            self._sharing,
-        )
+        peer, named = self._state.peers.named(device), self._named(workspaces)
+        sharing = self._history.sharing()
         for workspace in named:
             if workspace.id in sharing.refused():
                 raise MemspaceError(f"{workspace.name} is private, so it cannot be shared.")
@@ -209,13 +234,14 @@ class Devices:
     ) -> Share:
         """Later workspaces too, but never a private one. Exceptions and ends stay as they are."""
         peer, named = self._state.peers.named(device), self._named(excepting)
-        self._sharing.share_all(peer.fingerprint, named, Terms(copy, docs), parse_end(expires))
+        terms, end = Terms(copy, docs), parse_end(expires)
+        self._history.sharing().share_all(peer.fingerprint, named, terms, end)
         return self._changed("share", peer)
 
     def unshare(self, device: str, workspaces: Sequence[str]) -> Share:
         """Where everything was shared, these become exceptions."""
         peer = self._state.peers.named(device)
-        self._sharing.unshare(peer.fingerprint, self._named(workspaces))
+        self._history.sharing().unshare(peer.fingerprint, self._named(workspaces))
         return self._changed("unshare", peer)
 
     def unshare_all(self, device: str) -> Share:
@@ -252,11 +278,26 @@ class Devices:
         return share
 
     def _share(self, peer: Peer) -> Share:
-        return share_of(peer, self._sharing, self._history.workspaces())
+        sharing, workspaces = self._history.sharing(), self._history.workspaces()
+        now, device = datetime.now(UTC), peer.fingerprint
+        readable, blanket = sharing.readable(device, now), sharing.blanket(device, now)
+        withheld = [w for w in workspaces if blanket and w.id not in readable]
+        refused = sharing.refused() | sharing.refused(device)
+        return Share(
+            device=peer.name,
+            all=blanket is not None,
+            **asdict(blanket or Terms()),
+            workspaces=[
+                SharedWorkspace(name=w.name, **asdict(readable[w.id]))
+                for w in workspaces
+                if w.id in readable
+            ],
+            withheld=[w.name for w in withheld],
+            unidentified=[w.name for w in withheld if not w.seen and w.id not in refused],
+        )
 
-    @property
-    def _sharing(self) -> Sharing:
-        return self._history.sharing()
+    Expiry = str | datetime | None
+    """A moment, or words for one: `7d`, `2026-05-01`, `never`."""
 
     def _named(self, names: Sequence[str]) -> list[LocalWorkspace]:
         listed = [names] if isinstance(names, str) else names

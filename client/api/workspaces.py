@@ -8,7 +8,7 @@ from memspace.client.api.context import Context
 from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.sharing import withdraw_permissions
 from memspace.node.archive import workspaces
-from memspace.node.mesh.calls.unmounting import Unmounts
+from memspace.node.mesh.calls.mount import Unmounts
 from memspace.node.mesh.devices.state import FILE_NAME, MeshState
 from memspace.origin.errors import BadInput, MemspaceError, NotFound, Refused, Unreachable
 from memspace.origin.origin import Workspace

@@ -6,11 +6,11 @@ import click
 
 from memspace.client.cli.options import json_flag
 from memspace.client.cli.output import paint, print_json, say
-from memspace.node.mesh.devices.address import ALL_INTERFACES, DEFAULT_PORT, Address
+from memspace.node.system.address import ALL_INTERFACES, DEFAULT_PORT, Address
 
 if TYPE_CHECKING:
     from memspace.client.node import NodeControl, NodeStatus
-    from memspace.node.service.installing import Plan
+    from memspace.node.service.control import Plan
 
 _listen_option = click.option(
     "--listen",

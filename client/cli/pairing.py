@@ -8,7 +8,7 @@ import click
 
 from memspace.client.cli.options import json_flag, open_memory, run_by_agent
 from memspace.client.cli.output import paint, print_json, say
-from memspace.node.mesh.devices.address import Address
+from memspace.node.system.address import Address
 from memspace.origin.errors import BadInput, MemspaceError
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ def _directions(pairing: "Pairing", invite: bool) -> str:
 
 
 def _join(devices: "Devices", words: tuple[str, ...], at: str | None, talking: bool) -> "Device":
-    from memspace.node.mesh.devices.window import NobodyNearby
+    from memspace.node.mesh.devices.state import NobodyNearby
 
     code = _read_code() if words == ("-",) else " ".join(words)
     try:

@@ -10,7 +10,7 @@ from memspace.client.cli.output import paint, print_json
 from memspace.origin.errors import BadInput
 
 if TYPE_CHECKING:
-    from memspace.client.api.sharing import Share, SharedWorkspace
+    from memspace.client.api.devices import Share, SharedWorkspace
 
 _what_and_whom = options(
     click.argument(

@@ -10,7 +10,7 @@ from memspace.client.doctor.finding import Sign, counted
 from memspace.client.node import NodeControl, NodeStatus
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.state import FILE_NAME
-from memspace.node.service.installing import ServiceState
+from memspace.node.service.control import ServiceState
 from memspace.node.system.home import Home
 
 

@@ -4,19 +4,24 @@ Its bodies are whole records, as the owner's boundary let them out. There is not
 """
 
 import json
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 import msgspec
 import zstandard
+from msgspec.structs import replace
 
 from memspace.node.access.viewer import Viewer
-from memspace.node.archive.blobs import compress, decompress
+from memspace.node.archive import changes, forgetting
+from memspace.node.archive.blobs import Body, Light, Outline, compress, decompress, to_milliseconds
 from memspace.node.archive.reader import VISIBLE, Reader
 from memspace.node.local.history import LocalHistory
+from memspace.node.mesh.wire.requests import CopiedWorkspace, Place, RecordExtras
 from memspace.node.system.database import Damaged, Database
-from memspace.origin.record import Record
+from memspace.origin.plain_text import one_line
+from memspace.origin.record import DOCUMENT, Record
 from memspace.origin.ref import Ref
 from memspace.privacy.redactor import Redactor
 
@@ -29,6 +34,10 @@ JOIN bodies b ON b.record = r.id JOIN workspaces w ON w.id = r.workspace
 WHERE {VISIBLE} ORDER BY wanted.key
 """
 _BATCH = 64
+TRACES_SECONDS = 86_400
+"""How long traces of documents' old chunks are put up with, since every edit leaves some."""
+_TITLE_WIDTH = 100
+_AMONG = "IN (SELECT value FROM json_each(?))"
 
 _encode = msgspec.msgpack.Encoder(enc_hook=str).encode
 _decode = msgspec.msgpack.Decoder(Record, dec_hook=lambda _, text: Ref.parse(text)).decode
@@ -58,21 +67,198 @@ class _CopyReader(Reader):
         for start in range(0, len(ids), _BATCH):
             wanted = json.dumps(ids[start : start + _BATCH])
             for id_, blob, workspace, also_in in self.rows(_RECORDS, ids=wanted):
-                record = unpack_record(blob)
+                record = _unpack(blob)
                 record.ref.device, record.ref.workspace = self._device, workspace
                 record.also_in = sorted(json.loads(also_in))
                 yield id_, record
 
 
-def pack_record(record: Record) -> bytes:
-    """Without names of workspaces, which may change or be taken back."""
-    ref = record.ref
-    bare = Ref("", "", ref.source, ref.session, ref.number)
-    return compress(_encode(msgspec.structs.replace(record, ref=bare, also_in=[])))
-
-
-def unpack_record(blob: bytes) -> Record:
+def _unpack(blob: bytes) -> Record:
     try:
         return _decode(decompress(blob))
     except (zstandard.ZstdError, msgspec.DecodeError):
         raise Damaged("A record in an offline copy is damaged.") from None
+
+
+class CopyWriter:
+    """Commits each change with the cursor that follows it. Use it under the copy's lock."""
+
+    def __init__(self, copy: Copy) -> None:
+        self.copy = copy
+        self._db = copy.db
+        self._db.run(
+            "CREATE TABLE IF NOT EXISTS cursors (workspace TEXT PRIMARY KEY, cursor TEXT NOT NULL)"
+        )
+        self._db.run("CREATE TABLE IF NOT EXISTS traces (since REAL NOT NULL)")
+
+    def places(self) -> list[Place]:
+        return [Place(*row) for row in self._db.rows("SELECT * FROM cursors ORDER BY workspace")]
+
+    def size(self) -> int:
+        records: int = self._db.value("SELECT count(*) FROM records")
+        return records
+
+    def accept(self, offered: Sequence[CopiedWorkspace]) -> int:
+        """Drop what an offer takes back. Returns how many records that was."""
+        with self._db.transaction():
+            dropped = sum(map(self._take_back, offered)) + self.keep_only(offered)
+            self._db.run_many(
+                "REPLACE INTO cursors VALUES (?, ?)", [(x.workspace, x.cursor) for x in offered]
+            )
+        return dropped
+
+    def keep_only(self, offered: Sequence[CopiedWorkspace]) -> int:
+        """Drop the other workspaces, and the records that touched them."""
+        kept = json.dumps([each.workspace for each in offered])
+        touching = f"id IN (SELECT record FROM touches WHERE workspace NOT {_AMONG})"
+        with self._db.transaction():
+            # If the grant comes back, what is dropped here must be fetched again.
+            self._db.run(
+                f"""DELETE FROM cursors WHERE workspace NOT {_AMONG}
+                    OR workspace IN (SELECT workspace FROM records WHERE {touching})""",
+                (kept, kept),
+            )
+            unwanted = self._ids(f"workspace NOT {_AMONG} OR {touching}", kept, kept)
+            self._erase(unwanted)
+            self._db.run("DELETE FROM workspaces")
+            self._db.run_many(
+                "INSERT INTO workspaces (id, name, remote) VALUES (?1, ?2, nullif(?3, ?2))",
+                [(each.workspace, each.name, each.project) for each in offered],
+            )
+        return len(unwanted)
+
+    def store(self, records: Sequence[tuple[Record, RecordExtras]], place: Place) -> None:
+        with self._db.transaction():
+            for record, extras in records:
+                self._put_extras(self._put(record, place.workspace), extras)
+            self._db.run("REPLACE INTO cursors VALUES (?, ?)", (place.workspace, place.cursor))
+
+    def settle(self) -> None:
+        """Bring the index up to date, and rid the files of all that was dropped."""
+        self.copy.index.catch_up()
+        forgetting.compact(self._db)
+
+    def clean_if_due(self) -> None:
+        """`settle` carries it out."""
+        with self._db.transaction():
+            since = self._db.value("SELECT min(since) FROM traces")
+            if since is not None and not 0 <= time.time() - since < TRACES_SECONDS:
+                self._ask_for_cleaning()
+
+    def _take_back(self, offered: CopiedWorkspace) -> int:
+        """An erased chunk only followed its file: for a forgotten one the owner says `afresh`."""
+        if offered.afresh:
+            unwanted = self._ids("workspace = ?", offered.workspace)
+            self._erase(unwanted)
+            return len(unwanted)
+        rows = self._db.rows(
+            f"""SELECT r.id, s.source FROM records r JOIN sessions s ON s.key = r.session
+                WHERE +r.workspace = ? AND r.identity {_AMONG}""",
+            (offered.workspace, json.dumps(offered.erased)),
+        )
+        self._erase([id_ for id_, _ in rows], urgent=any(source != DOCUMENT for _, source in rows))
+        return len(rows)
+
+    def _put(self, record: Record, workspace: str) -> int:
+        db, ref = self._db, record.ref
+        id_ = self._make_room(record)
+        db.run(
+            """REPLACE INTO sessions (key, source, id, shown_id, parent, workspace)
+               VALUES (?1, ?2, ?3, ?3, ?4, ?5)""",
+            (ref.session, record.source, record.session_id, record.parent, workspace),
+        )
+        id_ = db.insert(
+            """REPLACE INTO records (id, identity, session, number, workspace, sequence,
+                                     time, ended, status, abandoned, secrets, light)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            (
+                *(id_, record.identity, ref.session, ref.number, workspace),
+                *(changes.next_sequence(db), *map(to_milliseconds, (record.time, record.ended))),
+                *(record.status, record.abandoned, record.secrets, _light(record)),
+            ),
+        )
+        # Without names of workspaces, which may change or be taken back.
+        bare = replace(record, ref=Ref("", "", ref.source, ref.session, ref.number), also_in=[])
+        db.run("REPLACE INTO bodies VALUES (?, ?)", (id_, compress(_encode(bare))))
+        return id_
+
+    def _make_room(self, record: Record) -> int | None:
+        """The id of the stored record that this one merely extends. Any other is erased."""
+        extended, unwanted = None, []
+        for id_, blob in self._db.rows(
+            """SELECT id, body FROM records JOIN bodies ON record = id
+               WHERE identity = ? OR (session = ? AND number = ?)""",
+            (record.identity, record.ref.session, record.ref.number),
+        ):
+            if _extends(record, _unpack(blob)):
+                extended = id_
+            else:
+                unwanted.append(id_)
+        self._erase(unwanted)
+        for table in ("touches", "aliases", "usage") if extended else ():
+            self._db.run(f"DELETE FROM {table} WHERE record = ?", (extended,))
+        return extended
+
+    def _put_extras(self, id_: int, extras: RecordExtras) -> None:
+        for workspace in extras.touched:  # the paths stay with the owner
+            self._db.run("REPLACE INTO touches VALUES (?1, ?2, ?2)", (id_, workspace))
+        for alias in extras.aliases:
+            self._db.run(
+                "REPLACE INTO aliases VALUES (?, ?, ?)", (alias.session, alias.number, id_)
+            )
+        self._db.run_many(
+            """REPLACE INTO usage
+                   (record, call, model, time, input, output, cache_read, cache_write)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+            [
+                (
+                    *(id_, call.call, call.model, to_milliseconds(call.time)),
+                    *(call.input, call.output, call.cache_read, call.cache_write),
+                )
+                for call in extras.usage
+            ],
+        )
+
+    def _ids(self, condition: str, *parameters: object) -> list[int]:
+        rows = self._db.rows(f"SELECT id FROM records WHERE {condition}", parameters)
+        return [id_ for (id_,) in rows]
+
+    def _erase(self, ids: Sequence[int], urgent: bool = True) -> None:
+        if not ids:
+            return
+        sql = f"SELECT DISTINCT session FROM records WHERE id {_AMONG}"
+        sessions = self._db.rows(sql, (json.dumps(ids),))
+        forgetting.drop_records(self._db, ids)
+        self._db.run_many(
+            """DELETE FROM sessions
+               WHERE key = ?1 AND NOT EXISTS (SELECT 1 FROM records WHERE session = ?1)""",
+            sessions,
+        )
+        if urgent:
+            self._ask_for_cleaning()
+        else:
+            self._db.run("INSERT INTO traces VALUES (?)", (time.time(),))
+
+    def _ask_for_cleaning(self) -> None:
+        forgetting.ask_for_cleaning(self._db)
+        self._db.run("DELETE FROM traces")
+
+
+def _light(record: Record) -> bytes:
+    """A session is listed under its first record's light title, so its own title goes there."""
+    title = one_line(record.session_title or record.title, _TITLE_WIDTH)
+    outline = [Outline(part.kind, part.status, part.path) for part in record.parts]
+    return msgspec.msgpack.encode(Light(title, outline))
+
+
+def _extends(new: Record, old: Record) -> bool:
+    """Whether no text is lost, as when a turn grows. That needs no costly cleaning of files."""
+    if (new.identity, new.ref.session) != (old.identity, old.ref.session):
+        return False
+    texts = _texts(new)
+    return all(any(text.startswith(was) for text in texts) for was in _texts(old) - texts)
+
+
+def _texts(record: Record) -> set[str]:
+    body = Body(record.parts, record.cwd, record.branch, record.commit)
+    return {*body.texts(), record.session_id, record.session_title or ""}

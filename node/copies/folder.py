@@ -6,15 +6,17 @@ The lease is a small file beside the copy's archive, so that looking at it costs
 import os
 import re
 import shutil
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
 from memspace.node.mesh.wire.requests import CopiedWorkspace
 from memspace.node.system.home import Home, write_private
-from memspace.node.system.locks import locked
+from memspace.node.system.locks import Busy, locked
+from memspace.origin.errors import MemspaceError
 
 if TYPE_CHECKING:
     from memspace.node.copies.copy import Copy
@@ -26,20 +28,20 @@ _FINGERPRINT = re.compile("[0-9a-f]{64}")
 
 
 class Lease(msgspec.Struct, kw_only=True):
-    loans: list[CopiedWorkspace]
+    workspaces: list[CopiedWorkspace] = msgspec.field(name="loans")
     terms: str | None
     """The owner's digest of the last offer that was carried out."""
     contact: datetime
     as_of: datetime
     """When the copy last held everything, or when it was begun."""
     finished: bool
-    """Whether the last transfer ended. Only then are the loans' cursors the copy's own."""
+    """Whether the last transfer ended. Only then are the workspaces' cursors the copy's own."""
 
     def in_force(self) -> list[CopiedWorkspace]:
         now = datetime.now(UTC)
         if now - self.contact > LONGEST_WITHOUT_CONTACT:
             return []
-        return [loan for loan in self.loans if loan.expires is None or loan.expires > now]
+        return [each for each in self.workspaces if each.expires is None or each.expires > now]
 
 
 class CopyFolder:
@@ -49,9 +51,9 @@ class CopyFolder:
         if not _FINGERPRINT.fullmatch(fingerprint):
             raise ValueError("not a fingerprint")
         self._config = home.config
-        self.folder = home.path / _FOLDER / fingerprint
-        self._lease = self.folder / "lease.json"
-        self._doubt = self.folder / "doubted"
+        self.path = home.path / _FOLDER / fingerprint
+        self._lease = self.path / "lease.json"
+        self._doubt = self.path / "doubted"
 
     def lease(self) -> Lease | None:
         """None if there is no copy that may be used."""
@@ -60,7 +62,33 @@ class CopyFolder:
         except (OSError, msgspec.DecodeError):
             return None
 
-    def sign(self, lease: Lease) -> None:
+    def drop_expired(self) -> Lease | None:
+        """By this machine's clock alone. What cannot go just now is outside `in_force()` anyway."""
+        lease = self.lease()
+        if lease is None or lease.in_force() == lease.workspaces:
+            return lease
+        try:
+            if lease.in_force():
+                with suppress(Busy), self.locked(wait=0):
+                    self._narrow()
+            else:
+                self.delete()
+        except (MemspaceError, OSError):
+            self.delete()
+        return self.lease()
+
+    def _narrow(self) -> None:
+        from memspace.node.copies.copy import CopyWriter
+
+        if lease := self.lease():
+            with closing(self.open()) as copy:
+                writer, kept = CopyWriter(copy), lease.in_force()
+                writer.keep_only(kept)
+                writer.settle()
+                finished = lease.finished and len(writer.places()) == len(kept)
+            self.write_lease(replace(lease, workspaces=kept, finished=finished))
+
+    def write_lease(self, lease: Lease) -> None:
         """Needs the lock."""
         write_private(self._lease, msgspec.json.encode(lease))
 
@@ -79,27 +107,19 @@ class CopyFolder:
 
     def locked(self, wait: float) -> AbstractContextManager[None]:
         """The lock lies outside the folder, which may be deleted under its holder."""
-        self.folder.parent.mkdir(mode=0o700, exist_ok=True)
-        return locked(self.folder.with_suffix(".lock"), wait)
-
-    def create(self) -> None:
-        self.delete()
-        self.folder.mkdir(mode=0o700)
+        self.path.parent.mkdir(mode=0o700, exist_ok=True)
+        return locked(self.path.with_suffix(".lock"), wait)
 
     def open(self) -> "Copy":
         from memspace.node.copies.copy import Copy
 
-        return Copy(self.folder, self._config, self.locked)
+        return Copy(self.path, self._config, self.locked)
 
     def delete(self) -> None:
         """The lease goes first: what an interruption leaves is never read, and is swept up."""
         with suppress(OSError):
             self._lease.unlink()
-        shutil.rmtree(self.folder, ignore_errors=True)
-
-
-def delete_copy(home: Home, fingerprint: str) -> None:
-    CopyFolder(home, fingerprint).delete()
+        shutil.rmtree(self.path, ignore_errors=True)
 
 
 def owners(home: Home) -> set[str]:

@@ -1,1 +1,1 @@
-"""Identity, pairing, grants, the gRPC server with its boundary, and mounts."""
+"""Other devices: identity, pairing, the gRPC server with its boundary, and mounts."""

@@ -2,9 +2,9 @@
 
 import sys
 
-from memspace.node.mesh.devices.address import Address
 from memspace.node.service.launch import NO_DISCOVERY
 from memspace.node.service.process import run_node
+from memspace.node.system.address import Address
 from memspace.node.system.home import Home
 from memspace.origin.errors import MemspaceError
 

@@ -1,4 +1,4 @@
-"""Starts and stops a home's node from another process."""
+"""Starts and stops a home's node from another process, or hands it to the service manager."""
 
 import os
 import signal
@@ -6,27 +6,49 @@ import ssl
 import subprocess
 import tempfile
 import threading
-import time
-from collections.abc import Callable
 from contextlib import closing, suppress
 
-from memspace.node.mesh.devices.address import ALL_INTERFACES, Address
+from msgspec import Struct
+
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.service.launch import (
     HOME_VARIABLE,
+    Launch,
     listen_address,
     node_command,
     node_variables,
 )
-from memspace.node.service.log_file import FATAL, log_mark, log_path
-from memspace.node.service.managers import ManagerFailed, ask, manager_for
+from memspace.node.service.managers import Command, Manager, ManagerFailed, ask, manager_for
+from memspace.node.service.process import FATAL, log_mark, log_path
 from memspace.node.system import running
-from memspace.node.system.home import Home
-from memspace.node.system.running import RunningNode, listening_node
+from memspace.node.system.address import ALL_INTERFACES, Address
+from memspace.node.system.home import Home, write_private
+from memspace.node.system.running import RunningNode, listening_node, wait_until
 from memspace.origin.errors import MemspaceError
 
-PATIENCE_SECONDS = 3.0
+PATIENCE_SECONDS, START_SECONDS, STOP_SECONDS = 3.0, 60.0, 15.0
+_WITHOUT = "`memspace node start` runs the node without a service manager."
 _LOOPBACK = {ALL_INTERFACES: "127.0.0.1", "::": "::1"}
+
+
+class Plan(Struct, frozen=True):
+    """All that installing or uninstalling would do. Making one changes nothing."""
+
+    manager: str
+    path: str
+    text: str | None
+    """The file's new content, or None if it is to be removed."""
+    commands: list[Command]
+    advice: list[str] = []
+
+
+class ServiceState(Struct, frozen=True):
+    manager: str
+    path: str
+    problems: list[str]
+    """Each names its remedy."""
+    fatal: list[str] = []
+    """Those of the problems that can keep the node from starting."""
 
 
 def answers(node: RunningNode) -> bool:
@@ -36,11 +58,6 @@ def answers(node: RunningNode) -> bool:
         return bool(ssl.get_server_certificate(place, timeout=PATIENCE_SECONDS))
     except OSError:
         return False
-
-
-START_SECONDS = 60.0
-STOP_SECONDS = 15.0
-_POLL_SECONDS = 0.02
 
 
 def start_node(
@@ -78,15 +95,6 @@ def stop_node(home: Home) -> int | None:
     raise MemspaceError(f"The node (process {pid}) does not end. It may be waiting for a disk.")
 
 
-def wait_until(check: Callable[[], object], seconds: float) -> bool:
-    give_up = time.monotonic() + seconds
-    while not check():
-        if time.monotonic() >= give_up:
-            return False
-        time.sleep(_POLL_SECONDS)
-    return True
-
-
 def _start(home: Home, listen: Address | None, discovery: bool) -> RunningNode:
     manager = manager_for(home)
     installed = manager.installed() if manager else None
@@ -100,11 +108,11 @@ def _start(home: Home, listen: Address | None, discovery: bool) -> RunningNode:
         with suppress(ManagerFailed):  # it is out of reach from `su` or a cron job
             since = log_mark(home)
             ask(manager.start)
-            return await_managed(home, since)
+            return _await_managed(home, since)
     return _start_detached(home, *wanted)
 
 
-def await_managed(home: Home, since: str) -> RunningNode:
+def _await_managed(home: Home, since: str) -> RunningNode:
     """A service manager's node can tell of a failure only in the log, after the mark `since`."""
 
     def failure() -> str:
@@ -145,3 +153,102 @@ def _start_detached(home: Home, listen: Address, discovery: bool) -> RunningNode
         complaints.seek(0)
         said = complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
     raise _not_started(home, said)
+
+
+def plan_install(
+    home: Home, listen: Address | str | None = None, discovery: bool | None = None
+) -> Plan:
+    """What is not given stays as it is, so that installing never opens a node wider by itself."""
+    manager = _manager(home)
+    installed, node = manager.installed(), listening_node(home)
+    if installed is None and manager.path.exists():
+        raise MemspaceError(f"{manager.path} was not written by memspace. Move it away first.")
+    if not listen and installed:
+        listen = installed.listen
+    elif not listen and node:
+        listen = Address(node.host, node.port)
+    if discovery is None:
+        discovery = all(current.discovery for current in (installed, node) if current)
+    command = node_command(listen_address(listen), discovery)
+    text = manager.write(Launch(command, node_variables(home)))
+    commands = [*(manager.unregister if installed else ()), *manager.register, manager.start]
+    return Plan(manager.name, str(manager.path), text, commands, manager.advice())
+
+
+def install(home: Home, plan: Plan) -> RunningNode:
+    """Returns once the service's node listens. On a failure, all is put back as it was."""
+    manager, node = _manager(home), listening_node(home)
+    before = manager.path.read_text(encoding="utf-8") if manager.installed() else None
+    try:
+        stop_node(home)
+        since = log_mark(home)
+        _replace(home, manager, plan.text)
+        ask(manager.start)
+        return _await_managed(home, since)
+    except (MemspaceError, OSError) as error:
+        with suppress(MemspaceError, OSError):
+            _replace(home, manager, before)
+        if node:
+            with suppress(MemspaceError):
+                start_node(home, Address(node.host, node.port), node.discovery)
+        hint = f" {_WITHOUT}" if isinstance(error, ManagerFailed) else ""
+        raise MemspaceError(f"Nothing was installed. {error}{hint}") from None
+
+
+def plan_uninstall(home: Home) -> Plan | None:
+    """None when nothing is installed."""
+    manager = manager_for(home)
+    if manager is None or manager.installed() is None:
+        return None
+    return Plan(manager.name, str(manager.path), None, manager.unregister)
+
+
+def uninstall(home: Home) -> Plan | None:
+    """Ends the node and removes the service. History, pairings and grants stay."""
+    if plan := plan_uninstall(home):
+        _replace(home, _manager(home), None)
+    return plan
+
+
+def check(home: Home) -> ServiceState | None:
+    """None when nothing is installed."""
+    manager = manager_for(home)
+    if manager is None or (launch := manager.installed()) is None:
+        return None
+    faults = []
+    if not os.access(launch.command[0], os.X_OK):
+        faults.append(f"The service runs {launch.command[0]}, which is gone.")
+    try:
+        ask(manager.is_registered)
+    except ManagerFailed as error:
+        faults.append(f"The service may not start at login: {error}")
+    fatal, ours = len(faults), node_variables(home)
+    stale = [n for n in ours if n != HOME_VARIABLE and launch.variables.get(n) != ours[n]]
+    if stale:
+        faults.append(f"The service does not have this shell's {' and '.join(stale)}.")
+    problems = [f"{fault} Run `memspace node install` again." for fault in faults]
+    return ServiceState(
+        manager.name, str(manager.path), problems + manager.advice(), problems[:fatal]
+    )
+
+
+def _manager(home: Home) -> Manager:
+    manager = manager_for(home)
+    if manager is None:
+        raise MemspaceError(f"A service needs systemd or launchd. {_WITHOUT}")
+    return manager
+
+
+def _replace(home: Home, manager: Manager, text: str | None) -> None:
+    """Leaves no node running, and the file with this text, registered."""
+    stop_node(home)
+    for command in manager.unregister if manager.installed() else ():
+        with suppress(ManagerFailed):
+            ask(command)
+    if text is None:
+        manager.path.unlink(missing_ok=True)
+    else:
+        manager.path.parent.mkdir(parents=True, exist_ok=True)
+        write_private(manager.path, text.encode())
+        for command in manager.register:
+            ask(command)

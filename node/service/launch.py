@@ -5,7 +5,7 @@ import re
 import sys
 from typing import NamedTuple
 
-from memspace.node.mesh.devices.address import ALL_INTERFACES, DEFAULT_PORT, Address
+from memspace.node.system.address import ALL_INTERFACES, DEFAULT_PORT, Address
 from memspace.node.system.home import Home
 
 NO_DISCOVERY = "--no-discovery"

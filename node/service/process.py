@@ -1,20 +1,26 @@
-"""Makes this process the node: its log, its signals and its clean end."""
+"""The node's process: its signals, its clean end, and a log that holds no history or queries."""
 
+import io
 import logging
 import os
 import signal
 import sys
 import threading
-import traceback
+import time
+from collections.abc import Iterator
 from contextlib import suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
 
-from memspace.node.mesh.devices.address import Address
-from memspace.node.service.log_file import FATAL, log_handler
+from memspace.node.system.address import Address
 from memspace.node.system.home import Home
-from memspace.origin.errors import MemspaceError
+from memspace.origin.errors import loggable
 
 log = logging.getLogger(__name__)
 
+LARGEST_FILE = 1 << 20
+FATAL = "Cannot go on: "
+_POLL_SECONDS = 0.2
 _OPEN_FILES = 10_240
 _ENDINGS = [getattr(signal, n) for n in ("SIGTERM", "SIGINT", "SIGHUP") if hasattr(signal, n)]
 
@@ -31,7 +37,7 @@ def run_node(home: Home, listen: Address, discovery: bool, background: bool = Fa
             _serve(home, listen, discovery, background)
     except Exception as error:
         if background:
-            log.error("%s%s", FATAL, _told(error))
+            log.error("%s%s", FATAL, loggable(error))
         raise
 
 
@@ -74,12 +80,59 @@ def _set_up_log(home: Home, background: bool) -> None:
         handlers=[log_handler(home), *([] if background else [logging.StreamHandler()])],
     )
     logging.getLogger("memspace").setLevel(logging.INFO)
-    threading.excepthook = lambda ended: log.error("A thread failed: %s", _told(ended.exc_value))
+    threading.excepthook = lambda ended: log.error(
+        "A thread failed: %s", ended.exc_value and loggable(ended.exc_value)
+    )
 
 
-def _told(error: BaseException | None) -> str:
-    """Any other exception's text could quote a transcript."""
-    if error is None or isinstance(error, MemspaceError | OSError):
-        return str(error)
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__} at {place.filename}:{place.lineno}"
+class _PrivateFile(RotatingFileHandler):
+    def _open(self) -> io.TextIOWrapper:
+        return open(
+            self.baseFilename,
+            "a",
+            encoding="utf-8",
+            errors="backslashreplace",
+            opener=lambda name, flags: os.open(name, flags, 0o600),
+        )
+
+
+def log_path(home: Home) -> Path:
+    return home.path / "node.log"
+
+
+def log_handler(home: Home) -> logging.Handler:
+    home.create()
+    return _PrivateFile(log_path(home), maxBytes=LARGEST_FILE, backupCount=1)
+
+
+def log_mark(home: Home) -> str:
+    """The last line and its place, which changes whenever a line is added."""
+    data = _complete(log_path(home))
+    return f"{len(data)} {''.join(_lines(data[-4096:])[-1:])}"
+
+
+def read_log(home: Home, lines: int, follow: bool = False) -> Iterator[str]:
+    """The last lines. With `follow`, also each new one, for ever."""
+    path = log_path(home)
+    older = path.with_name(f"{path.name}.1")
+    known = _complete(path)
+    past = _lines(_complete(older) + known)
+    yield from past[max(0, len(past) - lines) :]
+    while follow:
+        time.sleep(_POLL_SECONDS)
+        if (now := _complete(path)) != known:
+            since = now if now.startswith(known) else _complete(older) + now
+            yield from _lines(since[len(known) :] if since.startswith(known) else now)
+            known = now
+
+
+def _complete(path: Path) -> bytes:
+    """Without a line that is still being written."""
+    with suppress(FileNotFoundError):
+        data = path.read_bytes()
+        return data[: data.rfind(b"\n") + 1]
+    return b""
+
+
+def _lines(data: bytes) -> list[str]:
+    return data.decode(errors="replace").splitlines()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from stat import S_ISDIR
+from typing import NamedTuple
 
 from watchfiles import Change, watch
 
@@ -40,16 +41,15 @@ def changes(roots: Roots, ignoring: Path) -> Generator[None]:
                 time.sleep(min(max(_POLL_SECONDS, rest), _LONGEST_POLL_SECONDS))
 
 
-class _Shape:
+class _Shape(NamedTuple):
     """Folders are watched. What cannot be (a file that gets replaced, a gap) is polled."""
 
-    def __init__(self) -> None:
-        self.folders: dict[Path, int] = {}
-        self.files: dict[Path, tuple[int, int, int]] = {}
+    folders: dict[Path, int]
+    files: dict[Path, tuple[int, int, int]]
 
 
 def _shape(roots: Sequence[Path]) -> _Shape:
-    shape = _Shape()
+    shape = _Shape({}, {})
     for root in roots:
         try:
             status = root.stat()

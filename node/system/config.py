@@ -184,7 +184,7 @@ def _checks(config: Config) -> Iterator[tuple[Keys, Callable[[], object]]]:
     if config.semantic.endpoint:
         yield ("semantic", "endpoint"), partial(_check_model, config.semantic.model)
     if config.otel.listen is not None:
-        from memspace.node.system.loopback import listening_address
+        from memspace.node.system.address import listening_address
 
         yield ("otel", "listen"), partial(listening_address, config.otel.listen)
 

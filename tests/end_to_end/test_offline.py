@@ -3,7 +3,7 @@
 import threading
 
 from memspace.node.mesh.server import paging
-from memspace.node.mesh.server.backlog import Backlog
+from memspace.node.mesh.server.feed import Backlog
 from support.copies import cut_off, memory_of, rows_in_copy, shelf_of
 from support.nodes import PATIENCE, Network, eventually, pair
 
@@ -32,7 +32,7 @@ def test_a_pull_that_is_killed_resumes_and_its_copy_answers(tmp_path, monkeypatc
         desk.devices.share_all("laptop", copy=True)
 
         def held():
-            begun = (shelf_of(laptop, desk).folder / "archive.db").exists()
+            begun = (shelf_of(laptop, desk).path / "archive.db").exists()
             return begun and len(rows_in_copy(laptop, desk, "SELECT id FROM records"))
 
         pull = laptop.spawn("pull")

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from memspace.client import Memory
 from memspace.client.api.sets import ResultSets
-from memspace.node.mesh.devices.address import Address
-from memspace.node.mesh.pairing import codes, invite
-from memspace.node.mesh.pairing.invite import Invite
+from memspace.node.mesh.pairing import codes
+from memspace.node.mesh.pairing.codes import Invite
+from memspace.node.system.address import Address
 from memspace.origin.answer import as_json
 from memspace.origin.errors import BadInput, MemspaceError, NotFound
 from memspace.origin.origin import Selector
@@ -93,10 +93,10 @@ def test_invites_and_codes(text):
         assert Invite.parse(text) == INVITE
 
 
-@given(bytes_near(invite._unwrap(str(INVITE))))
+@given(bytes_near(codes._unwrap(str(INVITE))))
 def test_invites_whose_checksum_is_right(data):
     with suppress(BadInput):
-        assert Invite.parse(invite._wrap(data)).addresses
+        assert Invite.parse(codes._wrap(data)).addresses
 
 
 @pytest.fixture

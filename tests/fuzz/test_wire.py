@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memspace.client import Memory
-from memspace.node.mesh.calls.mounts import Mounts
+from memspace.node.mesh.calls.mount import Mounts
 from memspace.node.mesh.calls.stub import Stub
 from memspace.node.mesh.pairing.handshake import Handshake
 from memspace.node.mesh.server.preview import _OwnBoundary

@@ -22,10 +22,10 @@ from unittest import mock
 
 from memspace.client.api.devices import Devices
 from memspace.node.local.history import LocalHistory
-from memspace.node.mesh.devices.address import Address
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.service.control import stop_node
 from memspace.node.service.daemon import serving
+from memspace.node.system.address import Address
 from memspace.node.system.home import Home
 from memspace.node.system.running import listening_node, node_is_running
 from support.claude import Transcript

@@ -1,57 +1,30 @@
-"""The Reach of a paired device. What it says is checked, and attributed to the key that said it."""
+"""The Reach of each paired device, over a channel that stays warm. The first call loads gRPC."""
 
+import threading
 import time
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from memspace.node.mesh.devices.peers import Peer, Peers
+from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.wire.requests import ChangePage, ChangesRequest, PeekReply
-from memspace.origin import ranking
-from memspace.origin.answer import Hit
-from memspace.origin.errors import NotAsked, Refused, Unreachable
+from memspace.node.system.database import Database
+from memspace.origin.errors import NotAsked, Refused, Silent
 from memspace.origin.origin import OriginKind, Workspace
-from memspace.origin.plain_text import one_line
-from memspace.origin.query import Query
-from memspace.origin.reach import (
-    Fetch,
-    Listing,
-    ListRequest,
-    ListSessions,
-    Page,
-    R,
-    Recall,
-    RecallReply,
-    Reply,
-    Request,
-    Search,
-    SearchReply,
-    Selective,
-    SessionList,
-    Statistics,
-    Usage,
-    UsageReply,
-)
-from memspace.origin.record import Record, SessionSummary
-from memspace.origin.ref import Ref
+from memspace.origin.reach import Listing, ListRequest, R, Reach, Request, Selective
 
 if TYPE_CHECKING:
     from memspace.node.mesh.calls.stub import Stub
+    from memspace.node.mesh.transports.direct import PeerChannel
     from memspace.privacy.redactor import Redactor
 
 
-_MOST_ORIGINS = 100_000
-_SPARE_CANDIDATES = 100
-_LONGEST_LINE = 300
-_LONGEST_SNIPPET = 4000
-_NOT_ASKED = "not asked from a private workspace: name it with --from"
-_WITHHELD = "what looks like a secret in the query was not sent"
-
-
 class Mount:
+    """Asks a device, and remembers what each call tells of it."""
+
     kind: OriginKind = "remote"
 
     def __init__(self, peer: Peer, peers: Peers, connect: Callable[[Peer], "Stub"]) -> None:
@@ -60,164 +33,127 @@ class Mount:
         self._peers = peers
         self._connect = connect
 
-    def ping(self, seconds: float, deadline: float) -> None:
-        """The seconds start once gRPC is loaded, which alone can take most of a short wait."""
-        with self._calling() as stub:
-            stub.ping(min(deadline, time.monotonic() + seconds))
-
-    def peek(self, deadline: float) -> PeekReply:
-        with self._calling() as stub:
-            return stub.call("Peek", ListRequest(), PeekReply, deadline)
-
-    def changes(self, request: ChangesRequest, deadline: float) -> Generator[ChangePage]:
-        """Well-formed pages. Whether they make sense together is for the copy to say."""
-        with self._calling() as stub:
-            yield from stub.stream("Changes", request, ChangePage, deadline)
-
     @property
     def known(self) -> list[Workspace]:
         return self._peers.listing(self.peer)
 
     def ask(self, request: Request[R], deadline: float) -> R:
         if request.stays_here:
-            raise NotAsked(_NOT_ASKED)
-        with self._calling() as stub:
-            reply = cast(R, _CALLS[type(request)](self, stub, request, deadline))
-        require(0 <= reply.origins <= _MOST_ORIGINS)
-        reply.note = one_line(reply.note or "", _LONGEST_LINE) or None
-        if isinstance(request, Selective) and not reply.origins:
+            raise NotAsked("not asked from a private workspace unless --from names it")
+        with self._calling(deadline, self._peers.outages.short_wait(self.peer)) as stub:
+            reply = stub.ask(self.device, request, deadline)
+        if isinstance(reply, Listing):
+            reply.workspaces = self._peers.keep_listing(self.peer, reply.workspaces)
+        elif isinstance(request, Selective) and not reply.origins:
             self._peers.drop_listed(self.peer, request.selection)
         return reply
 
-    def _list(self, stub: "Stub", request: ListRequest, deadline: float) -> Listing:
-        listing = stub.call("ListWorkspaces", request, Listing, deadline)
-        listing.workspaces = self._peers.keep_listing(self.peer, listing.workspaces)
-        return listing
+    def peek(self, deadline: float) -> PeekReply:
+        with self._calling(deadline) as stub:
+            return stub.call("Peek", ListRequest(), PeekReply, deadline)
 
-    def _search(self, stub: "Stub", request: Search, deadline: float) -> SearchReply:
-        query = request.query
-        sendable = _without_secrets(query, stub.redactor)
-        if sendable is None:
-            listed = self._list(stub, ListRequest(), deadline).workspaces
-            origins = sum(request.selection.covers(workspace.id) for workspace in listed)
-            return SearchReply(statistics=Statistics(), origins=origins, note=_WITHHELD)
-        reply = stub.call("Search", replace(request, query=sendable), SearchReply, deadline)
-        del reply.candidates[query.limit * ranking.CANDIDATES_PER_HIT + _SPARE_CANDIDATES :]
-        require(ranking.is_coherent(reply))
-        for candidate in reply.candidates:
-            self._adopt_hit(candidate.hit)
-        if sendable != query:
-            reply.note = "; ".join(filter(None, [_WITHHELD, reply.note]))
-        return reply
-
-    def _sessions(self, stub: "Stub", request: ListSessions, deadline: float) -> SessionList:
-        bare = replace(request, query=_without_text(request.query))
-        reply = stub.call("ListSessions", bare, SessionList, deadline)
-        del reply.sessions[request.query.limit :]
-        for session in reply.sessions:
-            self._adopt(session)
-        return reply
-
-    def _usage(self, stub: "Stub", request: Usage, deadline: float) -> UsageReply:
-        bare = replace(request, query=_without_text(request.query))
-        return stub.call("Usage", bare, UsageReply, deadline)
-
-    def _recall(self, stub: "Stub", request: Recall, deadline: float) -> RecallReply:
-        found = stub.call("Recall", request, RecallReply, deadline)
-        self._adopt_refs(found)
-        return found
-
-    def _fetch(self, stub: "Stub", request: Fetch, deadline: float) -> Page:
-        wanted = request.ref
-        # The ref's origin may be a third device's, whose names are none of this one's business.
-        bare = Ref("", "", wanted.source, wanted.session, wanted.number, wanted.part)
-        with closing(stub.stream("Fetch", replace(request, ref=bare), Page, deadline)) as pieces:
-            page = next(pieces)
-            require(page.session is not None or not page.records)
-            for piece in pieces:
-                require(page.session is not None and bool(piece.records))
-                _join(page.records, piece.records)
-        if page.session is not None:
-            items: list[Record | SessionSummary] = [page.session, *page.records]
-            for item in items:
-                require(item.ref.source == wanted.source)
-                self._adopt(item)
-        return page
+    def changes(self, request: ChangesRequest, deadline: float) -> Generator[ChangePage]:
+        """Well-formed pages. Whether they make sense together is for the copy to say."""
+        with self._calling(deadline) as stub:
+            yield from stub.stream("Changes", request, ChangePage, deadline)
 
     @contextmanager
-    def _calling(self) -> Iterator["Stub"]:
+    def _calling(self, deadline: float, short_wait: float | None = None) -> Iterator["Stub"]:
+        """The short wait starts once gRPC is loaded, which alone can take most of it."""
+        stub, outages = self._connect(self.peer), self._peers.outages
         try:
-            yield self._connect(self.peer)
+            if short_wait is not None:
+                stub.ping(min(deadline, time.monotonic() + short_wait))
+            try:
+                yield stub
+            except Silent as error:
+                outages.begin(self.peer, error)
+                raise
         except Refused:
             self._peers.keep_listing(self.peer, [])
             raise
+        outages.end(self.peer)
         self._peers.saw(self.peer)
 
-    def _adopt(self, item: Hit | Record | SessionSummary) -> None:
-        require(bool(item.ref.workspace))
-        item.ref = item.ref.on(self.device)
-        item.title = one_line(item.title, _LONGEST_LINE)
 
-    def _adopt_refs(self, value: object) -> None:
-        """Wherever they are in a reply, so that a field added later is covered too."""
-        if isinstance(value, Ref):
-            require(bool(value.workspace))
-            value.device = self.device
-        elif isinstance(value, Struct | list):
-            for member in astuple(value) if isinstance(value, Struct) else value:
-                self._adopt_refs(member)
+class Mounts:
+    def __init__(self, state: MeshState, redactor: Callable[[], "Redactor"]) -> None:
+        """`redactor` finds the secrets that no request may hold."""
+        self._state = state
+        self._redactor = redactor
+        self._channels: dict[str, PeerChannel] = {}
+        self._lock = threading.Lock()
 
-    def _adopt_hit(self, hit: Hit) -> None:
-        self._adopt(hit)
-        hit.origin = hit.ref.origin
-        hit.snippet = hit.snippet[:_LONGEST_SNIPPET]
-        claimed, hit.highlights, reached = hit.highlights, [], 0
-        for highlight in claimed:
-            if reached <= highlight.start < highlight.end <= len(hit.snippet):
-                hit.highlights.append(highlight)
-                reached = highlight.end
+    def live(self) -> list[Mount]:
+        """One for each peer, with no copy to fall back on."""
+        peers = self._state.peers.all()
+        with self._lock:
+            for fingerprint in self._channels.keys() - {peer.fingerprint for peer in peers}:
+                del self._channels[fingerprint]  # it closes when its last call ends
+        return [Mount(peer, self._state.peers, self._stub) for peer in peers]
 
+    def close(self) -> None:
+        with self._lock:
+            while self._channels:
+                self._channels.popitem()[1].close()
 
-_CALLS: dict[type, Callable[[Mount, "Stub", Any, float], Reply]] = {
-    ListRequest: Mount._list,
-    Search: Mount._search,
-    ListSessions: Mount._sessions,
-    Usage: Mount._usage,
-    Recall: Mount._recall,
-    Fetch: Mount._fetch,
-}
-"""For each type of request, what makes its RPC and checks the reply."""
+    def _stub(self, peer: Peer) -> "Stub":
+        from memspace.node.mesh.calls.stub import Stub
+        from memspace.node.mesh.transports.direct import PeerChannel
+
+        with self._lock:
+            channel = self._channels.get(peer.fingerprint)
+            if channel is None or channel.peer.addresses != peer.addresses:
+                channel = self._channels[peer.fingerprint] = PeerChannel(self._state, peer)
+        return Stub(channel, self._redactor())
 
 
-def require(condition: bool) -> None:
-    if not condition:
-        raise Unreachable("its reply made no sense")
+class Unmounts:
+    """What you are granted is mounted by itself. Unmounting leaves an origin out, on this side."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def by_device(self) -> dict[str, dict[str, str]]:
+        """Each device's unmounted workspaces: their names, by id."""
+        found: dict[str, dict[str, str]] = {}
+        for device, workspace, name in self._database.rows(
+            """SELECT p.name, u.workspace, u.name FROM unmounted u
+               JOIN peers p ON p.fingerprint = u.peer WHERE p.name IS NOT NULL"""
+        ):
+            found.setdefault(device, {})[workspace] = name
+        return found
+
+    def add(self, fingerprint: str, workspace: Workspace) -> None:
+        self._database.run(
+            "REPLACE INTO unmounted VALUES (?, ?, ?)", (fingerprint, workspace.id, workspace.name)
+        )
+
+    def remove(self, fingerprint: str, workspace_id: str) -> None:
+        self._database.run(
+            "DELETE FROM unmounted WHERE peer = ? AND workspace = ?", (fingerprint, workspace_id)
+        )
 
 
-def _without_text(query: Query) -> Query:
-    return replace(query, text="", regex=None, exclude=())
+class WithoutUnmounted:
+    """A Reach less some of its workspaces. A ref that is asked for by name is still fetched."""
 
+    def __init__(self, reach: Reach, hidden: Mapping[str, str]) -> None:
+        self.device = reach.device
+        self.kind: OriginKind = reach.kind
+        self._reach = reach
+        self._hidden = hidden
 
-def _join(records: list[Record], more: list[Record]) -> None:
-    """A long record arrives in pieces that bear the same ref."""
-    for record in more:
-        if records and records[-1].ref == record.ref:
-            records[-1].parts += record.parts
-        else:
-            records.append(record)
+    @property
+    def known(self) -> list[Workspace]:
+        return [workspace for workspace in self._reach.known if workspace.id not in self._hidden]
 
-
-def _without_secrets(query: Query, redactor: "Redactor") -> Query | None:
-    """None if what is left would be another question.
-
-    Masking would not do: a mask is three words to a search, and a character class to a regex.
-    """
-    in_text, *elsewhere = redactor.find_each([query.text, query.regex or "", *query.exclude])
-    if any(elsewhere):
-        return None
-    text = query.text
-    for span in reversed(in_text):
-        text = f"{text[: span.start]} {text[span.end :]}"
-    if in_text and not any(character.isalnum() for character in text):
-        return None
-    return replace(query, text=text)
+    def ask(self, request: Request[R], deadline: float) -> R:
+        if isinstance(request, Selective):
+            without = (*request.selection.without, *self._hidden)
+            request = replace(request, selection=replace(request.selection, without=without))
+        reply = self._reach.ask(request, deadline)
+        if isinstance(reply, Listing):
+            reply.workspaces = [w for w in reply.workspaces if w.id not in self._hidden]
+            reply.origins = len(reply.workspaces)
+        return reply

@@ -1,23 +1,67 @@
-"""Calls a peer's methods with domain values: redacted on the way out, checked on the way in."""
+"""Calls a peer's methods with domain values.
 
-from collections.abc import Generator, Iterator
+A request leaves without secrets. A reply is checked, and attributed to the key that sent it.
+"""
+
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
-from memspace.node.mesh.wire.convert import from_message, parse, to_message
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
 from memspace.node.mesh.wire.outgoing import redacted_bytes
-from memspace.node.mesh.wire.protocol import HEALTH_CHECK, METHODS, Malformed, Method
+from memspace.node.mesh.wire.protocol import (
+    HEALTH_CHECK,
+    METHODS,
+    Malformed,
+    Method,
+    from_message,
+    parse,
+    to_message,
+)
+from memspace.origin import ranking
+from memspace.origin.answer import Hit
 from memspace.origin.errors import Unreachable
+from memspace.origin.plain_text import one_line
+from memspace.origin.query import Query
+from memspace.origin.reach import (
+    Fetch,
+    Listing,
+    ListRequest,
+    ListSessions,
+    Page,
+    R,
+    Recall,
+    RecallReply,
+    Reply,
+    Request,
+    Search,
+    SearchReply,
+    SessionList,
+    Statistics,
+    Usage,
+    UsageReply,
+)
+from memspace.origin.recall import Failure, RecallQuery
+from memspace.origin.record import Record, SessionSummary
+from memspace.origin.ref import Ref
 from memspace.privacy.redactor import Redactor
 
 T = TypeVar("T")
 
 LARGEST_ANSWER = 16 << 20
 LARGEST_STREAM = 2 << 30
+LONGEST_LINE = 300
+_LONGEST_SNIPPET = 4000
+_MOST_ORIGINS = 100_000
+_SPARE_CANDIDATES = 100
+_NESTED = (Ref, Struct, list)
+_WITHHELD = "what looks like a secret in the query was not sent"
 
 
 class RpcChannel(Protocol):
-    """Takes a request to a node's door. Raises Unreachable or Refused."""
+    """Takes a request to a node's boundary. Raises Unreachable or Refused."""
 
     def call(self, method: Method, request: bytes, deadline: float) -> bytes: ...
 
@@ -27,17 +71,30 @@ class RpcChannel(Protocol):
 
 
 class Stub:
-    def __init__(self, carrier: RpcChannel, redactor: Redactor) -> None:
-        self._carrier = carrier
-        self.redactor = redactor
+    def __init__(self, channel: RpcChannel, redactor: Redactor) -> None:
+        self._channel = channel
+        self._redactor = redactor
+
+    def ask(self, device: str, request: Request[R], deadline: float) -> R:
+        """`device` is our name for the peer, which every ref in the reply will bear."""
+        sendable = _without_secrets(request, self._redactor)
+        reply = _CALLS[type(sendable)](self, sendable, deadline)
+        if isinstance(request, Search) and isinstance(reply, Listing):
+            origins = sum(request.selection.covers(each.id) for each in reply.workspaces)
+            reply = SearchReply(statistics=Statistics(), origins=origins, terms=reply.terms)
+        require(0 <= reply.origins <= _MOST_ORIGINS)
+        _attribute(reply, device)
+        theirs, reply.note = one_line(reply.note or "", LONGEST_LINE), None
+        reply.add_note(_WITHHELD if sendable != request else None, theirs)
+        return cast(R, reply)
 
     def ping(self, deadline: float) -> None:
         """The cheapest call there is, so that its time is the link's and not the work's."""
-        self._carrier.call(HEALTH_CHECK, b"", deadline)
+        self._channel.call(HEALTH_CHECK, b"", deadline)
 
     def call(self, name: str, request: object, reply_type: type[T], deadline: float) -> T:
         method = METHODS[name]
-        data = self._carrier.call(method, self._write(method, request), deadline)
+        data = self._channel.call(method, self._write(method, request), deadline)
         if len(data or b"") > LARGEST_ANSWER:
             raise Unreachable("its reply is too large")
         return _read(method, data, reply_type)
@@ -52,18 +109,75 @@ class Stub:
             if isinstance(request, Iterator)
             else self._write(method, request)
         )
-        received, answered = 0, False
-        with closing(self._carrier.stream(method, requests, deadline)) as replies:
+        with closing(self._channel.stream(method, requests, deadline)) as replies:
+            yield _read(method, next(replies, None), reply_type)
+            received = 0
             for data in replies:
-                received, answered = received + len(data), True
+                received += len(data)
                 if received > LARGEST_STREAM:
                     raise Unreachable("its reply is too large: ask for a part of it")
                 yield _read(method, data, reply_type)
-        if not answered:
-            raise Unreachable("its reply was empty")
 
     def _write(self, method: Method, request: object) -> bytes:
-        return redacted_bytes(to_message(request, method.request), self.redactor)
+        return redacted_bytes(to_message(request, method.request), self._redactor)
+
+    def _list(self, request: ListRequest, deadline: float) -> Listing:
+        return self.call("ListWorkspaces", request, Listing, deadline)
+
+    def _search(self, request: Search, deadline: float) -> SearchReply:
+        reply = self.call("Search", request, SearchReply, deadline)
+        del reply.candidates[request.query.limit * ranking.CANDIDATES_PER_HIT + _SPARE_CANDIDATES :]
+        require(ranking.is_coherent(reply))
+        return reply
+
+    def _sessions(self, request: ListSessions, deadline: float) -> SessionList:
+        reply = self.call("ListSessions", _filters_only(request), SessionList, deadline)
+        del reply.sessions[request.query.limit :]
+        return reply
+
+    def _usage(self, request: Usage, deadline: float) -> UsageReply:
+        return self.call("Usage", _filters_only(request), UsageReply, deadline)
+
+    def _recall(self, request: Recall, deadline: float) -> RecallReply:
+        return self.call("Recall", request, RecallReply, deadline)
+
+    def _fetch(self, request: Fetch, deadline: float) -> Page:
+        wanted = request.ref
+        # The ref's origin may be a third device's, whose names are none of this one's business.
+        bare = Ref("", "", wanted.source, wanted.session, wanted.number, wanted.part)
+        with closing(self.stream("Fetch", replace(request, ref=bare), Page, deadline)) as pieces:
+            page = next(pieces)
+            for piece in pieces:
+                require(page.session is not None and bool(piece.records))
+                join_pieces(page.records, piece.records)
+        require(page.session.ref.source == wanted.source if page.session else not page.records)
+        require(all(record.ref.source == wanted.source for record in page.records))
+        return page
+
+
+_CALLS: dict[type, Callable[[Stub, Any, float], Reply]] = {
+    ListRequest: Stub._list,
+    Search: Stub._search,
+    ListSessions: Stub._sessions,
+    Usage: Stub._usage,
+    Recall: Stub._recall,
+    Fetch: Stub._fetch,
+}
+"""For each type of request, what makes its RPC and checks the reply."""
+
+
+def require(condition: bool) -> None:
+    if not condition:
+        raise Unreachable("its reply made no sense")
+
+
+def join_pieces(records: list[Record], more: list[Record]) -> None:
+    """A long record arrives in pieces that bear the same ref and identity."""
+    for record in more:
+        if records and (records[-1].ref, records[-1].identity) == (record.ref, record.identity):
+            records[-1].parts += record.parts
+        else:
+            records.append(record)
 
 
 def _read(method: Method, data: bytes | None, reply_type: type[T]) -> T:
@@ -74,3 +188,65 @@ def _read(method: Method, data: bytes | None, reply_type: type[T]) -> T:
         return from_message(parse(data, method.reply), reply_type)
     except Malformed as fault:
         raise Unreachable(f"its reply made no sense: {fault}") from None
+
+
+def _attribute(value: object, device: str) -> None:
+    """Wherever they are in a reply, so that a field added later is covered too."""
+    if isinstance(value, Ref):
+        require(bool(value.workspace))
+        value.device = device
+    elif isinstance(value, Struct | list):
+        for member in astuple(value) if isinstance(value, Struct) else value:
+            if isinstance(member, _NESTED):
+                _attribute(member, device)
+    if isinstance(value, Hit | Record | SessionSummary):
+        value.title = one_line(value.title, LONGEST_LINE)
+    if isinstance(value, Hit):
+        value.origin, value.snippet = value.ref.origin, value.snippet[:_LONGEST_SNIPPET]
+        claimed, value.highlights, reached = value.highlights, [], 0
+        for highlight in claimed:
+            if reached <= highlight.start < highlight.end <= len(value.snippet):
+                value.highlights.append(highlight)
+                reached = highlight.end
+
+
+def _filters_only(request: ListSessions | Usage) -> ListSessions | Usage:
+    return replace(request, query=replace(request.query, text="", regex=None, exclude=()))
+
+
+def _without_secrets(request: Request[Any], redactor: Redactor) -> Request[Any]:
+    """Secrets are cut out of words. What must match whole, or has no word left, is not asked.
+
+    Masking would not do: a mask would match other secrets' masks, or words like those in it.
+    """
+
+    def cut(text: str) -> str:
+        spans = redactor.find(text)
+        for span in reversed(spans):
+            text = f"{text[: span.start]} {text[span.end :]}"
+        return text if not spans or any(map(str.isalnum, text)) else ""
+
+    def clean(query: Query) -> Query | None:
+        text, exact = cut(query.text), [query.regex or "", *query.exclude]
+        is_another = (query.text and not text) or any(redactor.find_each(exact))
+        return None if is_another else replace(query, text=text)
+
+    def clean_inquiry(asked: RecallQuery) -> RecallQuery:
+        if asked.query and (query := clean(asked.query)):
+            asked = replace(asked, query=query)
+        elif asked.query:
+            asked = replace(asked, query=None, decisions=False, edited=(), failure=None)
+        if asked.failure and any(redactor.find_each([asked.failure.command, *asked.failure.error])):
+            command = "" if redactor.find(asked.failure.command) else asked.failure.command
+            error = tuple(filter(None, map(cut, asked.failure.error)))
+            failure = Failure(command=command, error=error) if command or error else None
+            asked = replace(asked, failure=failure)
+        key = None if redactor.find(asked.note_history or "") else asked.note_history
+        edited = tuple(path for path in asked.edited if not redactor.find(path))
+        return replace(asked, note_history=key, edited=edited)
+
+    if isinstance(request, Search):  # a listing still tells whether the device is there
+        return replace(request, query=query) if (query := clean(request.query)) else ListRequest()
+    if isinstance(request, Recall):
+        return replace(request, inquiry=clean_inquiry(request.inquiry))
+    return request

@@ -9,17 +9,21 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from memspace.node.mesh.devices.address import Address
 from memspace.node.mesh.devices.identity import Certificate
+from memspace.node.system.address import Address
 from memspace.node.system.database import Database, StorageError
-from memspace.origin.errors import NotFound
+from memspace.origin.errors import NotFound, Silent
 from memspace.origin.origin import Workspace
 from memspace.origin.query import Selection
 from memspace.origin.ref import name_from
 
 _LEARNED_ADDRESSES = 3
-_SIGHTING_SECONDS = 30
+_LAST_SEEN_SECONDS = 30
 """How stale `last_seen` may be, so that a call seldom costs a write."""
+SHORTEST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.3, 1.2
+_LATENCY_MARGIN = 1.5
+_FULL_TRY_SECONDS = (30.0, 600.0)
+"""The time between two tries with the whole deadline grows with the outage, within these."""
 
 
 class Peer(NamedTuple):
@@ -38,6 +42,7 @@ class Peer(NamedTuple):
 class Peers:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.outages = Outages(database)
 
     def all(self) -> list[Peer]:
         return self._select("1")
@@ -68,7 +73,9 @@ class Peers:
         with self._database.transaction():
             if known := self.by_fingerprint(certificate.fingerprint):
                 return known
-            name = _unused(name_from(wish, "device"), {own_name, *(p.name for p in self.all())})
+            base, taken = name_from(wish, "device"), {own_name, *(p.name for p in self.all())}
+            names = (base if number == 1 else f"{base}-{number}" for number in count(1))
+            name = next(candidate for candidate in names if candidate not in taken)
             self._database.run(
                 "INSERT OR REPLACE INTO peers VALUES (:fingerprint, :name, :pem, :tls_name, :now, "
                 ":now, NULL)",
@@ -92,12 +99,9 @@ class Peers:
 
     def add_address(self, peer: Peer, address: Address) -> None:
         """One that a person gave, which stays until a person removes it."""
-        with self._database.transaction():
-            self._database.run(
-                "INSERT OR REPLACE INTO addresses VALUES (?, ?, ?, 0, ?)",
-                (peer.fingerprint, *address, time.time()),
-            )
-            self._end_silence(peer)
+        sql = "REPLACE INTO addresses VALUES (?, ?, ?, 0, ?)"
+        self._database.run(sql, (peer.fingerprint, *address, time.time()))
+        self.outages.end(peer)  # at a new address it deserves the whole deadline again
 
     def remove_address(self, peer: Peer, address: Address) -> None:
         if address not in peer.addresses:
@@ -115,7 +119,7 @@ class Peers:
         with suppress(StorageError), self._database.transaction():
             if self.by_fingerprint(peer.fingerprint):
                 self.learn_address(peer, address)
-                self._end_silence(peer)
+                self.outages.end(peer)
 
     def learn_address(self, peer: Peer, address: Address) -> None:
         """Only the last few learned addresses are kept, and one port for each host."""
@@ -137,8 +141,8 @@ class Peers:
 
     def saw(self, peer: Peer) -> None:
         now = time.time()
-        if not peer.last_seen or abs(now - peer.last_seen.timestamp()) > _SIGHTING_SECONDS:
-            self._jot("last_seen", now, peer)
+        if not peer.last_seen or abs(now - peer.last_seen.timestamp()) > _LAST_SEEN_SECONDS:
+            self._update("last_seen", now, peer)
 
     def listing(self, peer: Peer) -> list[Workspace]:
         """What it shared with us when we last asked."""
@@ -156,24 +160,16 @@ class Peers:
             for w in workspaces
         ]
         if listed != earlier:
-            self._jot("listing", msgspec.json.encode(listed), peer)
+            self._update("listing", msgspec.json.encode(listed), peer)
         return listed
 
     def drop_listed(self, peer: Peer, selection: Selection) -> None:
         """It has read none of these, so it shares them no more."""
         self.keep_listing(peer, [w for w in self.listing(peer) if not selection.covers(w.id)])
 
-    def _end_silence(self, peer: Peer) -> None:
-        """With a new address, a device that was down deserves the full deadline again."""
-        self._database.run("DELETE FROM silences WHERE peer = ?", (peer.fingerprint,))
-
-    def _jot(self, column: str, value: object, peer: Peer) -> None:
-        """These are conveniences: a full disk must not cost the answer that they came with."""
-        with suppress(StorageError):
-            self._database.run(
-                f"UPDATE peers SET {column} = ? WHERE fingerprint = ? AND name IS NOT NULL",
-                (value, peer.fingerprint),
-            )
+    def _update(self, column: str, value: object, peer: Peer) -> None:
+        sql = f"UPDATE peers SET {column} = ? WHERE fingerprint = ? AND name IS NOT NULL"
+        _try_writing(self._database, sql, value, peer.fingerprint)
 
     def _select(self, condition: str, *parameters: str) -> list[Peer]:
         rows = self._database.rows(
@@ -197,6 +193,53 @@ class Peers:
         return tuple(Address(*row) for row in self._database.rows(sql, (fingerprint,)))
 
 
-def _unused(name: str, taken: set[str]) -> str:
-    names = (name if number == 1 else f"{name}-{number}" for number in count(1))
-    return next(candidate for candidate in names if candidate not in taken)
+class Outages:
+    """Which devices are known to be down, and how long each is worth waiting for."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def short_wait(self, peer: Peer) -> float | None:
+        """Seconds for it to show a sign of life. None if it is owed the whole deadline."""
+        if (row := self._row(peer)) is None:
+            return None
+        (since, last_tried), (soonest, latest) = row, _FULL_TRY_SECONDS
+        tried_lately = 0 <= time.time() - last_tried < min(max(soonest, last_tried - since), latest)
+        return self._wait(peer) if tried_lately else None
+
+    def begin(self, peer: Peer, reason: Silent) -> None:
+        """It was given the whole deadline, and let it pass."""
+        now, row = time.time(), self._row(peer)
+        if row is None or not 0 <= now - row[1] < _FULL_TRY_SECONDS[0] / 2:
+            since = row[0] if row else now
+            sql = "REPLACE INTO silences VALUES (?, ?, ?, ?)"
+            _try_writing(self._database, sql, peer.fingerprint, since, now, str(reason))
+
+    def end(self, peer: Peer) -> None:
+        if self._row(peer) is not None:
+            _try_writing(self._database, "DELETE FROM silences WHERE peer = ?", peer.fingerprint)
+
+    def note_latency(self, peer: Peer, seconds: float) -> None:
+        """A device behind a slow link needs a longer wait, or it could not be seen to return."""
+        if abs(_wait_for(seconds) - self._wait(peer)) > SHORTEST_WAIT_SECONDS / 3:
+            sql = "REPLACE INTO paces VALUES (?, ?)"
+            _try_writing(self._database, sql, peer.fingerprint, seconds)
+
+    def _wait(self, peer: Peer) -> float:
+        sql = "SELECT seconds FROM paces WHERE peer = ?"
+        return _wait_for(self._database.value(sql, (peer.fingerprint,)) or 0.0)
+
+    def _row(self, peer: Peer) -> tuple[float, float] | None:
+        sql = "SELECT since, last_tried FROM silences WHERE peer = ?"
+        row: tuple[float, float] | None = self._database.row(sql, (peer.fingerprint,))
+        return row
+
+
+def _wait_for(latency: float) -> float:
+    return min(max(SHORTEST_WAIT_SECONDS, _LATENCY_MARGIN * latency), _LONGEST_WAIT_SECONDS)
+
+
+def _try_writing(database: Database, sql: str, *values: object) -> None:
+    """For what only saves time: a full disk must not cost the answer that it came with."""
+    with suppress(StorageError):
+        database.run(sql, values)

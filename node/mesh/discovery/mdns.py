@@ -1,4 +1,4 @@
-"""Announcements on the wire. This is the only module that imports zeroconf, which is slow to."""
+"""This machine's interfaces, and announcements on them. Only this module imports zeroconf."""
 
 import logging
 import re
@@ -8,14 +8,15 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
+from ipaddress import IPv4Interface, ip_address
 from queue import Empty, Full, Queue
 from typing import NamedTuple
 
+import ifaddr
 import zeroconf
 from zeroconf import IPVersion, ServiceBrowser, ServiceInfo, ServiceStateChange, Zeroconf
 
-from memspace.node.mesh.devices.address import Address
-from memspace.node.mesh.discovery.interfaces import Link
+from memspace.node.system.address import ALL_INTERFACES, Address
 from memspace.origin import ref
 
 SERVICE = "_memspace._tcp.local."
@@ -23,11 +24,57 @@ KEY_LENGTH = 16
 FAULTS = (OSError, RuntimeError, zeroconf.Error)
 """What a network that is missing, changing or closed to multicast raises."""
 
+_WILDCARDS = (ALL_INTERFACES, "::")
 _MOST_ADDRESSES = 8
 _MOST_UNREAD = 256
 _RESOLVE_SECONDS = 0.4
 
 logging.getLogger("zeroconf").setLevel(logging.CRITICAL)  # a traceback for each address that goes
+
+
+class Link(NamedTuple):
+    """An IPv4 address on a network interface."""
+
+    interface: str
+    address: IPv4Interface
+
+    @property
+    def host(self) -> str:
+        return str(self.address.ip)
+
+    def reaches(self, host: str) -> bool:
+        return ip_address(host) in self.address.network
+
+
+def links(host: str) -> list[Link]:
+    """Those that could carry mDNS, which a point-to-point link such as Tailscale's does not."""
+    every = [
+        Link(adapter.name, IPv4Interface((ip.ip, ip.network_prefix)))
+        for adapter in ifaddr.get_adapters()
+        for ip in adapter.ips
+        if isinstance(ip.ip, str) and ip.network_prefix < 32
+    ]
+    if host in _WILDCARDS:
+        return sorted(every)
+    try:
+        numeric = host if ":" in host else socket.gethostbyname(host)
+    except (OSError, UnicodeError):
+        return []
+    return [link for link in every if link.host == numeric]
+
+
+def own_addresses(listening: Address) -> list[Address]:
+    """Where another machine might dial this node, IPv4 first. Loopback only for want of better."""
+    if listening.host not in _WILDCARDS:
+        return [listening]
+    hosts = [
+        ip_address(ip.ip if isinstance(ip.ip, str) else ip.ip[0])
+        for adapter in ifaddr.get_adapters()
+        for ip in adapter.ips
+    ]
+    usable = [host for host in hosts if not host.is_loopback and not host.is_link_local]
+    usable.sort(key=lambda host: host.version)
+    return [Address(str(host), listening.port) for host in usable or [ip_address("127.0.0.1")]]
 
 
 class Announcement(NamedTuple):

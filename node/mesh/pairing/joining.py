@@ -5,20 +5,18 @@ from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from queue import SimpleQueue
 
-from memspace.node.mesh.calls.stub import Stub
-from memspace.node.mesh.devices.address import Address
+from memspace.node.mesh.calls.stub import Stub, require
 from memspace.node.mesh.devices.certificates import accept, guest_identity
 from memspace.node.mesh.devices.identity import Certificate
 from memspace.node.mesh.devices.peers import Peer
-from memspace.node.mesh.devices.state import MeshState
-from memspace.node.mesh.devices.window import NobodyNearby, PairingFailed
-from memspace.node.mesh.discovery.lookup import nearby
-from memspace.node.mesh.discovery.probes import certificates_at
+from memspace.node.mesh.devices.state import MeshState, NobodyNearby, PairingFailed
+from memspace.node.mesh.discovery.lookup import certificates_at, nearby
 from memspace.node.mesh.pairing import codes
+from memspace.node.mesh.pairing.codes import Invite, looks_like_invite
 from memspace.node.mesh.pairing.handshake import LONGEST_SECONDS, Handshake
-from memspace.node.mesh.pairing.invite import Invite, looks_like_invite
 from memspace.node.mesh.transports.direct import Channel, HungUp
 from memspace.node.mesh.wire.requests import PairStep
+from memspace.node.system.address import Address
 from memspace.origin.errors import BadInput, Refused, Unreachable
 from memspace.privacy.redactor import Redactor
 
@@ -29,19 +27,19 @@ _CONNECT_SECONDS = 5.0
 _LOOK_SECONDS = 4.0
 
 
-def join(state: MeshState, redactor: Redactor, code: str, at: Address | None = None) -> Peer:
+def join(state: MeshState, code: str, at: Address | None = None) -> Peer:
     if not codes.normalise(code):
         raise BadInput("The code is empty. Run `memspace pair` on the other device to get one.")
     if looks_like_invite(code):
         invite = Invite.parse(code)
         host, addresses = _host_at([at] if at else invite.addresses, invite.key)
-        return _pair(state, redactor, invite.secret, host, addresses, given=True)
+        return _pair(state, invite.secret, host, addresses, given=True)
     if at is None:
-        return _join_nearby(state, redactor, code)
-    return _pair(state, redactor, code, *_host_at([at]), given=True)
+        return _join_nearby(state, code)
+    return _pair(state, code, *_host_at([at]), given=True)
 
 
-def _join_nearby(state: MeshState, redactor: Redactor, code: str) -> Peer:
+def _join_nearby(state: MeshState, code: str) -> Peer:
     failure: PairingFailed = NobodyNearby(
         "No device on this network is waiting to pair. Run `memspace pair` on the other one, and "
         "if it is waiting already, add --at HOST:PORT as it printed."
@@ -49,7 +47,7 @@ def _join_nearby(state: MeshState, redactor: Redactor, code: str) -> Peer:
     with closing(_waiting_nearby(state)) as waiting:
         for guess, (host, addresses) in enumerate(waiting, 1):
             try:
-                return _pair(state, redactor, code, host, addresses[:1], given=False)
+                return _pair(state, code, host, addresses[:1], given=False)
             except PairingFailed as error:
                 failure = error
             if guess == MOST_GUESSES:
@@ -86,7 +84,7 @@ def _host_at(
         answered.append(fingerprint)
         return fingerprint.startswith(key)
 
-    shown = certificates_at(addresses, wanted, time.monotonic() + seconds)
+    shown = certificates_at(addresses, wanted, seconds)
     where = ", ".join(map(str, addresses))
     if answered and not shown:
         raise PairingFailed(
@@ -103,34 +101,15 @@ def _host_at(
 
 
 def _pair(
-    state: MeshState,
-    redactor: Redactor,
-    code: str,
-    host: Certificate,
-    addresses: list[Address],
-    *,
-    given: bool,
+    state: MeshState, code: str, host: Certificate, addresses: list[Address], *, given: bool
 ) -> Peer:
     """Addresses that were not `given` by a person may be replaced when the host moves."""
-    name = _ask(state, redactor, code, host, addresses[0])
-    remember = state.peers.add_address if given else state.peers.moved
-    with state.database.transaction():
-        peer = state.befriend(host, name)
-        for address in reversed(addresses):
-            remember(peer, address)
-    state.audit.change("pair", f"with {peer.name}, key {peer.fingerprint[:16]}")
-    return state.peers.named(peer.name)
-
-
-def _ask(
-    state: MeshState, redactor: Redactor, code: str, host: Certificate, address: Address
-) -> str:
-    """The exchange, with its failures in words for the person who typed the code."""
+    address = addresses[0]
     if host.fingerprint == state.identity.fingerprint:
         raise PairingFailed(f"{address} is this device itself. Type the code on the other one.")
     try:
         with closing(Channel(state.home, guest_identity(), host, [address])) as channel:
-            return _exchange(state, Stub(channel, redactor), code, host)
+            name = _exchange(state, Stub(channel, Redactor()), code, host)
     except HungUp:
         raise PairingFailed(
             f"{address} is not waiting to pair: its code was used, expired or never made. "
@@ -142,6 +121,13 @@ def _ask(
         ) from None
     except Unreachable as error:
         raise PairingFailed(f"Pairing with {address} failed ({error}). Try again.") from None
+    remember = state.peers.add_address if given else state.peers.moved
+    with state.database.transaction():
+        peer = state.befriend(host, name)
+        for address in reversed(addresses):
+            remember(peer, address)
+    state.audit.change("pair", f"with {peer.name}, key {peer.fingerprint[:16]}")
+    return state.peers.named(peer.name)
 
 
 def _exchange(state: MeshState, stub: Stub, code: str, host: Certificate) -> str:
@@ -152,8 +138,7 @@ def _exchange(state: MeshState, stub: Stub, code: str, host: Certificate) -> str
     deadline = time.monotonic() + LONGEST_SECONDS
     with closing(stub.stream("Pair", iter(steps.get, None), PairStep, deadline)) as replies:
         try:
-            if not handshake.receive(next(replies).spake):
-                raise Unreachable("its reply made no sense")
+            require(handshake.receive(next(replies).spake))
             steps.put(PairStep(proof=handshake.proof("joiner"), name=state.name))
             answer = next(replies, PairStep())
         finally:

@@ -1,1 +1,1 @@
-"""Answering peers: the server, the door that every call passes, and the methods behind it."""
+"""Answering peers: the server, the boundary that every call passes, and the methods behind it."""

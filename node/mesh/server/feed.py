@@ -1,30 +1,216 @@
 """The owner's side of an offline copy: what a peer may keep, and what has changed in it."""
 
+import struct
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cached_property
 from hashlib import sha256
 from typing import NamedTuple
 
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+from memspace.node.access.choices import Forgotten
+from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.sharing import Terms
 from memspace.node.access.viewer import Peer
 from memspace.node.archive import changes
+from memspace.node.archive.blobs import from_milliseconds
 from memspace.node.archive.reader import VISIBLE, Reader, disclosed
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.state import MeshState
-from memspace.node.mesh.server.backlog import Backlog
+from memspace.node.mesh.server import paging
 from memspace.node.mesh.server.boundary import AuthorisedCall, GrantWithdrawn
-from memspace.node.mesh.server.cursors import Cursors
 from memspace.node.mesh.wire.requests import (
+    MOST_TOKENS,
     ChangePage,
     ChangesRequest,
+    CopiedWorkspace,
+    ModelCall,
     Offer,
     PeekReply,
+    Place,
+    RecordExtras,
 )
 from memspace.origin.reach import ListRequest
+from memspace.origin.record import Record
+from memspace.origin.ref import Ref
 
 Copyable = dict[str, Terms]
 """Workspace ids, each with the terms on which it may be copied."""
+
+MOST_ERASURES = 20_000
+"""Beyond this the follower starts over, which keeps the offer small."""
+_BATCH = 32
+_NUMBERS = struct.Struct(">QQ")
+
+_IN_SCOPE = "IN (SELECT value FROM json_each(:scope))"
+_TOUCHED = f"""
+SELECT DISTINCT t.workspace FROM touches t CROSS JOIN records r ON r.id = t.record
+WHERE t.workspace {_IN_SCOPE} AND r.workspace = :id AND {VISIBLE} ORDER BY 1"""
+_ERASED = f"""
+SELECT DISTINCT identity FROM erasures e
+WHERE sequence > :after AND workspace = :id AND {disclosed("e.record", "e.workspace")}
+AND NOT EXISTS (
+    SELECT 1 FROM records r WHERE r.identity = e.identity AND r.workspace = :id AND {VISIBLE})"""
+_ERASED_CHUNKS = f"""
+SELECT identity FROM erasures e JOIN chunks USING (record)
+WHERE sequence > :after AND workspace = :id AND {disclosed("e.record", "e.workspace")}"""
+_PENDING = f"""
+SELECT id, sequence FROM records r
+WHERE workspace = :id AND +sequence > :after AND {VISIBLE} ORDER BY +sequence"""
+_ALIASES = f"""
+SELECT a.record, s.source, a.session, a.number FROM aliases a JOIN sessions s ON s.key = a.session
+WHERE s.workspace {_IN_SCOPE}"""
+
+
+class Progress(NamedTuple):
+    """The last change numbers that the follower has had."""
+
+    erasures: int
+    records: int
+
+
+class Cursors:
+    """A follower's progress, encrypted: its gaps would tell of other workspaces.
+
+    A cursor opens only in the epoch that it was made in, so a new epoch starts it over.
+    """
+
+    def __init__(self, private_key: str) -> None:
+        key = HKDF(SHA256(), 32, None, b"memspace cursors, version 1").derive(private_key.encode())
+        self._cipher = AESSIV(key)
+
+    def close(self, progress: Progress, epoch: str) -> str:
+        return self._cipher.encrypt(_NUMBERS.pack(*progress), [epoch.encode()]).hex()
+
+    def open(self, cursor: str, epoch: str) -> Progress | None:
+        try:
+            data = self._cipher.decrypt(bytes.fromhex(cursor), [epoch.encode()])
+        except (InvalidTag, ValueError):
+            return None
+        return Progress(*_NUMBERS.unpack(data))
+
+
+class Backlog:
+    """What one follower has yet to hear of one workspace. Make it within a transaction."""
+
+    def __init__(
+        self,
+        history: LocalHistory,
+        reader: Reader,
+        cursors: Cursors,
+        workspace: LocalWorkspace,
+        expires: datetime | None,
+        cursor: str | None,
+    ) -> None:
+        self._db, self._reader, self._cursors, self._id = history.db, reader, cursors, workspace.id
+        now = changes.counters(history.db)
+        # A grant to a touched workspace or to documents shows or hides old, unchanged records.
+        touched = reader.rows(_TOUCHED, id=self._id)
+        undisclosed = self._id in reader.undisclosed
+        self._epoch = repr((now.epoch, history.redactor.version, self._id, touched, undisclosed))
+        progress = cursors.open(cursor, self._epoch) if cursor else None
+        erased = reader.rows(_ERASED, id=self._id, after=progress.erasures) if progress else []
+        afresh = False
+        if (
+            progress is None
+            or max(progress) > now.sequence
+            or len(erased) > MOST_ERASURES
+            or self._forgot_chunks(Forgotten(history.choices), progress)
+        ):
+            progress, erased, afresh = Progress(now.sequence, 0), [], True
+        elif erased:
+            progress = progress._replace(erasures=now.sequence)
+        self._progress = progress
+        self.pending: list[tuple[int, int]] = reader.rows(
+            _PENDING, id=self._id, after=progress.records
+        )
+        self.offered = CopiedWorkspace(
+            workspace=self._id,
+            name=workspace.name,
+            project=workspace.project,
+            expires=expires,
+            afresh=afresh,
+            erased=[identity for (identity,) in erased],
+            cursor=cursors.close(progress, self._epoch),
+        )
+
+    def pages(self) -> Iterator[ChangePage]:
+        """Records are read as they are by now."""
+        page, room, last = ChangePage(), paging.PAGE_CHARACTERS, 0
+        for sequence, record, extras in self._changed():
+            for number, (size, piece) in enumerate(paging.pieces(record)):
+                if page.records and size > room:
+                    page.place = None if number else self._place(last)
+                    yield page
+                    page, room = ChangePage(), paging.PAGE_CHARACTERS
+                page.records.append(piece)
+                room -= size
+            page.annexes.append(extras)
+            last = sequence
+        if page.records:
+            page.place = self._place(last)
+            yield page
+
+    def _forgot_chunks(self, forgotten: Forgotten, progress: Progress) -> bool:
+        """A follower is in no hurry to clear the traces of a chunk, unless it starts over."""
+        erased = self._reader.rows(_ERASED_CHUNKS, id=self._id, after=progress.erasures)
+        return any(identity in forgotten.targets("record") for (identity,) in erased)
+
+    def _place(self, sequence: int) -> Place:
+        progress = self._progress._replace(records=sequence)
+        return Place(self._id, self._cursors.close(progress, self._epoch))
+
+    def _changed(self) -> Iterator[tuple[int, Record, RecordExtras]]:
+        if not self.pending:
+            return
+        aliases: dict[int, list[Ref]] = {}
+        for id_, *address in self._reader.rows(_ALIASES):
+            aliases.setdefault(id_, []).append(Ref("", "", *address))
+        for start in range(0, len(self.pending), _BATCH):
+            sequences = dict(self.pending[start : start + _BATCH])
+            with self._db.transaction(write=False):
+                batch = [
+                    (sequences[id_], record, self._extras(id_, record, aliases.get(id_, [])))
+                    for id_, record in self._reader.records(list(sequences))
+                    if self._db.value("SELECT workspace FROM records WHERE id = ?", (id_,))
+                    == self._id
+                ]
+            yield from batch
+
+    def _extras(self, id_: int, record: Record, aliases: list[Ref]) -> RecordExtras:
+        touched = self._db.rows(
+            "SELECT DISTINCT workspace FROM touches WHERE record = ? AND workspace IS NOT NULL",
+            (id_,),
+        )
+        usage = self._db.rows(
+            """SELECT call, model, time, input, output, cache_read, cache_write
+               FROM usage WHERE record = ?""",
+            (id_,),
+        )
+        return RecordExtras(
+            record=record.identity,
+            touched=[workspace for (workspace,) in touched],
+            aliases=aliases,
+            usage=[_model_call(*row) for row in usage],
+        )
+
+
+def _model_call(call: str, model: str | None, time: int | None, *tokens: int | None) -> ModelCall:
+    """Counts are held to what a follower accepts, or one odd line would stop it for good."""
+    input_, output, cache_read, cache_write = (min(max(0, n or 0), MOST_TOKENS) for n in tokens)
+    return ModelCall(
+        call=sha256(call.encode()).hexdigest()[:20],
+        model=model,
+        time=from_milliseconds(time),
+        input=input_,
+        output=output,
+        cache_read=cache_read,
+        cache_write=cache_write,
+    )
 
 
 class _Digests(NamedTuple):
@@ -52,13 +238,13 @@ class Feed:
             yield ChangePage(offer=Offer())
             return
         offer, backlogs = self._offer(peer, copyable, request)
-        caller.read.update(loan.name for loan in offer.loans if loan.erased)
+        caller.read.update(each.name for each in offer.loans if each.erased)
         yield ChangePage(offer=offer)
         for backlog in [] if request.offer_only else backlogs:
             for page in backlog.pages():
                 if not copyable.keys() <= self._history.viewer(Peer(peer)).copyable:
                     raise GrantWithdrawn
-                caller.read.add(backlog.loan.name)
+                caller.read.add(backlog.offered.name)
                 yield page
 
     def _offer(
@@ -78,7 +264,7 @@ class Feed:
             ]
             offer = Offer(
                 terms=self._digests(peer, copyable).terms,
-                loans=[backlog.loan for backlog in backlogs],
+                loans=[backlog.offered for backlog in backlogs],
                 more=any(backlog.pending for backlog in backlogs),
             )
         return offer, backlogs

@@ -5,8 +5,10 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from typing import Any
 
 from memspace.node.mesh.wire.protocol import METHODS
 
@@ -20,6 +22,9 @@ STANDING_CALLS = 8
 WORKED_ON = 4
 """The other open calls wait their turn, so that a busy peer is no heavier than this many."""
 LONGEST_WAIT_SECONDS = 15.0
+MOST_CALLS = 8192
+"""Of all peers, and a last resort. It is each peer's own limit that keeps room for the others."""
+POOL_SECONDS = 30.0
 
 _STANDING = (METHODS["Pair"].path, "/grpc.health.v1.Health/Watch")
 _STREAMS = {method.path for method in METHODS.values() if method.reply_streams}
@@ -126,3 +131,36 @@ class _Turns:
         while self._free and self._waiting:
             self._free -= 1
             self._waiting.popleft().set()
+
+
+class CallThreads(ThreadPoolExecutor):
+    """A thread for every open call, so that no call queues behind another peer's.
+
+    A pool's threads never end, nor do their database connections, so each pool is soon retired.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._pool: ThreadPoolExecutor | None = None
+        self._retirers: list[threading.Thread] = []
+        self._closing = threading.Event()
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        with self._lock:
+            if self._pool is None:
+                self._pool = ThreadPoolExecutor(MOST_CALLS, "call")
+                retirer = threading.Thread(target=self._retire, args=(self._pool,), daemon=True)
+                retirer.start()
+                self._retirers = [*filter(threading.Thread.is_alive, self._retirers), retirer]
+            return self._pool.submit(fn, *args, **kwargs)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._closing.set()
+        for retirer in self._retirers if wait else ():
+            retirer.join()
+
+    def _retire(self, pool: ThreadPoolExecutor) -> None:
+        self._closing.wait(POOL_SECONDS)
+        with self._lock:
+            self._pool = None
+        pool.shutdown()

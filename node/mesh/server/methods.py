@@ -5,7 +5,6 @@ To add a method, declare it in the .proto, and give it a function and a line in 
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from typing import Any
 
 from google.protobuf.message import Message
@@ -13,27 +12,15 @@ from google.protobuf.message import Message
 from memspace.node.local.history import LocalHistory
 from memspace.node.local.reach import LocalReach
 from memspace.node.mesh.devices.state import MeshState
-from memspace.node.mesh.pairing.hosting import host
+from memspace.node.mesh.pairing.handshake import host
 from memspace.node.mesh.server.boundary import AuthorisedCall
 from memspace.node.mesh.server.feed import Feed
 from memspace.node.mesh.server.paging import pages
-from memspace.node.mesh.wire.convert import from_message, to_message
-from memspace.node.mesh.wire.protocol import Malformed, Method
+from memspace.node.mesh.wire.protocol import Malformed, Method, from_message, to_message
 from memspace.node.mesh.wire.requests import ChangesRequest, PairStep
+from memspace.origin import reach
 from memspace.origin.errors import BadInput
-from memspace.origin.reach import (
-    Fetch,
-    ListRequest,
-    ListSessions,
-    Page,
-    R,
-    Reach,
-    Recall,
-    Reply,
-    Request,
-    Search,
-    Usage,
-)
+from memspace.origin.reach import Fetch, ListRequest, Page, R, Reach, Reply, Request
 
 _LONGEST_WORK_SECONDS = 5.0
 _RETURN_TRIP_SECONDS = 0.3
@@ -49,14 +36,14 @@ class Service:
         self._feed = Feed(state, history)
         self.handlers: dict[str, tuple[type, Callable[[AuthorisedCall, Any], Any]]] = {
             "ListWorkspaces": (ListRequest, self._ask),
-            "Search": (Search, self._ask),
-            "ListSessions": (ListSessions, self._ask),
-            "Usage": (Usage, self._ask),
-            "Recall": (Recall, self._ask),
+            "Search": (reach.Search, self._ask),
+            "ListSessions": (reach.ListSessions, self._ask),
+            "Usage": (reach.Usage, self._ask),
+            "Recall": (reach.Recall, self._ask),
             "Fetch": (Fetch, self._fetch),
             "Changes": (ChangesRequest, self._feed.changes),
             "Peek": (ListRequest, self._feed.peek),
-            "Pair": (PairStep, partial(host, state)),
+            "Pair": (PairStep, self._pair),
         }
 
     def respond(
@@ -81,6 +68,9 @@ class Service:
 
     def _fetch(self, caller: AuthorisedCall, request: Fetch) -> Iterable[Page]:
         return pages(self._reach(caller), request, caller.call.deadline)
+
+    def _pair(self, caller: AuthorisedCall, steps: Iterator[PairStep]) -> Iterator[PairStep]:
+        return host(self._state, steps, caller.call.deadline, caller.call.node_address)
 
     def _reach(self, caller: AuthorisedCall) -> Reach:
         return LocalReach(self._history, self._state.name, caller.viewer, caller.read)

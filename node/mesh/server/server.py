@@ -1,27 +1,56 @@
-"""The node's one port: mutual TLS, then the door, then the methods."""
+"""The node's one port: mutual TLS, then the boundary in front of every method, then the methods."""
 
 import errno
+import logging
 import socket
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from ipaddress import IPv6Address, ip_address
 from typing import Any
+from urllib.parse import unquote
 
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError, Message
 
 from memspace.node.local.history import LocalHistory
-from memspace.node.mesh.devices.address import Address
 from memspace.node.mesh.devices.certificates import guest_identity
+from memspace.node.mesh.devices.identity import fingerprint_of
 from memspace.node.mesh.devices.state import MeshState
-from memspace.node.mesh.server.boundary import Boundary
-from memspace.node.mesh.server.interceptor import AdmittedContext, Interceptor
+from memspace.node.mesh.server.boundary import AuthorisedCall, Boundary, Call, GrantWithdrawn
+from memspace.node.mesh.server.limits import MOST_CALLS, CallThreads, Limits, OverLimit
 from memspace.node.mesh.server.methods import Service
-from memspace.node.mesh.server.threads import CallThreads
-from memspace.node.mesh.wire.protocol import METHODS, SERVICE, Method
-from memspace.node.mesh.wire.transport import SERVER_OPTIONS, grpc
-from memspace.origin.errors import MemspaceError
+from memspace.node.mesh.transports.direct import SERVER_OPTIONS, grpc
+from memspace.node.mesh.wire.protocol import (
+    METHODS,
+    PORT_KEY,
+    SERVICE,
+    VERSION,
+    VERSION_KEY,
+    Malformed,
+    Method,
+)
+from memspace.node.system.address import Address
+from memspace.origin.errors import BadInput, MemspaceError, Refused, place_of
 
-MOST_CALLS = 8192
-"""A last resort. It is each peer's own limit that keeps room for the others."""
+log = logging.getLogger(__name__)
+
 _GRACE_SECONDS = 0.5
+
+
+class _OtherVersion(Exception):
+    pass
+
+
+_STATUSES: dict[type[Exception], tuple[grpc.StatusCode, str]] = {
+    Refused: (grpc.StatusCode.PERMISSION_DENIED, "refused"),
+    GrantWithdrawn: (grpc.StatusCode.ABORTED, "a grant was withdrawn"),
+    OverLimit: (grpc.StatusCode.RESOURCE_EXHAUSTED, "over a limit"),
+    BadInput: (grpc.StatusCode.INVALID_ARGUMENT, "bad request"),
+    DecodeError: (grpc.StatusCode.INVALID_ARGUMENT, "bad request"),
+    _OtherVersion: (grpc.StatusCode.FAILED_PRECONDITION, "another version of the protocol"),
+    grpc.RpcError: (grpc.StatusCode.CANCELLED, "cancelled"),
+}
+"""All that a caller ever learns of a failure. An exception's own text may quote anything."""
 
 
 class Server:
@@ -84,8 +113,8 @@ class Server:
 
 
 def _handler(service: Service, method: Method) -> Any:
-    def respond(requests: Iterator[Message], context: AdmittedContext) -> Iterator[Message]:
-        return service.respond(method, context.admitted, requests)
+    def respond(requests: Iterator[Message], context: Any) -> Iterator[Message]:
+        return service.respond(method, context.caller, requests)
 
     return grpc.stream_stream_rpc_method_handler(respond, method.request.FromString)
 
@@ -103,3 +132,82 @@ def _try_binding(listen: Address) -> None:
 
 def _cannot_listen(listen: Address, reason: str) -> MemspaceError:
     return MemspaceError(f"Cannot listen on {listen}: {reason}. Choose another with --listen.")
+
+
+class Interceptor(grpc.ServerInterceptor):
+    def __init__(self, boundary: Boundary, own_port: Callable[[], int]) -> None:
+        self._boundary = boundary
+        self._own_port = own_port
+        self._limits = Limits()
+
+    def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
+        """Every method is served as a stream of bytes both ways, which is the same on the wire.
+
+        So a stranger is turned away before a byte of its request is awaited or parsed.
+        """
+        handler, path = continuation(handler_call_details), handler_call_details.method
+        if handler is None:
+            return None
+
+        def guarded(requests: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
+            try:
+                call = self._call(path, context)
+                replies = self._boundary.serve(call, partial(_run, handler, requests, context))
+                yield from self._limits.serve(call.fingerprint, path, call.deadline, replies)
+                return
+            except Exception as error:
+                code, text = _status_for(error, path)
+            context.set_trailing_metadata(((VERSION_KEY, str(VERSION)),))
+            context.abort(code, text)
+
+        return grpc.stream_stream_rpc_method_handler(guarded)
+
+    def _call(self, path: str, context: grpc.ServicerContext) -> Call:
+        leaf: Any = next(iter(context.auth_context().get("x509_pem_cert", ())), None)
+        if leaf is None:
+            raise Refused
+        metadata: dict[str, Any] = dict(context.invocation_metadata())
+        if metadata.get(VERSION_KEY, str(VERSION)) != str(VERSION):
+            raise _OtherVersion
+        return Call(
+            path,
+            fingerprint_of(leaf.decode()),
+            time.monotonic() + context.time_remaining(),
+            self._node_address(context.peer(), metadata.get(PORT_KEY, "")),
+        )
+
+    def _node_address(self, remote_end: str, port: str) -> Address | None:
+        """The host is the connection's own, so that a peer cannot point us at a third machine."""
+        try:
+            host = ip_address(Address.parse(unquote(remote_end.partition(":")[2])).host)
+            number = int(port)
+        except ValueError:
+            return None
+        if isinstance(host, IPv6Address):
+            host = host.ipv4_mapped or host
+        through_tunnel = host.is_loopback and number == self._own_port()
+        return Address(str(host), number) if 0 < number < 65536 and not through_tunnel else None
+
+
+def _run(
+    handler: Any, data: Iterator[bytes], context: Any, caller: AuthorisedCall
+) -> Iterable[Message]:
+    context.caller = caller
+    behaviour = (
+        handler.unary_unary or handler.unary_stream or handler.stream_unary or handler.stream_stream
+    )
+    requests = map(handler.request_deserializer, data)
+    request = requests if handler.request_streaming else next(requests, None)
+    if request is None:
+        raise BadInput
+    result: Any = behaviour(request, context)
+    replies: Iterable[Message] = result if handler.response_streaming else [result]
+    return replies
+
+
+def _status_for(error: Exception, path: str) -> tuple[grpc.StatusCode, str]:
+    for kind, status in _STATUSES.items():
+        if isinstance(error, kind):
+            return status
+    log.error("%s failed: %s", path, error if isinstance(error, Malformed) else place_of(error))
+    return grpc.StatusCode.INTERNAL, "failed"

@@ -3,9 +3,8 @@
 The walk goes by descriptor, so a field that is added later is covered without anyone remembering.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple
 
 from google.protobuf.message import Message
 
@@ -16,69 +15,41 @@ from memspace.privacy.spans import mask
 from memspace.proto import memspace_pb2 as wire
 
 
-class _Text(NamedTuple):
-    value: str
-    holder: Any
-    """A message, or a repeated field."""
-    place: str | int
-
-
-_Visit = Callable[[Any, str | int, Any, list[_Text]], None]
-
-
 def redacted_bytes(message: Message, redactor: Redactor) -> bytes:
     """Masks the message in place. If anything here raises, there is nothing to send."""
     message.DiscardUnknownFields()
-    texts: list[_Text] = []
-    _walk(None, "", message, texts)
-    distinct = list({text.value: None for text in texts})
+    texts = list(_texts(message))
+    distinct = list({value: None for *_, value in texts})
     safe = {
         value: hide_home(mask(value, spans) if spans else value)
         for value, spans in zip(distinct, redactor.find_each(distinct), strict=True)
     }
-    for value, holder, place in texts:
-        if safe[value] == value:
-            continue
-        if isinstance(place, int):
-            holder[place] = safe[value]
-        else:
-            setattr(holder, place, safe[value])
+    for holder, field, index, value in texts:
+        if safe[value] != value and field.is_repeated:
+            getattr(holder, field.name)[index] = safe[value]
+        elif safe[value] != value:
+            setattr(holder, field.name, safe[value])
     return message.SerializeToString()
 
 
-def _walk(_holder: Any, _place: str | int, message: Any, texts: list[_Text]) -> None:
+def _texts(message: Message) -> Iterator[tuple[Message, Descriptor, int, str]]:
+    """Each free text, with its place. The other strings must fit their forms."""
     for field, value in message.ListFields():
-        visit = _visit_for(field)
-        if visit is None:
+        if not _may_hold_text(field):
             continue
-        if field.is_repeated:
-            for index, item in enumerate(value):
-                visit(value, index, item, texts)
-        else:
-            visit(message, field.name, value, texts)
-
-
-def _collect(holder: Any, place: str | int, value: str, texts: list[_Text]) -> None:
-    texts.append(_Text(value, holder, place))
+        for index, item in enumerate(value if field.is_repeated else (value,)):
+            if not isinstance(item, str):
+                yield from _texts(item)
+            elif (fits := grammar_of(field)) is None:
+                yield message, field, index, item
+            elif not fits(item):
+                raise Malformed(f"{field.full_name} does not fit its form")
 
 
 @cache
-def _visit_for(field: Descriptor) -> _Visit | None:
-    """None for a field that can hold no text."""
+def _may_hold_text(field: Descriptor) -> bool:
     if field.type == field.TYPE_BYTES and form_of(field) != wire.HANDSHAKE:
         raise Malformed(f"{field.full_name} is bytes, which cannot be redacted")
-    if field.message_type is not None:
-        if field.message_type.GetOptions().map_entry:
-            raise Malformed(f"{field.full_name} is a map, whose keys cannot be redacted")
-        return _walk
-    if field.type != field.TYPE_STRING:
-        return None
-    fits = grammar_of(field)
-    if fits is None:
-        return _collect
-
-    def check(_holder: Any, _place: str | int, value: str, _texts: list[_Text]) -> None:
-        if not fits(value):
-            raise Malformed(f"{field.full_name} does not fit its form")
-
-    return check
+    if field.message_type is not None and field.message_type.GetOptions().map_entry:
+        raise Malformed(f"{field.full_name} is a map, whose keys cannot be redacted")
+    return field.message_type is not None or field.type == field.TYPE_STRING

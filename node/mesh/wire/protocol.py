@@ -1,19 +1,34 @@
-"""The .proto as Python sees it: its methods, and the forms that its fields are marked with."""
+"""The .proto as Python sees it: its methods, and its messages as domain values, field by field."""
 
 import re
 from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 from functools import cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from google.protobuf.message import Message
+import msgspec
+from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
+from memspace.node.system.protobuf_size import is_too_dense
 from memspace.origin import ref
+from memspace.origin.plain_text import plain
+from memspace.origin.ref import Ref
 from memspace.proto import memspace_pb2 as wire
 
 VERSION = 1
 VERSION_KEY = "memspace-protocol"
 PORT_KEY = "memspace-port"
+
+T = TypeVar("T")
+
+MOST_MESSAGES = 200_000
+"""Nested in one. A few bytes on the wire make an object of hundreds, so size is no bound."""
+
+_TIMESTAMP = "google.protobuf.Timestamp"
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LAST_SECOND = 200_000_000_000  # far enough from the year 9999 for any time zone
+_LARGEST = 2**63 - 1
 
 Descriptor: TypeAlias = Any
 """Protobuf has a class for each kind of descriptor in each of its implementations."""
@@ -69,3 +84,118 @@ def grammar_of(field: Descriptor) -> Callable[[str], object] | None:
     """The test that an identifier must pass; None for free text."""
     pattern = _GRAMMARS.get(form_of(field))
     return re.compile(pattern).fullmatch if pattern else None
+
+
+def to_message(value: object, message_type: type[Message]) -> Message:
+    return message_type(**_fields_of(value, message_type.DESCRIPTOR))
+
+
+def from_message(message: Message, domain_type: type[T]) -> T:
+    """Raises Malformed for what does not fit. Text is stripped of control codes."""
+    try:
+        return msgspec.convert(_Reader().read(message), domain_type, dec_hook=_parse_ref)
+    except (msgspec.ValidationError, ValueError):
+        raise Malformed(f"{message.DESCRIPTOR.full_name} has a value out of range") from None
+
+
+def parse(data: bytes, message_type: type[Message]) -> Message:
+    if is_too_dense(data, message_type.DESCRIPTOR, MOST_MESSAGES):
+        raise Malformed("too many nested messages")
+    try:
+        return message_type.FromString(data)
+    except DecodeError:
+        raise Malformed(f"not a {message_type.DESCRIPTOR.full_name}") from None
+
+
+def _fields_of(value: object, descriptor: Descriptor) -> dict[str, Any]:
+    return {
+        name: write(item)
+        for name, write in _writers(descriptor)
+        if (item := getattr(value, name)) is not None
+    }
+
+
+@cache
+def _writers(descriptor: Descriptor) -> list[tuple[str, Callable[[Any], Any]]]:
+    return [(field.name, _writer(field)) for field in descriptor.fields]
+
+
+def _writer(field: Descriptor) -> Callable[[Any], Any]:
+    write: Callable[[Any], Any]
+    if (nested := field.message_type) is not None:
+        write = _write_time if nested.full_name == _TIMESTAMP else lambda v: _fields_of(v, nested)
+    elif field.type == field.TYPE_STRING:
+        write = _write_text
+    elif field.type == field.TYPE_INT64 and not field.is_repeated:
+        write = _write_number
+    else:
+        return lambda value: value
+    return (lambda items: [write(item) for item in items]) if field.is_repeated else write
+
+
+def _write_text(value: str | Ref) -> str:
+    """Protobuf refuses half a surrogate pair, which a command line can hold."""
+    text = str(value)
+    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def _write_number(value: int) -> int:
+    return value if -_LARGEST <= value <= _LARGEST else _LARGEST * (1 if value > 0 else -1)
+
+
+def _write_time(time: datetime) -> dict[str, int]:
+    since = time - _EPOCH
+    return {"seconds": since.days * 86400 + since.seconds, "nanos": since.microseconds * 1000}
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._messages = 0
+
+    def read(self, message: Any) -> Any:
+        self._messages += 1
+        if self._messages > MOST_MESSAGES:
+            raise Malformed("too many nested messages")
+        if message.DESCRIPTOR.full_name == _TIMESTAMP:
+            seconds = min(max(message.seconds, 0), _LAST_SECOND)
+            return _EPOCH + timedelta(seconds=seconds, microseconds=message.nanos // 1000)
+        data = {}
+        for name, optional, repeated, read in _readers(message.DESCRIPTOR):
+            if not optional or message.HasField(name):
+                value = getattr(message, name)
+                if read is None:
+                    data[name] = value[:] if repeated else value
+                else:
+                    data[name] = [read(self, v) for v in value] if repeated else read(self, value)
+        return data
+
+
+_Read = Callable[[_Reader, Any], Any]
+
+
+@cache
+def _readers(descriptor: Descriptor) -> list[tuple[str, bool, bool, _Read | None]]:
+    return [(f.name, f.has_presence, f.is_repeated, _reader(f)) for f in descriptor.fields]
+
+
+def _reader(field: Descriptor) -> _Read | None:
+    if field.message_type is not None:
+        return _Reader.read
+    if field.type != field.TYPE_STRING:
+        return None
+    fits = grammar_of(field)
+    if fits is None:
+        return lambda _, text: plain(text)
+
+    def checked(_: _Reader, text: str) -> str:
+        if not fits(text):
+            raise Malformed(f"{field.full_name} does not fit its form")
+        return text
+
+    return checked
+
+
+def _parse_ref(wanted: type, text: str) -> Ref:
+    if wanted is not Ref:
+        raise NotImplementedError(f"{wanted.__name__} has no wire form")
+    return Ref.parse(text)

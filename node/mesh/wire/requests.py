@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from memspace.origin.record import Record
 from memspace.origin.ref import Ref
 
-MOST_LOANS = 5000
+MOST_OFFERED = 5000
 MOST_TOKENS = 10**12
 
 Tokens = Annotated[int, Meta(ge=0, le=MOST_TOKENS)]
@@ -42,7 +42,7 @@ class CopiedWorkspace(Struct, kw_only=True):
 
 class Offer(Struct, kw_only=True):
     terms: str | None = None
-    loans: Annotated[list[CopiedWorkspace], Meta(max_length=MOST_LOANS)] = []
+    loans: Annotated[list[CopiedWorkspace], Meta(max_length=MOST_OFFERED)] = []
     more: bool = False
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from memspace.node.copies import writer
+from memspace.node.copies import copy
 from support.copies import cached, files_holding, memory_of, rows_in_copy
 
 
@@ -32,7 +32,7 @@ def test_edits_are_cleaned_up_after_only_when_that_is_due(desk, laptop, memory, 
 
     assert cleanings_after_edit("bassoons") == cleanings_after_edit("oboes") == 0
     with monkeypatch.context() as later:
-        later.setattr(writer, "TRACES_SECONDS", 0)
+        later.setattr(copy, "TRACES_SECONDS", 0)
         assert cleanings_after_edit("tubas") == 1
     assert not files_holding(laptop, "xylophon")
     assert cleanings_after_edit("cellos") == 1

@@ -193,7 +193,7 @@ def test_work_in_other_workspaces_does_not_show_in_the_stream(desk, laptop, memo
     lease = shelf_of(laptop, desk).lease()
 
     def poll():
-        places = [Place(loan.workspace, loan.cursor) for loan in lease.loans]
+        places = [Place(each.workspace, each.cursor) for each in lease.workspaces]
         return mount.peek(soon()), *mount.changes(ChangesRequest(places=places), soon())
 
     before = poll()
@@ -218,7 +218,7 @@ def test_an_owner_restored_from_a_backup_starts_the_copy_over(desk, memory):
 
 def test_a_damaged_copy_is_no_answer_and_is_fetched_again(desk, laptop, memory):
     memory.pull()
-    (shelf_of(laptop, desk).folder / "archive.db").write_bytes(b"not a database" * 999)
+    (shelf_of(laptop, desk).path / "archive.db").write_bytes(b"not a database" * 999)
     with cut_off():
         assert "cannot be read" in memory.search().devices[1].note
     memory.pull()

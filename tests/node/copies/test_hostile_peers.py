@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from memspace.node.copies import pulling, validating
+from memspace.node.copies import pulling
 from memspace.node.mesh.calls import stub
-from memspace.node.mesh.devices.address import Address
 from memspace.node.mesh.server.boundary import Boundary
+from memspace.node.system.address import Address
 from memspace.node.system.database import StorageError
 from memspace.proto import memspace_pb2 as wire
 from support.copies import cached, cut_off, shelf_of
@@ -18,22 +18,22 @@ from support.nodes import pair
 
 ESCAPES = "\x1b]0;owned\x07\x1b[2J"
 REF = "desk/orders:claude/k3f9a2xq7m/1"
-LOAN = {"workspace": "w1", "name": "orders", "project": "orders", "cursor": "00"}
+OFFERED = {"workspace": "w1", "name": "orders", "project": "orders", "cursor": "00"}
 RECORD = {"ref": REF, "identity": "a1", "source": "claude", "status": "success"}
 PLACE = {"workspace": "w1", "cursor": "01"}
 
 
 def offer(*loans):
-    return wire.ChangePage(offer={"terms": "t", "more": True, "loans": loans or [LOAN]})
+    return wire.ChangePage(offer={"terms": "t", "more": True, "loans": loans or [OFFERED]})
 
 
-def page(record=(), annex=(), **fields):
+def page(record=(), extras=(), **fields):
     record = (
         RECORD
         | {"title": "planted", "parts": [{"kind": "prompt", "text": "quokka"}]}
         | dict(record)
     )
-    whole = {"records": [record], "annexes": [{"record": "a1"} | dict(annex)], "place": PLACE}
+    whole = {"records": [record], "annexes": [{"record": "a1"} | dict(extras)], "place": PLACE}
     return wire.ChangePage(**whole | fields)
 
 
@@ -65,19 +65,19 @@ NONSENSE = [
     [],
     [b"\xff\x00garbage"],
     [page()],
-    [offer(LOAN, LOAN)],
-    [offer(LOAN | {"workspace": "../../escape"})],
-    [offer(LOAN | {"name": "../escape"})],
-    [offer(LOAN | {"name": ESCAPES})],
+    [offer(OFFERED, OFFERED)],
+    [offer(OFFERED | {"workspace": "../../escape"})],
+    [offer(OFFERED | {"name": "../escape"})],
+    [offer(OFFERED | {"name": ESCAPES})],
     [offer(), b"\xff\x00garbage"],
     [offer(), offer()],
     [offer(), wire.ChangePage()],
     [offer(), page(place=None)],
     [offer(), page(place=PLACE | {"workspace": "w2"})],
     [offer(), page(annexes=[])],
-    [offer(), page(annex={"touched": ["w2"]})],
-    [offer(), page(annex={"aliases": [REF[:-2]]})],
-    [offer(), page(annex={"usage": [{"call": "c", "input": 2**62}]})],
+    [offer(), page(extras={"touched": ["w2"]})],
+    [offer(), page(extras={"aliases": [REF[:-2]]})],
+    [offer(), page(extras={"usage": [{"call": "c", "input": 2**62}]})],
     [offer(), page({"ref": REF[:-2]})],
     [offer(), page({"source": "codex"})],
     [offer(), page({"secrets": 2**62})],
@@ -87,7 +87,7 @@ NONSENSE = [
 
 
 def test_nonsense_in_the_change_stream_stores_nothing(rogue, memory, monkeypatch):
-    monkeypatch.setattr(validating, "MOST_HELD", 20_000)
+    monkeypatch.setattr(pulling, "MOST_HELD", 20_000)
     monkeypatch.setattr("memspace.client.api.copies._TRIES", 1)
     for rogue.replies in NONSENSE:
         assert states(memory.pull()) == {"desk": "live", "rogue": "unreachable"}, rogue.replies
@@ -99,8 +99,8 @@ def test_nonsense_in_the_change_stream_stores_nothing(rogue, memory, monkeypatch
 def test_a_copy_is_cleaned_and_attributed_to_the_key_that_sent_it(rogue, desk, laptop, memory):
     dirty = {"title": f"a\n{ESCAPES}b", "parts": [{"kind": "prompt", "text": f"{ESCAPES}emu"}]}
     theirs = desk.history.workspace("orders").id
-    loan = LOAN | {"workspace": theirs, "project": f"{ESCAPES}p\nq"}
-    rogue.replies = [offer(loan), page(dirty, place=PLACE | {"workspace": theirs})]
+    offered = OFFERED | {"workspace": theirs, "project": f"{ESCAPES}p\nq"}
+    rogue.replies = [offer(offered), page(dirty, place=PLACE | {"workspace": theirs})]
     memory.pull()
     with cut_off():
         (hit,) = memory.search("emu").hits
@@ -115,18 +115,18 @@ def test_a_bad_answer_to_a_search_spoils_only_itself(rogue, memory, monkeypatch)
     monkeypatch.setattr(stub, "LARGEST_ANSWER", 50_000)
     hit = {"ref": REF, "origin": "desk/orders", "source": "claude", "status": "success"}
 
-    def ballot(**fields):
+    def search_reply(**fields):
         return wire.SearchReply(statistics={}, candidates=[{"hit": hit | fields, "identity": "a1"}])
 
     for rogue.replies in (
         [],
         [b"\xffgarbage"],
-        [ballot(snippet="x" * 60_000)],
-        [ballot(ref="\x1b")],
+        [search_reply(snippet="x" * 60_000)],
+        [search_reply(ref="\x1b")],
     ):
         answer = memory.search("quokka")
         assert states(answer) == {"desk": "live", "rogue": "unreachable"} and len(answer.hits) == 2
-    rogue.replies = [ballot(title=f"{ESCAPES}hello")]
+    rogue.replies = [search_reply(title=f"{ESCAPES}hello")]
     last = memory.search("quokka").hits[-1]
     assert (last.origin, last.title) == ("rogue/orders", "hello")
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from msgspec.structs import replace
 
-from memspace.node.copies import folder as shelves
-from memspace.node.copies import refreshing
+from memspace.node.copies import folder as folders
+from memspace.node.copies import pulling
 from support.copies import cached, files_holding, shelf_of
 from support.nodes import eventually
 
@@ -21,7 +21,7 @@ def later(monkeypatch):
             def now(cls, tz=None):
                 return datetime.now(tz) + timedelta(**delta)
 
-        monkeypatch.setattr(shelves, "datetime", Clock)
+        monkeypatch.setattr(folders, "datetime", Clock)
 
     return move
 
@@ -31,7 +31,7 @@ def test_being_refused_deletes_the_copy(desk, laptop, memory, call):
     memory.pull()
     desk.devices.remove("laptop")
     assert getattr(memory, call)().devices[-1].state == "refused"
-    assert not shelf_of(laptop, desk).folder.exists()
+    assert not shelf_of(laptop, desk).path.exists()
 
 
 @pytest.mark.parametrize("call", ["pull", "search"])
@@ -39,13 +39,13 @@ def test_losing_every_grant_deletes_the_copy(desk, laptop, memory, call):
     memory.pull()
     desk.devices.share_all("laptop")
     getattr(memory, call)()
-    assert not shelf_of(laptop, desk).folder.exists()
+    assert not shelf_of(laptop, desk).path.exists()
 
 
 def test_removing_the_owner_deletes_the_copy(desk, laptop, memory):
     memory.pull()
     memory.devices.remove("desk")
-    assert not shelf_of(laptop, desk).folder.exists()
+    assert not shelf_of(laptop, desk).path.exists()
 
 
 def test_a_grant_expires_with_no_contact(desk, laptop, memory, later):
@@ -66,25 +66,25 @@ def test_a_grant_expires_with_no_contact(desk, laptop, memory, later):
 
 def test_ninety_days_without_contact_end_it_and_a_search_is_contact(desk, laptop, memory, later):
     memory.pull()
-    shelf = shelf_of(laptop, desk)
-    shelf.sign(replace(shelf.lease(), contact=datetime.now(UTC) - timedelta(days=80)))
+    folder = shelf_of(laptop, desk)
+    folder.write_lease(replace(folder.lease(), contact=datetime.now(UTC) - timedelta(days=80)))
     memory.search()
     later(days=89)
     assert len(cached(memory)) == 2
     later(days=91)
-    assert not cached(memory) and not shelf.folder.exists()
+    assert not cached(memory) and not folder.path.exists()
 
 
 def test_a_node_keeps_its_copies_by_itself(desk, laptop, memory, monkeypatch, later):
-    monkeypatch.setattr(refreshing, "POLL_SECONDS", 0.05)
-    monkeypatch.setattr(refreshing, "_SECONDS_PER_PEER", 0)
-    shelf, stray = shelf_of(laptop, desk), laptop.home.path / "copies" / ("0" * 64)
+    monkeypatch.setattr(pulling, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(pulling, "_SECONDS_PER_PEER", 0)
+    folder, stray = shelf_of(laptop, desk), laptop.home.path / "copies" / ("0" * 64)
     stray.mkdir(parents=True)
     laptop.serve()
-    eventually(lambda: shelf.lease() and not stray.exists())
+    eventually(lambda: folder.lease() and not stray.exists())
     desk.transcript("new").prompt("a pangolin").save()
     desk.sync()
-    eventually(lambda: len(shelf.lease().loans) == 3 and shelf.lease().finished)
+    eventually(lambda: len(folder.lease().workspaces) == 3 and folder.lease().finished)
 
     desk.transcript("new").prompt("an okapi").save()
     desk.sync()
@@ -93,4 +93,4 @@ def test_a_node_keeps_its_copies_by_itself(desk, laptop, memory, monkeypatch, la
 
     desk.stop()
     later(days=91)
-    eventually(lambda: not shelf.folder.exists())
+    eventually(lambda: not folder.path.exists())

@@ -6,15 +6,16 @@ from contextlib import closing
 
 import pytest
 
-from memspace.node.mesh.calls import outages as module
-from memspace.node.mesh.calls.outages import SHORTEST_WAIT_SECONDS, Outages, Silent
+from memspace.node.mesh.devices import peers
+from memspace.node.mesh.devices.peers import SHORTEST_WAIT_SECONDS
 from memspace.node.mesh.transports.direct import Channel
 from memspace.origin import registry
+from memspace.origin.errors import Silent
 
 
 @pytest.fixture
-def silences(laptop):
-    return Outages(laptop.state.database)
+def outages(laptop):
+    return laptop.state.peers.outages
 
 
 @pytest.fixture
@@ -45,24 +46,24 @@ def test_a_silent_device_is_only_pinged_until_it_is_back(desk, memory, monkeypat
     assert calls == ["Search", "Check", "Check"]
 
     desk.serve(port)
-    monkeypatch.setattr(module, "SHORTEST_WAIT_SECONDS", 1.2)  # for a busy machine
+    monkeypatch.setattr(peers, "SHORTEST_WAIT_SECONDS", 1.2)  # for a busy machine
     assert [memory.search().devices[1].state for _ in range(2)] == ["live", "live"]
     assert calls[3:] == ["Check", "Search", "Search"]
 
 
-def test_the_whole_deadline_is_given_now_and_then(silences, peer, monkeypatch):
+def test_the_whole_deadline_is_given_now_and_then(outages, peer, monkeypatch):
     start, full_tries = time.time(), []
     for second in range(0, 2000, 10):
         monkeypatch.setattr(time, "time", lambda second=second: start + second)
-        if silences.short_wait(peer) is None:
+        if outages.short_wait(peer) is None:
             full_tries.append(second)
-            silences.begin(peer, Silent("no answer"))
+            outages.begin(peer, Silent("no answer"))
     assert full_tries == [0, 30, 60, 120, 240, 480, 960, 1560]
 
 
-def test_a_slow_link_earns_a_longer_wait(silences, peer):
-    silences.begin(peer, Silent("no answer"))
-    silences.note_pace(peer, 0.6)
-    assert 0.6 < silences.short_wait(peer) < registry.DEADLINE_SECONDS
-    silences.note_pace(peer, 0.01)
-    assert silences.short_wait(peer) == SHORTEST_WAIT_SECONDS
+def test_a_slow_link_earns_a_longer_wait(outages, peer):
+    outages.begin(peer, Silent("no answer"))
+    outages.note_latency(peer, 0.6)
+    assert 0.6 < outages.short_wait(peer) < registry.DEADLINE_SECONDS
+    outages.note_latency(peer, 0.01)
+    assert outages.short_wait(peer) == SHORTEST_WAIT_SECONDS

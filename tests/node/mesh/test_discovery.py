@@ -5,14 +5,13 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from memspace.node.mesh.devices.address import Address
-from memspace.node.mesh.devices.window import NobodyNearby, PairingFailed
+from memspace.node.mesh.devices.state import NobodyNearby, PairingFailed
 from memspace.node.mesh.discovery import lookup
-from memspace.node.mesh.discovery.interfaces import links
-from memspace.node.mesh.discovery.lookup import find_again, follow, may_look_for
-from memspace.node.mesh.discovery.mdns import Announcement, Mdns
-from memspace.node.mesh.discovery.presence import announcing
+from memspace.node.mesh.discovery.lookup import announce, find_again, follow, may_look_for
+from memspace.node.mesh.discovery.mdns import Announcement, Mdns, links
 from memspace.node.mesh.pairing import joining
+from memspace.node.service.daemon import _repeated, in_background
+from memspace.node.system.address import Address
 from memspace.origin.reach import ListRequest
 from support.nodes import PATIENCE, eventually, soon
 
@@ -26,6 +25,11 @@ def key(machine):
 def on_loopback(machine):
     machine.state.remember_node(LOOPBACK, discovery=True)
     return machine
+
+
+def announcing(state, address):
+    state.remember_node(address, discovery=True)
+    return in_background(_repeated("announce", lambda: announce(state, address)))
 
 
 def heard(listener, machine):

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memspace.node.mesh.devices.address import Address
-from memspace.node.mesh.devices.window import PairingFailed
-from memspace.node.mesh.pairing import codes, invite
-from memspace.node.mesh.pairing.invite import Invite, looks_like_invite
+from memspace.node.mesh.devices.state import PairingFailed
+from memspace.node.mesh.pairing import codes
+from memspace.node.mesh.pairing.codes import Invite, looks_like_invite
+from memspace.node.system.address import Address
 from memspace.origin.errors import BadInput
 
 PLACES = ["192.168.1.20", "[fd00::20]:9", "desk.example:65535", "[fe80::1%eth0]"]
@@ -35,7 +35,7 @@ def test_any_slip_is_reported_as_damage():
 @given(st.binary(max_size=80))
 def test_nonsense_with_a_good_checksum_is_damage_too(body):
     with pytest.raises(BadInput, match="damaged"):
-        Invite.parse(invite._wrap(b"\x01" + body))
+        Invite.parse(codes._wrap(b"\x01" + body))
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_its_addresses_are_checked(addresses):
 
 def test_a_newer_format_asks_for_an_upgrade():
     with pytest.raises(BadInput, match="Upgrade memspace here"):
-        Invite.parse(invite._wrap(b"\x02anything"))
+        Invite.parse(codes._wrap(b"\x02anything"))
 
 
 def test_no_code_looks_like_an_invite():

@@ -8,7 +8,7 @@ import pytest
 
 from memspace.node.local.reach import LocalReach
 from memspace.node.mesh.devices.certificates import accept
-from memspace.node.mesh.server import limits, threads
+from memspace.node.mesh.server import limits
 from memspace.node.mesh.server.limits import Limits, OverLimit
 from memspace.node.mesh.transports.direct import Channel
 from memspace.node.mesh.wire.protocol import METHODS, Method
@@ -112,21 +112,21 @@ def test_a_reader_that_stalls_holds_no_turn():
 
 
 def test_threads_come_with_calls_and_go_when_idle(monkeypatch):
-    monkeypatch.setattr(threads, "LIFE_SECONDS", 0.01)
+    monkeypatch.setattr(limits, "POOL_SECONDS", 0.01)
     together = threading.Barrier(40)
 
     def meet():
         together.wait(PATIENCE)
         return threading.current_thread()
 
-    with threads.CallThreads() as pool:
+    with limits.CallThreads() as pool:
         used = [call.result() for call in [pool.submit(meet) for _ in range(40)]]
         eventually(lambda: not any(thread.is_alive() for thread in used))
         assert isinstance(pool.submit(int, "x").exception(), ValueError)
 
 
 def test_steady_calls_do_not_keep_a_thread_for_good(monkeypatch):
-    monkeypatch.setattr(threads, "LIFE_SECONDS", 0.2)
-    with threads.CallThreads() as pool:
+    monkeypatch.setattr(limits, "POOL_SECONDS", 0.2)
+    with limits.CallThreads() as pool:
         first = pool.submit(threading.current_thread).result()
         eventually(lambda: pool.submit(int).result() == 0 and not first.is_alive())

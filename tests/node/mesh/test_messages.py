@@ -6,7 +6,7 @@ from google.protobuf import any_pb2, struct_pb2, wrappers_pb2
 from google.protobuf.message_factory import GetMessageClass
 
 from memspace.node.mesh.server.methods import Service
-from memspace.node.mesh.wire import convert, requests
+from memspace.node.mesh.wire import protocol, requests
 from memspace.node.mesh.wire.outgoing import redacted_bytes
 from memspace.node.mesh.wire.protocol import METHODS, Malformed, form_of
 from memspace.origin import answer, notes, origin, query, reach, recall, record
@@ -63,7 +63,7 @@ def test_no_string_field_lets_a_secret_out(field):
             redacted_bytes(message, Redactor())
         assert github_token() not in str(fault.value)
         with pytest.raises(Malformed):
-            convert.from_message(message, domain_type(field.containing_type.name))
+            protocol.from_message(message, domain_type(field.containing_type.name))
 
 
 def test_the_walk_reaches_nested_texts_and_hides_the_home_folder(home):
@@ -88,17 +88,17 @@ def test_a_message_that_it_has_never_seen_is_covered_too():
 
 def test_awkward_values_cross():
     def crossed(value, message_type):
-        return convert.from_message(convert.to_message(value, message_type), type(value))
+        return protocol.from_message(protocol.to_message(value, message_type), type(value))
 
     assert crossed(Query(text="cut \ud83d 数据库"), wire.Query).text == "cut ? 数据库"
     fetch = Fetch(ref=Ref.parse("claude/k3f9a2xq7m/4"), context=10**30, limit=0)
     assert crossed(fetch, wire.FetchRequest) == msgspec.structs.replace(fetch, context=2**63 - 1)
     for seconds in (-(2**62), 2**62):
         message = wire.Workspace(id="a1", name="a", last={"seconds": seconds, "nanos": -1})
-        assert "last" in convert.from_message(message, origin.Workspace).describe()
+        assert "last" in protocol.from_message(message, origin.Workspace).describe()
 
 
 def test_a_flood_of_small_messages_is_turned_down(monkeypatch):
-    monkeypatch.setattr(convert, "MOST_MESSAGES", 10)
+    monkeypatch.setattr(protocol, "MOST_MESSAGES", 10)
     with pytest.raises(Malformed, match="too many"):
-        convert.from_message(wire.Statistics(terms=[{}] * 10), reach.Statistics)
+        protocol.from_message(wire.Statistics(terms=[{}] * 10), reach.Statistics)

@@ -11,10 +11,10 @@ from memspace.node.local.reach import LocalReach
 from memspace.node.mesh.calls import stub
 from memspace.node.mesh.calls.mount import Mount
 from memspace.node.mesh.calls.stub import Stub
-from memspace.node.mesh.devices.address import Address
 from memspace.node.mesh.server import paging
 from memspace.node.mesh.transports.direct import Channel
 from memspace.node.mesh.wire.protocol import HEALTH_CHECK
+from memspace.node.system.address import Address
 from memspace.origin.errors import BadInput, Unreachable
 from memspace.origin.query import Query
 from memspace.origin.reach import Fetch, ListRequest, ListSessions, Search
@@ -31,7 +31,7 @@ RECORD = {"ref": REF, "identity": "a1", "source": "claude", "status": "success"}
 
 
 class Scripted:
-    """A carrier that gives set replies, and keeps the requests."""
+    """A channel that gives set replies, and keeps the requests."""
 
     def __init__(self, *replies):
         self.replies = [r if isinstance(r, bytes) else r.SerializeToString() for r in replies]
@@ -48,10 +48,10 @@ class Scripted:
 @pytest.fixture
 def over(laptop):
     peers = laptop.state.peers
-    return lambda carrier: Mount(peers.named("desk"), peers, lambda _: Stub(carrier, Redactor()))
+    return lambda channel: Mount(peers.named("desk"), peers, lambda _: Stub(channel, Redactor()))
 
 
-def ballot(hit=None, candidate=None, **fields):
+def search_reply(hit=None, candidate=None, **fields):
     candidate = {"hit": HIT | (hit or {}), "identity": "a1"} | (candidate or {})
     return wire.SearchReply(**{"statistics": {}, "candidates": [candidate]} | fields)
 
@@ -59,7 +59,7 @@ def ballot(hit=None, candidate=None, **fields):
 def test_a_reply_is_cleaned_and_attributed_to_the_key_that_sent_it(over):
     spans = [{"start": 0, "end": 3}, {"start": 1, "end": 2}, {"start": 4, "end": 99}]
     hit = {"title": "a\nb\x1b]0;owned\x07", "snippet": "\x1b[2Jred text", "highlights": spans}
-    reply = over(Scripted(ballot(hit, note="x\n" * 999))).ask(Search(Query()), soon())
+    reply = over(Scripted(search_reply(hit, note="x\n" * 999))).ask(Search(Query()), soon())
     hit = reply.candidates[0].hit
     assert (str(hit.ref), hit.origin) == (REF.replace("third", "desk"), "desk/orders")
     assert (hit.title, hit.snippet) == ("a b", "red text")
@@ -72,13 +72,13 @@ def test_a_reply_is_cleaned_and_attributed_to_the_key_that_sent_it(over):
     [
         b"\xff\x00garbage",
         b"",
-        ballot({"ref": "\x1b[2J"}),
-        ballot({"ref": "claude/k3f9a2xq7m/1"}),
-        ballot({"status": "exploded"}),
-        ballot(candidate={"frequencies": [1, 2, 3]}),
-        ballot(statistics={"records": -1}),
-        ballot(origins=-4),
-        ballot({"snippet": "x" * 2000}),
+        search_reply({"ref": "\x1b[2J"}),
+        search_reply({"ref": "claude/k3f9a2xq7m/1"}),
+        search_reply({"status": "exploded"}),
+        search_reply(candidate={"frequencies": [1, 2, 3]}),
+        search_reply(statistics={"records": -1}),
+        search_reply(origins=-4),
+        search_reply({"snippet": "x" * 2000}),
     ],
     ids=range(9),
 )
@@ -98,20 +98,20 @@ def test_a_broken_stream_is_no_answer(over, pages):
 
 
 def test_requests_hold_no_secret_and_no_third_devices_name(over):
-    carrier = Scripted(ballot())
-    reply = over(carrier).ask(Search(Query(text=f"deploy {github_token()}")), soon())
-    assert wire.Question.FromString(carrier.requests[0]).query.text.split() == ["deploy"]
+    channel = Scripted(search_reply())
+    reply = over(channel).ask(Search(Query(text=f"deploy {github_token()}")), soon())
+    assert wire.Question.FromString(channel.requests[0]).query.text.split() == ["deploy"]
     assert "not sent" in reply.note
 
-    carrier = Scripted(wire.Listing())
+    channel = Scripted(wire.Listing())
     for query in (Query(text=github_token()), Query(regex=github_token())):
-        reply = over(carrier).ask(Search(query), soon())
+        reply = over(channel).ask(Search(query), soon())
         assert not reply.candidates and "not sent" in reply.note
-    assert carrier.requests == [b"", b""]
+    assert channel.requests == [b"", b""]
 
-    carrier = Scripted(wire.Page())
-    over(carrier).ask(Fetch(ref=Ref.parse(REF)), soon())
-    assert b"third" not in carrier.requests[0] and b"orders" not in carrier.requests[0]
+    channel = Scripted(wire.Page())
+    over(channel).ask(Fetch(ref=Ref.parse(REF)), soon())
+    assert b"third" not in channel.requests[0] and b"orders" not in channel.requests[0]
 
 
 def test_a_long_session_arrives_whole_in_pages(desk, laptop, monkeypatch):

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from memspace.node.mesh.devices import certificates
-from memspace.node.mesh.devices.window import TRIES, PairingFailed
+from memspace.node.mesh.devices.state import TRIES, PairingFailed
 from memspace.node.mesh.pairing import codes
 from memspace.node.mesh.pairing.handshake import Handshake
 from memspace.origin.errors import BadInput, MemspaceError, NotFound, Refused, Unreachable

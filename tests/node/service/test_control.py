@@ -14,7 +14,7 @@ import pytest
 
 from memspace.client import Memory
 from memspace.node.service import control as control_module
-from memspace.node.service import log_file
+from memspace.node.service import process
 from memspace.node.service.launch import node_variables
 from memspace.node.system.home import Home
 from memspace.node.system.locks import locked
@@ -112,10 +112,10 @@ def test_the_usual_home_is_not_named_since_that_would_move_its_config(monkeypatc
 
 
 def test_the_log_is_bounded_private_and_followed_across_files(control, monkeypatch):
-    monkeypatch.setattr(log_file, "LARGEST_FILE", 200)
-    monkeypatch.setattr(log_file, "_POLL_SECONDS", 0)
+    monkeypatch.setattr(process, "LARGEST_FILE", 200)
+    monkeypatch.setattr(process, "_POLL_SECONDS", 0)
     lines = [f"line {number:03}" for number in range(200)]
-    with closing(log_file.log_handler(control.home)) as handler:
+    with closing(process.log_handler(control.home)) as handler:
 
         def write(some):
             for line in some:

@@ -11,5 +11,5 @@ def test_memory_freed_between_what_is_kept_goes_back_to_the_system():
     blocks = [b"x" * 50_000 for _ in range(800)]
     del blocks[1::2]
     before = psutil.Process().memory_info().rss
-    daemon.trim()
+    list(daemon.trim())
     assert before - psutil.Process().memory_info().rss > 10_000_000

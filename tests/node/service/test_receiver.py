@@ -1,6 +1,8 @@
 import gzip
 import json
 import socket
+import subprocess
+import sys
 from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
@@ -14,16 +16,19 @@ from opentelemetry.sdk.logs.export import SimpleLogRecordProcessor
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
-from memspace.node.mesh.devices.address import Address
 from memspace.node.service import otlp
-from memspace.node.service.otlp import Receiver
 from memspace.node.sources.otel import spool
+from memspace.node.system.address import Address
 from memspace.node.system.config import ConfigError, load_settings
 from support.nodes import Network, eventually
 from support.otlp import exchange, execution, request, span, text
 
 HELLO = exchange([text("user", "where is the okapi")], text("assistant", "in the zoo"))
 BODY = json.dumps(request(span("chat", 1, HELLO))).encode()
+STARTED = (
+    b"POST /v1/traces HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+    b"Content-Length: 9\r\n\r\n{"
+)
 
 
 @pytest.fixture
@@ -32,11 +37,9 @@ def kept(memory):
 
 
 @pytest.fixture
-def port(kept, monkeypatch):
-    serve = Receiver.serve_forever
-    monkeypatch.setattr(Receiver, "serve_forever", lambda self: serve(self, 0.01))
-    with closing(Receiver(Address("127.0.0.1", 0), kept)) as receiver:
-        yield receiver.address.port
+def port(kept):
+    with otlp.receiving(Address("127.0.0.1", 0), kept) as address:
+        yield address.port
 
 
 def post(port, body=BODY, headers=None, path="/v1/traces", method="POST"):
@@ -120,6 +123,16 @@ def test_what_is_not_kept(port, kept, monkeypatch, status, options):
     assert post(port, **options) == status and kept.batches() == []
 
 
+@pytest.mark.parametrize("sent", [b"", b"POST /v1/tra", STARTED])
+def test_a_sender_that_stalls_is_let_go(port, kept, monkeypatch, sent):
+    monkeypatch.setattr(otlp, "_BODY_SECONDS", 0.05)
+    monkeypatch.setattr(otlp, "_IDLE_SECONDS", 0.5)
+    with socket.create_connection(("127.0.0.1", port), timeout=30) as stalled:
+        stalled.sendall(sent)
+        reply = b"".join(iter(lambda: stalled.recv(4096), b""))
+    assert (b" 408 " in reply) == (sent == STARTED) and kept.batches() == []
+
+
 def test_what_cannot_be_kept_is_not_acknowledged(port, kept, monkeypatch):
     monkeypatch.setattr(spool, "LARGEST_SPOOL", len(BODY))
     assert [post(port), post(port)] == [200, 503] and len(kept.batches()) == 1
@@ -145,3 +158,13 @@ def test_a_node_outlives_a_port_in_use_and_archives_what_it_receives(tmp_path):
         eventually(lambda: not spool.Spool(desk.home.path / "otel").batches())
         eventually(lambda: desk.json("search", "okapi")["hits"])
         assert desk.stop() == 0
+
+
+def test_a_node_loads_no_web_server_unless_it_is_to_receive():
+    script = (
+        "import sys, memspace.node.service.daemon as d;"
+        "with_node = d.serving(d.Home(), d.Address('127.0.0.1', 0), discovery=False);"
+        "with_node.__enter__(); with_node.__exit__(None, None, None);"
+        "print(*{'starlette', 'uvicorn'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], timeout=60).split() == []

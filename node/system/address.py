@@ -1,6 +1,7 @@
-"""Where a node can be dialled. An address is a hint: only a key says who answers there."""
+"""Where a node can be dialled, or listens. An address is a hint: only a key says who answers."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 from memspace.origin.errors import BadInput
@@ -42,3 +43,20 @@ class Address(NamedTuple):
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def is_loopback(text: str) -> bool:
+    """`text` is a host, with or without a port."""
+    with suppress(ValueError):
+        return Address.parse(text).is_loopback
+    return False
+
+
+def listening_address(text: str) -> Address:
+    if not is_loopback(text) or not text.strip().rpartition(":")[2].isdigit():
+        raise BadInput(
+            f"{text[:80]!r} is not a loopback address with a port, like 127.0.0.1:4318. "
+            "The receiver asks for no password, so it listens nowhere else."
+        )
+    address = Address.parse(text)
+    return address._replace(host="127.0.0.1") if address.host == "localhost" else address
