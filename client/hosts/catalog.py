@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,14 +14,14 @@ from memspace.origin.errors import BadInput
 class Server(NamedTuple):
     """Where and how a host lists its MCP servers."""
 
-    files: tuple[str, ...]
+    files: Sequence[str]
     """The first that exists is edited, else the first is made."""
     section: str = "mcpServers"
     defaults: Mapping[str, object] = {}
     variables: str = "env"
     one_list: bool = False
     """Whether `command` holds the arguments too."""
-    flags: tuple[str, ...] = ()
+    flags: Sequence[str] = ()
     """For `memspace mcp serve`."""
 
 
@@ -36,7 +36,7 @@ class Hook(NamedTuple):
     defaults: Mapping[str, object] = {"type": "command"}
     powershell: bool = False
     """Whether that is what runs it on Windows."""
-    reply: tuple[str, ...] = ()
+    reply: Sequence[str] = ()
     """The JSON keys that it takes context from. With none, it takes what is printed."""
     speaks_as: str = ""
     """The host that `--for` names, where two run the same file."""
@@ -48,11 +48,11 @@ class Host(NamedTuple):
 
     name: str
     title: str
-    overrides: tuple[str, ...]
+    overrides: Sequence[str]
     """The first whose variable is set is its folder."""
     server: Server
     hook: Hook | None
-    folders: tuple[str, ...] = ()
+    folders: Sequence[str] = ()
     """Without an override, the first that exists, else the first. By default `~/.NAME`."""
     program: str = ""
     """By default its name."""
@@ -83,97 +83,51 @@ _APPLICATIONS = {
     "darwin": "~/Library/Application Support",
     "win32": "${APPDATA:-~/AppData/Roaming}",
 }.get(sys.platform, _CONFIG)
-_SETTINGS_HOOK = Hook("settings.json", powershell=True, reply=(NESTED_REPLY,))
-_COPILOT_HOOK = Hook(
-    "hooks/memspace.json",
-    "sessionStart",
-    grouped=False,
+_VSCODE = [f"{_APPLICATIONS}/{app}/User" for app in ("Code", "Code - Insiders", "VSCodium")]
+_STDIO = {"type": "stdio"}
+_TRUST = "Codex runs a new or changed hook only once you trust it: type /hooks there."
+
+_SETTINGS = Server(["settings.json"])
+_CLAUDE = Server(["${CLAUDE_CONFIG_DIR:-~}/.claude.json"], defaults=_STDIO)
+_CODEX = Server(["config.toml"], "mcp_servers")
+_CURSOR = Server(["mcp.json"], defaults=_STDIO, flags=["--roots"])
+_COPILOT = Server(["mcp-config.json"], defaults={"type": "local", "tools": ["*"]})
+_OPENCODE = Server(
+    ["opencode.json", "opencode.jsonc"], "mcp", {"type": "local"}, "environment", one_list=True
+)
+
+_CODEX_HOOK = Hook("hooks.json", powershell=True, advice=_TRUST)
+_QWEN_HOOK = Hook("settings.json", reply=[NESTED_REPLY])
+_GEMINI_HOOK = Hook("settings.json", reply=[NESTED_REPLY], powershell=True)
+_UNGROUPED = Hook("hooks.json", "sessionStart", grouped=False, powershell=True)
+_CURSOR_HOOK = _UNGROUPED._replace(defaults={}, reply=["additional_context"])
+_COPILOT_HOOK = _UNGROUPED._replace(
+    file="hooks/memspace.json",
     command="powershell" if os.name == "nt" else "bash",
-    powershell=True,
-    reply=("additionalContext", NESTED_REPLY),  # one for the CLI, one for VS Code
+    reply=["additionalContext", NESTED_REPLY],  # one for the CLI, one for VS Code
     speaks_as="copilot",
 )
 
 _HOSTS = (
-    Host(
-        "claude",
-        "Claude Code",
-        overrides=("${CLAUDE_CONFIG_DIR}",),
-        server=Server(("${CLAUDE_CONFIG_DIR:-~}/.claude.json",), defaults={"type": "stdio"}),
-        hook=Hook("settings.json"),
-    ),
-    Host(
-        "codex",
-        "Codex",
-        overrides=("${CODEX_HOME}",),
-        server=Server(("config.toml",), "mcp_servers"),
-        hook=Hook(
-            "hooks.json",
-            powershell=True,
-            advice="Codex runs a new or changed hook only once you trust it: type /hooks there.",
-        ),
-    ),
-    Host(
-        "gemini",
-        "Gemini CLI",
-        overrides=("${GEMINI_CLI_HOME}/.gemini",),
-        server=Server(("settings.json",)),
-        hook=_SETTINGS_HOOK,
-    ),
-    Host(
-        "cursor",
-        "Cursor",
-        overrides=("${CURSOR_CONFIG_DIR}",),
-        server=Server(("mcp.json",), defaults={"type": "stdio"}, flags=("--roots",)),
-        hook=Hook(
-            "hooks.json",
-            "sessionStart",
-            grouped=False,
-            defaults={},
-            powershell=True,
-            reply=("additional_context",),
-        ),
-    ),
+    Host("claude", "Claude Code", ["${CLAUDE_CONFIG_DIR}"], _CLAUDE, Hook("settings.json")),
+    Host("codex", "Codex", ["${CODEX_HOME}"], _CODEX, _CODEX_HOOK),
+    Host("gemini", "Gemini CLI", ["${GEMINI_CLI_HOME}/.gemini"], _SETTINGS, _GEMINI_HOOK),
+    Host("cursor", "Cursor", ["${CURSOR_CONFIG_DIR}"], _CURSOR, _CURSOR_HOOK),
     Host(
         "vscode",
         "VS Code",
+        ["${VSCODE_PORTABLE}/user-data/User", "${VSCODE_APPDATA}/Code/User"],
+        Server(["mcp.json"], "servers", _STDIO, flags=["--roots"]),
+        _COPILOT_HOOK._replace(file="~/.copilot/hooks/memspace.json"),
+        folders=_VSCODE,
         program="code",
-        overrides=("${VSCODE_PORTABLE}/user-data/User", "${VSCODE_APPDATA}/Code/User"),
-        folders=tuple(
-            f"{_APPLICATIONS}/{app}/User" for app in ("Code", "Code - Insiders", "VSCodium")
-        ),
-        server=Server(("mcp.json",), "servers", {"type": "stdio"}, flags=("--roots",)),
-        hook=_COPILOT_HOOK._replace(file="~/.copilot/hooks/memspace.json"),
         skills="~/.copilot/skills",
     ),
     Host(
-        "opencode",
-        "OpenCode",
-        overrides=("${OPENCODE_CONFIG_DIR}",),
-        folders=(f"{_CONFIG}/opencode",),
-        server=Server(
-            ("opencode.json", "opencode.jsonc"),
-            "mcp",
-            {"type": "local"},
-            variables="environment",
-            one_list=True,
-        ),
-        hook=None,
+        "opencode", "OpenCode", ["${OPENCODE_CONFIG_DIR}"], _OPENCODE, None, [f"{_CONFIG}/opencode"]
     ),
-    Host(
-        "qwen",
-        "Qwen Code",
-        overrides=("${QWEN_HOME}",),
-        server=Server(("settings.json",)),
-        hook=_SETTINGS_HOOK._replace(powershell=False),
-    ),
-    Host(
-        "copilot",
-        "Copilot CLI",
-        overrides=("${COPILOT_HOME}",),
-        server=Server(("mcp-config.json",), defaults={"type": "local", "tools": ["*"]}),
-        hook=_COPILOT_HOOK,
-    ),
+    Host("qwen", "Qwen Code", ["${QWEN_HOME}"], _SETTINGS, _QWEN_HOOK),
+    Host("copilot", "Copilot CLI", ["${COPILOT_HOME}"], _COPILOT, _COPILOT_HOOK),
 )
 HOSTS = {host.name: host for host in _HOSTS}
 
@@ -189,7 +143,7 @@ def found_hosts() -> list[str]:
     return [host.name for host in _HOSTS if host.is_found()]
 
 
-def _paths(places: tuple[str, ...]) -> Iterator[Path]:
+def _paths(places: Sequence[str]) -> Iterator[Path]:
     for place in places:
         if expanded := expand_place(place, Path()):
             yield Path(os.path.expanduser(expanded)).absolute()

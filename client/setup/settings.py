@@ -11,41 +11,7 @@ from memspace.node.system.config import load_settings
 from memspace.node.system.home import Home, write_private
 from memspace.origin.errors import MemspaceError
 
-TEMPLATE = r"""# Settings of memspace. All are optional: remove a "# " to use an example.
-# Patterns are in RE2 syntax. `memspace config show` prints what is in effect.
-
-[exclude]
-## What is never archived. `memspace forget` erases what already is.
-# folders = ["~/clients/*", "~/diary"]
-# sources = ["codex"]
-# commands = ['^vault ', '^pass show']
-
-[redaction]
-## Values that look like secrets, and are not.
-# allow = ['pk_test_\w+']
-
-[redaction.patterns]
-## More secrets to mask. If a pattern has a group, only that is masked.
-# badge = 'badge ([0-9]{8})'
-
-## Where a source is looked for, in place of its usual places.
-# [sources.claude]
-# paths = ["~/.claude", "/mnt/old-laptop/.claude"]
-
-[decisions.markers]
-## More wordings that mark a decision.
-# adr = '^ADR \d+: (?P<chosen>.+)'
-
-[semantic]
-## Another model for `search --semantic`. An endpoint is sent redacted text.
-# model = "text-embedding-3-small"
-# endpoint = "https://api.example.com/v1"
-# api_key_variable = "EMBEDDINGS_KEY"
-
-[otel]
-## Where the node receives OpenTelemetry.
-# listen = "127.0.0.1:4318"
-"""
+TEMPLATE = Path(__file__).with_name("config.toml").read_text("utf-8")
 
 
 def effective_settings(home: Home | None = None) -> dict[str, Any]:

@@ -1,10 +1,13 @@
 import json
 import os
 import subprocess
+from base64 import b64encode
+from hashlib import sha256
 
 import pytest
 
 from memspace.client.node import NodeControl
+from memspace.node.system.home import Home
 from support.claude import Transcript
 from support.cli import COMMAND, run
 from support.managed import LOOPBACK, put, tree
@@ -138,3 +141,28 @@ def test_undoing_empties_a_file_that_moved_to_the_users_dotfiles(lived_in, home)
     fish.symlink_to(fish.rename(home / "dotfiles/fish"))
     run("setup", "--undo", "--yes")
     assert fish.is_symlink() and fish.read_text() == ""
+
+
+def test_the_first_releases_journal_and_receipts_are_undone(home):
+    put(home / ".bashrc", "alias l=ls")
+    claude = put(home / ".claude.json", '{"mcpServers": {}}')
+    before = tree(home)
+    block = "# >>> memspace >>>\n. /elsewhere/init\n# <<< memspace <<<\n"
+    bash = put(home / ".bashrc", f"alias l=ls\n\n{block}")
+    fish = put(home / ".config/fish/conf.d/memspace.fish", block)
+    put(claude, '{"mcpServers": {"memspace": {"command": "/old/memspace"}}}')
+    journal = {
+        "shells": {
+            "bash": [{"path": str(bash), "new_file": False, "gap": 2}],
+            "fish": [{"path": str(fish), "new_file": True, "gap": 0}],
+        },
+        "agents": {"claude": [["server", str(claude)]]},
+        "service": None,
+        "folders": [str(folder) for folder in fish.parents[:3]],
+    }
+    splice = [1, 1, b64encode(b'"mcpServers": {}').decode()]
+    receipt = {"cleaned": sha256(b"{}").hexdigest(), "splices": [splice]}
+    put(Home().path / "setup.json", json.dumps(journal))
+    put(Home().path / "hosts.json", json.dumps({"files": {str(claude): receipt}, "folders": []}))
+    assert run("setup", "--undo", "--yes").status == 0
+    assert tree(home) == before
