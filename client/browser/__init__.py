@@ -1,1 +1,1 @@
-"""The full-screen browser: a thin skin over `Memory`, on Textual."""
+"""The full-screen browser, built on `Memory` and Textual."""

@@ -5,109 +5,64 @@ Not Textual's workers: those cannot be replaced while they wait, and quitting wa
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any, TypeVar
 
 from memspace.origin.errors import MemspaceError
 
 T = TypeVar("T")
-Deliver = Callable[[Callable[[], None]], object]
 Failed = Callable[[str], None]
 
 
-class _Job(NamedTuple):
-    work: Callable[[], Any]
-    done: Callable[[Any], None]
-    failed: Failed
-    due: float
-
-
-class _Lane:
-    """One thread, for which only the latest job counts."""
-
-    def __init__(self, name: str, deliver: Deliver) -> None:
-        self.wanted: _Job | None = None
-        self._deliver = deliver
-        self._stopped = False
-        self._changed = threading.Condition()
-        self.thread = threading.Thread(target=self._serve, name=name, daemon=True)
-        self.thread.start()
-
-    def want(self, job: _Job | None) -> None:
-        with self._changed:
-            self.wanted = job
-            self._changed.notify()
-
-    def stop(self) -> None:
-        self._stopped = True
-        self.want(None)
-
-    def _serve(self) -> None:
-        job = None
-        while job := self._next(job):
-            try:
-                outcome = partial(job.done, job.work())
-            except (MemspaceError, OSError) as error:
-                outcome = partial(job.failed, str(error))
-            except Exception as error:
-                outcome = partial(_raise, error)
-            if job is self.wanted:
-                self._deliver(partial(self._finish, job, outcome))
-
-    def _next(self, last: _Job | None) -> _Job | None:
-        with self._changed:
-            while not self._stopped:
-                job = self.wanted
-                if job is None or job is last:
-                    self._changed.wait()
-                elif not self._changed.wait(job.due - time.monotonic()) and job is self.wanted:
-                    return job
-        return None
-
-    def _finish(self, job: _Job, outcome: Callable[[], None]) -> None:
-        if job is self.wanted:
-            self.want(None)
-            outcome()
-
-
 class Jobs:
-    def __init__(self, deliver: Deliver, failed: Failed) -> None:
+    """Each named queue has one thread, for which only the latest job counts."""
+
+    def __init__(self, deliver: Callable[[Callable[[], None]], object], failed: Failed) -> None:
         """`deliver` runs a function on the thread that draws, which alone may use this object."""
-        self._deliver = deliver
-        self._failed = failed
-        self._lanes: dict[str, _Lane] = {}
+        self._deliver, self._failed = deliver, failed
+        self._queues = defaultdict[str, ThreadPoolExecutor](lambda: ThreadPoolExecutor(1))
+        self._futures: set[Future[Any]] = set()
+        self._stopped = False
+        self.busy: dict[str, threading.Event] = {}
+        """The queues that have a job to report, each with the event that cancels it."""
 
     def run(
         self,
-        lane: str,
+        queue: str,
         work: Callable[[], T],
         done: Callable[[T], None],
         failed: Failed | None = None,
         delay: float = 0.0,
     ) -> None:
-        """Replaces the lane's earlier job, which is then not started, or not reported."""
-        if lane not in self._lanes:
-            self._lanes[lane] = _Lane(lane, self._deliver)
-        self._lanes[lane].want(_Job(work, done, failed or self._failed, time.monotonic() + delay))
+        """Replaces the queue's earlier job, which is then not started, or not reported."""
 
-    def cancel(self, *lanes: str) -> None:
-        for name in self._lanes.keys() & lanes:
-            self._lanes[name].want(None)
+        def report() -> None:
+            if not cancelled.is_set():
+                del self.busy[queue]
+                if isinstance(error := future.exception(), MemspaceError | OSError):
+                    (failed or self._failed)(str(error))
+                else:
+                    done(future.result())
 
-    @property
-    def busy(self) -> set[str]:
-        return {name for name, lane in self._lanes.items() if lane.wanted}
+        if not self._stopped:
+            self.cancel(queue)
+            cancelled = self.busy[queue] = threading.Event()
+            due = time.monotonic() + delay
+            future: Future[Any] = self._queues[queue].submit(
+                lambda: cancelled.wait(due - time.monotonic()) or work()
+            )
+            future.add_done_callback(lambda _: cancelled.is_set() or self._deliver(report))
+            self._futures = {future, *(each for each in self._futures if not each.done())}
+
+    def cancel(self, *queues: str) -> None:
+        for queue in self.busy.keys() & queues:
+            self.busy.pop(queue).set()
 
     def stop(self, patience: float) -> bool:
-        """Whether every thread has ended in that many seconds."""
-        give_up = time.monotonic() + patience
-        for lane in self._lanes.values():
-            lane.stop()
-        for lane in self._lanes.values():
-            lane.thread.join(max(0.0, give_up - time.monotonic()))
-        return not any(lane.thread.is_alive() for lane in self._lanes.values())
-
-
-def _raise(error: Exception) -> None:
-    raise error
+        """Whether every job has ended in that many seconds."""
+        self._stopped = True
+        self.cancel(*self.busy)
+        self._queues.clear()
+        return not wait(self._futures, patience).not_done

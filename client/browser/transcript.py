@@ -1,34 +1,75 @@
 """The pane that shows a session, a screenful at a time."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from rich.text import Text
-from textual import events
+from textual import events, on
 from textual.binding import Binding, BindingType
 from textual.cache import LRUCache
 from textual.strip import Strip
 from textual.widget import Widget
 
-from memspace.client.browser.blocks import Block, blocks_of, match_offset, matched_words
+from memspace.client.browser.blocks import Block, Viewport, blocks_of
+from memspace.client.browser.drawing import Renderer
 from memspace.client.browser.jobs import Jobs
-from memspace.client.browser.look import label
-from memspace.client.browser.painting import Painter, has_match
-from memspace.client.browser.question import Row
 from memspace.client.browser.results import Place, place
-from memspace.client.browser.stretch import Stretch, around, beginning, ending
-from memspace.client.browser.viewport import Viewport
+from memspace.client.browser.search import Row
+from memspace.client.browser.style import label
 from memspace.client.memory import Memory
 from memspace.client.text import count
 from memspace.client.text.clipboard import SHELLS
 from memspace.origin.answer import Hit
 from memspace.origin.plain_text import plain
+from memspace.origin.record import Record, SessionSummary
 from memspace.origin.ref import Ref
 
+_AROUND = 5
+_PAGE = 20
+_MOST_RECORDS = 200
 _WHEEL_LINES = 3
 _MARGIN = 3
 """More is fetched when one of this many records at either end is in sight."""
+
+
+class Window(NamedTuple):
+    """The records of a session that are in memory. It slides as the reader scrolls."""
+
+    session: SessionSummary
+    records: list[Record]
+    more_before: bool
+    more_after: bool
+
+    def earlier(self, memory: Memory) -> "Window":
+        fetched = memory.show(self.records[0].ref, context=_PAGE, limit=_PAGE + 1).records
+        new = fetched[: _index(fetched, self.records[0].ref) or 0]
+        records = new + self.records
+        more_after = self.more_after or len(records) > _MOST_RECORDS
+        return Window(self.session, records[:_MOST_RECORDS], len(new) == _PAGE, more_after)
+
+    def later(self, memory: Memory) -> "Window":
+        last, held = self.records[-1].ref, min(_PAGE, len(self.records) - 1)
+        excerpt = memory.show(last, context=_PAGE, skip=held)
+        new = excerpt.records[(_index(excerpt.records, last) or 0) + 1 :]
+        records = self.records + new
+        more_before = self.more_before or len(records) > _MOST_RECORDS
+        return Window(excerpt.session, records[-_MOST_RECORDS:], more_before, len(new) == _PAGE)
+
+    @staticmethod
+    def around(memory: Memory, ref: Ref) -> "Window":
+        excerpt = memory.show(ref.at(ref.number), context=_AROUND)
+        at = _index(excerpt.records, ref)
+        after = at is None or len(excerpt.records) - at > _AROUND
+        return Window(excerpt.session, excerpt.records, at in (None, _AROUND), after)
+
+    @staticmethod
+    def at_edge(memory: Memory, ref: Ref, end: bool) -> "Window":
+        skip = max(0, memory.show(ref.at(), limit=1).session.records - _PAGE) if end else 0
+        excerpt = memory.show(ref.at(), skip=skip, limit=2 * _PAGE if end else _AROUND)
+        more = excerpt.session.records > skip + len(excerpt.records)
+        return Window(excerpt.session, excerpt.records, skip > 0, more)
 
 
 class Transcript(Widget, can_focus=True):
@@ -48,55 +89,48 @@ class Transcript(Widget, can_focus=True):
 
     def __init__(self, memory: Memory, jobs: Jobs) -> None:
         super().__init__(id="transcript")
-        self._memory = memory
-        self._jobs = jobs
+        self._memory, self._jobs = memory, jobs
         self._row: Row | None = None
-        self._lane = ""
-        self._stretch: Stretch | None = None
+        self._queue = ""
+        self._window: Window | None = None
         self._unfolded: set[tuple[int | None, int]] = set()
         self._stars: set[Place] = set()
         self._view = Viewport(lambda block: len(self._lines(block)))
-        self._aim: Callable[[], None] | None = None
+        self._first_scroll: Callable[[], None] | None = None
         """Scrolls to the place at which it opens. It waits until the pane has a size."""
         self._message = ""
-        self._painted: LRUCache[object, list[Text]] = LRUCache(500)
+        self._rendered: LRUCache[object, list[Text]] = LRUCache(500)
         self._screenful: list[Text] = []
 
     @property
     def ref(self) -> Ref | None:
         """The record or part under the cursor."""
-        return self._view.blocks[self._view.cursor].ref if self._stretch else None
+        return self._view.blocks[self._view.cursor].ref if self._window else None
 
     def open(self, row: Row | None, delay: float = 0.0) -> None:
-        if self._stretch and _opening(row) == _opening(self._row):
+        if self._window and _opening(row) == _opening(self._row):
             # The list was only refreshed, so the place is kept. The session may have grown.
-            self._stretch = self._stretch._replace(more_after=True)
+            self._window = self._window._replace(more_after=True)
             self._redraw()
             return
-        self._jobs.cancel(self._lane)
-        # A lane for each device, so that a silent one does not hold up the others.
-        self._row, self._lane = row, f"read {row.ref.device}" if row else ""
-        if row is None or not self._stretch or self._stretch.session.ref.device != row.ref.device:
-            self._say("Reading…" if row else "")
+        self._jobs.cancel(self._queue)
+        # A queue for each device, so that a silent one does not hold up the others.
+        self._row, self._queue = row, f"read {row.ref.device}" if row else ""
+        if row is None or not self._window or self._window.session.ref.device != row.ref.device:
+            self._show_message("Reading…" if row else "")
         if isinstance(row, Hit):
-            self._load(partial(around, self._memory, row.ref), partial(self._aim_at, row), delay)
+            read = partial(Window.around, self._memory, row.ref)
+            self._load(read, partial(self._scroll_to_match, row), delay)
         elif row:
             self.action_edge(row.source in SHELLS, delay)
 
-    def show_stars(self, starred: Iterable[Ref]) -> None:
-        self._stars = set(map(place, starred))
-        if self.is_mounted:
-            self._repaint()
+    def show_stars(self, stars: set[Place]) -> None:
+        self._stars = stars
+        self._render_anew()
 
     def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self._repaint())
-        self._repaint()
-
-    def on_resize(self) -> None:
-        self._repaint()
-
-    def on_show(self) -> None:
-        self._repaint()
+        self.app.theme_changed_signal.subscribe(self, lambda _: self._render_anew())
+        self._render_anew()
 
     def on_mouse_scroll_down(self) -> None:
         self._scroll_lines(_WHEEL_LINES)
@@ -113,7 +147,7 @@ class Transcript(Widget, can_focus=True):
             self._redraw()
 
     def render_line(self, y: int) -> Strip:
-        return self._painter.strip(self._screenful[y] if y < len(self._screenful) else Text())
+        return self._renderer.strip(self._screenful[y] if y < len(self._screenful) else Text())
 
     def action_step(self, direction: int) -> None:
         self._view.step(direction)
@@ -131,62 +165,64 @@ class Transcript(Widget, can_focus=True):
             self._redraw()
 
     def action_edge(self, end: bool, delay: float = 0.0) -> None:
-        def aim() -> None:
+        def scroll() -> None:
             self._view.jump(len(self._view.blocks) if end else 0, line=10**6 if end else 1)
 
         if self._row:
-            self._load(
-                partial(ending if end else beginning, self._memory, self._row.ref), aim, delay
-            )
+            self._load(partial(Window.at_edge, self._memory, self._row.ref, end), scroll, delay)
 
     def action_fold(self) -> None:
-        if self._stretch:
+        if self._window:
             self._unfolded ^= {self._view.blocks[self._view.cursor].place}
-            self._slide(self._stretch)
+            self._slide(self._window)
 
     def action_fold_turn(self) -> None:
-        if self._stretch:
+        if self._window:
             record = self._view.blocks[self._view.cursor].record
             parts = {(record.ref.number, number + 1) for number in range(len(record.parts))}
             self._unfolded ^= parts if parts <= self._unfolded else parts - self._unfolded
-            self._slide(self._stretch)
+            self._slide(self._window)
 
-    def _load(self, read: Callable[[], Stretch], aim: Callable[[], None], delay: float) -> None:
-        def opened(stretch: Stretch) -> None:
+    def _load(self, read: Callable[[], Window], scroll: Callable[[], None], delay: float) -> None:
+        def opened(window: Window) -> None:
+            if not window.records:
+                self._show_message(f"{window.session.ref} holds no records now. Search again.")
+                return
             hit = self._row if isinstance(self._row, Hit) else None
             self._unfolded = {(hit.ref.number, hit.ref.part or 0)} if hit else set()
             self._view = Viewport(lambda block: len(self._lines(block)))
-            self._message, self._aim, self._stretch = "", aim, stretch
-            self._lay_out(stretch)
-            self._repaint()
+            self._first_scroll = scroll
+            self._lay_out(window)
+            self._render_anew()
 
-        self._jobs.run(self._lane, read, opened, self._say, delay)
+        self._jobs.run(self._queue, read, opened, self._show_message, delay)
 
-    def _aim_at(self, hit: Hit) -> None:
+    def _scroll_to_match(self, hit: Hit) -> None:
         """The match is put in sight, and with it the start of its turn if both fit."""
         view, target = self._view, (hit.ref.number, hit.ref.part or 0)
         indices = [n for n, block in enumerate(view.blocks) if block.place == target] or [0]
         first = view.blocks[indices[0]]
-        offset = match_offset(hit, first.record.parts[first.part - 1].text) if indices[1:] else 0
+        offset = _match_offset(hit, first.record.parts[first.part - 1].text) if indices[1:] else 0
         index = next((n for n in indices if offset < view.blocks[n].end), indices[0])
         lines = self._lines(view.blocks[index])
-        line = next((number for number, text in enumerate(lines) if has_match(text)), 0)
+        marked = (n for n, text in enumerate(lines) for span in text.spans if span.style == "match")
+        line = next(marked, 0)
         view.jump(max(n for n in range(index + 1) if not view.blocks[n].part), line=1)
         if (index, line) in view.visible()[: max(2, view.height - 3)]:
             view.cursor = index
         else:
             view.jump(index, line, above=view.height // 3)
 
-    def _slide(self, stretch: Stretch) -> None:
-        self._stretch = stretch
-        self._lay_out(stretch)
+    def _slide(self, window: Window) -> None:
+        self._lay_out(window)
         self._scroll_lines(0)
 
-    def _lay_out(self, stretch: Stretch) -> None:
-        self._view.replace([b for r in stretch.records for b in blocks_of(r, self._unfolded)])
+    def _lay_out(self, window: Window) -> None:
+        self._window = window
+        self._view.replace([b for r in window.records for b in blocks_of(r, self._unfolded)])
 
-    def _say(self, message: str) -> None:
-        self._message, self._stretch, self._aim = message, None, None
+    def _show_message(self, message: str) -> None:
+        self._message, self._window, self._first_scroll = message, None, None
         self._view = Viewport(lambda _: 1)
         self._redraw()
 
@@ -194,57 +230,76 @@ class Transcript(Widget, can_focus=True):
         self._view.scroll(lines)
         self._redraw()
 
-    def _repaint(self) -> None:
-        words = matched_words(self._row) if isinstance(self._row, Hit) else []
-        self._painter = Painter(self.app.current_theme, self.size.width - 1, words)
-        self._painted.clear()
+    @on(events.Resize)
+    @on(events.Show)
+    def _render_anew(self) -> None:
+        words = _matched_words(self._row) if isinstance(self._row, Hit) else []
+        self._renderer = Renderer(self.app.current_theme.dark, self.size.width - 1, words)
+        self._rendered.clear()
         if self.display and self.size.height:
             self._view.resize(self.size.height)
-            aim, self._aim = self._aim, None
-            if aim:
-                aim()
+            scroll, self._first_scroll = self._first_scroll, None
+            if scroll:
+                scroll()
             self._scroll_lines(0)
 
     def _lines(self, block: Block) -> list[Text]:
-        if (lines := self._painted.get(block.key)) is None:
+        if (lines := self._rendered.get(block.key)) is None:
             starred = place(block.record.ref) in self._stars
-            lines = self._painted[block.key] = self._painter.lines(block, starred)
+            lines = self._rendered[block.key] = self._renderer.lines(block, starred)
         return lines
 
     def _redraw(self) -> None:
-        if self._stretch:
-            self._draw(self._stretch)
+        if self._window:
+            self._draw(self._window)
         else:
             message = Text(plain(self._message), "quiet")
-            lines = message.wrap(self._painter.console, self._painter.width)
+            lines = message.wrap(self._renderer.console, self._renderer.width)
             self._screenful = [Text(" ") + line for line in lines]
             self.border_title, self.border_subtitle = "Transcript", None
         self.refresh()
 
-    def _draw(self, stretch: Stretch) -> None:
+    def _draw(self, window: Window) -> None:
         view = self._view
         cursor = view.blocks[view.cursor]
         shown = [(view.blocks[index], line) for index, line in view.visible()]
-        self._screenful = [
-            Text.assemble(
-                ("▌" if block.place == cursor.place and (block.part or line) else " ", "cursor"),
-                self._lines(block)[line],
-            )
-            for block, line in shown
-        ]
-        self.border_title = label(stretch.session.title)
-        self.border_subtitle = label(f"{cursor.ref} · {count(stretch.session.records, 'record')}")
-        if self._lane not in self._jobs.busy:
-            self._fetch_more(stretch, {block.place[0] for block, _ in shown})
+        self._screenful = []
+        for block, line in shown:
+            mark = "▌" if block.place == cursor.place and (block.part or line) else " "
+            self._screenful.append(Text.assemble((mark, "primary"), self._lines(block)[line]))
+        self.border_title = label(window.session.title)
+        self.border_subtitle = label(f"{cursor.ref} · {count(window.session.records, 'record')}")
+        if self._queue not in self._jobs.busy:
+            self._fetch_more(window, {block.place[0] for block, _ in shown})
 
-    def _fetch_more(self, stretch: Stretch, shown: set[int | None]) -> None:
-        numbers = [record.ref.number for record in stretch.records]
-        if stretch.more_after and shown.intersection(numbers[-_MARGIN:]):
-            self._jobs.run(self._lane, partial(stretch.later, self._memory), self._slide)
-        elif stretch.more_before and shown.intersection(numbers[:_MARGIN]):
-            self._jobs.run(self._lane, partial(stretch.earlier, self._memory), self._slide)
+    def _fetch_more(self, window: Window, shown: set[int | None]) -> None:
+        numbers = [record.ref.number for record in window.records]
+        if window.more_after and shown.intersection(numbers[-_MARGIN:]):
+            self._jobs.run(self._queue, partial(window.later, self._memory), self._slide)
+        elif window.more_before and shown.intersection(numbers[:_MARGIN]):
+            self._jobs.run(self._queue, partial(window.earlier, self._memory), self._slide)
 
 
 def _opening(row: Row | None) -> object:
     """What decides where the transcript opens, and what it highlights."""
     return (row.ref, row.snippet, row.highlights) if isinstance(row, Hit) else row and row.ref
+
+
+def _matched_words(hit: Hit) -> list[str]:
+    words = {hit.snippet[mark.start : mark.end].strip() for mark in hit.highlights}
+    return sorted(filter(None, words), key=len, reverse=True)
+
+
+def _match_offset(hit: Hit, text: str) -> int:
+    """Where in its part the snippet's first match is. A snippet has its spaces squeezed."""
+    if not hit.highlights:
+        return 0
+    words = hit.snippet[hit.highlights[0].start :].removesuffix("…").split()
+    for length in (8, 1):
+        if found := re.search(r"\s+".join(map(re.escape, words[:length])), text):
+            return found.start()
+    return 0
+
+
+def _index(records: list[Record], ref: Ref) -> int | None:
+    return next((n for n, record in enumerate(records) if record.ref.number == ref.number), None)

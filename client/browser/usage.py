@@ -14,9 +14,8 @@ from textual.widgets import Sparkline, Static
 
 from memspace.client.api.usage import UNKNOWN, Totals, UsageReport
 from memspace.client.browser.jobs import Jobs
-from memspace.client.browser.look import hints, label, spaced
-from memspace.client.browser.origins import badge
-from memspace.client.browser.question import Question
+from memspace.client.browser.search import Question
+from memspace.client.browser.style import badge, hints, label, spaced
 from memspace.client.memory import Memory
 from memspace.client.text import bar, dollars, short
 
@@ -34,9 +33,7 @@ class UsageScreen(Screen[None]):
 
     def __init__(self, memory: Memory, jobs: Jobs, question: Question) -> None:
         super().__init__()
-        self._memory = memory
-        self._jobs = jobs
-        self._question = question
+        self._memory, self._jobs, self._question = memory, jobs, question
         self._report: UsageReport | None = None
         self._by_cost = True
         self._summary = Static(label("Adding up…", "$quiet"), classes="box")
@@ -45,21 +42,14 @@ class UsageScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         asked = self._question
         since = asked.since and f"since {asked.since}"
-        scope = filter(
-            None, ["Usage", asked.origin, "this project" * asked.here, asked.source, since]
-        )
-        self._summary.border_title = label(" · ".join(scope))
-        yield self._summary
-        yield self._charts
-        keys = hints(("m", "cost or tokens"), ("↑↓", "scroll"), ("esc", "back"))
-        yield Static(keys, classes="line")
+        scope = ["Usage", asked.origin, "this project" * asked.here, asked.source, since]
+        self._summary.border_title = label(" · ".join(filter(None, scope)))
+        keys = Static(hints("m cost or tokens, ↑↓ scroll, esc back"), classes="line")
+        yield from (self._summary, self._charts, keys)
 
     def on_mount(self) -> None:
-        def failed(problem: str) -> None:
-            self._summary.update(label(problem, "$error"))
-
-        work = partial(self._memory.usage, **self._question.scope)
-        self._jobs.run("usage", work, self._show, failed)
+        work, say = partial(self._memory.usage, **self._question.scope), self._summary.update
+        self._jobs.run("usage", work, self._show, lambda problem: say(label(problem, "$error")))
 
     def on_unmount(self) -> None:
         self._jobs.cancel("usage")
@@ -78,10 +68,8 @@ class UsageScreen(Screen[None]):
     def _draw(self, report: UsageReport) -> None:
         self._charts.remove_children()
         if report.total.calls:
-            ways = (
-                Bars(way, rows, self._by_cost) for way, rows in report.by.items() if way != "day"
-            )
-            self._charts.mount(*_daily(report.by["day"], self._by_cost), Grid(*ways))
+            bars = (Bars(way, report.by[way], self._by_cost) for way in report.by if way != "day")
+            self._charts.mount(*_daily(report.by["day"], self._by_cost), Grid(*bars))
 
 
 class Bars(Widget):

@@ -4,9 +4,13 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
+from textual.events import Key
+
 from memspace.client import Memory
 from memspace.client.browser.app import Browser
 from support.nodes import PATIENCE
+
+_CHARACTERS = {"asterisk": "*", "full_stop": ".", "question_mark": "?"}
 
 
 class User:
@@ -28,12 +32,18 @@ class User:
         return [row.ref.origin for row in self.main.panes.results.rows]
 
     async def press(self, *keys):
-        """Then waits until nothing is left to do."""
-        await self.press_only(*keys)
+        """Each once the jobs of the last are done. Then waits until nothing is left to do."""
+        for key in keys:
+            await self.until(lambda: not self.app.jobs.busy)
+            await self.press_only(key)
         await self.settle()
 
     async def press_only(self, *keys):
-        await self.pilot.press(*keys)
+        """The pilot's `press` would also wait for the process to idle, twice for each key."""
+        for key in keys:
+            self.app.post_message(Key(key, key if len(key) == 1 else _CHARACTERS.get(key)))
+            for _ in range(3):  # a key goes from the app to a widget, and its message back up
+                await self.pilot.pause(0)
 
     async def search(self, text):
         self.main.query_one("#search").value = text

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 import pytest
 from textual.events import Key
 
-from memspace.client.browser import finding
+from memspace.client import Memory
+from memspace.client.browser import search
 from support.browsing import browsing
 from support.fake_secrets import github_token
 from support.nodes import PATIENCE, pair
@@ -29,6 +30,12 @@ def anyio_backend():
 @pytest.fixture(autouse=True)
 def no_clipboard_tool(monkeypatch):
     monkeypatch.setattr("memspace.client.text.clipboard.copy_with_tool", lambda text: False)
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    for pause in ("_PAUSE_SECONDS", "_UNFINISHED_SECONDS"):
+        monkeypatch.setattr(search, pause, 0.02)
 
 
 @pytest.fixture
@@ -122,13 +129,31 @@ async def test_a_frozen_device_holds_nothing_up(desk, laptop):
         await user.sees("No hits.", "○ desk unreachable")
 
 
+async def test_a_private_workspaces_search_goes_only_to_a_device_that_is_chosen(desk, laptop):
+    connect(desk.serve(), laptop)
+    laptop.sync()
+    with laptop.here(), Memory() as memory:
+        memory.privacy.set_private("billing")
+    async with browsing(laptop, "refused", cwd=laptop.folder / "code/billing") as user:
+        await user.sees("No hits.", "desk was not asked, since this workspace is private")
+        assert user.text.count("⊖ desk not asked") == 2  # under the box, and among the origins
+        assert "Search" not in {entry.action for entry in desk.history.audit.entries()}
+        await user.press("tab", "o", "G", "up", "enter")
+        assert user.main.question.origin == "desk/*" and user.origins == ["desk/orders"]
+        assert user.text.count("● desk") == 2 and "not asked" not in user.text
+        assert "Search" in {entry.action for entry in desk.history.audit.entries()}
+        await user.press("x")
+        assert user.origins == [] and "⊖ desk not asked" in user.text
+
+
 async def test_an_unfinished_word_keeps_the_list(laptop, monkeypatch):
-    monkeypatch.setattr(finding, "_UNFINISHED_SECONDS", 60)
+    monkeypatch.setattr(search, "_UNFINISHED_SECONDS", 60)
     async with browsing(laptop) as user:
         await user.press_only(*"red")
-        await user.until(lambda: user.app.jobs.busy == {"no hits"})
+        await user.until(lambda: list(user.app.jobs.busy) == ["no hits"])
         assert user.origins == ["laptop/billing"] and "No hits" not in user.text
-        await user.press(*"is")
+        await user.press_only(*"is")
+        await user.settle()
         assert "Hits 1" in user.text
 
 
@@ -225,7 +250,7 @@ async def test_a_long_session_and_a_huge_part_are_read_lazily(laptop):
         await user.sees("quokka escaped", "row 29999 of", "row 30001 of")
         await user.press("enter")
         await user.sees("49,998 more lines")
-        assert len(user.main.panes.transcript._stretch.records) < 60
+        assert len(user.main.panes.transcript._window.records) < 60
         await user.press("G")
         seen = set()
         for _ in range(6):

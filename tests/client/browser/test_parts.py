@@ -6,10 +6,9 @@ from queue import SimpleQueue
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memspace.client.browser import stretch
-from memspace.client.browser.blocks import blocks_of
+from memspace.client.browser import transcript
+from memspace.client.browser.blocks import Viewport, blocks_of
 from memspace.client.browser.jobs import Jobs
-from memspace.client.browser.viewport import Viewport
 from memspace.origin.record import Part, Record
 from memspace.origin.ref import Ref
 from support.claude import Transcript
@@ -20,14 +19,14 @@ def record_of(*parts):
     return Record(ref=ref, identity="", source="claude", session_id="", parts=list(parts))
 
 
-def test_only_a_lanes_latest_job_is_run_and_reported():
+def test_only_a_queues_latest_job_is_run_and_reported():
     deliveries, reported, ran = SimpleQueue(), [], []
     started, release = threading.Event(), threading.Event()
     jobs = Jobs(deliveries.put, reported.append)
-    jobs.run("lane", lambda: started.set() or release.wait(), reported.append)
+    jobs.run("queue", lambda: started.set() or release.wait(), reported.append)
     started.wait()
     for name in ("skipped", "latest"):
-        jobs.run("lane", lambda name=name: ran.append(name) or name, reported.append)
+        jobs.run("queue", lambda name=name: ran.append(name) or name, reported.append)
     release.set()
     deliveries.get()()
     assert ran == reported == ["latest"] and not jobs.busy and jobs.stop(10)
@@ -36,7 +35,7 @@ def test_only_a_lanes_latest_job_is_run_and_reported():
 def test_stopping_does_not_wait_for_a_stuck_job():
     started, release = threading.Event(), threading.Event()
     jobs = Jobs(print, print)
-    jobs.run("lane", lambda: started.set() or release.wait(), print)
+    jobs.run("queue", lambda: started.set() or release.wait(), print)
     started.wait()
     assert not jobs.stop(0)
     release.set()
@@ -65,8 +64,8 @@ def test_stepping_shows_every_line_with_the_cursor_in_sight(heights, screen):
         assert len(seen) == sum(heights) and view.cursor == end
 
 
-def test_a_stretch_slides_over_every_record_once_despite_gaps(home, memory, monkeypatch):
-    monkeypatch.setattr(stretch, "_MOST_RECORDS", 30)
+def test_a_window_slides_over_every_record_once_despite_gaps(home, memory, monkeypatch):
+    monkeypatch.setattr(transcript, "_MOST_RECORDS", 30)
     session = Transcript(home)
     for turn in range(70):
         session.prompt(f"step {turn}")
@@ -75,7 +74,7 @@ def test_a_stretch_slides_over_every_record_once_despite_gaps(home, memory, monk
     ref = memory.sessions().sessions[0].ref
     memory.privacy.forget(ref.at(33))
     everything = [record.ref for record in memory.show(ref).records]
-    held, seen = stretch.around(memory, ref.at(3)), set()
+    held, seen = transcript.Window.around(memory, ref.at(3)), set()
     for more, slide in (("more_after", "later"), ("more_before", "earlier")):
         while getattr(held, more):
             held = getattr(held, slide)(memory)

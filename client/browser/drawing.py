@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from io import StringIO
 
 from rich.cells import cell_len
-from rich.console import Console, RenderableType
+from rich.console import Console
 from rich.segment import Segment
 from rich.text import Text
 from textual.strip import Strip
-from textual.theme import Theme
 
 from memspace.client.browser.blocks import Block, is_markdown
-from memspace.client.browser.palette import palette_of
+from memspace.client.browser.style import styles_of
 from memspace.client.text import count
 from memspace.client.text.transcript import place_of
 from memspace.origin.plain_text import one_line, plain
@@ -20,16 +19,16 @@ from memspace.origin.record import Part, Record
 
 _MASK = re.compile(r"\[REDACTED:[a-z0-9_-]+\]")
 _SIGNS = {"prompt": "❯ ", "command": "$ ", "output": "│ ", "tool_result": "│ ", "reply": "  "}
-_TONES = {"prompt": "prompt", "command": "command", "reply": "", "edit": "", "summary": ""}
+_TONES = {"prompt": "prompt", "command": "secondary", "reply": "", "edit": "", "summary": ""}
 _DIFF = {"+": "added", "-": "removed", "@": "quiet"}
 _LONGEST_LABEL = 200
 
 
-class Painter:
-    def __init__(self, theme: Theme, width: int, words: Sequence[str]) -> None:
-        self.console = Console(file=StringIO(), theme=palette_of(theme), markup=False, emoji=False)
+class Renderer:
+    def __init__(self, dark: bool, width: int, words: Sequence[str]) -> None:
+        self.console = Console(file=StringIO(), theme=styles_of(dark), markup=False, emoji=False)
         self.width = max(8, width)
-        self._dark = theme.dark
+        self._dark = dark
         self._ground = self.console.get_style("ground")
         self._words = re.compile("|".join(map(re.escape, words)), re.I) if words else None
 
@@ -54,11 +53,11 @@ class Painter:
             (f"{record.time.astimezone():%Y-%m-%d %H:%M}" if record.time else "", "quiet"),
             ("✗ failed" * (record.status == "failure"), "error"),
             ("↶ rewound" * record.abandoned, "warning"),
-            (f"◆ {record.secrets:,} masked" * bool(record.secrets), "mask"),
+            (f"◆ {record.secrets:,} masked" * bool(record.secrets), "accent"),
             (one_line(record.branch or "", 40), "quiet"),
         ]
         line = Text("  ").join(Text(text, style) for text, style in facts if text)
-        return line.append(" " + "─" * (self.width - line.cell_len - 1), "rule")
+        return line.append(" " + "─" * (self.width - line.cell_len - 1), "panel")
 
     def _opening(self, block: Block, part: Part) -> Iterator[Text]:
         """The line that names a part, for the kinds that their sign does not explain."""
@@ -72,7 +71,7 @@ class Painter:
         subject = one_line(place_of(part) or part.path or part.tool or "", _LONGEST_LABEL)
         line = Text("▸ " if hidden else "• ", "quiet")
         if subject:
-            line.append("edit " * (part.kind == "edit")).append(subject, "subject")
+            line.append("edit " * (part.kind == "edit")).append(subject, "secondary")
         else:
             line.append(part.kind.replace("_", " "))
         if hidden:
@@ -84,7 +83,7 @@ class Painter:
         if not text and part.kind != "command":
             return
         sign = _SIGNS.get(part.kind, "  ")
-        tone = "error" if part.status == "failure" else _TONES.get(part.kind, "rule")
+        tone = "error" if part.status == "failure" else _TONES.get(part.kind, "panel")
         if is_markdown(part) and not block.folded:
             lines = self._markdown(text)
         else:
@@ -105,28 +104,30 @@ class Painter:
                 yield piece
 
     def _markdown(self, text: str) -> Iterator[Text]:
-        from memspace.client.browser.markdown import inert_markdown
+        """Links, images and HTML stay as they were typed, so nothing is clickable or hidden.
 
-        return map(self._marked, self._rendered(inert_markdown(text, self._dark)))
+        So do entities, which could spell a control code.
+        """
+        from markdown_it import MarkdownIt
+        from rich.markdown import Markdown
 
-    def _rendered(self, renderable: RenderableType) -> Iterator[Text]:
+        parser = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+        parser.disable(["link", "image", "autolink", "reference", "entity"])
+        markdown = Markdown("", "github-dark" if self._dark else "friendly", hyperlinks=False)
+        markdown.parsed = parser.parse(text.expandtabs(4))
         options = self.console.options.update_width(self.width - 2)
-        for segments in self.console.render_lines(renderable, options, pad=False):
-            yield Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        for segments in self.console.render_lines(markdown, options, pad=False):
+            yield self._marked(Text.assemble(*((s.text, s.style or "") for s in segments)))
 
     def _wrapped(self, line: Text, width: int) -> Sequence[Text]:
         fits = cell_len(line.plain) <= width
         return [line] if fits else list(line.wrap(self.console, width, overflow="fold"))
 
     def _marked(self, line: Text) -> Text:
-        line.highlight_regex(_MASK, "mask")
+        line.highlight_regex(_MASK, "accent")
         if self._words:
             line.highlight_regex(self._words, "match")
         return line
-
-
-def has_match(line: Text) -> bool:
-    return any(span.style == "match" for span in line.spans)
 
 
 def _outcome(part: Part) -> Text:
@@ -137,6 +138,5 @@ def _outcome(part: Part) -> Text:
 
 def _size(text: str, start: int, more: str = "") -> str:
     lines = text.count("\n", start, len(text) - 1) + 1
-    return (
-        count(lines, f"{more}line") if lines > 1 else count(len(text) - start, f"{more}character")
-    )
+    number, unit = (lines, "line") if lines > 1 else (len(text) - start, "character")
+    return count(number, more + unit)
