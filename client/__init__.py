@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from memspace.client.memory import Memory
+    from memspace.node.service.request_sync import request_sync as request_sync
     from memspace.origin.answer import Answer, DeviceState, Excerpt, Hit, as_json
     from memspace.origin.errors import BadInput, MemspaceError, NotFound
     from memspace.origin.origin import Origin
@@ -35,6 +36,10 @@ def __getattr__(name: str) -> object:
     """Each is imported on first use, so that `memspace --help` pays for none."""
     if name == "Memory":
         return import_module(f"{__name__}.memory").Memory
+    if name == "request_sync":
+        from memspace.node.service.request_sync import request_sync
+
+        return request_sync
     if name in __all__:
         modules = (import_module(f"memspace.origin.{module}") for module in _VOCABULARY)
         return next(getattr(module, name) for module in modules if hasattr(module, name))

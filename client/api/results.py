@@ -1,15 +1,31 @@
-"""The command that reopens a session in the tool that wrote it."""
+"""What the interfaces do with a result: say what it lacks, and go on from one of its refs."""
 
 import shlex
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct
 
 from memspace.client.api.context import Context
+from memspace.client.api.questions import build_query
+from memspace.client.api.sets import Missing
 from memspace.node.access.audit import MASK
-from memspace.origin.errors import MemspaceError
+from memspace.node.access.choices import forgetting_stamp
+from memspace.node.system.database import StorageError
+from memspace.node.system.locks import Busy
+from memspace.origin.answer import Answer
+from memspace.origin.errors import MemspaceError, NotFound
+from memspace.origin.origin import Where
+from memspace.origin.query import MOST_HITS
+from memspace.origin.reach import Fetch
 from memspace.origin.record import Record
 from memspace.origin.ref import Ref
 
+FORGOTTEN = "Nothing is archived here: the history that was here has been forgotten."
+
+_JUST_NOW = timedelta(minutes=2)
+_SYNC_WAIT_SECONDS = 5
+_WRITE_WAIT_SECONDS = 0.5
 _COMMANDS = {
     "claude": "claude --resume",
     "codex": "codex resume",
@@ -32,11 +48,72 @@ class Resumption(Struct, kw_only=True):
     """False means that it must be run on `device`."""
 
 
+def is_empty(context: Context) -> bool:
+    """Whether this machine holds no history, and not merely none that the caller may see."""
+    return not context.peer and not context.history.masked_reader().workspace_ids()
+
+
+def all_is_forgotten(context: Context) -> bool:
+    return is_empty(context) and bool(forgetting_stamp(context.history.choices))
+
+
+def missing_members(context: Context, members: Sequence[Ref], answer: Answer) -> list[Missing]:
+    """Those that a search within them could not look at, as against those that did not match."""
+
+    def without_hit(refs: Sequence[Ref], found: Answer) -> list[Ref]:
+        held = {(hit.ref.session, n) for hit in found.hits for n in (hit.ref.number, None)}
+        return [ref for ref in refs if (ref.session, ref.number) not in held]
+
+    registry, missing = context.registry(), []
+    if doubtful := without_hit(members, answer):  # one search spares a call for each
+        listed = registry.search(build_query(within=doubtful, limit=MOST_HITS), Where())
+        doubtful = without_hit(doubtful, listed)
+    for ref in doubtful:
+        try:
+            registry.fetch(Fetch(ref=ref.at(ref.number), limit=1))
+        except NotFound as error:
+            missing.append(Missing(ref, str(error)))
+    return missing
+
+
+def asking_sessions(context: Context) -> list[str]:
+    """Refs of the local sessions whose last word, just now, is a call to memspace.
+
+    MCP does not say which session is asking, but the agent's own transcript does.
+    """
+    return [
+        str(record.ref.at())
+        for record in context.reader().just_written(datetime.now(UTC) - _JUST_NOW)
+        for last in [[part for part in record.parts if part.kind != "context"][-3:]]
+        if any(part.recalled and part.status == "unknown" for part in last)
+    ]
+
+
+def catch_up(context: Context) -> str | None:
+    """Sync even beside a node, which may be a moment behind. Returns what prevented it."""
+    try:
+        with context.history.db.waiting(_WRITE_WAIT_SECONDS):
+            context.history.sync(_SYNC_WAIT_SECONDS)
+    except Busy:
+        return "another process is writing to the archive"
+    except (OSError, StorageError) as error:
+        return str(error)
+    return None
+
+
+def last_command(context: Context, shells: Sequence[str]) -> Ref:
+    """The last one run on this device, memspace's own aside."""
+    here = context.where(f"{context.devices.name}/*")
+    for hit in context.registry().search(build_query(sources=shells, limit=1), here).hits:
+        return hit.ref
+    raise NotFound("No command is recorded yet. Start recording with `memspace setup`.")
+
+
 def resumption(context: Context, ref: Ref) -> Resumption:
     """For a subagent's work, that of the session that started it."""
     session = context.show(ref.at(ref.number), limit=1).session
     if session.source not in _COMMANDS:
-        raise MemspaceError(
+        raise NotFound(
             f"No command reopens a {session.source} session. Read it with `memspace show`."
         )
     key = session.parent or session.ref.session

@@ -3,21 +3,36 @@
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
+
+from msgspec import Struct
 
 from memspace.node.system.home import write_private
 from memspace.origin.errors import BadInput, NotFound
-from memspace.origin.ref import Ref
+from memspace.origin.ref import Ref, refs_on
 
 LAST, STARRED = "last", "starred"
 _NAME = r"[a-z0-9][a-z0-9_-]{0,63}"
 _MENTION = re.compile(rf"(?:@({_NAME})(?:\.|$))?([0-9]{{1,9}})?")
 _LAST_KEPT_SECONDS = 14 * 86400
 
+T = TypeVar("T")
 Refs = str | Ref | Iterable[str | Ref]
 """Refs, sets such as `@last`, one hit of a set such as `@last.2`, or a number in `@last`."""
+
+
+class Missing(Struct):
+    """A member of a set that was passed over."""
+
+    ref: Ref
+    reason: str
+
+    def describe(self) -> str:
+        is_named = str(self.ref.at(self.ref.number)) in self.reason
+        return self.reason if is_named else f"{self.ref}: {self.reason}"
 
 
 class ResultSets:
@@ -26,6 +41,8 @@ class ResultSets:
         self._last: list[Ref] | None = None
         self._seat: Path | None = None
         self._saved: set[Path] = set()
+        self.read_piped: Callable[[], str] | None = None
+        """Given this, `-` is the set of the refs in its text."""
 
     def keep_last_for_terminal(self) -> None:
         """Otherwise `@last` lives as long as this object, as for one MCP connection."""
@@ -58,6 +75,25 @@ class ResultSets:
                 f"{ref} holds {len(refs)} refs, and this takes one. Write {ref}.1 or so."
             )
         return refs[0]
+
+    def read_each(self, refs: Refs, read: Callable[[Ref], T]) -> tuple[dict[Ref, T], list[Missing]]:
+        """A set outlives its records, so a member that cannot be read does not stop the rest.
+
+        It is an error if nothing is left, or if the ref was given by itself.
+        """
+        named = [refs] if isinstance(refs, str | Ref) else list(refs)
+        alone = self.resolve(text for text in named if not is_set(str(text)))
+        found, missing = {}, []
+        for ref in self.resolve_some(named):
+            try:
+                found[ref] = read(ref)
+            except NotFound as error:
+                if ref in alone:
+                    raise
+                missing.append(Missing(ref, str(error)))
+        if not found:
+            raise NotFound("\n".join(each.describe() for each in missing))
+        return found, missing
 
     def get(self, name: str) -> list[Ref]:
         name = name.removeprefix("@")
@@ -119,6 +155,8 @@ class ResultSets:
                 yield path, _read(path) or []
 
     def _expand(self, text: str) -> list[Ref]:
+        if text == "-" and self.read_piped:
+            return [ref for line in self.read_piped().splitlines() for ref in refs_on(line)]
         mention = _MENTION.fullmatch(text.lower()) if text else None
         if mention is None:
             return [Ref.parse(text)]
@@ -137,6 +175,10 @@ class ResultSets:
 def is_mention(text: str) -> bool:
     """Whether the text is a set or a number, rather than a ref or anything else."""
     return bool(text.strip() and _MENTION.fullmatch(text.strip().lower()))
+
+
+def is_set(text: str) -> bool:
+    return bool(re.fullmatch(f"-|@{_NAME}", text.strip().lower()))
 
 
 def name_to_save(name: str) -> str:

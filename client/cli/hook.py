@@ -31,7 +31,7 @@ def hook(recall: bool, host: str, home: str | None) -> None:
         if recall:
             _print_packet(host.lower())
         else:
-            from memspace.node.service.request_sync import request_sync
+            from memspace.client import request_sync
 
             request_sync()
 

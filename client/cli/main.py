@@ -11,75 +11,35 @@ import click
 from memspace.origin.errors import BadInput, MemspaceError, explained
 
 SECTIONS = {
-    "Get started": {
-        "setup": "setup",
-        "doctor": "doctor",
-        "config": "configuration",
-        "completions": "completions",
-        "demo": "demo",
-    },
-    "Find and read": {
-        "browse": "browsing",
-        "search": "searching",
-        "show": "reading",
-        "sessions": "searching",
-        "origins": "searching",
-        "usage": "usage",
-        "export": "reading",
-    },
-    "Work with results": {
-        "filter": "searching",
-        "copy": "results",
-        "resume": "results",
-        "star": "results",
-        "sets": "results",
-    },
-    "This machine": {
-        "sync": "archiving",
-        "status": "archiving",
-        "sources": "formats",
-        "index": "documents",
-        "embed": "semantic",
-        "import": "formats",
-        "parse": "formats",
-        "backup": "backups",
-        "restore": "backups",
-    },
-    "Terminal": {
-        "init": "terminal",
-        "run": "terminal",
-        "pipe": "terminal",
-        "shell": "terminal",
-    },
-    "Devices": {
-        "pair": "pairing",
-        "share": "sharing",
-        "device": "devices",
-        "origin": "workspaces",
-        "node": "node",
-        "pull": "copies",
-    },
-    "Privacy": {
-        "secrets": "privacy",
-        "audit": "privacy",
-        "forget": "privacy",
-        "redact": "privacy",
-        "publish": "publishing",
-    },
-    "Agents": {
-        "recall": "notes",
-        "note": "notes",
-        "decisions": "notes",
-        "why": "notes",
-        "fix": "notes",
-        "mcp": "agents",
-        "hook": "hook",
-        "eval": "evaluation",
-    },
+    "Get started": ("setup", "doctor", "config", "completions", "demo"),
+    "Find and read": ("browse", "search", "show", "sessions", "origins", "usage", "export"),
+    "Work with results": ("filter", "copy", "resume", "star", "sets"),
+    "This machine": (
+        *("sync", "status", "sources", "index", "embed", "import", "parse", "backup", "restore"),
+    ),
+    "Terminal": ("init", "run", "pipe", "shell"),
+    "Devices": ("pair", "share", "device", "origin", "node", "pull"),
+    "Privacy": ("secrets", "audit", "forget", "redact", "publish"),
+    "Agents": ("recall", "note", "decisions", "why", "fix", "mcp", "hook", "eval"),
 }
-"""Each command, with the module of this package that defines it under the same name."""
+_FAMILIES = {
+    "backup": ("restore",),
+    "config": ("completions",),
+    "device": ("pull",),
+    "notes": ("recall", "note", "decisions", "why", "fix"),
+    "privacy": ("secrets", "audit", "forget", "redact"),
+    "results": ("copy", "resume", "star", "sets"),
+    "search": ("filter", "sessions", "origins", "browse"),
+    "setup": ("doctor",),
+    "share": ("origin",),
+    "show": ("export", "publish"),
+    "sync": ("status", "sources", "index", "embed", "import", "parse"),
+    "terminal": ("init", "run", "pipe", "shell"),
+}
+"""By module of this package, the commands in it besides the one of its own name."""
 
-_MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
+_MODULES = {name: name for names in SECTIONS.values() for name in names}
+_MODULES |= {name: module for module, names in _FAMILIES.items() for name in names}
 _PAGED = ("audit", "decisions", "filter", "fix", "search", "sessions", "show", "sources", "why")
 _FREE_TEXT = ("query", "text", "error")
 """The names of the arguments that take any words."""
@@ -145,13 +105,14 @@ def cli(context: click.Context) -> None:
 
     With no command, it opens the browser.
     """
-    if context.invoked_subcommand in _PAGED and sys.stdout.isatty():
-        from memspace.client.cli.pager import paged
+    on_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    if context.invoked_subcommand in _PAGED and on_terminal:
+        from memspace.client.cli.output import paged
 
         context.with_resource(paged())
     elif context.invoked_subcommand is None:
-        if sys.stdin.isatty() and sys.stdout.isatty():
-            from memspace.client.cli.browsing import browse
+        if on_terminal:
+            from memspace.client.cli.search import browse
 
             context.invoke(browse)
         else:
@@ -173,7 +134,8 @@ def main() -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace", encoding=None if stream.isatty() else "utf-8")
     try:
-        status = cli.main(prog_name="memspace", standalone_mode=False)
+        # On Windows, click would expand `%NAME%`, `~` and `*` in queries and notes too.
+        status = cli.main(prog_name="memspace", standalone_mode=False, windows_expand_args=False)
         sys.stdout.flush()
     except click.ClickException as error:
         error.show()

@@ -1,21 +1,21 @@
 """`memspace node`: the process that lets other devices read this one."""
 
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import click
 
+from memspace.client.api.machine import Address, run_node
 from memspace.client.cli.options import json_flag
 from memspace.client.cli.output import paint, print_json, say
-from memspace.node.system.address import ALL_INTERFACES, DEFAULT_PORT, Address
 
 if TYPE_CHECKING:
     from memspace.client.node import NodeControl, NodeStatus
-    from memspace.node.service.control import Plan
 
 _listen_option = click.option(
     "--listen",
     metavar="HOST:PORT",
-    help=f"Where to take calls ({ALL_INTERFACES}:{DEFAULT_PORT}). Port 0 picks a free one.",
+    help="Where to take calls (0.0.0.0:7477). Port 0 picks a free one.",
 )
 _no_discovery_flag = click.option(
     "--no-discovery", is_flag=True, help="Do not announce this node on the network."
@@ -36,11 +36,7 @@ def run(listen: str | None, no_discovery: bool) -> None:
 
     It answers paired devices, archives new history as it is written, and keeps offline copies.
     """
-    from memspace.node.service.launch import listen_address
-    from memspace.node.service.process import run_node
-    from memspace.node.system.home import Home
-
-    run_node(Home(), listen_address(listen), discovery=not no_discovery)
+    run_node(listen, discovery=not no_discovery)
 
 
 @node.command(epilog="Example: memspace node start")
@@ -112,7 +108,7 @@ def install(listen: str | None, discovery: bool | None, dry_run: bool) -> None:
     control = _control()
     plan = control.plan_install(listen, discovery)
     if dry_run:
-        _print_plan(plan)
+        _print_plan(plan.path, plan.text, plan.commands)
     else:
         started = control.install(plan)
         where = Address(started.host, started.port)
@@ -129,7 +125,7 @@ def uninstall(dry_run: bool) -> None:
     if plan is None:
         print("No service is installed.")
     elif dry_run:
-        _print_plan(plan)
+        _print_plan(plan.path, plan.text, plan.commands)
     else:
         print(paint(f"Removed {plan.path}. The node is stopped."))
 
@@ -154,12 +150,9 @@ def _describe(found: "NodeStatus") -> str:
     return f"The node is running on {which}, with discovery {discovery}.{behind}"
 
 
-def _print_plan(plan: "Plan") -> None:
+def _print_plan(path: object, text: str | None, commands: Iterable[Sequence[str]]) -> None:
     import shlex
 
-    if plan.text is None:
-        print(paint(f"Would remove {plan.path}."))
-    else:
-        print(paint(f"Would write {plan.path}:\n\n{plan.text}"))
-    for command in plan.commands:
+    print(paint(f"Would remove {path}." if text is None else f"Would write {path}:\n\n{text}"))
+    for command in commands:
         print(paint(f"Would run: {shlex.join(command)}"))

@@ -1,22 +1,24 @@
-"""What commands have in common: their flags, and opening the memory."""
+"""What commands have in common: flags, completions, standard input, and opening the memory."""
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from memspace.client.cli.completions import device_names, origin_names, source_names
-from memspace.origin.errors import BadInput
+from memspace.client.cli.output import progress_bar, say
+from memspace.origin.errors import BadInput, MemspaceError
 
 if TYPE_CHECKING:
     from memspace.client.memory import Memory
-    from memspace.origin.ref import Ref
 
+Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 F = TypeVar("F", bound=Callable[..., Any])
-
 LARGEST_INPUT = 64 * 2**20
+_SHELL_EXPANDS = os.name != "nt"
 _AGENT_VARIABLES = (
     "AI_AGENT",
     "CLAUDECODE",
@@ -27,6 +29,41 @@ _AGENT_VARIABLES = (
     "OPENCODE",
     "QWEN_CODE",
 )
+
+
+def one_of(*words: str) -> Completer:
+    return lambda _context, _parameter, typed: [word for word in words if word.startswith(typed)]
+
+
+def _offering(values: Callable[["Memory"], Iterable[str]]) -> Completer:
+    """No device is called for them."""
+
+    def complete(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+        from memspace.client.memory import Memory
+
+        with suppress(MemspaceError, OSError), Memory(agent=run_by_agent()) as memory:
+            return sorted({value for value in values(memory) if value.startswith(typed)})
+        return []
+
+    return complete
+
+
+@_offering
+def origin_names(memory: "Memory") -> Iterable[str]:
+    for device, workspaces in memory.context.registry().known().items():
+        yield device
+        for workspace in workspaces:
+            yield from (workspace.name, f"{device}/{workspace.name}")
+
+
+def own_workspaces(memory: "Memory") -> list[str]:
+    return [workspace.name for workspace in memory.context.local().known]
+
+
+workspace_names = _offering(own_workspaces)
+device_names = _offering(lambda memory: (device.name for device in memory.devices.paired()))
+source_names = _offering(lambda memory: (s.name for s in memory.status().sources if s.records))
+set_names = _offering(lambda memory: (f"@{name}" for name in ("last", *memory.sets.sizes())))
 
 viewer_option = click.option(
     "--as",
@@ -56,6 +93,10 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
+reading_flags = options(json_flag, no_sync_flag)
+refs_argument = click.argument(
+    "refs", nargs=-1, required=True, metavar="REF...", shell_complete=set_names
+)
 where_options = options(
     click.option(
         "--from",
@@ -99,35 +140,46 @@ def piped_bytes() -> bytes:
 
 
 def read_piped() -> str:
-    from memspace.node.system.text import decode
+    from memspace.client.api.machine import decode
 
     return decode(piped_bytes())
 
 
-def given_refs(memory: "Memory", arguments: Sequence[str]) -> "list[Ref]":
-    """Refs, numbers and sets; and for `-`, those on standard input."""
-    from memspace.origin.ref import refs_on
+def expand_paths(_context: click.Context, parameter: click.Parameter, given: Any) -> Any:
+    """A callback that does for paths what the shell does on every system but Windows."""
+    if _SHELL_EXPANDS or not given:
+        return given
+    from glob import glob
 
-    named: list[str | Ref] = []
-    for argument in arguments:
-        if argument == "-":
-            named += (ref for line in read_piped().splitlines() for ref in refs_on(line))
-        else:
-            named.append(argument)
-    return memory.sets.resolve_some(named)
+    paths: list[str] = []
+    for path in map(os.path.expanduser, [given] if isinstance(given, str) else given):
+        paths += [path] if os.path.lexists(path) else sorted(glob(path, recursive=True)) or [path]
+    if isinstance(given, str) and len(paths) > 1:
+        raise click.BadParameter(f"{given} matches {len(paths)} files. Name one.", param=parameter)
+    return paths[0] if isinstance(given, str) else tuple(paths)
+
+
+def warn_if_not_synced(problem: str | None) -> None:
+    if problem:
+        say(f"memspace: not synced first: {problem}")
 
 
 def open_memory(sync: bool = False, viewer: str | None = None) -> "Memory":
     """The memory, closed when the command ends. With `sync`, it is brought up to date first."""
-    from memspace.client.cli.progress import progress_bar
     from memspace.client.memory import Memory
 
-    memory = click.get_current_context().with_resource(Memory(agent=run_by_agent()))
+    command = click.get_current_context()
+    memory = command.with_resource(Memory(agent=run_by_agent()))
     memory.sets.keep_last_for_terminal()
+    memory.sets.read_piped = cache(read_piped)
     memory.context.watch_embedding = lambda: progress_bar("Embedding", in_bytes=False)
     if sync:
         with progress_bar() as progress:
             problem = memory.freshen(progress)
-        if problem:
-            click.echo(f"memspace: not synced first: {problem}", err=True)
+        warn_if_not_synced(problem)
+    if "no_sync" in command.params:  # every command that reads history
+        from memspace.client.api.results import FORGOTTEN, all_is_forgotten
+
+        if all_is_forgotten(memory.context):
+            say(FORGOTTEN)
     return memory.seen_by(viewer) if viewer else memory

@@ -1,21 +1,28 @@
 """Printing. Text from transcripts and peers is never read as markup or control codes."""
 
+import io
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from memspace.origin.plain_text import plain
 
 if TYPE_CHECKING:
+    from memspace.client.api.sets import Missing
     from memspace.origin.answer import DeviceState
+
+T = TypeVar("T")
 
 _GUTTER = "  "
 _NARROWEST = 8
+_QUIET_SECONDS = 0.4
 
 
 def wants_colour() -> bool:
@@ -52,6 +59,22 @@ def print_json(value: object) -> None:
     from memspace.origin.answer import as_json
 
     print(as_json(value), flush=True)
+
+
+def print_result(value: object, as_json: bool, text: str) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        print(text)
+
+
+def print_listing(
+    items: Sequence[T], as_json: bool, empty: str, columns: dict[str, Callable[[T], object]]
+) -> None:
+    if as_json or not items:
+        print_result(items, as_json, empty)
+    else:
+        print_table(list(columns), ([cell(item) for cell in columns.values()] for item in items))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -107,7 +130,74 @@ def print_devices(devices: Sequence["DeviceState"]) -> None:
         print_folded(paint(text, dim=True) if well else paint(text, fg="yellow"), 2)
 
 
+def warn_of_missing(missing: Iterable["Missing"]) -> None:
+    for each in missing:
+        say(each.describe())
+
+
 def warn_of_silence(devices: Iterable["DeviceState"]) -> None:
     for device in devices:
         if device.state != "live" or device.note:
             say(device.describe())
+
+
+class _Held(io.StringIO):
+    def isatty(self) -> bool:
+        return True
+
+
+@contextmanager
+def paged() -> Iterator[None]:
+    """Sends a terminal's output through the pager, if it turns out longer than the screen."""
+    held = _Held()
+    try:
+        with redirect_stdout(held):
+            yield
+    finally:
+        _page(held.getvalue())
+
+
+def _page(text: str) -> None:
+    from shutil import get_terminal_size
+
+    columns, rows = get_terminal_size()
+    lines = click.unstyle(text).splitlines()
+    if sum(1 + max(0, len(line) - 1) // columns for line in lines) < rows:
+        sys.stdout.write(text)
+    else:
+        os.environ.setdefault("LESS", "-FRX")  # in colour, and the numbered hits stay on screen
+        click.echo_via_pager(text.removesuffix("\n"))  # a pager that lacks colour gets none
+
+
+@contextmanager
+def progress_bar(
+    label: str = "Archiving", in_bytes: bool = True
+) -> Iterator[Callable[[int, int], None] | None]:
+    """It appears only on a terminal, and only for work long enough to need one."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    started = time.monotonic()
+    with ExitStack() as stack:
+        bar: Callable[[int, int], None] | None = None
+
+        def report(done: int, total: int) -> None:
+            nonlocal bar
+            if bar is None and done < total and time.monotonic() - started > _QUIET_SECONDS:
+                bar = _start_bar(stack, label, in_bytes)
+            if bar:
+                bar(done, total)
+
+        yield report
+
+
+def _start_bar(stack: ExitStack, label: str, in_bytes: bool) -> Callable[[int, int], None]:
+    from rich import console, progress
+
+    amount = progress.DownloadColumn() if in_bytes else progress.MofNCompleteColumn()
+    columns = progress.BarColumn(), amount, progress.TimeRemainingColumn()
+    display = progress.Progress(
+        label, *columns, console=console.Console(stderr=True), transient=True, refresh_per_second=4
+    )
+    task = stack.enter_context(display).add_task(label)
+    return lambda done, total: display.update(task, completed=done, total=total)

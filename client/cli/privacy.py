@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING
 
 import click
 
+from memspace.client.api import machine
 from memspace.client.cli.options import (
-    given_refs,
     json_flag,
-    no_sync_flag,
     open_memory,
+    own_workspaces,
     piped_bytes,
     read_piped,
+    reading_flags,
 )
-from memspace.client.cli.output import paint, print_json, print_table, say
+from memspace.client.cli.output import paint, print_json, print_listing, print_result, say
 from memspace.client.text import count
 from memspace.origin.errors import BadInput
 
@@ -29,19 +30,11 @@ def redact() -> None:
     The input is read to its end first, since a key spans lines. All other bytes pass through
     unchanged.
     """
-    from memspace.node.system.config import load_settings
-    from memspace.node.system.home import Home
-
-    _, redactor = load_settings(Home().config)
-    data = piped_bytes()
-    encoding = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(data[:2], "utf-8")
-    errors = "surrogateescape" if encoding == "utf-8" else "replace"
-    sys.stdout.buffer.write(redactor.redact(data.decode(encoding, errors)).encode(encoding, errors))
+    sys.stdout.buffer.write(machine.redact(piped_bytes()))
 
 
 @click.group(invoke_without_command=True, epilog="Example: memspace secrets")
-@json_flag
-@no_sync_flag
+@reading_flags
 @click.pass_context
 def secrets(context: click.Context, as_json: bool, no_sync: bool) -> None:
     """List the sessions that hold secrets, as a list to rotate from."""
@@ -69,8 +62,7 @@ def secrets(context: click.Context, as_json: bool, no_sync: bool) -> None:
     context_settings={"ignore_unknown_options": True, "allow_extra_args": True},
     epilog="Example: pbpaste | memspace secrets locate",
 )
-@json_flag
-@no_sync_flag
+@reading_flags
 @click.pass_context
 def locate(context: click.Context, as_json: bool, no_sync: bool) -> None:
     """List the local records that hold a value, read from standard input."""
@@ -115,50 +107,33 @@ def _warn_of_unsearched(privacy: "Privacy") -> str:
 @json_flag
 def audit(actor: str | None, since: str | None, limit: int, as_json: bool) -> None:
     """Show who read what here, and every pairing, grant and erasure."""
-    entries = open_memory().privacy.audit(actor=actor, since=since, limit=limit)
-    if as_json:
-        print_json(entries)
-    elif entries:
-        print_table(
-            ["time", "who", "what", "records", "masks", "origins"],
-            [
-                (
-                    f"{entry.time.astimezone():%Y-%m-%d %H:%M:%S}",
-                    entry.actor,
-                    f"{entry.action} {entry.detail}",
-                    entry.records or "",
-                    entry.masks or "",
-                    ", ".join(entry.origins),
-                )
-                for entry in entries
-            ],
-        )
-    else:
-        print("Nothing has been logged yet.")
+    print_listing(
+        open_memory().privacy.audit(actor=actor, since=since, limit=limit),
+        as_json,
+        "Nothing has been logged yet.",
+        {
+            "time": lambda entry: f"{entry.time.astimezone():%Y-%m-%d %H:%M:%S}",
+            "who": lambda entry: entry.actor,
+            "what": lambda entry: f"{entry.action} {entry.detail}",
+            "records": lambda entry: entry.records or "",
+            "masks": lambda entry: entry.masks or "",
+            "origins": lambda entry: ", ".join(entry.origins),
+        },
+    )
 
 
 @click.command(epilog="Example: memspace forget desk/orders:claude/k3f9a2xq7m/4")
 @click.argument("targets", nargs=-1, required=True, metavar="REF|WORKSPACE...")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-@json_flag
-@no_sync_flag
+@reading_flags
 def forget(targets: tuple[str, ...], yes: bool, as_json: bool, no_sync: bool) -> None:
     """Erase a local record, session or workspace for good.
 
     A session goes with its subagents, and a part with its whole record. No later sync brings them
     back, though the tool's own files are left as they are.
     """
-    from memspace.client.api.sets import is_mention
-
     memory = open_memory(sync=not no_sync)
-    _refuse_ambiguous(memory, [target.strip() for target in targets if is_mention(target)])
-    named = [
-        str(ref)
-        for target in targets
-        for ref in (
-            given_refs(memory, [target]) if target == "-" or is_mention(target) else [target]
-        )
-    ]
+    named = [name for target in targets for name in _spelled_out(memory, target.strip())]
     for erasure in memory.privacy.would_forget(*named):
         size = count(erasure.records, "record")
         if erasure.sessions:
@@ -170,16 +145,18 @@ def forget(targets: tuple[str, ...], yes: bool, as_json: bool, no_sync: bool) ->
         if not click.confirm("Erase for good?", err=True):
             raise click.exceptions.Exit(1)
     erasures = memory.privacy.forget(*named)
-    if as_json:
-        print_json(erasures)
-    else:
-        print(f"Erased {count(sum(erasure.records for erasure in erasures), 'record')}.")
+    erased = count(sum(erasure.records for erasure in erasures), "record")
+    print_result(erasures, as_json, f"Erased {erased}.")
 
 
-def _refuse_ambiguous(memory: "Memory", mentions: list[str]) -> None:
-    for workspace in memory.history.workspaces():
-        if (name := workspace.name) in mentions:
-            raise BadInput(
-                f"{name} is both a hit's number and a workspace. Write @last.{name} for the hit, "
-                f"or {memory.devices.name}/{name} for the workspace."
-            )
+def _spelled_out(memory: "Memory", target: str) -> list[str]:
+    from memspace.client.api.sets import is_mention
+
+    if target != "-" and not is_mention(target):
+        return [target]
+    if target in own_workspaces(memory):
+        raise BadInput(
+            f"{target} is both a hit's number and a workspace. Write @last.{target} for the hit, "
+            f"or {memory.devices.name}/{target} for the workspace."
+        )
+    return [str(ref) for ref in memory.sets.resolve_some(target)]

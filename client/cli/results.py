@@ -1,17 +1,21 @@
 """`sets`, `star`, `copy` and `resume`: working on with what a search found."""
 
+from functools import partial
+
 import click
 
-from memspace.client.cli.completions import set_names
 from memspace.client.cli.options import (
-    given_refs,
     json_flag,
     no_sync_flag,
     open_memory,
     raw_option,
+    reading_flags,
+    refs_argument,
+    set_names,
     wants_raw,
+    warn_if_not_synced,
 )
-from memspace.client.cli.output import paint, print_json, print_table, say
+from memspace.client.cli.output import paint, print_listing, print_result, say, warn_of_missing
 from memspace.client.text import count
 
 
@@ -24,13 +28,12 @@ def sets() -> None:
 @json_flag
 def list_sets(as_json: bool) -> None:
     """List the saved sets."""
-    sizes = open_memory().sets.sizes()
-    if as_json:
-        print_json([{"name": name, "refs": size} for name, size in sizes.items()])
-    elif sizes:
-        print_table(["set", "refs"], [(f"@{name}", size) for name, size in sizes.items()])
-    else:
-        print("No sets yet. Save a search with `memspace search QUERY --save NAME`.")
+    print_listing(
+        [{"name": name, "refs": size} for name, size in open_memory().sets.sizes().items()],
+        as_json,
+        "No sets yet. Save a search with `memspace search QUERY --save NAME`.",
+        {"set": lambda each: f"@{each['name']}", "refs": lambda each: each["refs"]},
+    )
 
 
 @sets.command(epilog="Example: memspace sets remove slow")
@@ -44,17 +47,16 @@ def remove(names: tuple[str, ...]) -> None:
 
 
 @click.command(epilog="Example: memspace star 2")
-@click.argument("refs", nargs=-1, required=True, metavar="REF...", shell_complete=set_names)
+@refs_argument
 @click.option("--off", is_flag=True, help="Take the stars away.")
 def star(refs: tuple[str, ...], off: bool) -> None:
     """Star records or sessions, to find them with --starred or @starred."""
     memory = open_memory()
-    wanted = given_refs(memory, refs)
-    for ref in () if off else wanted:
-        memory.show(ref, limit=1)
-    changed = memory.sets.star(wanted, not off)
+    found, missing = memory.sets.read_each(refs, lambda ref: off or memory.show(ref, limit=1))
+    warn_of_missing(missing)
+    changed = memory.sets.star(found, not off)
     print(f"{'Unstarred' if off else 'Starred'} {count(len(changed), 'ref')}.")
-    for session in dict.fromkeys(ref.at() for ref in wanted if off):
+    for session in dict.fromkeys(ref.at() for ref in found if off):
         if memory.sets.is_starred(session):
             say(f"The whole session is starred. Undo that with `memspace star --off {session}`.")
 
@@ -72,15 +74,18 @@ def copy(
 
     Over ssh it asks your terminal to do the copying (OSC 52).
     """
+    from memspace.client.api.results import catch_up, last_command
     from memspace.client.text import clipboard
 
-    memory = open_memory(sync=not no_sync)
+    memory = open_memory(sync=bool(refs) and not no_sync)
     if not refs and not no_sync:
-        memory.sync()  # a running node may be a moment behind the command that has just ended
-    wanted = given_refs(memory, refs) if refs else [clipboard.last_command(memory)]
-    text = "\n".join(
-        clipboard.text_at(memory, r, output=output, raw=wants_raw(raw)) for r in wanted
+        warn_if_not_synced(catch_up(memory.context))
+    texts, missing = memory.sets.read_each(
+        refs or last_command(memory.context, clipboard.SHELLS),
+        lambda ref: clipboard.text_at(memory, ref, output=output, raw=wants_raw(raw)),
     )
+    warn_of_missing(missing)
+    text = "\n".join(texts.values())
     if to_stdout:
         print(text)
     else:
@@ -89,17 +94,14 @@ def copy(
 
 
 @click.command(epilog='Example: eval "$(memspace resume 1)"')
-@click.argument("refs", nargs=-1, required=True, metavar="REF...", shell_complete=set_names)
-@json_flag
-@no_sync_flag
+@refs_argument
+@reading_flags
 def resume(refs: tuple[str, ...], as_json: bool, no_sync: bool) -> None:
     """Print the command that reopens a session in its own tool."""
     from memspace.client.api.results import resumption
 
     memory = open_memory(sync=not no_sync)
-    found = [resumption(memory.context, ref) for ref in given_refs(memory, refs)]
-    if as_json:
-        print_json(found)
-        return
-    for line in dict.fromkeys(r.command + f"  # on {r.device}" * (not r.here) for r in found):
-        print(paint(line))
+    found, missing = memory.sets.read_each(refs, partial(resumption, memory.context))
+    warn_of_missing(missing)
+    lines = dict.fromkeys(r.command + f"  # on {r.device}" * (not r.here) for r in found.values())
+    print_result([*found.values()], as_json, paint("\n".join(lines)))

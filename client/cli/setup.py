@@ -1,13 +1,18 @@
-"""`setup`."""
+"""`setup` and `doctor`."""
 
 import os
+import re
 import sys
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from memspace.client.cli.options import open_memory
-from memspace.client.cli.output import paint
+from memspace.client.api.machine import Home
+from memspace.client.cli.options import json_flag, open_memory
+from memspace.client.cli.output import paint, print_result, progress_bar
 from memspace.client.text import count
 from memspace.origin.errors import MemspaceError
 
@@ -26,6 +31,16 @@ _NEXT = {
     "memspace share": "Then choose what that machine may read",
     "memspace doctor": "Check that all is well",
 }
+_MARKS = {
+    **dict.fromkeys(("ok", "fixed", "done", "in_place"), ("✓", "green")),
+    **dict.fromkeys(("fault", "failed"), ("✗", "red")),
+    "warning": ("!", "yellow"),
+    "planned": ("•", "cyan"),
+}
+"""By the state of a step or a finding."""
+_NAME_WIDTH = 12
+_INDENT = _NAME_WIDTH + 3
+_UNBREAKABLE = "\ue000"
 
 
 @click.command(epilog="Example: memspace setup --yes --skip service")
@@ -54,8 +69,11 @@ def setup(
 
     It shows what it would change, and asks about each. Without a terminal or --yes, it only shows.
     """
-    if refresh:
-        return _refresh(refresh)
+    if refresh:  # a hooked shell asks when its script is older than memspace or the settings
+        from memspace.client.setup import shells
+
+        sys.stdout.buffer.write(os.fsencode(shells.refresh(Home(), refresh)))
+        return 0
     from memspace.client.setup.planning import plan_setup, plan_undo
 
     if undo:
@@ -65,35 +83,34 @@ def setup(
 
 
 def _set_up(steps: "list[Step]", yes: bool, dry_run: bool) -> int:
-    from memspace.client.cli.checklist import print_row
-    from memspace.client.setup.planning import found_sources
-    from memspace.node.system.home import Home
+    from memspace.client.cli.search import print_hits
+    from memspace.client.setup.planning import first_search, found_sources
 
     found = ", ".join(found_sources())
     _heading("Plan")
     history = f"Archive {found}" if found else "None found yet. New history will be archived"
-    print_row("coming", "History", [f"{history} in {Home().path}"])
+    _print_row("planned", "History", [f"{history} in {Home().path}"])
     _print_steps(steps)
     if not _may_act(yes, dry_run):
         return 0
-    chosen = [
-        step
-        for step in _planned(steps, spaced=not yes)
-        if yes or _confirm(_QUESTIONS[step.group].format(step.title))
-    ]
+    chosen = [step for step in steps if step.state == "planned"]
+    if chosen and not yes:
+        print()
+        chosen = [step for step in chosen if _confirm(_QUESTIONS[step.group].format(step.title))]
     _heading("\nSetting up")
     memory = _archive()
     _run(chosen)
-    if memory:
-        _show_search(memory)
-    _show_next(chosen)
+    if memory and (example := first_search(memory)):
+        _heading(f"\n$ memspace search {example[0]}")
+        print_hits(example[1])
+    _print_advice(chosen)
+    _heading("\nNext")
+    for command, purpose in _NEXT.items():
+        print(f"  {paint(command.ljust(15), fg='cyan')}  {purpose}")
     return int(memory is None or any(step.state == "failed" for step in steps))
 
 
 def _undo(steps: "list[Step]", yes: bool, dry_run: bool) -> int:
-    from memspace.client.cli.checklist import print_text
-    from memspace.node.system.home import Home
-
     if not steps:
         print("There is nothing to undo.")
         return 0
@@ -104,8 +121,7 @@ def _undo(steps: "list[Step]", yes: bool, dry_run: bool) -> int:
     _heading("\nUndoing")
     _run(steps)
     _print_advice(steps)
-    print()
-    print_text(f"Your archive and pairings stay in {Home().path}.")
+    print("", *map(paint, _wrap(f"Your archive and pairings stay in {Home().path}.")), sep="\n")
     return int(any(step.state == "failed" for step in steps))
 
 
@@ -119,33 +135,23 @@ def _may_act(yes: bool, dry_run: bool) -> bool:
     return False
 
 
-def _planned(steps: "list[Step]", spaced: bool) -> "list[Step]":
-    planned = [step for step in steps if step.state == "planned"]
-    if planned and spaced:
-        print()
-    return planned
-
-
 def _confirm(question: str) -> bool:
     sys.stdout.flush()
     return click.confirm(question, default=True, err=True)
 
 
 def _archive() -> "Memory | None":
-    from memspace.client.cli.checklist import print_row
-    from memspace.client.cli.progress import progress_bar
-
     try:
         memory = open_memory()
         with progress_bar() as progress:
             memory.sync(progress)
         status = memory.status()
     except (MemspaceError, OSError) as error:
-        print_row("bad", "History", [str(error)])
+        _print_row("failed", "History", [str(error)])
         return None
     held = f"{count(status.records, 'record')} in {count(status.sessions, 'session')}"
     masked = f", with {count(status.secrets, 'secret')} masked" if status.secrets else ""
-    print_row("good", "History", [held + masked if status.records else "Nothing to archive yet"])
+    _print_row("done", "History", [held + masked if status.records else "Nothing to archive yet"])
     return memory
 
 
@@ -156,53 +162,65 @@ def _run(steps: "list[Step]") -> None:
 
 
 def _print_steps(steps: "list[Step]") -> None:
-    from memspace.client.cli.checklist import print_row
-
     for step in steps:
-        mark, lines = {
-            "planned": ("coming", step.changes),
-            "in_place": ("good", [step.problem or "Already set up"]),
-            "done": ("good", ["Done"]),
-            "unavailable": ("absent", [step.problem or ""]),
-            "failed": ("bad", [step.problem or ""]),
-        }[step.state]
-        print_row(mark, step.title, lines)
-
-
-def _show_search(memory: "Memory") -> None:
-    from memspace.client.cli.listings import print_hits
-    from memspace.client.setup.planning import first_search
-
-    if found := first_search(memory):
-        _heading(f"\n$ memspace search {found[0]}")
-        print_hits(found[1])
-
-
-def _show_next(steps: "list[Step]") -> None:
-    _print_advice(steps)
-    _heading("\nNext")
-    for command, purpose in _NEXT.items():
-        print(f"  {paint(command.ljust(15), fg='cyan')}  {purpose}")
+        usual = {"in_place": "Already set up", "done": "Done"}.get(step.state, "")
+        lines = step.changes if step.state == "planned" else [step.problem or usual]
+        _print_row(step.state, step.title, lines)
 
 
 def _print_advice(steps: "list[Step]") -> None:
-    from memspace.client.cli.checklist import print_bullet
-
     advice = dict.fromkeys(line for step in steps if step.state == "done" for line in step.advice)
     if advice:
         _heading("\nLeft to you")
     for line in advice:
-        print_bullet(line)
+        print(paint("• " + "\n  ".join(_wrap(line, 2))))
 
 
 def _heading(text: str) -> None:
     print(paint(text, bold=True), flush=True)
 
 
-def _refresh(shell: str) -> int:
-    """A hooked shell asks for this when its script is older than memspace or the settings."""
-    from memspace.client.setup.shells import refresh
-    from memspace.node.system.home import Home
+@click.command(epilog="Example: memspace doctor --fix")
+@click.option("--fix", is_flag=True, help="Mend what can be mended without losing anything.")
+@json_flag
+def doctor(fix: bool, as_json: bool) -> int:
+    """Check that everything works, and say how to mend what does not.
 
-    sys.stdout.buffer.write(os.fsencode(refresh(Home(), shell)))
-    return 0
+    The exit status is 1 if there is a fault. What is not set up is none, nor is a sleeping device.
+    """
+    from memspace.client.doctor import examine
+
+    findings = []
+    for finding in examine(fix=fix):
+        findings.append(finding)
+        if not as_json:
+            message = f"{finding.message}{' Mended.' * (finding.state == 'fixed')}"
+            _print_row(finding.state, finding.subject, [message], finding.remedy)
+    states = Counter(finding.state for finding in findings)
+    summary = count(states["fault"], "fault") if states["fault"] else "No faults"
+    summary += f", {count(states['warning'], 'warning')}" if states["warning"] else ""
+    summary += f", {states['fixed']} mended" if states["fixed"] else ""
+    print_result({"healthy": not states["fault"], "findings": findings}, as_json, f"\n{summary}.")
+    return int(bool(states["fault"]))
+
+
+def _print_row(state: str, name: str, lines: Iterable[str], remedy: str | None = None) -> None:
+    sign, colour = _MARKS.get(state, ("-", None))
+    body = [paint(part) for line in lines for part in _wrap(line, _INDENT)]
+    body += [paint(part, fg="cyan") for part in _wrap(remedy, _INDENT)] if remedy else []
+    head = f"{paint(sign, fg=colour)} {paint(name.ljust(_NAME_WIDTH), bold=True)} "
+    print(head + f"\n{' ' * _INDENT}".join(body), flush=True)
+
+
+def _wrap(text: str, indent: int = 0) -> list[str]:
+    """With `~` for the home folder. Only a terminal's lines are broken, and no path or command."""
+    text = re.sub(rf"(?<![\w/]){re.escape(str(Path.home()))}(?=[/\\])", "~", text)
+    if not sys.stdout.isatty():
+        return [text]
+    import shutil
+    import textwrap
+
+    whole = re.sub("`[^`]*`", lambda command: command[0].replace(" ", _UNBREAKABLE), text)
+    width = max(min(shutil.get_terminal_size().columns, 110) - indent, 20)
+    lines = textwrap.wrap(whole, width, break_long_words=False, break_on_hyphens=False)
+    return [line.replace(_UNBREAKABLE, " ") for line in lines]

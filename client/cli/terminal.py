@@ -5,12 +5,11 @@ import sys
 
 import click
 
-from memspace.node.system.home import Home
-from memspace.node.terminal.shells import SHELLS
+from memspace.client.api import machine
 
 
 @click.command(epilog='Example: eval "$(memspace init bash)"')
-@click.argument("shell", type=click.Choice(SHELLS))
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.option("--output", is_flag=True, help="Record output too, as `memspace shell` does.")
 def init(shell: str, output: bool) -> None:
     """Print the hook that records a shell's commands.
@@ -18,9 +17,7 @@ def init(shell: str, output: bool) -> None:
     Load it at the end of ~/.bashrc or ~/.zshrc; in config.fish, write `memspace init fish |
     source`. A command that starts with a space is not recorded.
     """
-    from memspace.node.terminal import capture
-
-    sys.stdout.buffer.write(os.fsencode(capture.hook_for(Home(), shell, output)))
+    sys.stdout.buffer.write(os.fsencode(machine.shell_hook(shell, output)))
 
 
 @click.command(
@@ -33,18 +30,14 @@ def run(command: tuple[str, ...]) -> int:
 
     Input, output, signals and the exit status are passed on.
     """
-    from memspace.node.terminal import capture
-
-    return capture.run(Home(), command)
+    return machine.record_command(command)
 
 
 @click.command(epilog="Example: make test 2>&1 | memspace pipe")
 @click.option("--command", metavar="TEXT", help="What wrote it. A hooked shell tells by itself.")
 def pipe(command: str | None) -> None:
     """Pass standard input on, and record it as a command's output."""
-    from memspace.node.terminal import capture
-
-    capture.pipe(Home(), command)
+    machine.record_pipe(command)
 
 
 @click.command(epilog="Example: memspace shell zsh")
@@ -55,6 +48,4 @@ def shell(program: str | None, login: bool) -> int:
 
     SHELL is bash, zsh or fish, or a path to one; by default $SHELL.
     """
-    from memspace.node.terminal import capture
-
-    return capture.shell(Home(), program, login)
+    return machine.record_shell(program, login)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from memspace.client.cli.options import json_flag, no_sync_flag, open_memory, where_options
+from memspace.client.cli.options import open_memory, reading_flags, where_options
 from memspace.client.cli.output import print_devices, print_json, print_table, say
 from memspace.client.text import bar, dollars, short
 
@@ -19,8 +19,7 @@ _BAR_WIDTH = 16
 @click.command(epilog="Example: memspace usage --since 30d --by project")
 @where_options
 @click.option("--by", "ways", multiple=True, type=click.Choice(_WAYS), help="Only this, in full.")
-@json_flag
-@no_sync_flag
+@reading_flags
 def usage(ways: tuple[str, ...], as_json: bool, no_sync: bool, **filters: Any) -> None:
     """Show tokens and cost, across devices.
 

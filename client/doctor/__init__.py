@@ -1,6 +1,99 @@
 """Checks every part of this machine's memspace, and says how to mend each fault."""
 
-from memspace.client.doctor.examining import examine
-from memspace.client.doctor.finding import Finding
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from memspace.client.doctor import connections, storage
+from memspace.client.doctor.finding import Finding, Sign
+from memspace.client.hosts.files import explain
+from memspace.node.system.home import Home
+from memspace.origin.errors import MemspaceError
 
 __all__ = ["Finding", "examine"]
+
+_BASICS = ("config", "archive", "choices")
+_Check = Callable[[Home], Iterator[Sign]]
+_CHECKS: dict[str, tuple[_Check, tuple[str, ...]]] = {
+    "permissions": (storage.check_permissions, ()),
+    "config": (storage.check_config, ()),
+    "archive": (storage.check_archive, ()),
+    "choices": (storage.check_choices, ()),
+    "index": (storage.check_index, _BASICS),
+    "sources": (storage.check_sources, _BASICS),
+    "shells": (connections.check_shells, ()),
+    "agents": (connections.check_agents, ()),
+    "node": (connections.check_node, ()),
+    "devices": (connections.check_devices, _BASICS),
+}
+"""Each with those that it cannot do without."""
+
+
+class _UntouchedHome(Home):
+    """Opening a home makes it private, which would hide that fault instead of reporting it."""
+
+    def create(self) -> Path:
+        return self.path
+
+
+def examine(home: str | os.PathLike[str] | None = None, *, fix: bool = False) -> Iterator[Finding]:
+    """Findings as they are made. With `fix`, one is `fixed` only if a second look agrees."""
+    opened = Home(home) if fix else _UntouchedHome(home)
+    faulty: set[str] = set()
+    for name, (check, needs) in _CHECKS.items():
+        if broken := [need for need in needs if need in faulty]:
+            yield _finding(name, Sign("unchecked", f"Not checked until the {broken[0]} is mended."))
+            continue
+        for finding in _mended(name, check, opened) if fix else _found(name, check, opened):
+            if finding.state == "fault":
+                faulty.add(name)
+            yield finding
+
+
+def _found(name: str, check: _Check, home: Home) -> list[Finding]:
+    return [_finding(name, sign) for sign in _signs(check, home)]
+
+
+def _mended(name: str, check: _Check, home: Home) -> list[Finding]:
+    signs = list(_signs(check, home))
+    before = [_finding(name, sign) for sign in signs]
+    failures = {}
+    for finding, sign in zip(before, signs, strict=True):
+        try:
+            if sign.mend:
+                sign.mend()
+        except (MemspaceError, OSError) as error:
+            failures[finding] = replace(finding, remedy=explain(error), fixable=False)
+    if not any(finding.fixable for finding in before):
+        return before
+    after = _found(name, check, home)
+    ailing = {finding.subject for finding in after if finding.fixable}
+    fixed = [
+        replace(finding, state="fixed", remedy=None, fixable=False)
+        for finding in before
+        if finding.fixable and finding.subject not in ailing and finding not in failures
+    ]
+    told = {finding.subject for finding in fixed}
+    rest = [f for f in after if f.state != "ok" or f.subject not in told]
+    return [*fixed, *(failures.get(finding, finding) for finding in rest)]
+
+
+def _signs(check: _Check, home: Home) -> Iterator[Sign]:
+    try:
+        yield from check(home)
+    except (MemspaceError, OSError) as error:
+        cause, _, remedy = explain(error).partition(". ")
+        yield Sign("fault", f"{cause.rstrip('.')}.", remedy or None)
+
+
+def _finding(name: str, sign: Sign) -> Finding:
+    return Finding(
+        check=name,
+        subject=sign.subject or name,
+        state=sign.state,
+        message=sign.message,
+        remedy="Run `memspace doctor --fix`." if sign.mend else sign.remedy,
+        fixable=sign.mend is not None,
+    )

@@ -29,7 +29,3 @@ class Sign(NamedTuple):
     subject: str | None = None
     mend: Callable[[], object] | None = None
     """Only what loses nothing, opens no port and overrides no choice of the user's."""
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,62 +1,123 @@
-"""The settings, the archive, the index and the sources."""
+"""The home, the settings, the databases, the index and the sources."""
 
 import json
 import os
+import shlex
 import sqlite3
+import stat
 import zlib
-from collections.abc import Iterator
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from memspace.client.doctor.finding import SET_UP, Sign, counted
+from memspace.client.api.machine import config_problem
+from memspace.client.doctor.finding import SET_UP, Sign
+from memspace.client.text import count
+from memspace.node.access import choices
 from memspace.node.access.viewer import Owner
+from memspace.node.archive import schema
 from memspace.node.archive.changes import count_records
-from memspace.node.archive.schema import MIGRATIONS
 from memspace.node.local.history import LocalHistory
 from memspace.node.local.status import SourceStatus, status_of
 from memspace.node.sources.plugins import load_plugins
-from memspace.node.system.config import ConfigError, load_settings
-from memspace.node.system.database import Damaged, Database
+from memspace.node.sync.run import refresh_masks
+from memspace.node.system.database import Damaged, Database, Migration
 from memspace.node.system.home import Home
 from memspace.node.system.locks import is_locked
+from memspace.origin.errors import MemspaceError
 
+_PRIVATE = ("*.db", "identity.pem", "spool", "shell")
 _LOCK_SECONDS = 30
 _CHUNK = 2**20
-_RESTORE = (
+_RESTORE_CHOICES = (
+    "Stop the node, and put back a backup with `memspace restore --replace`. Or move the "
+    "file aside: nothing is shared then, but you must make workspaces private and forget again."
+)
+_RESTORE_ARCHIVE = (
     "Stop the node. Put back a backup, or move the file aside and run `memspace sync`. Keep it: "
     "it may hold history that its tools have since deleted."
 )
 
 
+def check_permissions(home: Home) -> Iterator[Sign]:
+    if not os.path.lexists(home.path):
+        yield _check_absent(home.path)
+    elif not home.path.is_dir():
+        yield Sign("fault", f"{home.path} is not a folder.", "Set MEMSPACE_HOME to one.")
+    elif os.name == "posix" and (signs := list(_faults(home))):
+        yield from signs
+    else:
+        yield Sign("ok", f"{home.path} is yours{' alone' * (os.name == 'posix')}.")
+
+
+def _check_absent(path: Path) -> Sign:
+    parent = next(filter(os.path.exists, path.parents))
+    if parent.is_dir() and os.access(parent, os.W_OK | os.X_OK):
+        return Sign("off", f"{path} does not exist yet.", SET_UP)
+    return Sign("fault", f"{path} cannot be made.", "Set MEMSPACE_HOME to a folder of your own.")
+
+
+def _faults(home: Home) -> Iterator[Sign]:
+    private = sorted(path for pattern in _PRIVATE for path in home.path.glob(pattern))
+    for path in (home.path, *private):
+        status = path.stat()
+        mode, wanted = stat.S_IMODE(status.st_mode), 0o700 if path.is_dir() else 0o600
+        mend = partial(path.chmod, wanted)
+        if status.st_uid != os.getuid():
+            remedy = f'Run `sudo chown -R "$USER" {shlex.quote(str(home.path))}`.'
+            yield Sign("fault", f"{path} belongs to another user.", remedy)
+            return
+        if mode & 0o077:
+            yield Sign("fault", f"{path} is open to other users (mode {mode:o}).", mend=mend)
+        elif mode & wanted != wanted:
+            yield Sign("fault", f"{path} is closed to you (mode {mode:o}).", mend=mend)
+        elif not os.access(path, os.W_OK):
+            yield Sign("fault", f"{path} cannot be written.", "Check that its disk is writable.")
+    with suppress(FileNotFoundError):
+        if (mode := stat.S_IMODE(home.config.stat().st_mode)) & stat.S_IWOTH:
+            mend = partial(home.config.chmod, mode & ~0o022)
+            yield Sign("fault", f"Other users can change {home.config}.", mend=mend)
+
+
 def has_archive(home: Home) -> bool:
-    return os.path.exists(home.path / "archive.db")
+    return os.path.exists(home.path / schema.FILE_NAME)
 
 
 def check_config(home: Home) -> Iterator[Sign]:
-    try:
-        load_settings(home.config)
-    except ConfigError as error:
-        yield Sign("fault", f"{home.config}: {error.problem}", "Run `memspace config edit`.")
+    if problem := config_problem(home.config):
+        yield Sign("fault", f"{home.config}: {problem}", "Run `memspace config edit`.")
     else:
         exists = os.path.exists(home.config)
         yield Sign("ok", f"{home.config} is valid." if exists else "The defaults are in effect.")
+    for path in home.misplaced_configs():
+        remedy = f"If it holds your settings, move them to {home.config}."
+        yield Sign("warning", f"{path} is not read.", remedy)
 
 
 def check_archive(home: Home) -> Iterator[Sign]:
-    path = home.path / "archive.db"
     if not has_archive(home):
         yield Sign("off", "Nothing is archived yet.", SET_UP)
         return
+    with _intact(home.path / schema.FILE_NAME, schema.MIGRATIONS, _RESTORE_ARCHIVE) as database:
+        yield Sign("ok", f"Intact, with {count(count_records(database), 'record')}.")
+
+
+def check_choices(home: Home) -> Iterator[Sign]:
+    if os.path.exists(path := home.path / choices.FILE_NAME):
+        with _intact(path, choices.MIGRATIONS, _RESTORE_CHOICES):
+            yield Sign("ok", "What you have shared, kept back and forgotten is intact.")
+
+
+@contextmanager
+def _intact(path: Path, migrations: Sequence[Migration], remedy: str) -> Iterator[Database]:
     try:
-        with closing(Database(path, MIGRATIONS)) as database:
+        with closing(Database(path, migrations)) as database:
             if not database.is_intact():
                 raise Damaged
-            records = count_records(database)
+            yield database
     except (Damaged, sqlite3.Error):
-        yield Sign("fault", f"{path} is damaged.", _RESTORE)
-    else:
-        yield Sign("ok", f"Intact, with {counted(records, 'record')}.")
+        raise MemspaceError(f"{path} is damaged. {remedy}") from None
 
 
 def check_index(home: Home) -> Iterator[Sign]:
@@ -109,8 +170,6 @@ def _source_signs(source: SourceStatus, configured: bool) -> Iterator[Sign]:
 
 
 def _index(home: Home, afresh: bool) -> None:
-    from memspace.node.sync.run import refresh_masks
-
     with closing(LocalHistory.open(home)) as history, history.writing(_LOCK_SECONDS):
         if afresh:
             history.index.discard()

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from memspace.client.api.questions import build_query
+from memspace.node.system.text import decode
 from memspace.origin.errors import BadInput
 from memspace.origin.ref import Ref
 
@@ -41,12 +42,9 @@ def read_cases(path: str | os.PathLike[str]) -> list[Case]:
     """Their folders are made absolute, from the file's own."""
     file = Path(path)
     try:
-        data = file.read_bytes()
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = decode(file.read_bytes())
     except OSError as error:
         raise BadInput(f"Cannot read {file}: {error.strerror}. Give a file of queries.") from None
-    except UnicodeDecodeError:
-        raise BadInput(f"{file} is not UTF-8 text. Save it as that.") from None
     cases = parse_cases(text, str(file))
     for number, case in enumerate(cases, 1):
         if case.folder is not None:

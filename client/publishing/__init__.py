@@ -1,6 +1,137 @@
 """Redacted snapshots of sessions, records or parts, for people who have no memspace."""
 
-from memspace.client.publishing.drafts import Draft, Format, draft, format_of
-from memspace.client.publishing.review import Finding
+import os
+import shutil
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from msgspec import Struct
+
+from memspace.client.api.sets import Missing, Refs
+from memspace.client.memory import Memory
+from memspace.client.publishing import markdown, page
+from memspace.client.publishing.review import Finding, count_masks, review
+from memspace.client.publishing.snapshot import Snapshot
+from memspace.origin.answer import DeviceState, Excerpt
+from memspace.origin.errors import BadInput, MemspaceError
 
 __all__ = ["Draft", "Finding", "Format", "draft", "format_of"]
+
+Format = Literal["md", "html"]
+FilePath = str | os.PathLike[str]
+_RENDERERS = {"md": markdown.render, "html": page.render}
+
+
+class Draft(Struct, kw_only=True):
+    format: Format
+    title: str
+    name: str
+    """A file name for it, which holds no text of the history."""
+    records: int
+    masks: dict[str, int]
+    """How many masks of each kind the snapshot shows."""
+    left_out: dict[str, int]
+    """How many `recalled`, `context` and `unknown` parts were dropped."""
+    review: list[Finding]
+    """What is in the snapshot, unmasked, and needs a human look."""
+    devices: list[DeviceState]
+    missing: list[Missing]
+    """The members of a set that could not be read."""
+    text: str
+
+    def destination(self, path: FilePath | None = None, *, overwrite: bool = False) -> Path:
+        """Where `write` would put it, or the reason why it would not."""
+        if path is None:
+            path = self.name if overwrite else _free_path(Path(self.name))
+        target = Path(os.path.expanduser(path))
+        if target.exists() and not target.is_file():
+            raise BadInput(f"{target} is not a file. Name one, such as {self.name}.")
+        if not target.parent.is_dir():
+            raise BadInput(f"There is no folder {target.parent}. Create it, or choose another.")
+        if os.path.lexists(target) and not overwrite:
+            raise MemspaceError(f"{target} exists. Choose another name, or give --overwrite.")
+        return target
+
+    def write(self, path: FilePath | None = None, *, overwrite: bool = False) -> Path:
+        """Save it, by default under a free name in the current directory. Returns the path."""
+        target = self.destination(path, overwrite=overwrite)
+        data = self.text.encode(errors="replace")
+        if overwrite and target.exists():
+            _replace(target.resolve(), data)
+        else:
+            _create(target, data)
+        return target
+
+
+def draft(memory: Memory, refs: Refs, format: Format = "md") -> Draft:
+    """Render sessions, records or parts from any device, in the order given. Saves no file."""
+    if format not in _RENDERERS:
+        raise BadInput(f"{format!r} is not a format. Choose md or html.")
+    if not refs:
+        raise BadInput("Name something to publish. `memspace sessions` lists refs.")
+    if memory.history.masked_reader().stale:
+        # Reading applies a new rule record by record. Only a rescan finds the bare repeats.
+        with memory.history.changing():
+            pass
+    snapshot = Snapshot(memory.history.redactor)
+    found, missing = memory.sets.read_each(refs, memory.show)
+    for ref, excerpt in found.items():
+        snapshot.add(ref, excerpt)
+    first, excerpts = next(iter(found)), list(found.values())
+    if not snapshot.sections:
+        raise MemspaceError(
+            "Nothing is left to publish: empty output and recalled, context and unknown parts "
+            "are left out. Name another part, or the whole record."
+        )
+    return Draft(
+        format=format,
+        title=snapshot.title,
+        name=f"{first.source}-{first.session}.{format}",
+        records=len({turn.ref for section in snapshot.sections for turn in section.turns}),
+        masks=count_masks(snapshot.texts()),
+        left_out=dict(snapshot.left_out),
+        review=[*_private_workspaces(memory, excerpts), *review(snapshot.texts())],
+        devices=list({d.name: d for excerpt in excerpts for d in excerpt.devices}.values()),
+        missing=missing,
+        text=_RENDERERS[format](snapshot),
+    )
+
+
+def format_of(path: FilePath | None) -> Format:
+    """The format that a file's ending asks for: Markdown, unless it says HTML."""
+    return "html" if Path(path or "").suffix.lower() in (".html", ".htm") else "md"
+
+
+def _private_workspaces(memory: Memory, excerpts: list[Excerpt]) -> Iterator[Finding]:
+    local = {r.ref: r for e in excerpts for r in e.records if r.ref.device == memory.devices.name}
+    private = memory.history.sharing().refused()
+    for name in (w.name for w in memory.history.workspaces() if w.id in private):
+        if refs := [ref for ref, r in local.items() if name in (ref.workspace, *r.also_in)]:
+            yield Finding(kind="private_workspace", value=name, count=len(refs), ref=refs[0])
+
+
+def _free_path(first: Path) -> Path:
+    paths = (first.with_stem(f"{first.stem}-{n}") if n > 1 else first for n in count(1))
+    return next(path for path in paths if not os.path.lexists(path))
+
+
+def _create(path: Path, data: bytes) -> None:
+    file = path.open("xb")
+    try:
+        with file:
+            file.write(data)
+    except BaseException:
+        path.unlink()
+        raise
+
+
+def _replace(path: Path, data: bytes) -> None:
+    """The old file survives a write that fails."""
+    with TemporaryDirectory(dir=path.parent) as folder:
+        fresh = Path(folder, path.name)
+        fresh.write_bytes(data)
+        shutil.copymode(path, fresh)
+        fresh.replace(path)

@@ -2,25 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from datetime import UTC
+from typing import NamedTuple
 
 from memspace.client.text.transcript import label_of
 from memspace.node.archive.reader import hide_home
 from memspace.origin.answer import Excerpt
 from memspace.origin.plain_text import one_line, plain
-from memspace.origin.record import Part, PartKind, Record
+from memspace.origin.record import PartKind, Record
 from memspace.origin.ref import Ref
 from memspace.privacy.redactor import Redactor
 
 FOOTER = "Published with memspace. Secrets that it recognised are masked."
 _TITLE_WIDTH = 80
-_FOLD_LINES = 20
-_FOLD_CHARACTERS = 2000
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     ref: Ref
     """For the draft only: a ref names a device and a workspace, so it is never rendered."""
     kind: PartKind
@@ -28,24 +25,14 @@ class Block:
     text: str
     failed: bool
 
-    @property
-    def lines(self) -> int:
-        return self.text.count("\n") + 1
 
-    @property
-    def is_long(self) -> bool:
-        return self.lines > _FOLD_LINES or len(self.text) > _FOLD_CHARACTERS
-
-
-@dataclass
-class Turn:
+class Turn(NamedTuple):
     ref: Ref
     facts: str
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[Block]
 
 
-@dataclass
-class Section:
+class Section(NamedTuple):
     """What one ref added."""
 
     ref: Ref
@@ -95,8 +82,8 @@ class Snapshot:
             if (record.identity, number) in self._seen:
                 continue
             self._seen.add((record.identity, number))
-            if reason := _reason_to_leave_out(part):
-                self.left_out[reason] += 1
+            if part.recalled or part.kind in ("context", "unknown"):
+                self.left_out["recalled" if part.recalled else part.kind] += 1
                 continue
             text = self._clean(part.text).strip("\n")
             if text or part.kind != "output" or part.status == "failure":
@@ -114,12 +101,6 @@ class Snapshot:
 
     def _clean_line(self, text: str) -> str:
         return self._clean(" ".join(self._clean(text).split()))
-
-
-def _reason_to_leave_out(part: Part) -> str | None:
-    if part.recalled:
-        return "recalled"
-    return part.kind if part.kind in ("context", "unknown") else None
 
 
 def _facts(record: Record) -> str:

@@ -6,16 +6,13 @@ import subprocess
 import sys
 from base64 import b64encode
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from memspace.client.api.questions import build_query
 from memspace.client.text.transcript import record_lines
+from memspace.origin.answer import Excerpt
 from memspace.origin.errors import MemspaceError, NotFound
 from memspace.origin.plain_text import plain
 from memspace.origin.ref import Ref
-
-if TYPE_CHECKING:
-    from memspace.client.memory import Memory
 
 SHELLS = ("terminal", "atuin", "bash", "zsh", "fish", "nushell", "powershell")
 
@@ -30,21 +27,11 @@ _TOOLS = (
 """Each with the variable that must be set for it to work."""
 
 
-def last_command(memory: "Memory") -> Ref:
-    """The last one run on this device, memspace's own aside."""
-    hits = (
-        memory.context.registry()
-        .search(
-            build_query(sources=SHELLS, limit=1), memory.context.where(f"{memory.devices.name}/*")
-        )
-        .hits
-    )
-    if not hits:
-        raise NotFound("No command is recorded yet. Start recording with `memspace setup`.")
-    return hits[0].ref
+class Readable(Protocol):
+    def show(self, ref: Ref, *, raw: bool) -> Excerpt: ...
 
 
-def text_at(memory: "Memory", ref: Ref, *, output: bool = False, raw: bool = False) -> str:
+def text_at(memory: Readable, ref: Ref, *, output: bool = False, raw: bool = False) -> str:
     """A part's text, a shell command, or a transcript. With `output`, what the commands printed."""
     records = memory.show(ref.at(ref.number) if output else ref, raw=raw).records
     parts = [part for record in records for part in record.parts]

@@ -4,11 +4,14 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from memspace.node.system.home import CONFIG_NAME, Home, write_private
+from memspace.node.system.text import decode
 from memspace.origin.errors import BadInput, MemspaceError
 from memspace.origin.query import compile_regex
 from memspace.privacy.redactor import BadPattern, Redactor
@@ -17,48 +20,6 @@ Keys = tuple[str | int, ...]
 
 _CLOSINGS = ("", "]", "]}", "]}}", '"""', "'''")
 """What may complete a value that runs over several lines."""
-
-
-def dotted(keys: Keys) -> str:
-    return ".".join(key for key in keys if isinstance(key, str))
-
-
-def line_of(keys: Keys, text: str) -> int:
-    lines = text.split("\n")
-    for number in range(1, len(lines)):
-        if any(_holds(document, keys) for document in _readings(lines[:number])):
-            return number
-    return len(lines)
-
-
-def syntax_fault(complaint: str, text: str) -> str:
-    """The parser's complaint, led by its line and by the key that was being read, if any."""
-    problem, _, place = complaint.rpartition(" (at ")
-    lines = text.rstrip().split("\n")
-    named = re.match(r"line (\d+)", place)
-    number = min(int(named[1]), len(lines)) if named else len(lines)
-    start = next(at for at in reversed(range(number)) if any(_readings([*lines[:at], "_=0"])))
-    key = re.match(r"\s*([\w.-]+)\s*=", lines[start])
-    headers = re.findall(r"^\s*\[([\w.-]+)]", "\n".join(lines[:start]), re.MULTILINE)
-    where = f", {'.'.join([*headers[-1:], key[1]])}" if key else ""
-    return f"line {number}{where}: not valid TOML: {problem[:1].lower()}{problem[1:]}"
-
-
-def _readings(lines: list[str]) -> Iterator[dict[str, Any]]:
-    import tomllib
-
-    for closing in _CLOSINGS:
-        with suppress(tomllib.TOMLDecodeError):
-            yield tomllib.loads("\n".join([*lines, closing]))
-
-
-def _holds(value: Any, keys: Keys) -> bool:
-    try:
-        for key in keys:
-            value = value[key]
-    except (LookupError, TypeError):
-        return False
-    return True
 
 
 class ConfigError(MemspaceError):
@@ -115,13 +76,14 @@ class Config(_Section, frozen=True):
 
 def load_settings(path: Path) -> tuple[Config, Redactor]:
     """The config, with every value in it checked, and the redactor that it describes."""
-    text = _read(path)
-    config = _parse(path, text)
+    data = _read(path)
+    config = _parse(path, data)
     for keys, check in _checks(config):
         try:
             check()
         except (BadInput, BadPattern) as error:
-            raise _mistake(path, text, keys, str(error).removeprefix(f"{keys[-1]}: ")) from None
+            problem = str(error).removeprefix(f"{keys[-1]}: ")
+            raise _mistake(path, decode(data), keys, problem) from None
     return config, Redactor(config.redaction.patterns, config.redaction.allow)
 
 
@@ -130,37 +92,50 @@ def read_config(path: Path) -> Config:
     return _parse(path, _read(path))
 
 
-def _read(path: Path) -> str:
+def _read(path: Path) -> bytes:
     try:
-        data = path.read_bytes()
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
-        return ""
+        return b""
     except OSError as error:
         raise ConfigError(path, f"cannot be read ({error.strerror})") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ConfigError(path, f"line {line}: not valid TOML: save it as UTF-8") from None
 
 
-def _parse(path: Path, text: str) -> Config:
-    if not text:
+def _parse(path: Path, data: bytes) -> Config:
+    """Decoding is slow to start, so what a config said is cached under its digest."""
+    if not data:
         return Config()
+    if path.name != CONFIG_NAME:  # a draft, which is read once
+        return msgspec.convert(_document(path, decode(data)), Config)
+    home, digest = Home(), sha256(data).hexdigest()
+    cache = (home.path if path == home.config else path.parent) / "config.cache"
+    with suppress(OSError, ValueError, KeyError, msgspec.DecodeError):
+        return msgspec.json.decode(cache.read_bytes(), type=dict[str, Config])[digest]
+    document = _document(path, decode(data))
+    with suppress(OSError):
+        write_private(cache, msgspec.json.encode({digest: document}), durable=False)
+    return msgspec.convert(document, Config)
+
+
+def _document(path: Path, text: str) -> dict[str, Any]:
+    """Only what the file says, since another release may have other defaults."""
     import tomllib
 
     try:
         document = tomllib.loads(text)
-        return msgspec.convert(document, Config)
+        msgspec.convert(document, Config)
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(path, syntax_fault(str(error), text)) from None
+        raise ConfigError(path, _syntax_fault(str(error), text)) from None
     except msgspec.ValidationError as error:
         raise _mistake(path, text, *_explain(str(error), document)) from None
     except (RecursionError, ValueError):
         raise ConfigError(path, "it holds a value too long or too deeply nested") from None
+    return document
 
 
 def _mistake(path: Path, text: str, keys: Keys, problem: str) -> ConfigError:
-    return ConfigError(path, f"line {line_of(keys, text)}, {dotted(keys)}: {problem}")
+    dotted = ".".join(key for key in keys if isinstance(key, str))
+    return ConfigError(path, f"line {_line_of(keys, text)}, {dotted}: {problem}")
 
 
 def _checks(config: Config) -> Iterator[tuple[Keys, Callable[[], object]]]:
@@ -243,3 +218,41 @@ def _suggest(word: str, known: list[str]) -> str:
 
     close = get_close_matches(word, known, 1)
     return f"Did you mean `{close[0]}`?" if close else f"Use {', '.join(known)}."
+
+
+def _line_of(keys: Keys, text: str) -> int:
+    lines = text.split("\n")
+    for number in range(1, len(lines)):
+        if any(_holds(document, keys) for document in _readings(lines[:number])):
+            return number
+    return len(lines)
+
+
+def _syntax_fault(complaint: str, text: str) -> str:
+    """The parser's complaint, led by its line and by the key that was being read, if any."""
+    problem, _, place = complaint.rpartition(" (at ")
+    lines = text.rstrip().split("\n")
+    named = re.match(r"line (\d+)", place)
+    number = min(int(named[1]), len(lines)) if named else len(lines)
+    start = next(at for at in reversed(range(number)) if any(_readings([*lines[:at], "_=0"])))
+    key = re.match(r"\s*([\w.-]+)\s*=", lines[start])
+    headers = re.findall(r"^\s*\[([\w.-]+)]", "\n".join(lines[:start]), re.MULTILINE)
+    where = f", {'.'.join([*headers[-1:], key[1]])}" if key else ""
+    return f"line {number}{where}: not valid TOML: {problem[:1].lower()}{problem[1:]}"
+
+
+def _readings(lines: list[str]) -> Iterator[dict[str, Any]]:
+    import tomllib
+
+    for closing in _CLOSINGS:
+        with suppress(tomllib.TOMLDecodeError):
+            yield tomllib.loads("\n".join([*lines, closing]))
+
+
+def _holds(value: Any, keys: Keys) -> bool:
+    try:
+        for key in keys:
+            value = value[key]
+    except (LookupError, TypeError):
+        return False
+    return True

@@ -1,11 +1,15 @@
 """The private folder that holds all of one device's state."""
 
 import os
+import re
 import threading
 from contextlib import suppress
 from pathlib import Path
 
 from memspace.origin.errors import MemspaceError
+
+CONFIG_NAME = "config.toml"
+_CONFIG_LOOKALIKE = r"\.?(config|settings|memspace)(\.?(to?ml|txt|rtf|ya?ml|json|ini|conf|cfg))*"
 
 
 class Home:
@@ -13,12 +17,12 @@ class Home:
         chosen = path or os.environ.get("MEMSPACE_HOME")
         if chosen:
             self.path = Path(chosen).expanduser().absolute()
-            self.config = self.path / "config.toml"
+            self.config = self.path / CONFIG_NAME
         else:
             import platformdirs
 
             self.path = platformdirs.user_data_path("memspace", appauthor=False)
-            self.config = platformdirs.user_config_path("memspace", appauthor=False) / "config.toml"
+            self.config = platformdirs.user_config_path("memspace", appauthor=False) / CONFIG_NAME
 
     def create(self) -> Path:
         """Make the folder if need be, and keep other users out of it."""
@@ -32,6 +36,30 @@ class Home:
                 "Set MEMSPACE_HOME to a folder that you can write to."
             ) from None
         return self.path
+
+    def misplaced_configs(self) -> list[Path]:
+        """Files that were probably meant to be the config, and that nothing reads."""
+        import platformdirs
+
+        exists = os.path.exists(self.config)
+        folders = [self.config.parent, self.path]
+        if not exists:  # beside one that does, these are more likely another home's
+            folders += [
+                platformdirs.user_config_path("memspace", appauthor=False),
+                platformdirs.user_data_path("memspace", appauthor=False),
+                *(Path.home() / name for name in (".config/memspace", ".memspace")),
+            ]
+        found = []
+        for folder in dict.fromkeys(folders):
+            with suppress(OSError):
+                found += [
+                    path
+                    for path in sorted(folder.iterdir())
+                    if re.fullmatch(_CONFIG_LOOKALIKE, path.name.strip(" ").lower())
+                    and path.is_file()
+                    and not (exists and path.samefile(self.config))
+                ]
+        return found
 
 
 def write_private(path: Path, data: bytes, durable: bool = True) -> None:

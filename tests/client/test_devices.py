@@ -149,3 +149,20 @@ def test_enter_alone_is_the_careful_answer(network, desk, answers, origins):
         converse(desk, ["pair", pairing.code], *zip(questions, answers, strict=False))
     assert host.mount("desk").ask(ListRequest(), soon()).origins == origins
     assert not desk.devices.shares()[0].copy
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_the_question_says_whether_all_holds_the_shell_history(network, desk, private):
+    desk.put(".bash_history", "make walrus\n")
+    os.utime(desk.folder / ".bash_history", (1e9, 1e9))
+    with desk.here():
+        assert run(*["origin", "private", "payroll"] if private else ["sync"]).status == 0
+    host = network.machine("host").serve()
+    with host.devices.pairing(invite=True) as pairing:
+        answers = ("(all, some, none)", "all"), ("offline copy", "")
+        screen = converse(desk, ["pair", pairing.code], *answers)
+    question = screen.partition("(all, some, none)")[0]
+    assert ("includes your whole shell history" in question) != private
+    assert ("leaves out the shell history" in question) == private
+    with host.here():
+        assert bool(run("search", "walrus", "--json").json()["hits"]) != private

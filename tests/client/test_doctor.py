@@ -187,3 +187,53 @@ def test_a_sleeping_device_is_known_whatever_the_words(desk, laptop, monkeypatch
     monkeypatch.setattr(Unreachable, "__str__", lambda _: "reworded")
     message = in_state("off")["desk"]["message"]
     assert "reworded" in message and ("Its copy" in message) == copied
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "../state/config.toml.txt",
+        "../state/config.toml.toml",
+        "../state/Config.toml",
+        "../state/config.yaml",
+        ".config/memspace/config.toml",
+        ".memspace/config.toml",
+    ],
+)
+def test_settings_under_another_name_or_in_another_folder_are_pointed_at(home, memory, place):
+    stray = put((home / place).resolve(), "[exclude]\nfolders = ['~/diary']")
+    if memory.home.config.exists():
+        pytest.skip("this disk ignores case, so the file is read")
+    assert str(stray) in in_state("warning")["config"]["message"]
+    assert f"{stray} is not read" in run("config", "show").err
+    stray.rename(memory.home.config)
+    put(memory.home.path / "config.toml.bak", "")
+    assert "config" not in in_state("warning") and not run("config", "show").err
+
+
+def test_settings_in_the_data_folder_are_pointed_at(monkeypatch):
+    monkeypatch.delenv("MEMSPACE_HOME")
+    stray = put(Home().create() / "config.toml", "")
+    assert (f"{stray} is not read" in run("config", "show").err) == (stray != Home().config)
+
+
+@pytest.mark.parametrize("page", [0, 1, 2])
+def test_damaged_choices_are_a_fault_and_are_left_alone(state, page):
+    assert run("origin", "private", "orders").status == 0
+    assert "choices" in in_state("ok")
+    page_size = int.from_bytes((state / "choices.db").read_bytes()[16:18])
+    flip_a_byte(state / "choices.db", page * page_size)
+    damaged = (state / "choices.db").read_bytes()
+    assert "choices.db is damaged" in in_state("fault", "--fix")["choices"]["message"]
+    assert (state / "choices.db").read_bytes() == damaged
+
+
+def test_a_workspace_that_all_skips_is_named_with_the_command_that_shares_it(desk, laptop):
+    desk.devices.share_all("laptop")
+    Transcript(desk.folder, "gone", desk.folder / "code/scratch").prompt("try it").save()
+    with desk.here():
+        assert run("origin", "private", "payroll").status == 0
+        warning = in_state("warning")["laptop"]
+        assert "scratch" in warning["message"]
+        assert run(*warning["remedy"].partition("memspace ")[2].split()).status == 0
+        assert "laptop" not in in_state("warning")

@@ -5,11 +5,11 @@ from math import log2
 
 import pytest
 
+from memspace.client import evaluation
 from memspace.client.api import recall
 from memspace.client.api.notes import Notes
-from memspace.client.evaluation import corpus, devices, running
-from memspace.client.evaluation.judging import holds
-from memspace.client.evaluation.report import Outcome, measure
+from memspace.client.evaluation import corpus
+from memspace.client.evaluation.judging import Outcome, holds, measure
 from memspace.origin import ranking
 from memspace.origin.registry import Registry
 from support.claude import Transcript
@@ -39,13 +39,13 @@ def test_every_label_names_one_or_two_records(part):
 
 def test_every_safeguard_that_is_taken_away_is_caught(monkeypatch):
     guarded = [case for case in corpus.load_cases("coding") if case.forbidden]
-    mount, gather = devices._mount, Registry.gather
+    mount, gather = corpus._mount, Registry.gather
 
     def unbounded(registry, where, ask):
         return gather(registry, type(where)(), ask)
 
-    monkeypatch.setattr(running, "load_cases", lambda _: guarded)
-    monkeypatch.setattr(devices, "_mount", lambda asker, peer, _: mount(asker, peer, ()))
+    monkeypatch.setattr(evaluation, "load_cases", lambda _: guarded)
+    monkeypatch.setattr(corpus, "_mount", lambda asker, peer, _: mount(asker, peer, ()))
     monkeypatch.setattr(Registry, "gather", unbounded)
     monkeypatch.setattr(Notes, "without_superseded", lambda _, answer, *__: answer)
     monkeypatch.setattr(ranking, "ABANDONED_WEIGHT", 5.0)
@@ -120,7 +120,7 @@ def test_a_forbidden_hit_in_their_own_memory_is_named(queries):
     ("content", "complaint"),
     [
         (None, "Cannot read"),
-        (b"\xff\x00", "not UTF-8"),
+        (b"\xff\x00", "not valid TOML"),
         (b"", "holds no queries"),
         (b"[query]\ntext = 'a'", "holds no queries"),
         (b"text = ", "not valid TOML"),

@@ -8,8 +8,7 @@ from datetime import timedelta
 import pytest
 
 from memspace.client import Memory
-from memspace.client.mcp.fixes import fix_reply
-from memspace.client.mcp.replies import BUDGET
+from memspace.client.mcp.replies import BUDGET, fix_reply
 from support.claude import START, Transcript
 from support.cli import run, run_process
 from support.fake_secrets import github_token

@@ -1,10 +1,12 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import click
 import pytest
 
+from memspace.client.cli import options
 from memspace.client.cli.output import print_folded, print_table
 from support.claude import Transcript
 from support.cli import COMMAND, run
@@ -94,3 +96,21 @@ def test_the_core_commands_import_no_module_that_windows_lacks():
         main()"""
     for arguments in (["--help"], ["search", "anything"]):
         subprocess.run([sys.executable, "-c", script, *arguments], check=True, capture_output=True)
+
+
+def test_on_windows_only_paths_are_expanded(home, monkeypatch):
+    windows = SimpleNamespace(**vars(os) | {"name": "nt"})
+    monkeypatch.setattr(click.core, "os", windows)
+    monkeypatch.setattr(options, "_SHELL_EXPANDS", False)
+    monkeypatch.setenv("K", "abc")
+    monkeypatch.chdir(home)
+    (home / "blog").mkdir()
+    for name in ("a.md", "b.md", "[a].md"):
+        (home / "blog" / name).write_text("walrus")
+    assert run("note", "save", "n", "~", "$K", "%K%", "*").status == 0
+    assert run("note", "list", "--json").json()["notes"][0]["text"] == "~ $K %K% *"
+    assert run("index", "~/blog/[a].md").status == run("index", "~/blog/b*").status == 0
+    roots = run("index", "--list", "--json").json()
+    assert sorted(os.path.basename(root["path"]) for root in roots) == ["[a].md", "b.md"]
+    assert run("backup", "~/kept.backup").status == 0 and (home / "kept.backup").exists()
+    assert "matches 3 files" in run("parse", "blog/*.md").err

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from memspace.client.api.parsing import parse
+from memspace.client.api.machine import parse
 from memspace.client.hosts import jsonc
 from memspace.node.documents.chunking import LONGEST_CHUNK, chunk
 from memspace.node.recall.deciding import Decider

@@ -6,7 +6,7 @@ from hashlib import sha256
 
 import pytest
 
-from memspace.client.api.parsing import parse
+from memspace.client.api.machine import parse
 from memspace.node.sources import zed as zed_source
 from memspace.node.sources.common.tool_calls import path_of
 from memspace.node.sources.events import Bookmark, Turn

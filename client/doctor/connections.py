@@ -1,19 +1,26 @@
-"""The hooks in shells, and our entries in coding agents' settings."""
+"""What memspace is connected to: shells, agents, the node and paired devices."""
 
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from memspace.client.doctor.finding import SET_UP, Sign
+from memspace.client.api.devices import Devices
+from memspace.client.api.pairing import CheckedDevice
+from memspace.client.doctor.finding import SET_UP, Sign, State
 from memspace.client.hosts import files
 from memspace.client.hosts.catalog import HOSTS, Host, found_hosts
 from memspace.client.hosts.files import Unusable, explain
 from memspace.client.hosts.parts import NAME
 from memspace.client.hosts.planning import PART_NAMES, Check, checks_of, plan_parts
 from memspace.client.hosts.settings import Settings
+from memspace.client.node import NodeControl, NodeStatus
 from memspace.client.setup.shells import found_shells, hook_of, is_recording, write_script
+from memspace.client.text import count
+from memspace.node.local.history import LocalHistory
+from memspace.node.mesh.devices.state import FILE_NAME
 from memspace.node.service.launch import HOME_VARIABLE, node_variables
 from memspace.node.system.home import Home
 from memspace.node.terminal.shells import SHELLS
@@ -105,3 +112,65 @@ def _launch_of(host: Host, path: Path) -> tuple[str, str | None]:
 def _listed(checks: list[Check]) -> str:
     *others, last = (PART_NAMES[each.part] for each in checks)
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def check_node(home: Home) -> Iterator[Sign]:
+    status = NodeControl(home).status()
+    yield _node_sign(status)
+    if service := status.service:
+        if not service.problems:
+            yield Sign("ok", f"Installed with {service.manager}.", subject="service")
+        for problem in service.problems:
+            cause, _, remedy = problem.rpartition(". ")
+            state: State = "fault" if problem in service.fatal else "warning"
+            yield Sign(state, f"{cause}.", remedy, "service")
+
+
+def check_devices(home: Home) -> Iterator[Sign]:
+    checked, shares = [], []
+    if os.path.exists(home.path / FILE_NAME):
+        with closing(LocalHistory.open(home)) as history, closing(Devices(home, history)) as paired:
+            checked, shares = paired.check(), paired.shares()
+    for device in checked:
+        yield _device_sign(device)._replace(subject=device.name)
+    for share in shares:
+        if advice := share.advice():
+            reason, _, remedy = advice.partition(". ")
+            yield Sign("warning", f"Not shared with it. {reason}.", remedy, share.device)
+    if not checked:
+        yield Sign("off", "None is paired.", "Run `memspace pair` to add one.")
+
+
+def _node_sign(status: NodeStatus) -> Sign:
+    match status.state:
+        case "running":
+            return Sign("ok", f"It answers on {status.address}.")
+        case "starting":
+            return Sign("unchecked", "It is starting.")
+        case "unresponsive":
+            remedy = "Run `memspace node stop`, then `memspace node start`."
+            return Sign("fault", f"It runs, but does not answer on {status.address}.", remedy)
+    if status.service:
+        remedy = "Run `memspace node start`. `memspace node logs` tells why it ended."
+        return Sign("fault", "It is installed as a service, but does not run.", remedy)
+    message = "Not running, so other devices cannot search this one."
+    return Sign("off", message, "Run `memspace node install` or `memspace node start`.")
+
+
+def _device_sign(device: CheckedDevice) -> Sign:
+    """It gives the very reason that a search would."""
+    if device.state == "live":
+        shared = count(device.origins, "origin") if device.origins else "nothing"
+        message = f"It answers in {device.latency_ms:.0f} ms, and shares {shared} with this device."
+        if device.note:
+            return Sign("warning", f"{message} It notes: {device.note}.")
+        return Sign("ok", message, None if device.origins else "Run `memspace share add` there.")
+    message = f"{device.state.capitalize()}: {device.note}."
+    if device.as_of:
+        message += f" Its copy of {device.as_of.astimezone():%Y-%m-%d %H:%M} answers for it."
+    if device.cause == "absent":
+        return Sign("off", message, "It may be asleep. If not, run `memspace doctor` there.")
+    if device.cause == "estranged":
+        remedy = f"Run `memspace device remove {device.name}`, then `memspace pair`."
+        return Sign("fault", message, remedy)
+    return Sign("fault", message, "Run `memspace doctor` and `memspace node logs` there.")

@@ -2,16 +2,15 @@
 
 import click
 
-from memspace.client.cli.options import json_flag, no_sync_flag, open_memory
-from memspace.client.cli.output import paint, print_json, say
+from memspace.client.cli.options import expand_paths, json_flag, open_memory, reading_flags
+from memspace.client.cli.output import paint, print_json, print_result, say
 from memspace.client.text import count
 
 
 @click.command(epilog="Example: memspace backup ~/memspace.backup")
-@click.argument("file")
+@click.argument("file", callback=expand_paths)
 @click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
-@json_flag
-@no_sync_flag
+@reading_flags
 def backup(file: str, overwrite: bool, as_json: bool, no_sync: bool) -> None:
     """Save this device's archive, key and settings in one file.
 
@@ -22,15 +21,12 @@ def backup(file: str, overwrite: bool, as_json: bool, no_sync: bool) -> None:
     if not no_sync:
         open_memory(sync=True)
     manifest = backups.backup(file, overwrite=overwrite)
-    if as_json:
-        print_json(manifest)
-    else:
-        print(paint(f"Saved {count(manifest.records, 'record')} in {file}."))
+    print_result(manifest, as_json, paint(f"Saved {count(manifest.records, 'record')} in {file}."))
     say("It holds raw history and this device's key, so keep it as private as they are.")
 
 
 @click.command(epilog="Example: memspace restore memspace.backup")
-@click.argument("file")
+@click.argument("file", callback=expand_paths)
 @click.option("--replace", is_flag=True, help="Set aside the archive that is here.")
 @click.option("--new-device", is_flag=True, help="Take the history, but not the key and pairings.")
 @json_flag

@@ -1,21 +1,27 @@
-"""`memspace eval`."""
+"""`eval`."""
 
 from typing import TYPE_CHECKING
 
 import click
 
-from memspace.client.cli.options import json_flag, no_sync_flag, open_memory, semantic_flag
+from memspace.client.cli.options import (
+    expand_paths,
+    json_flag,
+    no_sync_flag,
+    open_memory,
+    semantic_flag,
+)
 from memspace.client.cli.output import print_json, print_table, say, warn_of_silence
 from memspace.client.text import count
 
 if TYPE_CHECKING:
-    from memspace.client.evaluation.report import PartReport
+    from memspace.client.evaluation.judging import PartReport
 
 _HEADINGS = ("QUERIES", "RECALL@1", "RECALL@5", "RECALL@10", "MRR", "NDCG@10", "SESSION@1")
 
 
 @click.command("eval", epilog="Example: memspace eval my-queries.toml --misses")
-@click.argument("queries", required=False, metavar="[QUERIES.toml]")
+@click.argument("queries", required=False, metavar="[QUERIES.toml]", callback=expand_paths)
 @click.option(
     "--part", metavar="NAME", help="Only this part of the packaged corpus: coding or conversation."
 )
@@ -24,27 +30,21 @@ _HEADINGS = ("QUERIES", "RECALL@1", "RECALL@5", "RECALL@10", "MRR", "NDCG@10", "
 @no_sync_flag
 @json_flag
 def evaluate(
-    queries: str | None,
-    part: str | None,
-    misses: bool,
-    semantic: bool,
-    no_sync: bool,
-    as_json: bool,
-) -> None:
+    queries: str | None, part: str | None, misses: bool, no_sync: bool, as_json: bool, **how: bool
+) -> int:
     """Measure how well search ranks.
 
     Runs a packaged, model-labelled corpus on three temporary devices, or your own QUERIES on your
     memory. Exits with 1 on a forbidden hit, or if the corpus scores below its recorded baseline.
     """
-    from memspace.client.evaluation import evaluate_corpus, evaluate_queries
-    from memspace.client.evaluation.corpus import PARTS
+    from memspace.client.evaluation import PARTS, evaluate_corpus, evaluate_queries
 
     if queries is None:
-        report = evaluate_corpus([part] if part else PARTS, semantic=semantic)
+        report = evaluate_corpus([part] if part else PARTS, **how)
     elif part:
         raise click.UsageError("--part is for the packaged corpus. Leave out it or QUERIES.")
     else:
-        report = evaluate_queries(open_memory(sync=not no_sync), queries, semantic=semantic)
+        report = evaluate_queries(open_memory(sync=not no_sync), queries, **how)
     if as_json:
         print_json(report)
     else:
@@ -55,8 +55,7 @@ def evaluate(
     warn_of_silence(report.devices)
     for failure in report.failures:
         say(f"Failed: {failure}")
-    if report.failures:
-        click.get_current_context().exit(1)
+    return int(bool(report.failures))
 
 
 def _print_part(part: "PartReport", misses: bool) -> None:

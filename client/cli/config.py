@@ -1,13 +1,13 @@
-"""`config`."""
+"""`config` and `completions`."""
 
 import os
 import sys
 
 import click
 
+from memspace.client.api.machine import Home, config_problem, config_warnings
 from memspace.client.cli.options import json_flag
-from memspace.client.cli.output import paint, print_json, say
-from memspace.node.system.home import Home
+from memspace.client.cli.output import paint, print_result, say
 from memspace.origin.errors import MemspaceError
 
 
@@ -22,11 +22,10 @@ def show(as_json: bool) -> None:
     """Print the settings in effect, defaults included."""
     from memspace.client.setup.settings import as_toml, effective_settings
 
+    for warning in config_warnings(Home()):
+        say(warning)
     settings = effective_settings()
-    if as_json:
-        print_json(settings)
-    else:
-        print(paint(as_toml(settings)), end="")
+    print_result(settings, as_json, paint(as_toml(settings)).removesuffix("\n"))
 
 
 @config.command(epilog="Example: EDITOR=nano memspace config edit")
@@ -36,7 +35,6 @@ def edit() -> None:
     They are checked before they are saved. An edit with a mistake is kept, and opened next time.
     """
     from memspace.client.setup.settings import Draft
-    from memspace.node.system.config import ConfigError
 
     if not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
         raise MemspaceError(f"There is no terminal. Set EDITOR, or edit {Home().config} yourself.")
@@ -46,18 +44,36 @@ def edit() -> None:
     while True:
         try:
             click.edit(filename=str(draft.path))
-            print(paint(f"Saved {draft.target}." if draft.save() else "Nothing was changed."))
-            return
         except click.ClickException as error:
             say(f"{error.message}. Check $VISUAL and $EDITOR.")
-        except ConfigError as error:
-            say(error.problem)
-            if sys.stdin.isatty() and click.confirm("Edit it again?", default=True, err=True):
-                continue
-        raise MemspaceError("Nothing was saved. `memspace config edit` resumes your edit.")
+            break
+        if (problem := config_problem(draft.path)) is None:
+            print(paint(f"Saved {draft.target}." if draft.save() else "Nothing was changed."))
+            return
+        say(problem)
+        if not (sys.stdin.isatty() and click.confirm("Edit it again?", default=True, err=True)):
+            break
+    raise MemspaceError("Nothing was saved. `memspace config edit` resumes your edit.")
 
 
 @config.command(epilog="Example: memspace config path")
 def path() -> None:
     """Print where the settings file is, or would be."""
     print(paint(Home().config))
+
+
+@click.command(epilog='Example: eval "$(memspace completions bash)"')
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completions(context: click.Context, shell: str) -> None:
+    """Print the script that makes Tab complete commands and origins.
+
+    \b
+    In zsh, first: autoload -Uz compinit && compinit
+    In fish: memspace completions fish | source
+    """
+    from click.shell_completion import get_completion_class
+
+    completer = get_completion_class(shell)
+    assert completer
+    print(completer(context.find_root().command, {}, "memspace", "_MEMSPACE_COMPLETE").source())

@@ -1,12 +1,20 @@
-"""`memspace share`: which workspaces each paired device may read."""
+"""`share` and `origin`: who may read each workspace, and changes to one."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from memspace.client.cli.completions import device_names, workspace_names
-from memspace.client.cli.options import json_flag, no_sync_flag, open_memory, options
-from memspace.client.cli.output import paint, print_json
+from memspace.client.cli.options import (
+    device_names,
+    json_flag,
+    no_sync_flag,
+    open_memory,
+    options,
+    own_workspaces,
+    reading_flags,
+    workspace_names,
+)
+from memspace.client.cli.output import paint, print_result
 from memspace.origin.errors import BadInput
 
 if TYPE_CHECKING:
@@ -49,10 +57,8 @@ def add(
     device: str,
     as_json: bool,
     excepting: tuple[str, ...],
-    copy: bool,
-    docs: bool,
-    expires: str | None,
     no_sync: bool,
+    **terms: Any,
 ) -> None:
     """Let a device read these workspaces, redacted.
 
@@ -65,16 +71,13 @@ def add(
         raise BadInput("--except goes with --all, once for each workspace to leave out.")
     _require_one(workspaces, everything)
     memory = open_memory(sync=not no_sync)
-    known = {workspace.name for workspace in memory.history.workspaces()}
-    if not no_sync and not known.issuperset(workspaces + excepting):
+    if not no_sync and not set(own_workspaces(memory)).issuperset(workspaces + excepting):
         memory.sync()  # a running node may be a moment behind a workspace that is brand new
     if everything:
-        granted = memory.devices.share_all(
-            device, excepting=excepting, copy=copy, docs=docs, expires=expires
-        )
+        granted = memory.devices.share_all(device, excepting=excepting, **terms)
     else:
-        granted = memory.devices.share(device, workspaces, copy=copy, docs=docs, expires=expires)
-    _report(granted, as_json)
+        granted = memory.devices.share(device, workspaces, **terms)
+    print_result(granted, as_json, describe_share(granted))
 
 
 @share.command(epilog="Example: memspace share remove payroll --with laptop")
@@ -87,32 +90,21 @@ def remove(workspaces: tuple[str, ...], everything: bool, device: str, as_json: 
     _require_one(workspaces, everything)
     devices = open_memory(sync=not everything).devices
     left = devices.unshare_all(device) if everything else devices.unshare(device, workspaces)
-    _report(left, as_json)
+    print_result(left, as_json, describe_share(left))
 
 
 @share.command("list", epilog="Example: memspace share list --json")
-@json_flag
-@no_sync_flag
+@reading_flags
 def list_shares(as_json: bool, no_sync: bool) -> None:
     """Show what each paired device may read."""
     shares = open_memory(sync=not no_sync).devices.shares()
-    if as_json:
-        print_json(shares)
-    else:
-        lines = [describe_share(one) for one in shares]
-        print("\n".join(lines) or "No device is paired. Run `memspace pair`.")
+    text = "\n".join(map(describe_share, shares))
+    print_result(shares, as_json, text or "No device is paired. Run `memspace pair`.")
 
 
 def _require_one(workspaces: tuple[str, ...], everything: bool) -> None:
     if bool(workspaces) == everything:
         raise BadInput("Either name workspaces or give --all. `memspace origins` lists them.")
-
-
-def _report(result: "Share", as_json: bool) -> None:
-    if as_json:
-        print_json(result)
-    else:
-        print(describe_share(result))
 
 
 def describe_share(result: "Share") -> str:
@@ -138,3 +130,67 @@ def _terms(grant: "Share | SharedWorkspace") -> str:
 
 def _joined(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+@click.group(epilog="Example: memspace origin private diary")
+def origin() -> None:
+    """Change one origin."""
+
+
+@origin.command(epilog="Example: memspace origin private diary")
+@click.argument("workspace", shell_complete=workspace_names)
+@click.option("--off", is_flag=True, help="Make it an ordinary workspace again.")
+def private(workspace: str, off: bool) -> None:
+    """Keep a local workspace to itself.
+
+    It is never shared, not even by `share add --all`, and agents in other projects never see it.
+    That holds for what lies in its folder, and wherever the project is moved or cloned.
+    """
+    inside = open_memory(sync=True).privacy.set_private(workspace, not off)
+    print(f"{workspace} is {'no longer ' * off}private.")
+    if inside:
+        print(
+            f"{'Still' if off else 'Also'} private, in its folder or project: {', '.join(inside)}."
+        )
+
+
+@origin.command(epilog="Example: memspace origin rename api-2 billing-api")
+@click.argument("workspace", shell_complete=workspace_names)
+@click.argument("name")
+def rename(workspace: str, name: str) -> None:
+    """Rename a local workspace. Its grants and refs go on working."""
+    print(f"{workspace} is now {open_memory(sync=True).workspaces.rename(workspace, name)}.")
+
+
+@origin.command(epilog="Example: memspace origin merge orders-2 orders")
+@click.argument("workspace", shell_complete=workspace_names)
+@click.argument("into")
+@click.option("--yes", "-y", is_flag=True, help="Even if a device could then read more.")
+def merge(workspace: str, into: str, yes: bool) -> None:
+    """Fold one local workspace into another, after a project has moved.
+
+    The result keeps the name and the grants of INTO, and is kept back from whoever either was
+    kept back from. This cannot be undone.
+    """
+    open_memory(sync=True).workspaces.merge(workspace, into, widen=yes)
+    print(f"{workspace} is now part of {into}.")
+
+
+@origin.command(epilog="Example: memspace origin unmount desk/experiments")
+@click.argument("name", metavar="DEVICE/WORKSPACE")
+def unmount(name: str) -> None:
+    """Leave another device's origin out of searches and listings here."""
+    open_memory().workspaces.unmount(name)
+    print(f"{name} is unmounted.")
+
+
+@origin.command(epilog="Example: memspace origin mount desk/experiments")
+@click.argument("name", metavar="[DEVICE/WORKSPACE]", required=False)
+def mount(name: str | None) -> None:
+    """Bring an unmounted origin back, or list the unmounted ones."""
+    workspaces = open_memory().workspaces
+    if name is None:
+        print("\n".join(workspaces.unmounted()) or "Nothing is unmounted.")
+        return
+    workspaces.mount(name)
+    print(f"{name} is mounted.")
