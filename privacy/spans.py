@@ -5,6 +5,9 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
+REPEAT = "repeated-secret"
+"""The kind of a mask that no rule made, over a value that a rule found elsewhere."""
+
 _OPENING = "[REDACTED:"
 MASK = re.compile(r"\[REDACTED:([a-z0-9_-]{1,64})\]")
 

@@ -47,6 +47,13 @@ class Archive:
     def redactor(self) -> Redactor:
         return self._current_settings()[2]
 
+    @property
+    def strict_redactor(self) -> Redactor:
+        """It also masks the secrets that are known here. For this device's own words only."""
+        from memspace.node.archive.masking import known_secrets
+
+        return known_secrets(self.db, self.redactor)
+
     def workspaces(self) -> list[LocalWorkspace]:
         return list_workspaces(self.db)
 

@@ -14,7 +14,7 @@ from memspace.node.system.database import damage
 from memspace.origin.plain_text import one_line
 from memspace.origin.record import NoteFacts, Part, PartKind, Status
 from memspace.privacy.redactor import Redactor
-from memspace.privacy.spans import Span, mask, merge
+from memspace.privacy.spans import MASK, Span, mask, merge
 
 _TITLE_WIDTH = 100
 _LONGEST_BARE_VALUE = 4000
@@ -110,15 +110,17 @@ class Redacted(msgspec.Struct):
         shown = body.masked(masks)
         light = Light(shown.title(), [Outline(p.kind, p.status, p.path) for p in shown.parts])
         spans = [(slot, *span) for slot in sorted(masks) for span in masks[slot]]
-        findings = dict(Counter(span[-1] for span in spans)) if spans else {}
+        kinds = [span[-1] for span in spans]
+        if body.parts and body.parts[0].first_line:  # a document's chunk comes masked
+            kinds += MASK.findall(body.parts[0].text)
+        findings = dict(Counter(kinds)) if kinds else {}
         return cls(_encode(spans) if spans else None, _encode(light), findings)
 
 
 _encode = msgspec.msgpack.Encoder().encode
-_decode_body = msgspec.msgpack.Decoder(Body).decode
 _decode_spans = msgspec.msgpack.Decoder(list[tuple[int, int, int, str]]).decode
 _decode_light = msgspec.msgpack.Decoder(Light).decode
-_GARBLED = (zstandard.ZstdError, msgspec.DecodeError, UnicodeError, TypeError, MemoryError)
+_GARBLED = (zstandard.ZstdError, msgspec.DecodeError, ValueError, TypeError, MemoryError)
 
 
 class _Codecs(threading.local):
@@ -139,12 +141,25 @@ def decompress(blob: bytes) -> bytes:
 
 
 def pack_body(body: Body) -> bytes:
-    return compress(_encode(body))
+    import msgpack  # a sync with nothing new does without it
+
+    fields = msgspec.to_builtins(body, builtin_types=(datetime,))
+    return compress(msgpack.packb(fields, datetime=True))
+
+
+def packed_fields(blob: bytes) -> bytes:
+    """Nothing, if the body is damaged."""
+    try:
+        return decompress(blob)
+    except _GARBLED:
+        return b""
 
 
 def unpack_body(blob: bytes) -> Body:
+    import msgpack
+
     try:
-        return _decode_body(decompress(blob))
+        return msgspec.convert(msgpack.unpackb(packed_fields(blob), timestamp=3), Body)
     except _GARBLED:
         return Body([Part("unknown", _DAMAGED)])
 

@@ -2,9 +2,12 @@
 
 import os
 from collections.abc import Iterable
+from hashlib import sha256
 from typing import NamedTuple
 
 from memspace.node.system.database import Database
+
+_KEYED_BY_TEXT = ("doc", "bash", "zsh", "fish", "powershell", "nushell")
 
 
 class Counters(NamedTuple):
@@ -12,10 +15,11 @@ class Counters(NamedTuple):
     sequence: int
     scrubs: int
     rules: str
+    unswept: int | None
 
 
 def counters(db: Database) -> Counters:
-    return Counters(*db.row("SELECT epoch, sequence, scrubs, rules FROM counters"))
+    return Counters(*db.row("SELECT epoch, sequence, scrubs, rules, unswept FROM counters"))
 
 
 def next_sequence(db: Database) -> int:
@@ -32,9 +36,22 @@ def mark_changed(db: Database, records: Iterable[int]) -> None:
 def mark_withdrawn(db: Database, record: int) -> None:
     """Tell followers to drop a record, before it is erased, moved or seen by fewer readers."""
     db.run(
-        "INSERT INTO erasures SELECT ?, id, identity, workspace FROM records WHERE id = ?",
-        (next_sequence(db), record),
+        "INSERT INTO erasures SELECT ?, id, ?, workspace FROM records WHERE id = ?",
+        (next_sequence(db), identity_for_peers(db, record), record),
     )
+
+
+def identity_for_peers(db: Database, record: int) -> str | None:
+    sql = """SELECT identity, source, session, number, masks NOT NULL
+             FROM records JOIN sessions ON key = session WHERE records.id = ?"""
+    return (row := db.row(sql, (record,))) and safe_identity(*row)
+
+
+def safe_identity(identity: str, source: str, session: str, number: int, masked: bool) -> str:
+    """One that is a hash of the record's text would let a peer test guesses at what is masked."""
+    if masked and source in _KEYED_BY_TEXT:
+        return sha256(f"{session}/{number}".encode()).hexdigest()[: len(identity)]
+    return identity
 
 
 def ask_for_scrub(db: Database) -> None:

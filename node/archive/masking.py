@@ -1,148 +1,151 @@
-"""Keeps stored masks true: a secret seen once is masked throughout its family of sessions.
+"""Keeps stored masks true: a secret that is found once is masked in every record and title.
 
-The values are read back from the records that hold them, so they are stored nowhere else.
+Each is kept as a fingerprint, which outlasts the text that held it. New records are masked as they
+are stored. Older ones wait for `sweep`, and until then a reader masks them as it reads.
 """
 
-import json
 import re
-from collections.abc import Collection, Iterator, Mapping
-from typing import NamedTuple
-from zlib import crc32
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
 
 from memspace.node.archive import changes
-from memspace.node.archive.blobs import Body, Masks, Redacted, as_masks, unpack_body, unpack_masks
+from memspace.node.archive.blobs import (
+    Body,
+    Masks,
+    Redacted,
+    as_masks,
+    packed_fields,
+    unpack_body,
+    unpack_masks,
+)
 from memspace.node.system.database import Database, damage
 from memspace.privacy.redactor import Redactor
-from memspace.privacy.repeats import find_repeats, repeatable
-from memspace.privacy.spans import Span, mask, merge
+from memspace.privacy.repeats import Fingerprint, KnownSecrets, is_session_id, repeatable
+from memspace.privacy.spans import MASK, REPEAT, Span, merge
 
-REPEAT = "repeated-secret"
-"""The kind of a mask that no rule made, over a value that a rule found elsewhere."""
+Secrets = dict[str, str]
+"""Each value, with its kind."""
 
-_RESCAN_BATCH = 500
-
-_FAMILY = """
-WITH RECURSIVE family(key) AS (
-    VALUES (?)
-    UNION SELECT parent FROM sessions JOIN family USING (key) WHERE parent IS NOT NULL
-    UNION SELECT fork_of FROM sessions JOIN family USING (key) WHERE fork_of IS NOT NULL
-    UNION SELECT s.key FROM sessions s JOIN family f ON s.parent = f.key
-    UNION SELECT s.key FROM sessions s JOIN family f ON s.fork_of = f.key
-)
-SELECT key, swept, title, shown_title FROM sessions JOIN family USING (key)
-"""
-_MASK = re.compile(r"\[REDACTED:([a-z0-9_-]+)\]")
+_TITLES = "SELECT key, title, shown_title FROM sessions WHERE title NOT NULL"
 
 
-class _Member(NamedTuple):
-    key: str
-    swept: int
-    title: str | None
-    shown_title: str | None
+def secrets_in(texts: Iterable[str], found: Iterable[list[Span]]) -> Secrets:
+    """Those that are certain enough to be masked everywhere."""
+    secrets: Secrets = {}
+    for text, spans in zip(texts, found, strict=True):
+        if spans:
+            secrets |= repeatable(text, [span for span in spans if not is_session_id(text, span)])
+    return secrets
 
 
-def sweep(
-    db: Database,
-    redactor: Redactor,
-    written: Mapping[str, Collection[int]],
-    last_indexed: int,
-    glimpsed: Mapping[str, Collection[str]],
-) -> None:
-    """Mask each family's secrets in the records just written, and new secrets in all of them.
+def known_secrets(db: Database, redactor: Redactor) -> KnownSecrets:
+    """With what changed rules find, which takes a scan of everything until `rescan` has run."""
+    rows = db.rows("SELECT digest, salt, length, anchor, offset FROM secrets")
+    if (now := changes.counters(db)).rules != redactor.version:
+        rows += _survey(db, redactor, now)
+    return _knowing(redactor, tuple(rows))
 
-    `written` has record ids by session, and `glimpsed` secrets that no record holds. Records up to
-    `last_indexed` may be in the index already.
-    """
-    done: set[str] = set()
-    for session in written:
-        if session in done:
-            continue
-        family = [_Member(*row) for row in db.rows(_FAMILY, (session,))]
-        done.update(member.key for member in family)
-        values = _secrets_of(db, redactor, family)
-        values |= {value: REPEAT for member in family for value in glimpsed.get(member.key, ())}
-        checksum = crc32("\0".join(sorted(values)).encode())
-        for key, swept, title, _ in family:
-            if title and (key in written or swept != checksum):
-                _show_title(db, key, title, redactor, values)
-            if values and swept == checksum:
-                _mask_repeats(db, written.get(key, ()), values)
-            elif values:
-                records = [
-                    r for (r,) in db.rows("SELECT id FROM records WHERE session = ?", (key,))
-                ]
-                if any(record <= last_indexed for record in _mask_repeats(db, records, values)):
-                    changes.ask_for_scrub(db)
-                db.run("UPDATE sessions SET swept = ? WHERE key = ?", (checksum, key))
+
+def learn(db: Database, secrets: Secrets, last_record: int | None = None) -> None:
+    """`sweep` is left to mask the new ones in titles, and in the records up to the last."""
+    for known, kind in zip(_fingerprints(db, secrets), secrets.values(), strict=True):
+        if not db.row("SELECT 1 FROM secrets WHERE digest = ?", (known.digest,)):
+            db.run(
+                """UPDATE counters SET unswept = max(
+                       coalesce(unswept, 0), coalesce(?, (SELECT max(id) FROM records), 0))""",
+                (last_record,),
+            )
+        db.run("INSERT OR IGNORE INTO secrets VALUES (?, ?, ?, ?, ?, ?)", (*known, kind))
+
+
+def sweep(db: Database, redactor: Redactor) -> None:
+    if (last := changes.counters(db).unswept) is None:
+        return
+    with db.transaction():
+        known = known_secrets(db, redactor)
+        mask_repeats(db, known, [record for record in _ids(db) if record <= last], last)
+        show_titles(db, known, [key for key, _, _ in db.rows(_TITLES)])
+        db.run("UPDATE counters SET unswept = NULL")
 
 
 def rescan(db: Database, redactor: Redactor) -> None:
-    """Make every mask anew under changed rules. If this is cut short, it starts again."""
-    db.run("UPDATE counters SET rules = ''")
-    last = 0
-    while records := [
-        record
-        for (record,) in db.rows(
-            "SELECT id FROM records WHERE id > ? ORDER BY id LIMIT ?", (last, _RESCAN_BATCH)
-        )
-    ]:
-        with db.transaction():
-            for record, body, old in _load(db, records):
-                if (new := _scan_again(body, old, redactor)) != old:
-                    store_redaction(db, record, Redacted.of(body, new))
-        last = records[-1]
+    """Make every mask anew under changed rules. A secret stays known if no text gives it away."""
     with db.transaction():
-        sessions = db.rows("SELECT key, id FROM sessions")
+        found, masked = _secrets_in_titles(db, redactor), set()
+        for record, body, old in _load(db, _ids(db)):
+            fresh = body.find_secrets(redactor)
+            found |= secrets_in(body.texts(), fresh)
+            masked |= _under_masks(body.texts(), old)
+            if (redacted := Redacted.of(body, as_masks(fresh))).findings or old:
+                store_redaction(db, record, redacted)
+        for _, title, shown in db.rows(_TITLES):
+            masked |= _under_masks([title], {0: _spans_of_title(title, shown or "")})
+        by_rule = {value: kind for value, kind in masked if kind != REPEAT}
+        for known, kind in zip(_fingerprints(db, by_rule), by_rule.values(), strict=True):
+            db.run("DELETE FROM secrets WHERE digest = ? AND kind = ?", (known.digest, kind))
+        learn(db, {value: REPEAT for value, _ in masked if value not in by_rule} | found)
         db.run_many(
-            "UPDATE sessions SET swept = 0, shown_id = ? WHERE key = ?",
-            [(redactor.redact(session_id), key) for key, session_id in sessions],
+            "UPDATE sessions SET shown_id = ? WHERE key = ?",
+            [(redactor.redact(id_), key) for key, id_ in db.rows("SELECT key, id FROM sessions")],
         )
-        sweep(db, redactor, {key: () for key, _ in sessions}, last_indexed=0, glimpsed={})
-        db.run("UPDATE counters SET rules = ?", (redactor.version,))
+        db.run(
+            "UPDATE counters SET rules = ?, unswept = (SELECT coalesce(max(id), 0) FROM records)",
+            (redactor.version,),
+        )
+        sweep(db, redactor)
         changes.start_epoch(db)
+
+
+def mask_repeats(db: Database, known: KnownSecrets, records: Iterable[int], last_seen: int) -> None:
+    """Records up to `last_seen` may be in the index, and in peers' copies, as they were."""
+    for record, body, old in _load(db, records if known.by_anchor else (), known):
+        if (new := with_repeats(body, old, known)) != old:
+            identity = changes.identity_for_peers(db, record)
+            store_redaction(db, record, Redacted.of(body, new))
+            if record <= last_seen:
+                changes.ask_for_scrub(db)
+                if changes.identity_for_peers(db, record) != identity:
+                    changes.start_epoch(db)
+
+
+def with_repeats(body: Body, masks: Masks, known: KnownSecrets) -> Masks:
+    texts = enumerate(body.texts())
+    return as_masks(merge([*masks.get(slot, ()), *known.repeats_in(text)]) for slot, text in texts)
+
+
+def show_titles(db: Database, known: KnownSecrets, sessions: Iterable[str]) -> None:
+    for key in sessions:
+        for _, title, before in db.rows(f"{_TITLES} AND key = ?", (key,)):
+            if (shown := known.redact(title)) != before:
+                db.run("UPDATE sessions SET shown_title = ? WHERE key = ?", (shown, key))
+                first = "SELECT id FROM records WHERE session = ? ORDER BY number LIMIT 1"
+                changes.mark_changed(db, (record for (record,) in db.rows(first, (key,))))
+                if known.repeats_in(before or ""):
+                    changes.ask_for_scrub(db)
 
 
 def values_in(db: Database, records: Collection[int]) -> set[str]:
     """The secrets that are masked in the records, and that would be wherever they are repeated."""
-    holders = db.rows(
-        "SELECT id FROM records WHERE secrets > 0 AND id IN (SELECT value FROM json_each(?))",
-        (json.dumps([*records]),),
-    )
-    return _values_under_masks(db, holders)
+    loaded = _load(db, records)
+    return {value for _, body, masks in loaded for value, _ in _under_masks(body.texts(), masks)}
 
 
 def keep_masked(db: Database, redactor: Redactor, record: int, values: Collection[str]) -> None:
-    """In a revised record. The one that gave a secret away may have been forgotten since."""
-    if kept := {value: REPEAT for value in values if not redactor.allows(value)}:
-        _mask_repeats(db, [record], kept)
+    mask_repeats(db, KnownSecrets(redactor, _fingerprints(db, values)), [record], 0)
 
 
 def mask_as_before(db: Database, redactor: Redactor, record: int, earlier: bytes | None) -> None:
-    """Mask the repeats that another archive masked in its telling of the record."""
-    repeats = [
-        (slot, span)
-        for slot, spans in unpack_masks(earlier).items()
-        for span in spans
-        if span.kind == REPEAT
-    ]
-    for _, body, _ in _load(db, [record] if repeats else []):
-        texts = body.texts()
-        values = [
-            v for at, span in repeats if at < len(texts) for v in repeatable(texts[at], [span])
-        ]
-        keep_masked(db, redactor, record, values)
+    """Learn the repeats that another archive masked in its telling of the record."""
+    for _, body, _ in _load(db, [record] if earlier else []):
+        masked = _under_masks(body.texts(), unpack_masks(earlier))
+        learn(db, {value: kind for value, kind in masked if kind == REPEAT})
 
 
 def store_redaction(db: Database, record: int, redacted: Redacted) -> None:
+    count, sequence = sum(redacted.findings.values()), changes.next_sequence(db)
     db.run(
         "UPDATE records SET masks = ?, light = ?, secrets = ?, sequence = ? WHERE id = ?",
-        (
-            redacted.masks,
-            redacted.light,
-            sum(redacted.findings.values()),
-            changes.next_sequence(db),
-            record,
-        ),
+        (redacted.masks, redacted.light, count, sequence, record),
     )
     db.run("DELETE FROM findings WHERE record = ?", (record,))
     store_findings(db, record, redacted)
@@ -153,96 +156,54 @@ def store_findings(db: Database, record: int, redacted: Redacted) -> None:
         db.run("INSERT INTO findings VALUES (?, ?, ?)", (record, kind, count))
 
 
-def _scan_again(body: Body, old: Masks, redactor: Redactor) -> Masks:
-    """A repeat stays masked unless it is allowed now: the record that exposed it may be gone."""
-    texts = body.texts()
-    found = body.find_secrets(redactor)
-    for slot, spans in old.items():
-        kept = [
-            span
-            for span in spans
-            if span.kind == REPEAT and not redactor.allows(texts[slot][span.start : span.end])
-        ]
-        found[slot] = merge([*found[slot], *kept])
-    return as_masks(found)
+@lru_cache(maxsize=2)
+def _knowing(redactor: Redactor, rows: tuple[Fingerprint, ...]) -> KnownSecrets:
+    return KnownSecrets(redactor, map(Fingerprint._make, rows))
 
 
-def _secrets_of(db: Database, redactor: Redactor, family: list[_Member]) -> dict[str, str]:
-    holders = db.rows(
-        """SELECT id FROM records
-           WHERE secrets > 0 AND session IN (SELECT value FROM json_each(?))""",
-        (json.dumps([member.key for member in family]),),
-    )
-    values = _values_under_masks(db, holders)
-    for _, _, title, shown in family:
-        if title:
-            values.update(repeatable(title, redactor.find(title)))
-            earlier = repeatable(title, _repeats_masked_in(title, shown or ""))
-            values.update(value for value in earlier if not redactor.allows(value))
-    return dict.fromkeys(values, REPEAT)
+@lru_cache(maxsize=1)
+def _survey(db: Database, redactor: Redactor, _as_of: changes.Counters) -> list[Fingerprint]:
+    with db.transaction(write=False):
+        found = _secrets_in_titles(db, redactor)
+        for _, body, _ in _load(db, _ids(db)):
+            found |= secrets_in(body.texts(), body.find_secrets(redactor))
+    return _fingerprints(db, found)
 
 
-def _repeats_masked_in(title: str, shown: str) -> list[Span]:
-    """A title keeps no spans, and what gave its secret away may be gone. None if it has changed."""
-    if REPEAT not in shown:
-        return []
-    start, *rest = _MASK.split(shown)
-    spans, place = [], len(start)
-    for number, (kind, after) in enumerate(zip(rest[::2], rest[1::2], strict=True), 1):
-        end = title.find(after, place + 1) if 2 * number < len(rest) else len(title) - len(after)
-        spans.append(Span(place, end, kind))
-        place = end + len(after)
-    return [span for span in spans if span.kind == REPEAT] if mask(title, spans) == shown else []
+def _fingerprints(db: Database, values: Collection[str]) -> list[Fingerprint]:
+    salt = db.value("SELECT salt FROM counters").encode()
+    return [Fingerprint.of(value, salt) for value in values]
 
 
-def _values_under_masks(db: Database, holders: list[tuple[int]]) -> set[str]:
-    values: set[str] = set()
-    for _, body, masks in _load(db, [record for (record,) in holders]):
-        texts = body.texts()
-        for slot, spans in masks.items():
-            values.update(repeatable(texts[slot], spans))
-    return values
+def _secrets_in_titles(db: Database, redactor: Redactor) -> Secrets:
+    titles = [title for _, title, _ in db.rows(_TITLES)]
+    return secrets_in(titles, redactor.find_each(titles))
 
 
-def _mask_repeats(db: Database, records: Collection[int], values: Mapping[str, str]) -> list[int]:
-    changed = []
-    for record, body, old in _load(db, records):
-        new = dict(old)
-        for slot, text in enumerate(body.texts()):
-            known = old.get(slot, [])
-            bare = [
-                span
-                for span in (find_repeats(text, values) if text else ())
-                if not any(k.start <= span.start and span.end <= k.end for k in known)
-            ]
-            if bare:
-                new[slot] = merge([*known, *bare])
-        if new != old:
-            store_redaction(db, record, Redacted.of(body, new))
-            changed.append(record)
-    return changed
+def _spans_of_title(title: str, shown: str) -> list[Span]:
+    """A title keeps no spans, and what gave its secret away may be gone."""
+    pieces = MASK.split(shown)
+    match = pieces[1:] and re.fullmatch("(.+?)".join(map(re.escape, pieces[::2])), title, re.S)
+    return [Span(*match.span(n), kind) for n, kind in enumerate(pieces[1::2], 1) if match]
 
 
-def _show_title(
-    db: Database, session: str, title: str, redactor: Redactor, values: Mapping[str, str]
-) -> None:
-    shown = mask(title, merge([*redactor.find(title), *find_repeats(title, values)]))
-    before = db.value("SELECT shown_title FROM sessions WHERE key = ?", (session,))
-    if shown == before:
-        return
-    db.run("UPDATE sessions SET shown_title = ? WHERE key = ?", (shown, session))
-    first = db.rows("SELECT id FROM records WHERE session = ? ORDER BY number LIMIT 1", (session,))
-    changes.mark_changed(db, (record for (record,) in first))
-    if before and any(value in before for value in values):
-        changes.ask_for_scrub(db)
+def _under_masks(texts: list[str], masks: Mapping[int, list[Span]]) -> set[tuple[str, str]]:
+    held = (repeatable(texts[slot], masks[slot]) for slot in masks if slot < len(texts))
+    return {pair for values in held for pair in values.items()}
 
 
-def _load(db: Database, records: Collection[int]) -> Iterator[tuple[int, Body, Masks]]:
+def _ids(db: Database) -> list[int]:
+    return [record for (record,) in db.rows("SELECT id FROM records ORDER BY id")]
+
+
+def _load(
+    db: Database, records: Iterable[int], holding: KnownSecrets | None = None
+) -> Iterator[tuple[int, Body, Masks]]:
+    sql = "SELECT body, masks FROM records JOIN bodies ON record = id WHERE id = ?"
     for record in records:
-        row = db.row(
-            "SELECT body, masks FROM records JOIN bodies ON record = id WHERE id = ?", (record,)
-        )
-        if row is None:
+        if (row := db.row(sql, (record,))) is None:
             raise damage(db.path, "a record is missing")
+        if holding and not holding.may_occur_in(packed_fields(row[0])):
+            continue
         if not (body := unpack_body(row[0])).damaged:
             yield record, body, unpack_masks(row[1])

@@ -12,6 +12,7 @@ from msgspec import Struct
 from memspace.node.access.places import Places, places_of
 from memspace.node.archive.blobs import Body, Redacted, as_masks, pack_body, to_milliseconds
 from memspace.node.archive.commands import WITNESSES, CommandRun
+from memspace.node.archive.masking import Secrets, secrets_in
 from memspace.node.archive.recalled import flag_recalled
 from memspace.node.sources.events import Turn
 from memspace.node.sources.kit.pieces import Piece
@@ -19,7 +20,6 @@ from memspace.node.sources.shells.digests import digest_of
 from memspace.origin.plain_text import one_line
 from memspace.origin.record import Part, Status, status_of
 from memspace.privacy.redactor import Redactor
-from memspace.privacy.repeats import repeatable
 from memspace.privacy.spans import Span, mask
 
 LONGEST_PART = 8 * 2**20
@@ -103,6 +103,7 @@ class PreparedTurn(Struct, gc=False):
     identity: str
     body: bytes
     redacted: Redacted
+    secrets: Secrets
     time: int | None
     ended: int | None
     status: Status
@@ -127,8 +128,7 @@ class ExcludedCommand(Struct):
 class ExcludedSecrets(Struct):
     """Secrets from what is excluded. They are never stored, but their repeats must be masked."""
 
-    session_id: str
-    values: list[str]
+    secrets: Secrets
 
 
 def identity_of(source: str, key: str) -> str:
@@ -147,18 +147,19 @@ def prepare_each(told: Sequence[tuple[str, Turn]], redactor: Redactor) -> list[P
     statuses = [status_of(turn.parts) for turn in turns]
     cuts = [cut_to_size(turn, redactor) for turn in turns]
     bodies = [Body(t.parts, t.cwd, t.branch, t.commit, t.note, t.pieces) for t in turns]
-    masks = [as_masks(body.find_secrets(redactor)) for body in bodies]
-    redactions = list(map(Redacted.of, bodies, masks))
+    found = [body.find_secrets(redactor) for body in bodies]
+    redactions = list(map(Redacted.of, bodies, map(as_masks, found)))
     blobs = list(map(pack_body, bodies))
     return [
         PreparedTurn(
             turn.session_id,
             identity_of(source, turn.key),
-            blob,
-            redacted,
+            blobs[n],
+            redactions[n],
+            secrets_in(bodies[n].texts(), found[n]) if redactions[n].masks else {},
             to_milliseconds(turn.time),
             to_milliseconds(turn.ended) or to_milliseconds(turn.time),
-            status,
+            statuses[n],
             turn.cwd,
             places_of(turn.parts, turn.cwd, turn.places),
             _usage_of(turn, redactor),
@@ -168,11 +169,9 @@ def prepare_each(told: Sequence[tuple[str, Turn]], redactor: Redactor) -> list[P
             in_pieces=turn.pieces is not None,
             secondhand=turn.secondhand,
             known_by_time=turn.known_by_time,
-            cut=cut,
+            cut=cuts[n],
         )
-        for (source, turn), blob, redacted, status, cut in zip(
-            told, blobs, redactions, statuses, cuts, strict=True
-        )
+        for n, (source, turn) in enumerate(told)
     ]
 
 
@@ -202,11 +201,9 @@ def run_of(source: str, turn: Turn) -> CommandRun | None:
     return CommandRun(identity_of(source, turn.key), digest_of(command), time)
 
 
-def glimpse(session_id: str, excluded: list[Part], redactor: Redactor) -> ExcludedSecrets | None:
-    body = Body(excluded)
-    found = zip(body.texts(), body.find_secrets(redactor), strict=True)
-    values = [value for text, spans in found for value in repeatable(text, spans)]
-    return ExcludedSecrets(session_id, values) if values else None
+def excluded_secrets(parts: list[Part], redactor: Redactor) -> ExcludedSecrets:
+    body = Body(parts)
+    return ExcludedSecrets(secrets_in(body.texts(), body.find_secrets(redactor)))
 
 
 def scan(body: Body, redactor: Redactor) -> Redacted:

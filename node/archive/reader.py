@@ -5,8 +5,9 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from functools import lru_cache
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from memspace.node.access.viewer import Viewer
 from memspace.node.archive import changes
@@ -30,6 +31,9 @@ from memspace.origin.record import DOCUMENT, Part, Record, SessionSummary
 from memspace.origin.ref import Ref
 from memspace.privacy.redactor import Redactor
 from memspace.privacy.spans import merge
+
+if TYPE_CHECKING:  # only a stale reader needs it
+    from memspace.privacy.repeats import KnownSecrets
 
 STUB = "[not shared]"
 
@@ -74,8 +78,9 @@ class Reader:
             "scope": json.dumps(sorted(viewer.workspaces)),
             "undisclosed": json.dumps(sorted(self.undisclosed)),
         }
-        self.stale = changes.counters(db).rules != redactor.version
-        """Whether the rules have changed since the stored masks were made."""
+        self._now = now = changes.counters(db)
+        self.stale = now.rules != redactor.version or now.unswept is not None
+        """Whether the rules or the known secrets have changed since stored masks were made."""
 
     def rows(self, sql: str, **parameters: object) -> list[Any]:
         """Run a query that uses `VISIBLE`."""
@@ -90,18 +95,20 @@ class Reader:
             yield from ((id_, self.view(rows[id_])) for id_ in batch if id_ in rows)
 
     def view(self, row: Sequence[Any]) -> Record:
-        _, identity, session, number, time, ended, status, abandoned, secrets, masks = row[:10]
+        id_, identity, session, number, time, ended, status, abandoned, secrets, masks = row[:10]
         blob, workspace, source, session_id, shown_id, parent, checkout = row[10:17]
         is_first, title, shown_title, also_in = row[17:]
         body = unpack_body(blob)
         if self.viewer.text != "raw":
-            body = body.masked(self._current_masks(body, unpack_masks(masks)))
+            masks = self._current_masks(id_, body, unpack_masks(masks))
+            body = body.masked(masks)
             session_id, title = self._recheck(shown_id), shown_title and self._recheck(shown_title)
         for part in body.parts:
             if part.path:
                 part.path = paths.relative_to(paths.resolve(part.path, body.cwd), checkout)
         if self.viewer.text == "peer":
             body = _for_peer(body)
+            identity = changes.safe_identity(identity, source, session, number, bool(masks))
         return Record(
             ref=Ref(self._device, workspace, source, session, number),
             identity=identity,
@@ -261,7 +268,7 @@ class Reader:
         sql = f"""SELECT cwd FROM sessions WHERE key = :key
                   AND EXISTS (SELECT 1 FROM records r WHERE session = :key AND {VISIBLE})"""
         found = [cwd for (cwd,) in self.rows(sql, key=session) if cwd]
-        return self._redactor.redact(found[0]) if found and self.viewer.text != "peer" else None
+        return self._known.redact(found[0]) if found and self.viewer.text != "peer" else None
 
     def locate(self, ref: Ref) -> tuple[str, int | None]:
         """The session and id of the record that a ref names, which may have moved since."""
@@ -274,14 +281,20 @@ class Reader:
         )
         return row or (ref.session, None)
 
-    def _current_masks(self, body: Body, stored: Masks) -> Masks:
-        if not self.stale:
+    @cached_property
+    def _known(self) -> "KnownSecrets":
+        from memspace.node.archive.masking import known_secrets
+
+        return known_secrets(self._db, self._redactor)
+
+    def _current_masks(self, record: int, body: Body, stored: Masks) -> Masks:
+        if self._now.rules == self._redactor.version and record > (self._now.unswept or 0):
             return stored
-        fresh = body.find_secrets(self._redactor)
+        fresh = body.find_secrets(self._known)
         return as_masks(merge([*spans, *stored.get(slot, ())]) for slot, spans in enumerate(fresh))
 
     def _recheck(self, text: str) -> str:
-        return self._redactor.redact(text) if self.stale else text
+        return self._known.redact(text) if self.stale else text
 
 
 def _for_peer(body: Body) -> Body:
@@ -296,16 +309,37 @@ def _for_peer(body: Body) -> Body:
     return body
 
 
+def hide_home(text: str, home: str | None = None) -> str:
+    """Each spelling of the home folder becomes `~`, in the names that tools make of it too."""
+    for spelling in [home] if home else _homes(os.path.expanduser("~")):
+        pattern, words = _home_pattern(spelling)
+        folded = text.lower() if pattern.flags & re.IGNORECASE else text
+        if all(word in folded for word in words):
+            text = pattern.sub("~", text)
+    return text
+
+
 @lru_cache(maxsize=8)
-def _home(_variable: str | None) -> str:
-    return os.path.expanduser("~").rstrip("/\\")
+def _homes(home: str) -> list[str]:
+    both = {home, os.path.realpath(home)}
+    return sorted((each for each in both if re.search(r"[/\\]\w", each)), key=len, reverse=True)
 
 
-def hide_home(text: str) -> str:
-    home = _home(os.environ.get("HOME"))
-    if len(home) < 2 or home not in text:
-        return text
-    return re.sub(rf"{re.escape(home)}(?![\w-]|\.\w)", "~", text)
+@lru_cache(maxsize=8)
+def _home_pattern(home: str) -> tuple[re.Pattern[str], list[str]]:
+    """And words that every match holds, which are quicker to look for."""
+    is_windows = not home.startswith("/")
+    names = re.findall(r"[^/\\]+", home.lower().replace(":", "") if is_windows else home)
+    slash = r"(?:\\{0,7}/|%2[Ff]|\\{1,8}|%5C)" if is_windows else r"(?:\\{0,7}/|%2[Ff])"
+    encoded = ({name, quote(os.fsencode(name)), json.dumps(name)[1:-1]} for name in names)
+    path = [f"{slash}(?:{'|'.join(map(re.escape, each))})" for each in encoded]
+    if home[1:2] == ":":  # or as Git Bash, WSL and Cygwin write a drive
+        path[0] = f"(?:{names[0]}(?::|%3A)|(?:{slash}mnt|{slash}cygdrive)?{path[0]})"
+    slug = "-{1,2}".join(re.sub(r"[^A-Za-z0-9]", r"[-\\\g<0>]", name) for name in names)
+    # A lone name after a dash is an option, unless it is in a path.
+    lead = r"(?<![^\W_])-{0,2}" if names[1:] else r"(?<=[/\\])-{1,2}"
+    pattern = rf"{''.join(path)}(?![\w-]|\.\w)|{lead}{slug}(?!\w)"
+    return re.compile(pattern, re.I * is_windows), re.findall("[A-Za-z0-9]+", "/".join(names))
 
 
 _OVER = " ".join(

@@ -148,6 +148,11 @@ _SECOND_TABLES = """
 ALTER TABLE counters ADD forgotten TEXT NOT NULL DEFAULT '';   -- the stamp of what it has erased
 ALTER TABLE counters ADD from_v1 INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE counters ADD needs_upgrade INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE counters ADD unswept INTEGER; -- records up to this id may hold new secrets bare
+CREATE TABLE secrets (         -- the fingerprint of each one that was ever found, never its value
+    digest BLOB, salt BLOB, length INTEGER, anchor BLOB, offset INTEGER, kind TEXT,
+    PRIMARY KEY (digest, kind)
+) WITHOUT ROWID;
 ALTER TABLE workspaces ADD marks TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE workspaces ADD seen INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE workspaces ADD former_names TEXT NOT NULL DEFAULT '';
@@ -163,7 +168,7 @@ def _choices_apart(database: "Database") -> None:
     for statement in re.split(r";(?: +--.*)?\n", _SECOND_TABLES):
         database.execute(statement)
     if folder := folder_of(database):
-        database.execute("UPDATE counters SET from_v1 = 1, needs_upgrade = 1")
+        database.execute("UPDATE counters SET from_v1 = 1, needs_upgrade = 1, rules = ''")
         move_choices_out(database, folder)
     database.table("workspaces").transform(drop={"private"})
     database.table("tombstones").drop()

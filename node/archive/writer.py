@@ -1,6 +1,5 @@
 """Stores what sources tell, as `decide` says. Nothing here removes anything."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
@@ -50,7 +49,9 @@ _LINEAGE = """WITH RECURSIVE lineage(key) AS (
 class Writer:
     """Use it under the archive's lock, and write only within `batch()`."""
 
-    def __init__(self, archive: Archive) -> None:
+    def __init__(self, archive: Archive, sweeps: bool = True) -> None:
+        """Unless it `sweeps`, masking new secrets in older records is left to `masking.sweep`."""
+        self._sweeps = sweeps
         self._db, self._redactor, self._choices = archive.db, archive.redactor, archive.choices
         self._placer = archive.placer()
         self._touches = Touches(self._db, self._placer)
@@ -61,8 +62,9 @@ class Writer:
         self._placements: dict[str, Placement] = {}
         self._places: dict[str, list[Mark]] = {}
         self._parents: dict[str, str | None] = {}
-        self._written: dict[str, set[int]] = defaultdict(set)
-        self._excluded_secrets: dict[str, set[str]] = defaultdict(set)
+        self._written: set[int] = set()
+        self._titled: set[str] = set()
+        self._secrets: masking.Secrets = {}
         self._kept_out: set[Mark] = set()
         self._numbers: dict[str, int] = {}
         """The last number given in each session, which is stored as the batch ends."""
@@ -77,15 +79,22 @@ class Writer:
         with db.transaction():
             last_record = db.value("SELECT coalesce(max(id), 0) FROM records")
             self._numbers.clear()
+            self._known = masking.known_secrets(db, self._redactor)
             yield
             db.run_many(
                 "UPDATE sessions SET last_number = ? WHERE key = ?",
                 [(number, key) for key, number in self._numbers.items()],
             )
-            masking.sweep(db, self._redactor, self._written, last_record, self._excluded_secrets)
+            masking.learn(db, self._secrets, last_record)
+            known = masking.known_secrets(db, self._redactor)
+            masking.mask_repeats(db, known, sorted(self._written), last_record)
+            masking.show_titles(db, known, sorted(self._titled))
+            if self._sweeps:
+                masking.sweep(db, self._redactor)
             if self._kept_out:
                 record_forgotten(self._choices, self._kept_out)
-        for cache in (self._written, self._placements, self._places, self._parents, self._kept_out):
+        self._written, self._titled, self._secrets = set(), set(), {}
+        for cache in (self._placements, self._places, self._parents, self._kept_out):
             cache.clear()
 
     def describe(self, source: str, session: Session) -> None:
@@ -113,7 +122,13 @@ class Writer:
             self._repositories[key] = session.repository
         if parent:
             self._parents.pop(key, None)
-        self._written.setdefault(key, set())
+        if title:
+            self._titled.add(key)
+            self.learn(title)
+
+    def learn(self, text: str) -> None:
+        """The secrets in a text that no record holds as it is."""
+        self._secrets |= masking.secrets_in([text], [self._redactor.find(text)])
 
     def note(self, source: str, told: HistoryFile | ExcludedCommand | ExcludedSecrets) -> None:
         if isinstance(told, HistoryFile):
@@ -121,12 +136,11 @@ class Writer:
         elif isinstance(told, ExcludedCommand):
             self._commands.admit(source, told.run)
         else:
-            key = session_key(source, told.session_id)
-            self._excluded_secrets[key].update(told.values)
-            self._written.setdefault(key, set())
+            self._secrets |= told.secrets
 
     def store(self, source: str, turn: PreparedTurn, file: Telling = "whole") -> Telling:
         """Returns what is known of the turn's file afterwards."""
+        self._secrets |= turn.secrets
         turn, verdict = self._against_other_tellings(source, turn)
         stored = self._stored(turn.identity) or self._stored(verdict.replaces)
         key = session_key(source, turn.session_id)
@@ -311,7 +325,7 @@ class Writer:
             values = turn.identity, record
             db.run(f"INSERT OR IGNORE INTO aliases SELECT session, number, ?2 {aliases}", values)
             db.run(f"DELETE {aliases}", values[:1])
-        self._written[key].add(record)
+        self._written.add(record)
         self.added += 1
         return record
 
@@ -322,7 +336,6 @@ class Writer:
         same = (stored.body, stored.copied, stored.ended) == (turn.body, turn.copied, turn.ended)
         if same and not moved:
             return stored.id
-        masked = masking.values_in(db, [stored.id])
         db.run("UPDATE bodies SET body = ? WHERE record = ?", (turn.body, stored.id))
         db.run(
             """UPDATE records SET identity = ?, time = ?, ended = ?, status = ?, copied = ?
@@ -330,8 +343,9 @@ class Writer:
             (turn.identity, turn.time, turn.ended, turn.status, turn.copied, stored.id),
         )
         masking.store_redaction(db, stored.id, turn.redacted)
-        masking.keep_masked(db, self._redactor, stored.id, masked)
-        self._written[stored.session].add(stored.id)
+        # At once, so that the repeats which it had masked are not taken for newly masked ones.
+        masking.mask_repeats(db, self._known, [stored.id], changes.counters(db).unswept or 0)
+        self._written.add(stored.id)
         self.updated += 1
         return stored.id
 

@@ -9,10 +9,9 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 from zlib import crc32
 
-from memspace.node.archive.masking import REPEAT
 from memspace.privacy.redactor import Redactor
 from memspace.privacy.repeats import find_repeats, repeatable
-from memspace.privacy.spans import Span, mask, merge
+from memspace.privacy.spans import REPEAT, Span, mask, merge
 
 _MARKDOWN = {".md", ".markdown", ".mdx", ".mdc", ".mdown", ".qmd", ".rmd"}
 _PROSE = {".txt", ".text", ".adoc", ".asciidoc", ".org", ".tex", ".log"}

@@ -66,6 +66,8 @@ def source_roots(archive: "Archive") -> list[Path]:
 def plan(archive: "Archive") -> list[Job]:
     exclude = archive.config.exclude
     exclusions = _digest((exclude.folders, exclude.commands))
+    if exclude.folders or exclude.commands:
+        exclusions += ":2"  # the first format kept nothing of the secrets in what was excluded
     return [
         job for entry in enabled_sources(archive) for job in _jobs_of(archive, entry, exclusions)
     ]

@@ -1,4 +1,4 @@
-"""Reads one file into sealed turns. A fault costs one turn, or at most the rest of the file."""
+"""Reads one file into prepared turns. A fault costs one turn, or at most the rest of the file."""
 
 import os
 import stat
@@ -12,7 +12,7 @@ from memspace.node.archive.preparing import (
     ExcludedCommand,
     ExcludedSecrets,
     PreparedTurn,
-    glimpse,
+    excluded_secrets,
     prepare,
     prepare_each,
     run_of,
@@ -38,7 +38,7 @@ from memspace.privacy.redactor import Redactor
 _Told = TypeVar("_Told", Session, Turn, Rewound)
 
 _RUN_CHARACTERS, _RUN_EVENTS = 2**20, 1000
-"""How much is parsed before any of it is sealed."""
+"""How much is parsed before any of it is prepared."""
 _NO_MEMORY = "turn too large for the memory available"
 
 
@@ -82,7 +82,7 @@ class FileReader:
         return (outcome for _, outcome in self._read_all([job]))
 
     def read_each(self, jobs: Sequence[Job]) -> list[list[Outcome]]:
-        """Quicker for small files, whose turns are sealed together."""
+        """Quicker for small files, whose turns are prepared together."""
         outcomes: list[list[Outcome]] = [[] for _ in jobs]
         for place, outcome in self._read_all(jobs):
             outcomes[place].append(outcome)
@@ -92,8 +92,10 @@ class FileReader:
         told = ((place, each) for place, job in enumerate(jobs) for each in self._parse(job))
         for run in _runs(told):
             turns = [(jobs[at].entry.name, each) for at, each in run if isinstance(each, Turn)]
-            sealed = iter(self._prepare(turns))
-            yield from ((at, next(sealed) if isinstance(each, Turn) else each) for at, each in run)
+            prepared = iter(self._prepare(turns))
+            yield from (
+                (at, next(prepared) if isinstance(each, Turn) else each) for at, each in run
+            )
 
     def _prepare(self, turns: Sequence[tuple[str, Turn]]) -> Sequence[PreparedTurn | Skipped]:
         try:
@@ -120,11 +122,7 @@ class FileReader:
     def _admit(self, job: Job) -> Iterator[Outcome | Turn]:
         last = msgpack.decode(job.bookmark, type=_Resumption) if job.bookmark else _Resumption()
         events = job.entry.load().read(job.file, last.bookmark)
-        must_reread = False
         for event in events if job.file.path.isascii() else map(_storable, events):
-            if must_reread and isinstance(event, Bookmark):
-                yield Bookmark(job.bookmark or msgpack.encode(_Resumption()))
-                continue
             try:
                 outcomes = self._outcomes(job.entry.name, event, last)
             except SHAPE_ERRORS:
@@ -134,10 +132,6 @@ class FileReader:
             for outcome in outcomes:
                 if isinstance(outcome, PreparedTurn) and outcome.cut:
                     last.cut.add(outcome.identity)
-                # Only the transcript holds that secret, and a later turn may repeat it.
-                must_reread |= isinstance(outcome, ExcludedSecrets) and job.file.path.endswith(
-                    ".jsonl"
-                )
                 yield outcome
         if last.cut:
             yield Skipped("turn stored without its middle", len(last.cut))
@@ -160,8 +154,8 @@ class FileReader:
 
     def _sift(self, source: str, told: Turn, excluded: set[str]) -> Iterator[Outcome | Turn]:
         turn, taken = (None, []) if told.session_id in excluded else self._exclusions.apply(told)
-        if taken and (glimpsed := glimpse(told.session_id, taken, self._redactor)):
-            yield glimpsed
+        if taken:
+            yield excluded_secrets(taken, self._redactor)
         if turn and (turn.parts or turn.calls):
             # A cut must be known before the file's bookmark is made.
             yield turn if surely_fits(turn) else prepare(source, turn, self._redactor)

@@ -49,12 +49,12 @@ def sync(
 
 
 def refresh_masks(archive: Archive) -> None:
-    """Whoever writes does this first, under the lock, in case the rules have changed."""
-    redactor = archive.redactor
-    if changes.counters(archive.db).rules != redactor.version:
-        from memspace.node.archive.masking import rescan
+    """Whoever writes does this first, under the lock, in case the rules or the secrets changed."""
+    redactor, now = archive.redactor, changes.counters(archive.db)
+    if now.rules != redactor.version or now.unswept is not None:
+        from memspace.node.archive.masking import rescan, sweep
 
-        rescan(archive.db, redactor)
+        (sweep if now.rules == redactor.version else rescan)(archive.db, redactor)
 
 
 def _read_and_store(
@@ -74,7 +74,7 @@ def _read_and_store(
     else:
         reader = FileReader(exclusions, archive.redactor)
         files = ((job, reader.read(job)) for job in jobs)
-    writer = Writer(archive)
+    writer = Writer(archive, sweeps=False)  # one sweep serves all batches
     storer = Storer(archive.db, writer)
     with index.following() as follow:
         for _ in storer.batches(files):
@@ -82,4 +82,5 @@ def _read_and_store(
             follow()
             if progress:
                 progress(storer.bytes_read, total)
+    refresh_masks(archive)
     return SyncReport(len(jobs), writer.added, writer.updated, storer.skipped)

@@ -39,7 +39,7 @@ def configure(memory, text):
     memory.home.config.write_text(text)
 
 
-def test_a_secret_seen_once_is_masked_in_the_whole_family_and_nowhere_else(home, memory):
+def test_a_secret_seen_once_is_masked_in_its_forks_and_subagents(home, memory):
     parent = Transcript(home, "parent").title(f"about {BARE}").prompt(f"try {BARE}").reply("ok")
     parent.subagent("a1", "look").command("cat note", f"left {BARE} here").reply("done").save()
     parent.fork("fork").prompt(f"again {BARE}").reply("ok").save()

@@ -22,7 +22,10 @@ def test_a_value_seen_once_is_found_bare_even_through_colour():
 
 @pytest.mark.parametrize(
     "value",
-    ["postgres", "password1", "Password123!", "localhost", "12345678", "x7Qz", "dev-server"],
+    [
+        *("postgres", "password1", "Password123!", "localhost", "12345678", "x7Qz", "dev-server"),
+        *("handling**", "form.Value()"),
+    ],
 )
 def test_short_and_common_values_are_not_repeated(value):
     assert repeatable(value, [Span(0, len(value), "password")]) == {}
