@@ -35,6 +35,14 @@ def five_hours_behind_utc(home):
         ("yesterday", "2026-05-04T05:00"),
         ("Wednesday", "2026-04-29T05:00"),
         ("2026-05-01", "2026-05-01T05:00"),
+        *((day, "2026-05-01T05:00") for day in ("2026/05/01", "2026.5.1", "2026-05", "may 2026")),
+        *((day, "2026-05-01T05:00") for day in ("1 May 2026", "May 1st, 2026", "1-may-2026")),
+        ("3 Dec", "2025-12-03T05:00"),
+        ("last monday", "2026-05-04T05:00"),
+        ("last tue", "2026-04-28T05:00"),
+        ("3mo", "2026-02-05T02:00"),
+        ("1H30M", "2026-05-06T00:30"),
+        ("2026/05/01 14:00", "2026-05-01T19:00"),
         ("2026-05-01 14:00", "2026-05-01T19:00"),
         ("2026-05-01T14:00:00Z", "2026-05-01T14:00"),
         ("2026-05-01T14:00+02:00", "2026-05-01T12:00"),
@@ -49,7 +57,33 @@ def test_until_a_day_means_until_its_end():
     assert end + timedelta(microseconds=1) == parse_time("today", now=NOW)
 
 
-@pytest.mark.parametrize("words", ["", "soon", "2", "-2h", "2026-02-30", "99999y", "0001-01-01"])
+def test_until_a_month_means_until_its_end():
+    end = parse_time("2024-02", end=True)
+    assert end + timedelta(microseconds=1) == parse_time("1 March 2024")
+
+
+@pytest.mark.parametrize("words", ["3M", "3 M ago", "1y2M"])
+def test_a_capital_m_is_not_guessed_at(words):
+    with pytest.raises(BadInput, match="months or minutes"):
+        parse_time(words)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "",
+        "soon",
+        "01/05/2026",
+        "1 May 26",
+        "2026-13",
+        "ju 1",
+        "2",
+        "-2h",
+        "2026-02-30",
+        "99999y",
+        "0001-01-01",
+    ],
+)
 def test_a_bad_time_gets_examples(words):
     with pytest.raises(BadInput, match="2h, 3d, yesterday"):
         parse_time(words, now=NOW)
