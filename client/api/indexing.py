@@ -6,13 +6,19 @@ from contextlib import suppress
 from memspace.client.api.context import Context
 from memspace.node.access.audit import AGENT, OWNER
 from memspace.node.archive.archive import LONGEST_WAIT_SECONDS
-from memspace.node.archive.blobs import from_milliseconds
-from memspace.node.documents.indexing import IndexReport, Removal, Root, index_root, remove_root
-from memspace.node.documents.library import Library
-from memspace.node.documents.walking import Territory, real_path
+from memspace.node.documents.indexing import (
+    Indexer,
+    IndexReport,
+    Removal,
+    Root,
+    list_roots,
+    remove_root,
+)
+from memspace.node.documents.walking import Tops, real_path
 from memspace.node.semantic.vectors import EmbedReport
-from memspace.node.system import paths
 from memspace.origin.errors import BadInput, MemspaceError
+
+_AGENT_SECONDS = 0.3
 
 
 class Documents:
@@ -26,7 +32,7 @@ class Documents:
     def index(self, path: str | os.PathLike[str]) -> IndexReport:
         """Make a file or folder searchable, or bring it up to date."""
         with self._history.changing():
-            report = index_root(self._history, *self._locate(path))
+            report = Indexer(self._history, *self._locate(path)).run()
         if report.added or report.updated or report.removed:
             self._log("index", report.path, [report.workspace], report.chunks)
         return report
@@ -39,23 +45,9 @@ class Documents:
         return removal
 
     def roots(self) -> list[Root]:
-        library = Library(self._history)
-        visible = self._context.viewer().workspaces
-        names = {w.id: w.name for w in self._history.workspaces() if w.id in visible}
-        return [
-            Root(
-                path=paths.normalise(path),
-                workspace=names[workspace],
-                files=len(held),
-                chunks=sum(document.chunks for document in held),
-                indexed=from_milliseconds(time),
-            )
-            for path, (workspace, time) in library.roots().items()
-            if workspace in names
-            for held in [[d for d in library.under(path).values() if d.workspace == workspace]]
-        ]
+        return list_roots(self._history, self._context.viewer())
 
-    def _locate(self, path: str | os.PathLike[str]) -> tuple[Territory, str]:
+    def _locate(self, path: str | os.PathLike[str]) -> tuple[Tops, str]:
         text, cwd = os.fspath(path), self._context.cwd
         try:
             root = real_path(os.path.join(cwd, os.path.expanduser(text))) if text else None
@@ -63,23 +55,20 @@ class Documents:
             root = None
         if root is None:
             raise BadInput(f"{text[:80]!r} is not a path. Name a file or a folder, such as `docs`.")
-        territory = Territory(self._history, cwd)
-        if self._context.agent and not territory.is_current(root):
+        tops = Tops(self._history, cwd)
+        if self._context.agent and not tops.is_current(root):
             problem = "is outside the current workspace"
-            if territory.current is None:
+            if tops.current is None:
                 problem = "cannot be indexed from a folder that is no project's"
             raise BadInput(
                 f"{text[:200]!r} {problem}. An agent indexes only the project that it works in: "
                 "ask the user to run `memspace index` in their own terminal."
             )
-        return territory, root
+        return tops, root
 
     def _log(self, action: str, path: str, origins: list[str], chunks: int) -> None:
         shown = self._history.redactor.redact(path)
         self._history.audit.change(action, shown, origins, chunks, self._actor)
-
-
-_AGENT_SECONDS = 0.3
 
 
 def embed(context: Context) -> EmbedReport:

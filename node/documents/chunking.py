@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -13,13 +13,14 @@ from memspace.privacy.redactor import Redactor
 from memspace.privacy.repeats import find_repeats, repeatable
 from memspace.privacy.spans import REPEAT, Span, mask, merge
 
+VERSION = 1
+"""Raise it when the cuts change: files are then read again."""
+LONGEST_CHUNK = 2400
+_SHORTEST_CUT = 300
 _MARKDOWN = {".md", ".markdown", ".mdx", ".mdc", ".mdown", ".qmd", ".rmd"}
 _PROSE = {".txt", ".text", ".adoc", ".asciidoc", ".org", ".tex", ".log"}
 _SMALLEST_BLOCK = 200
 
-_FENCE = re.compile(r"\s*(?:[-*+] +|\d+[.)] +)?(`{3,}(?!.*`)|~{3,})")
-_HEADING = re.compile(r" {0,3}#{1,6}(?:\s|$)")
-_UNDERLINE = re.compile(r" {0,3}(?:=+|-+)\s*")
 _ADORNMENT = re.compile(r"([!-/:-@\[-`{-~])\1{2,}\s*")
 _CLOSING = re.compile(r"[\s})\]]|(?:end|fi|done|esac)\b|</")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -27,25 +28,40 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 Starts = set[int]
 
 
-def outline(name: str, lines: Sequence[str]) -> list[Starts]:
+class Chunk(NamedTuple):
+    text: str
+    first_line: int
+    last_line: int
+
+
+def chunk(name: str, text: str, redactor: Redactor) -> tuple[list[Chunk], bool]:
+    """And whether it holds a secret. It is masked whole, since half a secret fits no rule."""
+    found = redactor.find(text)
+    secrets = merge([*found, *find_repeats(text, dict.fromkeys(repeatable(text, found), REPEAT))])
+    lines = _masked_line_for_line(text, secrets).split("\n")
+    # A mask may break the syntax, so the line numbers to cut at come from the original.
+    always, *levels = _outline(name, text.split("\n"))
+    cutter = _Cutter(lines, levels)
+    sections = pairwise(sorted({0, *always, len(lines)}))
+    return [piece for span in sections for piece in cutter.cut(*span)], bool(secrets)
+
+
+def _outline(name: str, lines: Sequence[str]) -> list[Starts]:
     """Where a chunk always starts; then, best first, where one that is too long may be cut."""
     suffix = PurePosixPath(name).suffix.lower()
     paragraphs = {n for n in range(1, len(lines)) if lines[n].strip() and not lines[n - 1].strip()}
     if suffix in _MARKDOWN:
-        prose = set(_outside_fences(lines))
-        return [_sections(_markdown_headings(lines, prose), lines), paragraphs & prose, paragraphs]
+        headings, fenced = _markdown(lines)
+        return [_sections(headings, lines), paragraphs - fenced, paragraphs]
     if suffix in (".rst", ".rest"):
         return [_sections(_rest_headings(lines), lines), paragraphs]
     if suffix in (".py", ".pyi", ".pyw") and (module := _parse(lines)):
         classes = [node for node in module.body if isinstance(node, ast.ClassDef)]
         methods = {start for node in classes for start in _definitions(node.body, lines)}
         return [set(_definitions(module.body, lines)), methods, paragraphs]
-    blocks = paragraphs if suffix in _PROSE else {n for n in paragraphs if _opens_block(lines[n])}
+    closing = {n for n in paragraphs if _CLOSING.match(lines[n])}
+    blocks = paragraphs if suffix in _PROSE else paragraphs - closing
     return [_around_large(blocks, lines), blocks, paragraphs]
-
-
-def _opens_block(line: str) -> bool:
-    return not _CLOSING.match(line)
 
 
 def _around_large(blocks: Starts, lines: Sequence[str]) -> Starts:
@@ -54,7 +70,7 @@ def _around_large(blocks: Starts, lines: Sequence[str]) -> Starts:
     return {n for a, b in spans if sum(map(len, lines[a:b])) >= _SMALLEST_BLOCK for n in (a, b)}
 
 
-def _sections(headings: Iterator[range], lines: Sequence[str]) -> Starts:
+def _sections(headings: Iterable[range], lines: Sequence[str]) -> Starts:
     """A heading with no text of its own stays with the next."""
     starts, last_end = set(), None
     for heading in headings:
@@ -64,23 +80,17 @@ def _sections(headings: Iterator[range], lines: Sequence[str]) -> Starts:
     return starts
 
 
-def _outside_fences(lines: Sequence[str]) -> Iterator[int]:
-    """Nor in the front matter."""
-    fence = "---" if lines[0] == "---" and "---" in lines[1:] else ""
-    for number, line in enumerate(lines):
-        if not fence:
-            yield number
-            fence = opening[1] if (opening := _FENCE.match(line)) else ""
-        elif number and line.strip().startswith(fence) and not line.strip().strip(fence[0]):
-            fence = ""
+def _markdown(lines: Sequence[str]) -> tuple[list[range], set[int]]:
+    """Its headings, and the lines inside its fences and its front matter."""
+    from markdown_it import MarkdownIt
 
-
-def _markdown_headings(lines: Sequence[str], prose: set[int]) -> Iterator[range]:
-    for n in sorted(prose):
-        if _HEADING.match(lines[n]):
-            yield range(n, n + 1)
-        elif n + 1 in prose and _UNDERLINE.fullmatch(lines[n + 1]) and _stands_out(lines, n):
-            yield range(n, n + 2)
+    front = lines.index("---", 1) + 1 if lines[0] == "---" and "---" in lines[1:] else 0
+    text = "\n" * front + "\n".join(lines[front:]).replace("\r", " ")
+    tokens = MarkdownIt().disable(["inline", "html_block"]).parse(text)
+    blocks = [(token, range(*token.map)) for token in tokens if token.map]
+    headings = [span for token, span in blocks if token.type == "heading_open" and not token.level]
+    fences = [span[1:] for token, span in blocks if token.type == "fence"]
+    return headings, set(range(front)).union(*fences)
 
 
 def _rest_headings(lines: Sequence[str]) -> Iterator[range]:
@@ -115,39 +125,6 @@ def _definitions(body: Sequence[ast.stmt], lines: Sequence[str]) -> Iterator[int
                 start -= 1
             yield from (start, end)
         floor = end
-
-
-VERSION = 1
-"""Raise it when the cuts change: files are then read again."""
-LONGEST_CHUNK = 2400
-_SHORTEST_CUT = 300
-
-
-class Chunk(NamedTuple):
-    text: str
-    first_line: int
-    last_line: int
-
-
-class Chunked(NamedTuple):
-    chunks: list[Chunk]
-    masked: bool
-
-
-def chunk(name: str, text: str, redactor: Redactor) -> Chunked:
-    """The whole text is masked first, since a cut could leave half a secret that no rule knows."""
-    secrets = _secrets_in(text, redactor)
-    lines = _masked_line_for_line(text, secrets).split("\n")
-    # A mask may break the syntax, so the line numbers to cut at come from the original.
-    always, *levels = outline(name, text.split("\n"))
-    cutter = _Cutter(lines, levels)
-    sections = pairwise(sorted({0, *always, len(lines)}))
-    return Chunked([piece for span in sections for piece in cutter.cut(*span)], bool(secrets))
-
-
-def _secrets_in(text: str, redactor: Redactor) -> list[Span]:
-    found = redactor.find(text)
-    return merge([*found, *find_repeats(text, dict.fromkeys(repeatable(text, found), REPEAT))])
 
 
 def _masked_line_for_line(text: str, secrets: Sequence[Span]) -> str:

@@ -8,7 +8,6 @@ from hashlib import sha256
 
 from memspace.node.system.database import Database
 from memspace.origin.answer import Hit
-from memspace.origin.record import DOCUMENT
 
 LARGEST_FILE = 2**20
 
@@ -35,8 +34,7 @@ def mark_outdated(db: Database, hits: Iterable[Hit]) -> None:
     """A stat for each file among the hits, and a read of one that was touched."""
     has_changed = cache(lambda session: _has_changed(db, session))
     for hit in hits:
-        if hit.source == DOCUMENT:
-            hit.outdated = has_changed(hit.ref.session)
+        hit.outdated = has_changed(hit.ref.session)
 
 
 def _has_changed(db: Database, session: str) -> bool:

@@ -8,13 +8,16 @@ from time import time
 
 from msgspec import Struct
 
+from memspace.node.access.viewer import Viewer
 from memspace.node.archive import forgetting
 from memspace.node.archive.archive import Archive
+from memspace.node.archive.blobs import from_milliseconds
+from memspace.node.archive.workspaces import workspace_by_id
 from memspace.node.archive.writer import Writer
 from memspace.node.documents import chunking
 from memspace.node.documents.freshness import LARGEST_FILE, digest_of, read_file, stamp_of
 from memspace.node.documents.library import Destination, Document, Library
-from memspace.node.documents.walking import Reason, Survey, Territory, holds_dependencies
+from memspace.node.documents.walking import Tops, Walk, holds_dependencies
 from memspace.node.system import paths
 from memspace.node.system.text import decode
 from memspace.origin.errors import NotFound
@@ -32,6 +35,7 @@ _WORDS = {
     "unreadable": "unreadable (what was indexed of it stays)",
 }
 
+_BATCH_BYTES = 2 * 2**20
 _SAMPLE = 8000
 _CONTROL = re.compile("[\x01-\x07\x0e-\x1a\x1c-\x1f]")
 _MOST_CONTROL = 0.01
@@ -77,7 +81,7 @@ class Removal(Struct, kw_only=True):
         return plain(f"Removed {self.path} from the index: {_count(self.removed, 'file')}.{kept}")
 
 
-class Root(Struct, kw_only=True):
+class Root(Struct):
     path: str
     workspace: str
     files: int
@@ -89,11 +93,15 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-_BATCH_BYTES = 2 * 2**20
-
-
-def index_root(archive: Archive, territory: Territory, root: str) -> IndexReport:
-    return _Run(archive, territory, root).run()
+def list_roots(archive: Archive, viewer: Viewer) -> list[Root]:
+    library = Library(archive)
+    names = {w.id: w.name for w in archive.workspaces() if w.id in viewer.workspaces}
+    return [
+        Root(paths.normalise(path), names[id_], len(held), sum(held), from_milliseconds(indexed))
+        for path, (id_, indexed) in library.roots().items()
+        if id_ in names
+        for held in [[d.chunks for d in library.under(path).values() if d.workspace == id_]]
+    ]
 
 
 def remove_root(archive: Archive, root: str) -> Removal:
@@ -105,7 +113,7 @@ def remove_root(archive: Archive, root: str) -> Removal:
         )
     del roots[root]
     stored = library.under(root)
-    doomed = [
+    evicted = [
         document
         for path, document in stored.items()
         if not any(
@@ -115,10 +123,12 @@ def remove_root(archive: Archive, root: str) -> Removal:
     ]
     with archive.db.transaction():
         library.drop_root(root)
-        for document in doomed:
+        for document in evicted:
             library.evict(document)
         forgetting.ask_for_cleaning(archive.db)
-    return Removal(path=paths.normalise(root), removed=len(doomed), kept=len(stored) - len(doomed))
+    return Removal(
+        path=paths.normalise(root), removed=len(evicted), kept=len(stored) - len(evicted)
+    )
 
 
 def _reaches(root: str, path: str) -> bool:
@@ -126,8 +136,10 @@ def _reaches(root: str, path: str) -> bool:
     return paths.is_within(path, root) and not any(map(holds_dependencies, between))
 
 
-class _Run:
-    def __init__(self, archive: Archive, territory: Territory, root: str) -> None:
+class Indexer:
+    """One run over one root."""
+
+    def __init__(self, archive: Archive, tops: Tops, root: str) -> None:
         self._archive, self._root = archive, root
         self._db, self._redactor = archive.db, archive.redactor
         self._library = Library(archive)
@@ -135,22 +147,22 @@ class _Run:
         known = self._library.roots().get(root)
         if not (os.path.lexists(root) or self._stored or known):
             raise NotFound(f"There is no file or folder {paths.normalise(root)}. Check the path.")
-        top = territory.top_of(root)
+        top = tops.top_of(root)
         if os.path.lexists(root):
-            workspace = territory.adopt(top)
+            workspace = tops.workspace_of(top)
         else:
             workspace = known[0] if known else next(iter(self._stored.values())).workspace
-        self._shelf = Destination(workspace, top)
-        self._survey = Survey(archive, territory, root, top)
+        self._destination = Destination(workspace, top)
+        self._walk = Walk(archive, tops, root, top)
         self._reading = f"{chunking.VERSION} {self._redactor.version}"
-        name = self._db.value("SELECT name FROM workspaces WHERE id = ?", (workspace,))
+        name = workspace_by_id(self._db, workspace).name
         self._report = IndexReport(path=paths.normalise(root), workspace=name)
 
     def run(self) -> IndexReport:
         with self._db.transaction():
             self._evict_missing()
-            if self._survey.files or self._survey.unreadable:
-                self._library.add_root(self._root, self._shelf.workspace)
+            if self._walk.files or self._walk.unreadable:
+                self._library.add_root(self._root, self._destination.workspace)
             else:
                 self._library.drop_root(self._root)
         for batch in self._batches():
@@ -158,22 +170,22 @@ class _Run:
             with writer.batch():
                 for path in batch:
                     self._update(writer, path)
-        self._report.skipped = dict(sorted(self._survey.skipped.items()))
+        self._report.skipped = dict(sorted(self._walk.skipped.items()))
         return self._report
 
     def _evict_missing(self) -> None:
-        survey = self._survey
-        others = {root for root in self._library.roots() if _is_under(root, survey.passed_over)}
-        spared = survey.unreadable | others
+        walk = self._walk
+        others = {root for root in self._library.roots() if _is_under(root, walk.passed_over)}
+        spared = walk.unreadable | others
         for path, document in self._stored.items():
-            if path not in survey.files and not _is_under(path, spared):
+            if path not in walk.files and not _is_under(path, spared):
                 self._evict(document)
 
     def _batches(self) -> Iterator[list[str]]:
         """Of the files that must be read."""
         batch: list[str] = []
         size = 0
-        for path, status in self._survey.files.items():
+        for path, status in self._walk.files.items():
             stored = self._stored.get(path)
             if stored and self._is_current(stored) and stored.stamp == stamp_of(status):
                 self._count_unchanged(stored)
@@ -186,18 +198,18 @@ class _Run:
             yield batch
 
     def _update(self, writer: Writer, path: str) -> None:
-        stored, status = self._stored.get(path), self._survey.files[path]
+        stored, status = self._stored.get(path), self._walk.files[path]
         if stored is None and self._library.is_forgotten(path):
-            self._survey.skipped["forgotten"] += 1
+            self._walk.skipped["forgotten"] += 1
             return
         try:
             data = read_file(path)
         except OSError:
-            self._survey.skipped["unreadable"] += 1
+            self._walk.skipped["unreadable"] += 1
             return
         facts = path, stamp_of(status), digest_of(data), self._reading
         if stored and self._is_current(stored) and stored.digest == digest_of(data):
-            self._library.tick_off(*facts, stored.masked)
+            self._library.mark_read(*facts, stored.masked)
             self._count_unchanged(stored)
             return
         if len(data) > LARGEST_FILE or (text := text_of(data)) is None:
@@ -205,28 +217,28 @@ class _Run:
             return
         chunks, masked = chunking.chunk(path, text, self._redactor)
         saved = datetime.fromtimestamp(min(max(0, status.st_mtime), time()), UTC)
-        held = self._library.store(writer, self._shelf, path, chunks, saved)
+        held = self._library.store(writer, self._destination, path, chunks, saved)
         if chunks and not held:
             self._refuse(stored, "forgotten")
             return
         if stored and stored.reading != self._reading:  # the old chunks may hold a secret by now
             forgetting.ask_for_cleaning(self._db)
-        self._library.tick_off(*facts, masked)
+        self._library.mark_read(*facts, masked)
         self._report.added += stored is None
         self._report.updated += stored is not None
         self._report.chunks += held
         self._report.masked += masked
 
     def _is_current(self, stored: Document) -> bool:
-        return (stored.reading, stored.workspace) == (self._reading, self._shelf.workspace)
+        return (stored.reading, stored.workspace) == (self._reading, self._destination.workspace)
 
     def _count_unchanged(self, stored: Document) -> None:
         self._report.unchanged += 1
         self._report.chunks += stored.chunks
         self._report.masked += stored.masked
 
-    def _refuse(self, stored: Document | None, reason: Reason) -> None:
-        self._survey.skipped[reason] += 1
+    def _refuse(self, stored: Document | None, reason: str) -> None:
+        self._walk.skipped[reason] += 1
         if stored:
             self._evict(stored)
 

@@ -106,7 +106,7 @@ class Library:
     def is_forgotten(self, path: str) -> bool:
         return session_key(DOCUMENT, self._session_id(path)) in self._forgotten.targets("document")
 
-    def tick_off(self, path: str, stamp: str, digest: bytes, reading: str, masked: bool) -> None:
+    def mark_read(self, path: str, stamp: str, digest: bytes, reading: str, masked: bool) -> None:
         session = session_key(DOCUMENT, self._session_id(path))
         self._db.run(
             "REPLACE INTO documents VALUES (?, ?, ?, ?, ?, ?)",

@@ -13,7 +13,7 @@ BODY = "  const total = items.reduce((sum, item) => sum + item.price, 0);\n" * 4
 
 
 def cut(name, text):
-    return chunk(name, text, Redactor()).chunks
+    return chunk(name, text, Redactor())[0]
 
 
 def prose(seed, paragraphs):
@@ -27,6 +27,7 @@ def prose(seed, paragraphs):
     [
         ("a.md", "# A\n\n## B\nb\n```\n# no\n```\n\nC\n---\nc\n", [(1, 7), (9, 11)]),
         ("a.md", "---\n# no\nk: v\n---\n# A\na\n", [(1, 4), (5, 6)]),
+        ("a.md", "# A\n- ```\n  # no\n  ```\n> # no\n\n    # no\n# B\nb\n", [(1, 7), (8, 9)]),
         ("a.rst", "===\nTop\n===\n\nt\n\nSub\n~~~\ns\n", [(1, 5), (7, 9)]),
         ("a.py", "import a\n# why\n@b\ndef c():\n\n    '\\d'\nd = 1\n", [(1, 1), (2, 6), (7, 7)]),
         ("a.py", "print 'old'\n", [(1, 1)]),

@@ -92,7 +92,7 @@ def test_a_failure_midway_leaves_the_old_chunks(memory, project, monkeypatch):
     put(project, {"a.md": GUIDE})
     memory.documents.index(".")
     put(project, {"a.md": "numbat"})
-    monkeypatch.setattr(indexing.Library, "tick_off", lambda *_: 1 / 0)
+    monkeypatch.setattr(indexing.Library, "mark_read", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         memory.documents.index(".")
     assert hit(memory, "quokka") and not memory.search("numbat").hits
@@ -130,6 +130,39 @@ def test_it_ignores_what_git_ignores(memory, project, seed):
         by_git = subprocess.check_output(command, cwd=project, text=True).split()
         memory.documents.index(root)
         assert indexed(memory) == sorted(by_git)
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+@pytest.mark.parametrize(
+    "where", ["default", "XDG", "user", "included", "repository", "worktree", "case", "no git"]
+)
+def test_it_ignores_what_gits_other_files_ignore(memory, project, home, monkeypatch, where):
+    def git(*words):
+        subprocess.run(["git", "-C", project, *words], check=True, capture_output=True)
+
+    git("init")
+    root, rules = project, home / ".config/git/ignore"
+    if where == "XDG":
+        monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "xdg"))
+        rules = home / "xdg/git/ignore"
+    elif where in ("user", "included", "repository"):
+        file = {"user": ".gitconfig", "included": "more", "repository": "orders/.git/config"}[where]
+        put(home, {".gitconfig": '[includeIf "gitdir:~/orders/"]\npath = more\n'})
+        git("config", "--file", home / file, "core.excludesFile", "~/my rules")
+        rules = home / "my rules"
+    elif where == "worktree":
+        git("-c", "user.name=a", "-c", "user.email=a@b", "commit", "--allow-empty", "-m", "a")
+        git("worktree", "add", root := home / "fix")
+        rules = project / ".git/info/exclude"
+    elif where == "case":
+        git("config", "core.ignoreCase", "true")
+    elif where == "no git":
+        monkeypatch.setenv("PATH", str(home))
+    put(rules.parent, {rules.name: "*.LOCAL.md" if where == "case" else "*.local.md"})
+    put(root, {"docs/a.md": "a", "docs/b.local.md": "b", "c.local.md": "c"})
+    for path in ("docs/b.local.md", "docs", "."):
+        memory.documents.index(root / path)
+    assert indexed(memory) == ["docs/a.md"]
 
 
 def test_roots_neither_evict_nor_double_each_other(memory, project):
