@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from memspace.origin.record import Author, NoteKind
 from memspace.origin.ref import Ref
+from memspace.origin.times import horizon
 
 SOURCE = "note"
 GLOBAL = "global"
@@ -50,6 +51,12 @@ class StandingNote(Note, kw_only=True):
     """Newer words that were not allowed to displace it, since a person saved it."""
 
 
+def date_after(revisions: Iterable[Note], earliest: datetime) -> datetime:
+    """For a new revision. The newest stands, so no clock may put it before one that it replaces."""
+    time = max([earliest, *(note.updated + timedelta(milliseconds=1) for note in revisions)])
+    return time.replace(microsecond=time.microsecond // 1000 * 1000)
+
+
 def settle(revisions: Iterable[Note], here: str) -> list[StandingNote]:
     """What stands for each key, tombstones included, the latest first."""
     by_key: dict[tuple[str, str, str], list[Note]] = defaultdict(list)
@@ -57,7 +64,9 @@ def settle(revisions: Iterable[Note], here: str) -> list[StandingNote]:
         if not note.superseded:
             by_key[note.subject].append(note)
     standing = [_settle_key(notes, here) for notes in by_key.values()]
-    return sorted(standing, key=lambda note: note.updated, reverse=True)
+    return sorted(
+        standing, key=lambda note: (note.updated <= horizon(), note.updated), reverse=True
+    )
 
 
 def _settle_key(notes: list[Note], here: str) -> StandingNote:

@@ -78,7 +78,7 @@ EVERYTHING = Selection(everything=True)
 
 
 class Pattern(Protocol):
-    def search(self, text: str) -> Any: ...
+    def search(self, text: str, /) -> Any: ...
 
 
 @lru_cache(maxsize=256)

@@ -2,7 +2,7 @@
 
 A record's score is BM25 of each word's best field and a share of its others, plus BM25 of the whole
 session, plus a little for query words that stand together and for being from a date that the query
-mentions. `fusion` adds what it means, if that was asked for. Fields are joined as tantivy can join
+mentions. `fused` adds what it means, if that was asked for. Fields are joined as tantivy can join
 them, rather than by BM25F, so that the candidates it picks are the ones that win.
 
 Models differ in what they call similar, so a similarity counts by how far it stands out from all
@@ -22,10 +22,10 @@ from msgspec.structs import replace
 from memspace.origin.answer import Hit
 from memspace.origin.query import Query
 from memspace.origin.reach import Candidate, SearchReply, Statistics, Term
-from memspace.origin.times import mentioned_periods
+from memspace.origin.times import horizon, mentioned_periods
 
-RECORD_WORTH = 2.0
-SESSION_WORTH = 2.0
+RECORD_POINTS = 2.0
+SESSION_POINTS = 2.0
 """Keyword points for each standard deviation."""
 
 _NARROWEST = 0.01
@@ -41,7 +41,7 @@ class Scale(NamedTuple):
 
     def score(self, own: float, session: float | None) -> float:
         session = own if session is None else session
-        return RECORD_WORTH * self._standard(own) + SESSION_WORTH * self._standard(session)
+        return RECORD_POINTS * self._standard(own) + SESSION_POINTS * self._standard(session)
 
     def _standard(self, similarity: float) -> float:
         return max(-_FARTHEST, min((similarity - self.mean) / self.spread, _FARTHEST))
@@ -74,9 +74,9 @@ def fused(keywords: Sequence[float], meanings: Sequence[float | None]) -> list[f
     return [score + (expected(score) if meaning is None else meaning) for score, meaning in pairs]
 
 
-def has_coherent_similarities(ballot: SearchReply) -> bool:
-    counts = ballot.statistics
-    similarities = (s for c in ballot.candidates for s in (c.similarity, c.session_similarity))
+def has_coherent_similarities(reply: SearchReply) -> bool:
+    counts = reply.statistics
+    similarities = (s for c in reply.candidates for s in (c.similarity, c.session_similarity))
     return (
         0 <= counts.vectors <= counts.records
         and abs(counts.similarity_sum) <= counts.vectors * _CLOSEST
@@ -103,12 +103,14 @@ LONGEST_TYPICAL = 8000
 """Characters. Without a cap, a flood of huge prompts would make huge look normal."""
 SESSION_WEIGHT = 1.0
 NEIGHBOUR_WEIGHT = 0.3
-DATE_WORTH = 3.0
+DATE_POINTS = 3.0
 ABANDONED_WEIGHT = 0.5
 CANDIDATES_PER_HIT = 3
 
 _HEAVIEST_TERM = 4.0
 _MOST_RECORDS = 10**9
+_ALL_TIME = 10**12
+"""Seconds: more than lie between any two dates."""
 
 
 class TermWeight(NamedTuple):
@@ -159,7 +161,7 @@ class Scorer:
         self.periods = mentioned_periods(query.text)
         self.scales = scales_of(statistics if query.semantic else ())
 
-    def worth(self, terms: Iterable[Term]) -> list[TermWeight]:
+    def weights(self, terms: Iterable[Term]) -> list[TermWeight]:
         return [
             TermWeight(
                 term.weight * rarity(self._holders[term.text], self._records),
@@ -170,8 +172,8 @@ class Scorer:
             for term in terms
         ]
 
-    def score(self, candidate: Candidate, worth: Sequence[TermWeight]) -> float:
-        best, every = [0.0] * len(worth), [0.0] * len(worth)
+    def score(self, candidate: Candidate, weights: Sequence[TermWeight]) -> float:
+        best, every = [0.0] * len(weights), [0.0] * len(weights)
         for place, count in enumerate(candidate.frequencies):
             if count:
                 term, field = divmod(place, len(FIELDS))
@@ -180,21 +182,23 @@ class Scorer:
                 best[term], every[term] = max(best[term], amount), every[term] + amount
         own = [
             term.record * (most + OTHER_FIELDS * (summed - most))
-            for term, most, summed in zip(worth, best, every, strict=True)
+            for term, most, summed in zip(weights, best, every, strict=True)
         ]
         total = sum(own)
         total += NEIGHBOUR_WEIGHT * sum(min(own[n], own[n + 1]) for n in candidate.neighbours)
-        total += self.session_score(candidate.session_frequencies, candidate.session_records, worth)
+        total += self.session_score(
+            candidate.session_frequencies, candidate.session_records, weights
+        )
         total += self.date_score(candidate.hit.time)
         return total * ABANDONED_WEIGHT if candidate.hit.abandoned else total
 
     def session_score(
-        self, counts: Sequence[int], records: int, worth: Sequence[TermWeight]
+        self, counts: Sequence[int], records: int, weights: Sequence[TermWeight]
     ) -> float:
         length = records / self._typical_session
         return SESSION_WEIGHT * sum(
             term.session * presence(density(count, length))
-            for term, count in zip(worth, counts, strict=False)
+            for term, count in zip(weights, counts, strict=False)
             if count
         )
 
@@ -207,42 +211,46 @@ class Scorer:
     def date_score(self, time: datetime | None) -> float:
         if time is None or not self.periods:
             return 0.0
-        return DATE_WORTH * max(period.closeness(time) for period in self.periods)
+        return DATE_POINTS * max(period.closeness(time) for period in self.periods)
 
 
-def merge(ballots: Sequence[SearchReply], query: Query) -> list[Hit]:
-    """The best hits, newest first among equals. A record held twice goes to the earlier ballot."""
-    scorer = Scorer([ballot.statistics for ballot in ballots], query)
+def merge(replies: Sequence[SearchReply], query: Query) -> list[Hit]:
+    """The best hits, newest first among equals. A record held twice goes to the earlier reply."""
+    scorer = Scorer([reply.statistics for reply in replies], query)
     hits: dict[str, Hit] = {}
     keywords: dict[str, float] = {}
     meanings: dict[str, float | None] = {}
-    for ballot in ballots:
-        worth = scorer.worth(ballot.statistics.terms)
-        for candidate in ballot.candidates:
+    for reply in replies:
+        weights = scorer.weights(reply.statistics.terms)
+        for candidate in reply.candidates:
             if (identity := candidate.identity) not in hits:
-                hits[identity], keywords[identity] = candidate.hit, scorer.score(candidate, worth)
+                hits[identity], keywords[identity] = candidate.hit, scorer.score(candidate, weights)
             if meanings.get(identity) is None:
-                meanings[identity] = scorer.meaning_score(candidate, ballot.statistics.model)
+                meanings[identity] = scorer.meaning_score(candidate, reply.statistics.model)
     scores = fused(list(keywords.values()), list(meanings.values()))
     scored = zip((round(score, 4) for score in scores), hits.values(), strict=True)
     ranked = sorted(scored, key=lambda s: (-s[0], -timestamp(s[1].time)))
-    if query.sort != "relevance":
-        ranked.sort(key=lambda s: timestamp(s[1].time), reverse=query.sort == "newest")
+    if query.sort == "newest":
+        ranked.sort(key=lambda s: -timestamp(s[1].time))
+    elif query.sort == "oldest":
+        ranked.sort(key=lambda s: s[1].time.timestamp() if s[1].time else 0.0)
     return [replace(hit, score=score) for score, hit in ranked[: query.limit]]
 
 
 def timestamp(time: datetime | None) -> float:
-    """For sorting: what has no time counts as oldest."""
-    return time.timestamp() if time else 0.0
+    """For putting the newest first. What has no time, or one in the future, counts as oldest."""
+    if time is None:
+        return 0.0
+    return time.timestamp() - (_ALL_TIME if time > horizon() else 0)
 
 
-def is_coherent(ballot: SearchReply) -> bool:
+def is_coherent(reply: SearchReply) -> bool:
     """Whether a peer's numbers could be true, so that they cannot break or skew the merge."""
-    counts = ballot.statistics
+    counts = reply.statistics
     terms, sized = len(counts.terms), len(FIELDS) if counts.terms else 0
     return (
         0 <= counts.sessions <= counts.records <= _MOST_RECORDS
-        and has_coherent_similarities(ballot)
+        and has_coherent_similarities(reply)
         and len(counts.field_records) == len(counts.field_lengths) == sized
         and all(0 <= records <= counts.records for records in counts.field_records)
         and all(length >= 0 for length in counts.field_lengths)
@@ -255,6 +263,6 @@ def is_coherent(ballot: SearchReply) -> bool:
             and len(c.neighbours) <= terms
             and all(0 <= term < terms - 1 for term in c.neighbours)
             and min([c.session_records, *c.lengths, *c.frequencies, *c.session_frequencies]) >= 0
-            for c in ballot.candidates
+            for c in reply.candidates
         )
     )

@@ -70,7 +70,7 @@ class Fix(Struct, kw_only=True):
 
 
 class RecallQuery(Struct, frozen=True, kw_only=True):
-    """Each field asks for one part of a Recollection."""
+    """Each field asks for one part of a `RecallReply`."""
 
     notes: bool = False
     note_history: str | None = None

@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Iterable
+from itertools import groupby
 
 from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
 from memspace.client.api.context import Context
+from memspace.client.api.notes import projects_by_origin
 from memspace.client.api.questions import Names, Time, build_query
 from memspace.client.api.sets import is_mention
-from memspace.node.archive.reader import VISIBLE, hide_home
+from memspace.node.archive.reader import hide_home
 from memspace.node.index.snapshot import Bounds
 from memspace.node.local.history import LocalHistory
+from memspace.node.recall.answering import checkouts, last_failure
 from memspace.node.recall.finding import Finder, decided
 from memspace.node.recall.fixes import Run, error_lines, runs
 from memspace.node.system import paths
@@ -19,7 +22,6 @@ from memspace.node.system.git import repository_at
 from memspace.node.system.text import whole_characters
 from memspace.origin.answer import DeviceState
 from memspace.origin.errors import BadInput, NotFound
-from memspace.origin.origin import Where
 from memspace.origin.query import Query
 from memspace.origin.ranking import timestamp
 from memspace.origin.recall import Change, Decision, Failure, Fix, RecallQuery
@@ -36,7 +38,6 @@ BASIS = {
 """What stands in the record, and what a rule made of it. `link` ties the edits to the decision."""
 
 _LONGEST_COMMAND = 20_000
-_LOOKED_AT = 200
 
 
 class LabelledDecision(Decision, kw_only=True):
@@ -82,9 +83,10 @@ class Lessons:
     ) -> Decisions:
         """The latest that hold any word of the query. `all_projects` or `origins` widens it."""
         asked = build_query(query, sources, since=since, until=until, limit=limit)
-        project = None if all_projects or origins else self._context.workspace.project
+        where = self._context.where(origins, here=not (all_projects or origins))
+        project = next(iter(where.projects), None)
         found, devices = self._context.registry().recall(
-            RecallQuery(decisions=True, query=asked), self._where(origins, project)
+            RecallQuery(decisions=True, query=asked), where
         )
         decisions = latest_decisions(d for each in found for d in each.decisions)[:limit]
         self._context.audit_reading("Recall", decisions)
@@ -108,16 +110,13 @@ class Lessons:
         asked = build_query(sources=sources, since=since, until=until, limit=limit)
         absolute = paths.resolve(os.path.expanduser(path), context.cwd)
         root, relative = self._locate(absolute)
-        project = None if all_projects or origins else replace(context, cwd=root).workspace.project
+        where = replace(context, cwd=root).where(origins, here=not (all_projects or origins))
+        project, registry = next(iter(where.projects), None), context.registry()
         edited = [context.history.redactor.redact(hide_home(each)) for each in (relative, absolute)]
-        found, devices = context.registry().recall(
-            RecallQuery(edited=tuple(edited), query=asked), self._where(origins, project)
-        )
+        found, devices = registry.recall(RecallQuery(edited=tuple(edited), query=asked), where)
         if project:  # another project's session names the file by its whole path
-            found += context.registry().recall(
-                RecallQuery(edited=(edited[1],), query=asked),
-                context.where(f"{context.devices.name}/*"),
-            )[0]
+            by_whole_path = RecallQuery(edited=(edited[1],), query=asked)
+            found += registry.recall(by_whole_path, context.where(f"{context.devices.name}/*"))[0]
         distinct: dict[object, Change] = {}
         for change in (change for each in found for change in each.changes):
             distinct.setdefault((change.ref.session, change.time or change.ref.number), change)
@@ -145,26 +144,19 @@ class Lessons:
         found, devices = context.registry().recall(RecallQuery(failure=failure, query=asked), where)
         distinct: dict[object, Fix] = {}
         for fix in (fix for each in found for fix in each.fixes):
-            passed = fix.passed.ref
-            distinct.setdefault(
-                (passed.session, fix.passed.time or passed.number, passed.part), fix
-            )
+            end = fix.passed
+            distinct.setdefault((end.ref.session, end.time or end.ref.number, end.ref.part), fix)
         project = context.workspace.project
-        fixes = sorted(
-            distinct.values(),
-            key=lambda f: (
-                f.project != project,
-                f.match != "error",
-                not f.steps,
-                -timestamp(f.passed.time),
-            ),
-        )[:limit]
+        projects = projects_by_origin(context, (fix.passed for fix in distinct.values()))
+
+        def rank(fix: Fix) -> tuple[float, ...]:
+            elsewhere = projects.get(fix.passed.ref.origin, fix.project) != project
+            return elsewhere, fix.match != "error", not fix.steps, -timestamp(fix.passed.time)
+
+        fixes = sorted(distinct.values(), key=rank)[:limit]
         steps = [step for fix in fixes for step in (fix.failed, *fix.steps, fix.passed)]
         context.audit_reading("Recall", steps)
         return Fixes(ref=ref, failure=failure, fixes=fixes, devices=devices)
-
-    def _where(self, origins: Names, project: str | None) -> Where:
-        return Where(projects=(project,)) if project else self._context.where(origins)
 
     def _is_private(self, ref: Ref | None) -> bool:
         """Whether a record of this machine lies in a private workspace, or worked in one."""
@@ -178,9 +170,7 @@ class Lessons:
 
     def _locate(self, path: str) -> tuple[str, str]:
         """The checkout that a path lies in, and the path as that checkout's records have it."""
-        known = {
-            folder for (folder,) in self._context.history.db.rows("SELECT path FROM checkouts")
-        }
+        known = checkouts(self._context.history.db)
         home, cwd = paths.normalise(os.path.expanduser("~")), paths.normalise(self._context.cwd)
         for is_root in (repository_at, known.__contains__, cwd.__eq__):
             for form in (path, paths.normalise(os.path.realpath(path))):
@@ -214,19 +204,8 @@ class Lessons:
         return (named or failed)[-1]
 
     def _last_failed(self) -> Run:
-        """In this workspace, or if none did, anywhere on this machine."""
-        context = self._context
-        reader = context.reader()
-        here = context.workspace.id
-        for where in ("workspace = :here", "true"):
-            rows = reader.rows(
-                f"""SELECT id FROM records r WHERE {where} AND status = 'failure' AND NOT abandoned
-                      AND {VISIBLE} ORDER BY time DESC, id DESC LIMIT {_LOOKED_AT}""",
-                here=here,
-            )
-            for id_, record in (pair for row in rows for pair in reader.records(row)):
-                if failed := runs(id_, record, "failure"):
-                    return failed[-1]
+        if run := last_failure(self._context.reader(), self._context.workspace.id):
+            return run
         raise NotFound(
             "No failed command is recorded on this machine. Give the error's text or a ref, "
             "or record your commands with `memspace init`."
@@ -247,8 +226,11 @@ def all_decisions(history: LocalHistory) -> list[LabelledDecision]:
     reader = history.masked_reader()
     bounds = Bounds(reader.viewer.workspaces, frozenset())
     finder = Finder(history.index.snapshot_in_memory(), reader, bounds, None)
-    made = [each for found in decided(finder, Query(), with_edits=True) for each in found[::-1]]
-    return [LabelledDecision(**asdict(each)) for each in reversed(made)]
+    by_record = groupby(
+        decided(finder, Query(), with_edits=True), lambda d: (d.ref.session, d.ref.number)
+    )
+    made = [list(each) for _, each in by_record]
+    return [LabelledDecision(**asdict(each)) for own in reversed(made) for each in own]
 
 
 def _as_ref(text: str) -> Ref | None:

@@ -1,6 +1,7 @@
 """Notes: what a person or an agent chose to keep, for a project or for all of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,25 +9,28 @@ from msgspec.structs import replace
 from memspace.client.api.context import Context
 from memspace.client.api.questions import one_of
 from memspace.node.access.audit import AGENT, OWNER
-from memspace.node.recall.notes import read_notes, write_note, write_tombstone
+from memspace.node.access.consent import set_consent
+from memspace.node.archive.workspaces import projects_of
+from memspace.node.recall.notes import read_notes, write_note
 from memspace.node.system.text import whole_characters
 from memspace.origin.answer import Answer, DeviceState, Hit
 from memspace.origin.errors import BadInput, MemspaceError, NotFound
-from memspace.origin.notes import GLOBAL, SOURCE, Note, StandingNote, is_masked, settle
+from memspace.origin.notes import GLOBAL, Note, StandingNote, date_after, is_masked, settle
 from memspace.origin.origin import Where
 from memspace.origin.plain_text import plain
 from memspace.origin.query import MOST_HITS, Query
 from memspace.origin.reach import Reach, Recall, RecallReply
 from memspace.origin.recall import RecallQuery
-from memspace.origin.record import Author, NoteKind
-from memspace.origin.ref import Ref
+from memspace.origin.record import Author, NoteFacts, NoteKind
+from memspace.origin.ref import HasRef, Ref
 from memspace.origin.registry import Registry
 
 LONGEST_KEY = 120
 LONGEST_NOTE = 20_000
+EVERY_PROJECT = Where(selectors=("*/*",))
+"""A selector has each device list its workspaces, which tells their projects."""
 
-Devices = list[DeviceState]
-Revisions = list[Note]
+Revisions = tuple[list[Note], list[DeviceState]]
 
 
 class NoteList(Struct):
@@ -49,83 +53,94 @@ class Notes:
         self._author: Author = "agent" if context.agent else "person"
 
     def save(
-        self, key: str, text: str, *, kind: str | None = None, everywhere: bool = False
+        self,
+        key: str,
+        text: str,
+        *,
+        kind: str | None = None,
+        everywhere: bool = False,
+        confirm: Callable[[str], bool] | None = None,
     ) -> StandingNote:
-        """Returns what now stands here: for an agent, that may still be a person's note."""
+        """Returns what now stands here: for an agent, that may still be a person's note.
+
+        A global note from a folder that is kept back needs a person's yes to `confirm(question)`.
+        """
         self._context.refuse_peer()
         key, text = _checked_key(key), whole_characters(text).replace("\r\n", "\n").strip()
         if not 0 < len(text) <= LONGEST_NOTE:
             raise BadInput(f"A note's text must have 1 to {LONGEST_NOTE:,} characters.")
         checked = one_of(kind, NoteKind, "kind of note") if kind else None
         self._refuse_secrets(key, text)
-        checked = checked or self._standing_kind(key, everywhere)
+        if everywhere and self._is_kept_back():
+            risk = "This folder is kept back, but a global note is for every agent and device."
+            if self._context.agent or not (confirm and confirm(f"{risk} Save it?")):
+                advice = "Save it for this project, or have a person confirm at a terminal."
+                raise MemspaceError(f"Nothing was saved. {risk} {advice}")
+        where = Where(projects=(GLOBAL,) if everywhere else self._context.projects)
+        seen = [note for note in self._gather(where)[0] if note.key == key]
+        standing = [note.kind for note in self._settle(seen) if not note.forgotten]
+        facts = self._facts(key, checked or (standing[0] if standing else "fact"), seen)
         with self._history.changing():
-            workspace, project = (GLOBAL, GLOBAL) if everywhere else self._place()
-            earlier = self._held_here(project, key)
             written = write_note(
-                self._history, workspace, key, text, checked, self._author, earlier
+                self._history, GLOBAL if everywhere else self._place(), facts, text
             )
-        self._audit("save note", written)
-        return self._standing_with(written, project)
+        return self._outcome("save note", [written], where)
 
     def forget(self, key: str, *, everywhere: bool = False) -> StandingNote:
-        """Leaves a tombstone, and the history. `Memory.privacy.forget` erases for good.
+        """Leaves a tombstone, and here the history. `Memory.privacy.forget` erases for good.
 
         Each workspace here that holds the note gets its own, so that no key leaves a private one.
         """
         self._context.refuse_peer()
         history, here = self._history, self._context.devices.name
-        revisions, _ = self._revisions(key, everywhere, tell_peers=False)
+        revisions, _ = self._revisions(key, everywhere)
         note = self._shown(key, revisions)
-        living = [
-            each
-            for each in revisions
-            if each.project == note.project and not (each.superseded or each.forgotten)
-            if each.subject == note.subject or not is_masked(key)
-        ]
         if note.ref.device != here and is_masked(history.redactor.redact(note.key)):
             raise MemspaceError(
                 "Nothing was forgotten, because this note's key is masked, and the note is on "
                 f"{note.ref.device}. Forget it there."
             )
-        holders = {(n.ref.workspace, n.subject): n for n in living if n.ref.device == here}
-        theirs = next((each for each in living if each.ref.device != here), None)
+        seen = [each for each in revisions if each.project == note.project]
+        holders = {
+            (history.workspace(each.ref.workspace).id, each.ref.session)
+            for each in seen
+            if each.ref.device == here and not (each.superseded or each.forgotten)
+            if each.subject == note.subject or not is_masked(key)
+        }
+        facts = self._facts(note.key, note.kind, seen)
         with history.changing():
-            earlier = self._held_here(note.project, note.key)
-            written = [write_tombstone(history, n, self._author, earlier) for n in holders.values()]
-            if theirs and not holders:
-                workspace = self._workspace_of(note.project)
-                written.append(
-                    write_note(
-                        history, workspace, theirs.key, None, note.kind, self._author, earlier
-                    )
-                )
-        for ref in written:
-            self._audit("forget note", ref)
-        own = next((ref for ref in written if ref.session == note.ref.session), written[0])
-        return self._standing_with(own, note.project)
+            places = holders or [(GLOBAL if note.project == GLOBAL else self._place(), None)]
+            written = [write_note(history, id_, facts, None, session) for id_, session in places]
+        written.sort(key=lambda ref: ref.session != note.ref.session)
+        return self._outcome("forget note", written, self._where(everywhere))
+
+    def accept(self, device: str, accepted: bool = True) -> None:
+        """Whether that device's global instructions are in this one's recall packets."""
+        self._context.refuse_peer()
+        if self._context.agent:
+            raise MemspaceError("An agent may not choose whose instructions count. Ask the user.")
+        set_consent(self._history.choices, self._context.devices.fingerprint_of(device), accepted)
+        self._history.audit.change("accept" if accepted else "decline", f"instructions of {device}")
 
     def list(self, *, all_projects: bool = False) -> NoteList:
         """This project's notes and the global ones, from every device."""
-        where = Where() if all_projects else self._where(everywhere=False)
-        revisions, devices = self._gather(RecallQuery(notes=True), where)
-        standing = settle(revisions, self._context.devices.name)
-        return NoteList([note for note in standing if not note.forgotten], devices)
+        revisions, devices = self._gather(EVERY_PROJECT if all_projects else self._where(False))
+        self._context.audit_reading("Recall", revisions)
+        return NoteList([note for note in self._settle(revisions) if not note.forgotten], devices)
 
     def show(self, key: str, *, everywhere: bool = False) -> NoteList:
         """One note: this project's, else the global one."""
-        revisions, devices = self._revisions(key, everywhere, tell_peers=False)
+        revisions, devices = self._revisions(key, everywhere)
         return NoteList([self._shown(key, revisions)], devices)
 
     def history(self, key: str, *, everywhere: bool = False) -> NoteHistory:
         """Where the key may be private, other devices give only their latest revisions."""
-        return NoteHistory(*self._revisions(key, everywhere, tell_peers=self._context.may_leave()))
+        return NoteHistory(*self._revisions(key, everywhere, tell_peers=not self._is_kept_back()))
 
     def without_superseded(self, answer: Answer, query: Query, where: Where) -> Answer:
         """Another workspace or device may have a newer word on a key, so the asker checks."""
-        revisions, _ = self._gather(RecallQuery(notes=True), where)
-        standing = settle(revisions, self._context.devices.name)
-        shown = {note.ref for winner in standing for note in (winner, *winner.disputes)}
+        revisions, _ = self._gather(where if where.selectors or where.projects else EVERY_PROJECT)
+        shown = {n.ref for winner in self._settle(revisions) for n in (winner, *winner.disputes)}
         lost = {note.ref for note in revisions} - shown
 
         def stands(hit: Hit) -> bool:
@@ -137,34 +152,31 @@ class Notes:
         return Answer([*filter(stands, answer.hits)][: query.limit], answer.devices)
 
     def _where(self, everywhere: bool) -> Where:
-        return Where(
-            projects=(GLOBAL,) if everywhere else (self._context.workspace.project, GLOBAL)
+        return Where(projects=(GLOBAL,) if everywhere else (*self._context.projects, GLOBAL))
+
+    def _settle(self, revisions: Iterable[Note]) -> Sequence[StandingNote]:
+        return settle(revisions, self._context.devices.name)
+
+    def _gather(self, where: Where, registry: Registry | None = None) -> Revisions:
+        """Every key's latest, so that no device is told a key."""
+        found, devices = (registry or self._context.registry()).recall(
+            RecallQuery(notes=True), where
         )
+        return notes_in(self._context, found), devices
 
-    def _gather(self, inquiry: RecallQuery, where: Where) -> tuple[Sequence[Note], Devices]:
-        found, devices = self._context.registry().recall(inquiry, where)
-        notes = [note for recollection in found for note in recollection.notes]
-        self._context.audit_reading("Recall", notes)
-        return notes, devices
-
-    def _revisions(self, key: str, everywhere: bool, tell_peers: bool) -> tuple[Revisions, Devices]:
+    def _revisions(self, key: str, everywhere: bool, tell_peers: bool = False) -> Revisions:
         """Oldest first. A device that is not told the key sends all its notes, to be sifted."""
         context, key = self._context, _checked_key(key)
         here, masked = context.devices.name, self._masked_as(key)
 
         def ask(reach: Reach, deadline: float) -> RecallReply:
-            told = tell_peers or reach.device == here
-            wanted = next(iter(masked.values()), key) if reach.device == here else key
-            inquiry = RecallQuery(notes=True, note_history=wanted if told else None)
-            return reach.ask(Recall(inquiry), deadline)
+            told = key if tell_peers else None
+            wanted = next(iter(masked.values()), key) if reach.device == here else told
+            return reach.ask(Recall(RecallQuery(notes=True, note_history=wanted)), deadline)
 
         replies, devices = context.registry().gather(self._where(everywhere), ask)
-        revisions = [
-            note
-            for _, reply in replies
-            for note in reply.notes
-            if note.key == key or note.ref.session in masked
-        ]
+        notes = notes_in(context, (reply for _, reply in replies))
+        revisions = [note for note in notes if note.key == key or note.ref.session in masked]
         context.audit_reading("Recall", revisions)
         if not revisions:
             silent = "".join(f" {d.describe()}." for d in devices if d.state != "live")
@@ -177,34 +189,17 @@ class Notes:
         if context.agent:
             return {}
         real, shown = (
-            read_notes(self._history.reader("", scope), sorted(scope.workspaces))
-            for scope in (context.viewer(raw=True), context.viewer())
+            read_notes(self._history.reader("", viewer), sorted(viewer.workspaces))
+            for viewer in (context.viewer(raw=True), context.viewer())
         )
         sessions = {note.ref.session for note in real if note.key == key}
         return {n.ref.session: n.key for n in shown if n.ref.session in sessions and n.key != key}
 
     def _shown(self, key: str, revisions: Sequence[Note]) -> StandingNote:
-        living = [n for n in settle(revisions, self._context.devices.name) if not n.forgotten]
+        living = [n for n in self._settle(revisions) if not n.forgotten]
         if not living:
             raise NotFound(f"The note {key!r} was forgotten. `memspace note history` has its past.")
         return min(living, key=lambda note: note.project == GLOBAL)
-
-    def _standing_kind(self, key: str, everywhere: bool) -> NoteKind:
-        """What a person saved here stands whatever the others hold, so then they are not asked."""
-        context = self._context
-        here = context.devices.name
-        where = Where(projects=(GLOBAL if everywhere else context.workspace.project,))
-
-        def standing_in(registry: Registry) -> StandingNote | None:
-            # All the notes are asked for, since the key may be a private workspace's.
-            found, _ = registry.recall(RecallQuery(notes=True), where)
-            revisions = (note for reply in found for note in reply.notes if note.key == key)
-            return next((note for note in settle(revisions, here) if not note.forgotten), None)
-
-        note = standing_in(Registry([context.local()]))
-        if note is None or note.author != "person":
-            note = standing_in(context.registry())
-        return note.kind if note else "fact"
 
     def _refuse_secrets(self, key: str, text: str) -> None:
         """The key is read with the text, since `db_password` gives a bare value away."""
@@ -217,46 +212,58 @@ class Notes:
                 "Note where the secret is kept instead."
             )
 
-    def _place(self) -> tuple[str, str]:
-        """The current directory's workspace, made if need be, and its project."""
+    def _is_kept_back(self) -> bool:
+        """Whether the current folder is private, excluded, or excepted for some device."""
+        context, history = self._context, self._history
+        excepted = context.workspace.id in history.sharing().refused_to_anyone()
+        return excepted or not context.may_leave() or history.exclusions().covers(context.cwd)
+
+    def _place(self) -> str:
+        """The current folder's workspace, made if need be."""
         history, cwd = self._history, self._context.cwd
-        with history.db.transaction():
-            workspace = history.placer().place(cwd).workspace
-        return workspace, self._context.workspace.project
-
-    def _workspace_of(self, project: str) -> str:
-        """Where to forget another device's note: only a tombstone in its project hides it."""
-        if project == GLOBAL:
-            return GLOBAL
-        workspace, placed_in = self._place()
-        if placed_in != project:
+        if history.exclusions().covers(cwd):
             raise MemspaceError(
-                f"Nothing was forgotten, because this folder's project is {placed_in}, "
-                f"and the note's is {project}. Forget it from a folder of that project."
+                "Nothing was changed, because this folder is under [exclude] in config.toml, so "
+                "nothing from it is kept. Do this in another folder."
             )
-        return workspace
+        with history.db.transaction():
+            return history.placer().place(cwd).workspace
 
-    def _held_here(self, project: str, key: str | None = None) -> Revisions:
-        """A key's revisions, else every key's latest, in the project's visible workspaces."""
-        scope = self._context.viewer()
-        reader = self._history.reader(self._context.devices.name, scope)
-        rows = self._history.db.rows(
-            "SELECT id FROM workspaces WHERE coalesce(remote, name) = ?", (project,)
-        )
-        return read_notes(reader, [id_ for (id_,) in rows], history=key)
+    def _facts(self, key: str, kind: NoteKind, seen: Iterable[Note]) -> NoteFacts:
+        created = date_after(seen, datetime.now(UTC))
+        return NoteFacts(key=key, kind=kind, author=self._author, created=created)
 
-    def _standing_with(self, written: Ref, project: str) -> StandingNote:
-        """What stands on this device for the note that was just written to."""
-        revisions = self._held_here(project)
-        subject = next(n.subject for n in revisions if n.ref.session == written.session)
-        return settle((n for n in revisions if n.subject == subject), self._context.devices.name)[0]
+    def _outcome(self, action: str, written: Sequence[Ref], where: Where) -> StandingNote:
+        """Logs what was written, and returns what stands on this device for the first."""
+        here, actor = self._context.devices.name, AGENT if self._context.agent else OWNER
+        for ref in written:
+            self._history.audit.change(action, str(ref.on(here)), [ref.workspace], 1, actor)
+        notes, _ = self._gather(where, Registry([self._context.local()]))
+        subject = next(note.subject for note in notes if note.ref.session == written[0].session)
+        return self._settle(note for note in notes if note.subject == subject)[0]
 
-    def _audit(self, action: str, written: Ref) -> None:
-        ref = Ref(
-            self._context.devices.name, written.workspace, SOURCE, written.session, written.number
-        )
-        actor = AGENT if self._context.agent else OWNER
-        self._history.audit.change(action, str(ref), [ref.workspace], 1, actor)
+
+def projects_by_origin(context: Context, items: Iterable[HasRef]) -> dict[str, str]:
+    """Each under one name, though a folder has moved or a device has renamed its workspace."""
+    history, here = context.history, context.devices.name
+    origins = {item.ref.origin for item in items}
+    local = [w for w in history.workspaces() if f"{here}/{w.name}" in origins]
+    names: dict[str, str] = {}
+    for workspace in (context.workspace, *local):
+        for name in projects_of(history.db, workspace):
+            names.setdefault(name, names.get(workspace.project, workspace.project))
+    projects = {f"{here}/{w.name}": names[w.project] for w in local}
+    for reach in context.devices.mounted():
+        for w in reach.known:
+            known = (names[name] for name in (w.project, *w.former_projects) if name in names)
+            projects[f"{reach.device}/{w.name}"] = next(known, w.project)
+    return projects
+
+
+def notes_in(context: Context, replies: Iterable[RecallReply]) -> list[Note]:
+    notes = [note for reply in replies for note in reply.notes]
+    projects = projects_by_origin(context, notes) if notes else {}
+    return [replace(note, project=projects.get(note.ref.origin, note.project)) for note in notes]
 
 
 def _checked_key(key: str) -> str:

@@ -9,7 +9,7 @@ from memspace.origin.errors import BadInput
 from memspace.origin.query import Query, Sort, compile_regex
 from memspace.origin.record import PartKind, Status
 from memspace.origin.ref import Ref, is_source_name
-from memspace.origin.times import parse_duration, parse_time
+from memspace.origin.times import horizon, parse_duration, parse_time
 
 Time = str | datetime | None
 """A moment, or words for one: `2h`, `yesterday`, `2026-05-01`."""
@@ -43,6 +43,12 @@ def build_query(
 ) -> Query:
     duration = parse_duration(min_duration) if isinstance(min_duration, str) else min_duration
     kinds = names(kinds)
+    start = parse_time(since) if since else None
+    end = parse_time(until, end=True) if until else None
+    if start and end and start > end:
+        raise BadInput(f"Nothing can be after {since} and before {until}. Swap the two times.")
+    if start and not end and start <= horizon():  # or a wrong clock's work is "today's" for years
+        end = horizon()
     query = Query(
         text=whole_characters(text),
         sources=tuple(map(_source, names(sources))),
@@ -55,15 +61,13 @@ def build_query(
         min_duration_ms=None if duration is None else round(duration.total_seconds() * 1000),
         sort=one_of(sort, Sort, "way to sort"),
         status=one_of(status, Status, "status") if status else None,
-        since=parse_time(since) if since else None,
-        until=parse_time(until, end=True) if until else None,
+        since=start,
+        until=end,
         regex=regex or None,
         limit=limit,
     )
     if query.regex:
         compile_regex(query.regex)
-    if query.since and query.until and query.since > query.until:
-        raise BadInput(f"Nothing can be after {since} and before {until}. Swap the two times.")
     return query
 
 

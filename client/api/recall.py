@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import zip_longest
 
@@ -11,17 +12,18 @@ from msgspec.structs import replace
 
 from memspace.client.api.context import Context
 from memspace.client.api.lessons import latest_decisions
+from memspace.client.api.notes import EVERY_PROJECT, notes_in, projects_by_origin
 from memspace.client.api.questions import build_query
+from memspace.node.access.consent import accepts_instructions
 from memspace.origin.answer import DeviceState, Hit
 from memspace.origin.errors import BadInput
-from memspace.origin.notes import GLOBAL, SOURCE, StandingNote, settle
+from memspace.origin.notes import GLOBAL, SOURCE, Note, StandingNote, settle
 from memspace.origin.origin import Where
 from memspace.origin.plain_text import one_line, plain
 from memspace.origin.ranking import timestamp
 from memspace.origin.reach import RecallReply
 from memspace.origin.recall import RecallQuery
 from memspace.origin.ref import Ref
-from memspace.origin.registry import Registry
 from memspace.origin.times import describe_age
 
 HEADINGS = {
@@ -33,6 +35,23 @@ HEADINGS = {
     "hits": "Matches",
     "prompts": "Recent prompts",
 }
+SMALLEST_BUDGET = 200
+CAPS = {
+    "instructions": 0.35,
+    "facts": 0.25,
+    "tasks": 0.15,
+    "decisions": 0.25,
+    "last_session": 0.2,
+    "hits": 0.35,
+    "prompts": 0.12,
+}
+"""Each section's largest share. They add up to more than all, since most packets lack some."""
+_LONGEST_ITEM = 0.08
+_SHORTEST_CUT = 30
+_SECTION_OF = {"instruction": "instructions", "fact": "facts", "summary": "facts", "task": "tasks"}
+_MOST_HITS = 8
+_MOST_PROMPTS = 5
+_DISPUTE_WIDTH = 80
 
 
 class Item(Struct, kw_only=True):
@@ -63,6 +82,8 @@ class Packet(Struct, kw_only=True):
     prompts: list[Item] = []
     left_out: dict[str, int] = {}
     """How many items of each section did not fit."""
+    unaccepted: dict[str, int] = {}
+    """How many global instructions of each other device await the owner's consent."""
     devices: list[DeviceState]
 
     def text(self) -> str:
@@ -76,6 +97,9 @@ class Packet(Struct, kw_only=True):
             if items or left_out:
                 more = f" ({left_out} more did not fit)" if left_out else ""
                 lines += ["", f"## {heading}{more}", *(item.line() for item in items)]
+        if waiting := ", ".join(f"{n} from {device}" for device, n in self.unaccepted.items()):
+            how = f"the user runs `memspace recall --accept {next(iter(self.unaccepted))}`"
+            lines += ["", f"## Global instructions are left out ({waiting}) until {how}"]
         if len(lines) == 1:
             lines.append("Nothing is recorded for it yet.")
         return "\n".join([*lines, "", describe_devices(self.devices)])
@@ -94,36 +118,58 @@ def quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False).replace("\u2028", " ").replace("\u2029", " ")
 
 
-SMALLEST_BUDGET = 200
-
-CAPS = {
-    "instructions": 0.35,
-    "facts": 0.25,
-    "tasks": 0.15,
-    "decisions": 0.25,
-    "last_session": 0.2,
-    "hits": 0.35,
-    "prompts": 0.12,
-}
-"""Each section's largest share. They add up to more than all, since most packets lack some."""
-_LONGEST_ITEM = 0.08
-_SHORTEST_CUT = 30
-
-
 def count_tokens(text: str) -> int:
     """An estimate that needs no model: four ASCII characters, or one of any other."""
     narrow = len(text.encode("ascii", "ignore"))
     return -(-narrow // 4) + len(text) - narrow
 
 
-def check_budget(budget: int) -> None:
+def recall(
+    context: Context,
+    text: str,
+    all_projects: bool,
+    budget: int,
+    semantic: bool,
+    without_sessions: tuple[str, ...],
+) -> Packet:
     if budget < SMALLEST_BUDGET:
         raise BadInput(
-            f"A budget of {budget} tokens holds nothing. Give {SMALLEST_BUDGET} or more."
+            f"A budget of {budget} holds nothing. Give {SMALLEST_BUDGET} tokens or more."
         )
+    projects = () if all_projects else context.projects
+    where = Where(projects=(*projects, GLOBAL)) if projects else EVERY_PROJECT
+    query = build_query(text, limit=_MOST_HITS)
+    query = replace(query, semantic=semantic, without_sessions=without_sessions)
+    asked = RecallQuery(notes=True, recent=True, without_sessions=without_sessions)
+    if text:
+        asked = replace(asked, decisions=True, query=query)
+    found, answer = context.registry().recall_and_search(asked, query if text else None, where)
+    packet = Packet(project=next(iter(projects), None), devices=answer.devices)
+
+    offered: dict[str, list[Item]] = {section: [] for section in HEADINGS}
+    notes, packet.unaccepted = _accepted_notes(context, notes_in(context, found))
+    for note in notes:
+        offered[_SECTION_OF[note.kind]].append(_from_note(note))
+    offered["decisions"] = list(_standing_decisions(context, found))
+    offered["last_session"] = list(_last_session(found))
+    offered["hits"] = [
+        item(hit.snippet, hit.ref, hit.time, hit.kind or "", "failed" * (hit.status == "failure"))
+        for hit in answer.hits
+        if _is_news(hit)
+    ]
+    prompts = sorted((p for each in found for p in each.prompts), key=lambda p: -timestamp(p.time))
+    distinct = {prompt.text: prompt for prompt in reversed(prompts)}
+    latest = [prompt for prompt in prompts if distinct[prompt.text] is prompt][:_MOST_PROMPTS]
+    offered["prompts"] = [item(prompt.text, prompt.ref, prompt.time) for prompt in latest]
+    for section in ("instructions", "facts", "tasks", "decisions"):
+        offered[section].sort(key=lambda each: -_shared_words(text, f"{each.label} {each.text}"))
+
+    _fill(packet, offered, budget)
+    context.audit_reading("Recall", [each for name in HEADINGS for each in getattr(packet, name)])
+    return packet
 
 
-def fill(packet: Packet, offered: Mapping[str, Sequence[Item]], budget: int) -> Packet:
+def _fill(packet: Packet, offered: Mapping[str, Sequence[Item]], budget: int) -> None:
     """The sections take turns, each with its best remaining item."""
     packet.left_out = {section: len(offered[section]) for section in HEADINGS if offered[section]}
     room = budget - count_tokens(packet.text())
@@ -138,7 +184,6 @@ def fill(packet: Packet, offered: Mapping[str, Sequence[Item]], budget: int) -> 
                 packet.left_out[section] -= 1
                 room, rooms[section] = room - cost, rooms[section] - cost
     packet.left_out = {section: count for section, count in packet.left_out.items() if count}
-    return packet
 
 
 def _cut(text: str, tokens: int) -> str:
@@ -148,54 +193,6 @@ def _cut(text: str, tokens: int) -> str:
     while (excess := count_tokens(text) - tokens) > 0:
         text = text[:-excess]
     return f"{text.rstrip()}…"
-
-
-_SECTION_OF = {"instruction": "instructions", "fact": "facts", "summary": "facts", "task": "tasks"}
-_MOST_HITS = 8
-_MOST_PROMPTS = 5
-_DISPUTE_WIDTH = 80
-
-
-def recall(
-    context: Context,
-    text: str,
-    all_projects: bool,
-    budget: int,
-    semantic: bool,
-    without_sessions: tuple[str, ...],
-) -> Packet:
-    check_budget(budget)
-    project = None if all_projects else context.workspace.project
-    # A selector has each device list its workspaces, which tells their projects.
-    where = Where(projects=(project, GLOBAL)) if project else Where(selectors=("*/*",))
-    query = build_query(text, limit=_MOST_HITS)
-    query = replace(query, semantic=semantic, without_sessions=without_sessions)
-    inquiry = RecallQuery(notes=True, recent=True, without_sessions=without_sessions)
-    if text:
-        inquiry = replace(inquiry, decisions=True, query=query)
-    registry = context.registry()
-    found, answer = registry.recall_and_search(inquiry, query if text else None, where)
-
-    offered: dict[str, list[Item]] = {section: [] for section in HEADINGS}
-    for note in settle((note for each in found for note in each.notes), context.devices.name):
-        if not note.forgotten:
-            offered[_SECTION_OF[note.kind]].append(_from_note(note))
-    projects = {} if project else _projects(registry)
-    offered["decisions"] = list(
-        _standing_decisions(found, lambda ref: project or projects.get(ref.origin, ref.workspace))
-    )
-    offered["last_session"] = list(_last_session(found))
-    offered["hits"] = [_from_hit(hit) for hit in answer.hits if _is_news(hit)]
-    prompts = sorted((p for each in found for p in each.prompts), key=lambda p: -timestamp(p.time))
-    distinct = {prompt.text: prompt for prompt in reversed(prompts)}
-    latest = [prompt for prompt in prompts if distinct[prompt.text] is prompt][:_MOST_PROMPTS]
-    offered["prompts"] = [item(prompt.text, prompt.ref, prompt.time) for prompt in latest]
-    for section in ("instructions", "facts", "tasks", "decisions"):
-        offered[section].sort(key=lambda each: -_shared_words(text, f"{each.label} {each.text}"))
-
-    packet = fill(Packet(project=project, devices=answer.devices), offered, budget)
-    context.audit_reading("Recall", [each for name in HEADINGS for each in getattr(packet, name)])
-    return packet
 
 
 def item(text: str, ref: Ref, time: datetime | None, label: str = "", remark: str = "") -> Item:
@@ -214,20 +211,32 @@ def _from_note(note: StandingNote) -> Item:
     return item(note.text, note.ref, note.updated, note.key, "; ".join(remarks))
 
 
-def _projects(registry: Registry) -> dict[str, str]:
-    """Each origin's project."""
-    known = registry.known()
-    return {f"{device}/{w.name}": w.project for device in known for w in known[device]}
+def _accepted_notes(
+    context: Context, notes: list[Note]
+) -> tuple[list[StandingNote], dict[str, int]]:
+    """Those that stand, and for each device how many of its global instructions are left out."""
+    here, fingerprint_of = context.devices.name, context.devices.fingerprint_of
+    waiting = {
+        note.ref
+        for note in notes
+        if (note.project, note.kind) == (GLOBAL, "instruction") and not note.forgotten
+        if note.ref.device != here
+        and not accepts_instructions(context.history.choices, fingerprint_of(note.ref.device))
+    }
+    current = (each.ref for note in settle(notes, here) for each in (note, *note.disputes))
+    left_out = Counter(ref.device for ref in current if ref in waiting)
+    standing = settle((note for note in notes if note.ref not in waiting), here)
+    return [note for note in standing if not note.forgotten], dict(left_out)
 
 
-def _standing_decisions(
-    found: Sequence[RecallReply], project_of: Callable[[Ref], str]
-) -> Iterator[Item]:
+def _standing_decisions(context: Context, found: Sequence[RecallReply]) -> Iterator[Item]:
     """Without repeats, and without a choice that a later decision in its project rejected."""
     said: set[str] = set()
-    rejected: set[tuple[str, str]] = set()
-    for decision in latest_decisions(each for reply in found for each in reply.decisions):
-        project, text = project_of(decision.ref), decision.text.casefold()
+    rejected: set[tuple[str | None, str]] = set()
+    decisions = latest_decisions(each for reply in found for each in reply.decisions)
+    projects = projects_by_origin(context, decisions) if decisions else {}
+    for decision in decisions:
+        project, text = projects.get(decision.ref.origin), decision.text.casefold()
         if text not in said and (project, (decision.chosen or "").casefold()) not in rejected:
             yield item(decision.text, decision.ref, decision.time, remark="a ban" * decision.ban)
         said.add(text)
@@ -238,12 +247,6 @@ def _standing_decisions(
 def _is_news(hit: Hit) -> bool:
     """Notes have their own sections, and what was rewound is no guide."""
     return hit.source != SOURCE and not hit.abandoned
-
-
-def _from_hit(hit: Hit) -> Item:
-    return item(
-        hit.snippet, hit.ref, hit.time, hit.kind or "", "failed" * (hit.status == "failure")
-    )
 
 
 def _last_session(found: Sequence[RecallReply]) -> Iterator[Item]:

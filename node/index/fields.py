@@ -1,15 +1,14 @@
 """The index's fields, and what of a redacted record goes in each."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from tantivy import Document, Schema, SchemaBuilder
+from tantivy import Document, FieldType, Occur, Schema, SchemaBuilder
 from tantivy import Query as Clause
 
 from memspace.node.archive.blobs import to_milliseconds
 from memspace.node.index.terms import SearchTerm
-from memspace.node.index.words import readable, tokens_of
+from memspace.node.index.words import readable, tokens_of, without_masks
 from memspace.origin.ranking import FIELDS
 from memspace.origin.record import PartKind, Record
 
@@ -64,7 +63,7 @@ def field_lengths(found: list[Passage]) -> list[int]:
     return lengths
 
 
-FORMAT = 4
+FORMAT = 5
 """Raise it with any change to the schema, the tokens or the labels: indexes are then rebuilt."""
 NO_TIME = -(2**62)
 MARKER = 0
@@ -94,8 +93,28 @@ def session_number(key: str) -> int:
     return int(key, 36)
 
 
-def any_of(field: str, values: Collection[str]) -> Clause:
+def any_of(field: str, values: Iterable[str]) -> Clause:
     return Clause.term_set_query(SCHEMA, field, list(values))
+
+
+def has(field: str, value: str | int) -> Clause:
+    return Clause.term_query(SCHEMA, field, value, "basic")
+
+
+def between(field: str, least: int | None, most: int | None) -> Clause:
+    return Clause.range_query(SCHEMA, field, FieldType.Integer, least, most)
+
+
+def in_session(key: str) -> Clause:
+    return between("session", session_number(key), session_number(key))
+
+
+def all_of(clauses: Iterable[Clause]) -> Clause:
+    return Clause.boolean_query([(Occur.Must, clause) for clause in clauses])
+
+
+def some_of(clauses: Iterable[Clause]) -> Clause:
+    return Clause.boolean_query([(Occur.Should, clause) for clause in clauses])
 
 
 def term_clause(field: str, term: SearchTerm) -> Clause:
@@ -116,32 +135,26 @@ def as_document(
     document.add_unsigned("id", id_)
     time = to_milliseconds(record.time)
     document.add_integer("time", NO_TIME if time is None else time)
-    document.add_text("workspace", workspace)
     document.add_integer("session", session_number(record.ref.session))
-    document.add_text("source", record.source)
-    document.add_text("status", record.status)
-    for other in touches:
-        document.add_text("touches", other)
-    for label in labels:
-        document.add_text("label", label)
-    _add_outcomes(document, record)
-    texts = defaultdict(list)
-    for passage in found:
-        texts[passage.field].append(passage.text)
-    for kind in {passage.kind for passage in found if passage.kind}:
-        document.add_text("kind", kind)
-    for field, length in enumerate(field_lengths(found)):
-        if length:
-            document.add_text(FIELDS[field], tokens_of("\n".join(texts[field])))
-            document.add_unsigned(f"{FIELDS[field]}_length", length)
-    return document
-
-
-def _add_outcomes(document: Document, record: Record) -> None:
-    """Some tools say that a command succeeded without saying that its code was 0."""
     commands = [part for part in record.parts if part.kind == "command" and not part.recalled]
-    codes = {0 if c.exit_code is None and c.status == "success" else c.exit_code for c in commands}
-    for code in codes - {None}:
-        document.add_text("exit_code", str(code))
     if durations := [c.duration_ms for c in commands if c.duration_ms is not None]:
         document.add_integer("duration", max(durations))
+    # Some tools say that a command succeeded without saying that its code was 0.
+    codes = {0 if c.exit_code is None and c.status == "success" else c.exit_code for c in commands}
+    for name, values in (
+        ("workspace", [workspace]),
+        ("touches", touches),
+        ("source", [record.source]),
+        ("status", [record.status]),
+        ("exit_code", codes - {None}),
+        ("kind", {passage.kind for passage in found} - {None}),
+        ("label", labels),
+    ):
+        for value in values:
+            document.add_text(name, str(value))
+    for field, length in enumerate(field_lengths(found)):
+        if length:
+            text = "\n".join([passage.text for passage in found if passage.field == field])
+            document.add_text(FIELDS[field], tokens_of(without_masks(text)))
+            document.add_unsigned(f"{FIELDS[field]}_length", length)
+    return document

@@ -4,31 +4,31 @@ import json
 import os
 import shutil
 import threading
+import time
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TypeVar
 
 import tantivy
 
 from memspace.node.archive import changes
 from memspace.node.archive.archive import Archive
-from memspace.node.index.fields import FORMAT, MARKER, SCHEMA, as_document
-from memspace.node.index.snapshot import (
-    IndexFailure,
-    Position,
-    Snapshot,
-    index_failures,
-    snapshot_of,
-)
+from memspace.node.index.fields import FORMAT, MARKER, SCHEMA, as_document, has
+from memspace.node.index.snapshot import IndexFailure, Position, Snapshot, index_failures
 from memspace.node.index.words import STEMMER
 from memspace.node.system.database import StorageError
 from memspace.node.system.home import write_private
 from memspace.node.system.locks import Busy
 from memspace.origin.record import Record
 
-Labeller = Callable[[Record], set[str]]
-"""What to note about a record, so that it can be looked up by that."""
+T = TypeVar("T")
+Run = list[tuple[int, Record]]
+Labeller = Callable[[str], Callable[[Record], set[str]]]
+"""Given the configured markers: what to note about a record, so that it can be looked up."""
+
+BEHIND = "a sync is under way, so the newest records may be missing"
 
 _WRITER_BYTES = 64_000_000
 _LARGE_RECORD, _MOST_QUEUED = 2**17, 48 * 2**20
@@ -39,21 +39,17 @@ _CHANGED = """
 SELECT id, sequence, workspace,
        (SELECT coalesce(group_concat(workspace, ' '), '') FROM touches WHERE record = id)
 FROM records WHERE sequence > ? ORDER BY sequence LIMIT ?"""
-
-
-class _Change(NamedTuple):
-    sequence: int
-    workspace: str
-    touches: str
+_LOOK_SECONDS = 1.0
+"""How soon a process lets go of a build that another has replaced."""
 
 
 class Follower:
     def __init__(
-        self, archive: Archive, label: Labeller, index: tantivy.Index, start: Position
+        self, archive: Archive, labeller: Labeller, index: tantivy.Index, start: Position
     ) -> None:
         self._archive = archive
         self._db = db = archive.db
-        self._label = label
+        self._label = labeller(start.markers)
         self._position = start
         index.register_tokenizer("words", STEMMER)
         self._writer = index.writer(_WRITER_BYTES, 1)
@@ -72,25 +68,26 @@ class Follower:
                 self._delete(record)
             reader = self._archive.masked_reader()
             while rows := self._db.rows(_CHANGED, (after, _BATCH)):
-                changed = {row[0]: _Change(*row[1:]) for row in rows}
+                changed = {row[0]: row[1:] for row in rows}
                 for run in _runs(reader.records(list(changed))):
                     self._index(run, changed)
                 after, self._newest = rows[-1][1], max(self._newest, *changed)
             self._position = self._position._replace(sequence=end)
 
-    def _index(self, run: list[tuple[int, Record]], changed: Mapping[int, _Change]) -> None:
+    def _index(self, run: Run, changed: Mapping[int, tuple[int, str, str]]) -> None:
         """Step by step, not record by record, for the sake of the processor's cache."""
         labels = [self._label(record) for _, record in run]
         documents = [
-            as_document(id_, record, changed[id_].workspace, changed[id_].touches.split(), own)
+            as_document(id_, record, workspace, touches.split(), own)
             for (id_, record), own in zip(run, labels, strict=True)
+            for _, workspace, touches in [changed[id_]]
         ]
         for (id_, record), document in zip(run, documents, strict=True):
             if id_ <= self._newest:
                 self._delete(id_)
             if document:
                 self._writer.add_document(document)
-                self._keep_pace(_size(record), changed[id_].sequence)
+                self._keep_pace(_size(record), changed[id_][0])
 
     def _keep_pace(self, size: int, sequence: int) -> None:
         """Only a commit waits for the queue to empty."""
@@ -113,10 +110,10 @@ class Follower:
 
     def _delete(self, id_: int) -> None:
         # By term, tantivy would take the id for a signed number, and silently delete nothing.
-        self._writer.delete_documents_by_query(tantivy.Query.term_query(SCHEMA, "id", id_))
+        self._writer.delete_documents_by_query(has("id", id_))
 
 
-def _runs(records: Iterable[tuple[int, Record]]) -> Iterator[list[tuple[int, Record]]]:
+def _runs(records: Iterable[tuple[int, Record]]) -> Iterator[Run]:
     run, size = [], 0
     for id_, record in records:
         run.append((id_, record))
@@ -134,21 +131,19 @@ def _size(record: Record) -> int:
 class Index:
     """Each build has a folder of its own, so readers keep the old one until the new is whole."""
 
-    def __init__(
-        self, archive: Archive, labeller: Callable[[str], Labeller], caught_up: Callable[[], None]
-    ) -> None:
-        """`labeller` takes the configured markers. `caught_up` lets other followers keep step."""
+    def __init__(self, archive: Archive, labeller: Labeller, caught_up: Callable[[], None]) -> None:
+        """`caught_up` lets other followers keep step."""
         self._archive = archive
         self._labeller = labeller
         self._caught_up = caught_up
         self._folder = archive.folder / "index"
-        self._db = archive.db
         self._lock = threading.Lock()
-        self._open: tuple[object, Snapshot] | None = None
+        self._open: tuple[Path, bytes, Snapshot] | None = None
+        self._is_watched = False
 
     def goal(self) -> Position:
         markers = self._archive.config.decisions.markers
-        return Position(*changes.counters(self._db)[:3], markers=json.dumps(markers))
+        return Position(*changes.counters(self._archive.db)[:3], markers=json.dumps(markers))
 
     def last_commit(self) -> Snapshot | None:
         """None if there is none that can be read."""
@@ -156,43 +151,54 @@ class Index:
             try:
                 build = self._current()
                 meta = (build / "meta.json").read_bytes()
-                if self._open is None or self._open[0] != (build, meta):
+                if self._open is None or self._open[:2] != (build, meta):
                     with index_failures():
-                        self._open = (build, meta), snapshot_of(_open_index(build))
-            except (OSError, LookupError, TypeError, UnicodeError, IndexFailure):
+                        self._open = build, meta, Snapshot(_open_index(build))
+            except (OSError, LookupError, TypeError, IndexFailure):
                 self._open = None
-            return self._open[1] if self._open and self._open[1].position.format == FORMAT else None
+                return None
+            if not self._is_watched:
+                self._is_watched = True
+                threading.Thread(target=_watch, args=[weakref.ref(self)], daemon=True).start()
+            return self._open[2] if self._open[2].position.format == FORMAT else None
+
+    def read(self, answer: Callable[[Snapshot], T]) -> T:
+        """Damage may show only while it is read. Then it is built again, and asked once more."""
+        try:
+            with index_failures():
+                return answer(self.snapshot())
+        except IndexFailure:
+            with index_failures():
+                return answer(self.snapshot(damaged=True))
 
     def snapshot(self, damaged: bool = False) -> Snapshot:
         """The last commit, mended first if that needs no waiting."""
-        snapshot = None if damaged else self.last_commit()
-        if snapshot and snapshot.position == self.goal():
-            return snapshot
+        if not damaged and self._position() == self.goal() and (held := self._open):
+            return held[2]
         with suppress(Busy, OSError, StorageError), self._archive.writing(wait=0):
             if damaged:
                 self.discard()
             self.catch_up()
-            snapshot = self.last_commit()
-        return snapshot or self.snapshot_in_memory()
+            damaged = False
+        return (None if damaged else self.last_commit()) or self.snapshot_in_memory()
 
     def snapshot_in_memory(self) -> Snapshot:
         """For a reader that finds no index and may not write one."""
-        index = _read_on_demand(tantivy.Index(SCHEMA))
-        follower = self._follower(index, self.goal()._replace(sequence=0))
+        index = _open_index(None)
+        follower = Follower(self._archive, self._labeller, index, self.goal()._replace(sequence=0))
         follower.follow()
         follower.commit()
         index.reload()
-        return snapshot_of(index)
+        return Snapshot(index)
 
     def catch_up(self) -> None:
         """Needs the archive's lock, as do `following` and `discard`."""
         for _ in range(4):  # damage may show only while writing; a scrub may follow a catch-up
-            snapshot = self.last_commit()
-            if snapshot and snapshot.position == self.goal():
+            if self._position() == self.goal():
                 self._sweep()
                 self._caught_up()
                 return
-            with self.following(afresh=self._only_scrub_left(snapshot)):
+            with self.following(scrubbing=True):
                 pass
         raise StorageError(
             f"Cannot write the index in {self._folder}. The disk may be full: free some space "
@@ -200,12 +206,12 @@ class Index:
         )
 
     @contextmanager
-    def following(self, afresh: bool = False) -> Iterator[Callable[[], None]]:
+    def following(self, scrubbing: bool = False) -> Iterator[Callable[[], None]]:
         """Yields a function that indexes what has changed. A failing index never stops a sync."""
         follower: Follower | None = None
         with self._discarding_on_failure():
-            build, start = self._resume(afresh)
-            follower = self._follower(_open_index(build), start)
+            build, start = self._resume(scrubbing)
+            follower = Follower(self._archive, self._labeller, _open_index(build), start)
 
         def follow(finish: bool = False) -> None:
             nonlocal follower
@@ -224,14 +230,35 @@ class Index:
         finally:
             follower = None  # lets go of tantivy's own lock, even while a traceback is kept
 
+    def remove_old_builds(self) -> None:
+        """After an erasure. Windows deletes no file that another process still has mapped."""
+        give_up = time.monotonic() + 3 * _LOOK_SECONDS
+        while self._sweep():
+            if time.monotonic() > give_up:
+                raise StorageError(
+                    f"The records are erased, but traces stay in an old index in {self._folder}, "
+                    "which cannot be deleted. Close the programs that use memspace, then run "
+                    "`memspace sync`."
+                )
+            time.sleep(_LOOK_SECONDS / 10)
+
     def discard(self) -> None:
+        self.close()
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def close(self) -> None:
-        self._open = None
+        with self._lock:
+            self._open = None
 
-    def _follower(self, index: tantivy.Index, start: Position) -> Follower:
-        return Follower(self._archive, self._labeller(start.markers), index, start)
+    def close_if_replaced(self) -> bool:
+        with self._lock:
+            if self._open is None or self._open[0] != self._current():
+                self._open, self._is_watched = None, False
+            return self._open is None
+
+    def _position(self) -> Position | None:
+        snapshot = self.last_commit()
+        return snapshot.position if snapshot else None
 
     @contextmanager
     def _discarding_on_failure(self) -> Iterator[None]:
@@ -241,15 +268,12 @@ class Index:
         except (OSError, IndexFailure):
             self.discard()
 
-    def _only_scrub_left(self, snapshot: Snapshot | None) -> bool:
-        return snapshot is not None and snapshot.position.sequence == self.goal().sequence
-
-    def _resume(self, afresh: bool) -> tuple[Path, Position]:
-        snapshot, goal = self.last_commit(), self.goal()
-        usable = snapshot and snapshot.position.epoch == goal.epoch and not afresh
-        usable = usable and snapshot and snapshot.position.markers == goal.markers
-        if snapshot and usable and snapshot.position.sequence <= goal.sequence:
-            return self._current(), snapshot.position
+    def _resume(self, scrubbing: bool) -> tuple[Path, Position]:
+        """A scrub takes a new build, and comes last so that readers have the news meanwhile."""
+        held, goal = self._position(), self.goal()
+        fits = held and (held.epoch, held.markers) == (goal.epoch, goal.markers)
+        if held and fits and held.sequence <= goal.sequence - scrubbing:
+            return self._current(), held
         self._sweep()
         build = self._folder / os.urandom(6).hex()
         build.mkdir(mode=0o700, parents=True)
@@ -257,30 +281,35 @@ class Index:
         return build, goal._replace(sequence=0)
 
     def _current(self) -> Path:
-        return self._folder / (self._folder / "current").read_text("ascii").strip("\0 \n")
+        name = ""
+        with suppress(OSError, UnicodeError):
+            name = (self._folder / "current").read_text("ascii").strip("\0 \n")
+        return self._folder / (name if name.isalnum() else "none")
 
     def _publish(self, build: Path) -> None:
-        with suppress(OSError, UnicodeError):
-            if self._current() == build and len(os.listdir(self._folder)) == 2:
-                return
-        write_private(self._folder / "current", build.name.encode())
-        self._sweep()
+        if self._current() != build:
+            write_private(self._folder / "current", build.name.encode())
+            self.close()
+            self._sweep()
 
-    def _sweep(self) -> None:
-        """Removes what a killed writer left. An older build may hold what was forgotten."""
-        kept = [self._folder / "current"]
-        with suppress(OSError, UnicodeError):
-            kept.append(self._current())
-        for path in {*self._folder.glob("*"), *self._folder.glob("*/.tmp*")}.difference(kept):
+    def _sweep(self) -> bool:
+        """Removes older builds, and what a killed writer left. Returns whether a build stays."""
+        old = {*self._folder.glob("*")} - {self._folder / "current", self._current()}
+        for path in (*old, *self._folder.glob("*/.tmp*")):
             shutil.rmtree(path, ignore_errors=True)
             with suppress(OSError):
                 path.unlink()
+        return any(map(Path.is_dir, old))
 
 
-def _open_index(build: Path) -> tantivy.Index:
-    return _read_on_demand(tantivy.Index.open(str(build)))
+def _watch(reference: "weakref.ref[Index]") -> None:
+    """An idle process must not keep a build that holds what was forgotten."""
+    while (index := reference()) and not index.close_if_replaced():
+        del index
+        time.sleep(_LOOK_SECONDS)
 
 
-def _read_on_demand(index: tantivy.Index) -> tantivy.Index:
+def _open_index(build: Path | None) -> tantivy.Index:
+    index = tantivy.Index.open(str(build)) if build else tantivy.Index(SCHEMA)
     index.config_reader("manual")
     return index

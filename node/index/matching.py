@@ -172,8 +172,9 @@ class Unwanted:
         if not self._literals and not self._terms:
             return False
         text = WALL.join(passage.text for passage in found)
+        bare = words.without_masks(text)
         return any(literal.search(text) for literal in self._literals) or any(
-            find(term, text, fold(text)) for term in self._terms
+            find(term, bare, fold(bare)) for term in self._terms
         )
 
 

@@ -2,25 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import NamedTuple, Protocol, cast
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
-from tantivy import DocAddress, FieldType, Occur, Order
+from tantivy import Occur
 from tantivy import Query as Clause
 
 from memspace.node.archive.blobs import from_milliseconds, to_milliseconds
-from memspace.node.index.fields import (
-    FIELD_OF,
-    NO_TIME,
-    PASTED,
-    SCHEMA,
-    TITLED,
-    Passage,
-    any_of,
-    session_number,
-    term_clause,
-)
-from memspace.node.index.snapshot import Bounds, Snapshot
+from memspace.node.index import fields
+from memspace.node.index.fields import Passage, all_of, any_of, between, has, in_session, some_of
+from memspace.node.index.snapshot import Bounds, Hits, ScopeCounts, Snapshot
 from memspace.node.index.terms import SearchTerm, as_phrase
 from memspace.origin import ranking
 from memspace.origin.query import Query
@@ -30,6 +21,7 @@ from memspace.origin.record import Record
 
 
 def filters_of(query: Query) -> list[Clause]:
+    """What narrows it apart from its words."""
     filters = []
     if query.sources:
         filters.append(any_of("source", query.sources))
@@ -40,36 +32,19 @@ def filters_of(query: Query) -> list[Clause]:
     if query.exit_code is not None:
         filters.append(any_of("exit_code", [str(query.exit_code)]))
     if query.min_duration_ms is not None:
-        filters.append(_between("duration", query.min_duration_ms, None))
+        filters.append(between("duration", query.min_duration_ms, None))
     if query.since or query.until:
-        since = to_milliseconds(query.since) if query.since else NO_TIME + 1
-        filters.append(_between("time", since, to_milliseconds(query.until)))
+        since = to_milliseconds(query.since) if query.since else fields.NO_TIME + 1
+        filters.append(between("time", since, to_milliseconds(query.until)))
     if query.within:
-        sessions = map(_session, {ref.session for ref in query.within})
-        filters.append(Clause.boolean_query([(Occur.Should, session) for session in sessions]))
-    unwanted = [_session(key) for key in query.without_sessions]
+        filters.append(some_of(map(in_session, {ref.session for ref in query.within})))
+    unwanted = [in_session(key) for key in query.without_sessions]
     for term in filter(None, map(as_phrase, query.exclude)):
         if not term.has_symbols:  # to the index, `C++` is any `c`
-            unwanted += (term_clause(field, term) for field in FIELDS)
+            unwanted += (fields.term_clause(field, term) for field in FIELDS)
     if unwanted:
         filters.append(Clause.all_query().and_must_not_match(*unwanted))
     return filters
-
-
-def is_within(query: Query, record: Record) -> bool:
-    """The index knows a record's session, but not its number."""
-    session, numbers = record.ref.session, (None, record.ref.number)
-    return not query.within or any(
-        r.session == session and r.number in numbers for r in query.within
-    )
-
-
-def _session(key: str) -> Clause:
-    return _between("session", session_number(key), session_number(key))
-
-
-def _between(field: str, least: int | None, most: int | None) -> Clause:
-    return Clause.range_query(SCHEMA, field, FieldType.Integer, least, most)
 
 
 NO_VECTORS = "no vectors, so only keywords were matched; `memspace embed` on that device makes them"
@@ -93,8 +68,6 @@ class Meaning(NamedTuple):
     note: str | None = None
 
 
-Hits = list[tuple[float, DocAddress]]
-
 _POOL = 200
 """How many of tantivy's best are weighed with their sessions before any is read."""
 
@@ -109,39 +82,35 @@ class Plan:
         meaning: Meaning,
     ) -> None:
         self._nearness = meaning.nearness
-        self._searcher = snapshot.searcher
+        self._snapshot = snapshot
         self._query = query
         self._terms = terms
-        self._census = census = snapshot.census(bounds)
-        fields = [field for field, held in enumerate(census.field_records) if held]
+        self._counts = counts = snapshot.counts(bounds)
+        held = [field for field, records in enumerate(counts.field_records) if records]
         self._matches = [
-            [
-                (field, form, term_clause(FIELDS[field], form))
-                for field in fields
-                for form in t.forms
-            ]
-            for t in terms
+            [(at, form, fields.term_clause(FIELDS[at], form)) for at in held for form in term.forms]
+            for term in terms
         ]
-        self._holders = [census.holders(*term.forms) for term in terms]
-        self.statistics = self._statistics() if terms else Statistics()
+        self._holders = [counts.holders(*term.forms) for term in terms]
+        self.statistics = self._statistics(counts) if terms else Statistics()
         if self._nearness:
             self.statistics.model = meaning.model
             self._nearness.count(self.statistics)
         self._scorer = ranking.Scorer([self.statistics], query)
-        self.worth = self._scorer.worth(self.statistics.terms)
+        self.weights = self._scorer.weights(self.statistics.terms)
 
     def offers(self, wanted: int) -> Iterator[list[int]]:
         """Record ids, best or newest first: `wanted` of them, then more for as long as asked."""
-        ranked = bool(self._terms) and self._query.sort == "relevance"
-        clause, column = self._clause(), None if ranked else "time"
-        order = Order.Asc if self._query.sort == "oldest" else Order.Desc
-        offset, size = 0, max(_POOL, 2 * wanted) if ranked else wanted
+        clause, searcher, sort = self._clause(), self._snapshot.searcher, self._query.sort
+        if not self._terms or sort != "relevance":
+            yield from self._snapshot.by_time(clause, wanted, sort == "oldest")
+            return
+        offset, size = 0, max(_POOL, 2 * wanted)
         nearest = self._nearness.nearest(self._narrowed()) if self._nearness else []
         offered: set[int] = set()
         while True:
-            hits = self._searcher.search(clause, size, False, column, offset, order).hits
-            pool = hits + self._among(nearest[offset : offset + size])
-            ids = self._reordered(pool) if ranked else self._column("id", pool)
+            hits = searcher.search(clause, size, False, offset=offset).hits
+            ids = self._reordered(hits + self._among(nearest[offset : offset + size]))
             ids = [id_ for id_ in dict.fromkeys(ids) if id_ not in offered]
             offered.update(ids)
             yield ids[:wanted]
@@ -150,22 +119,22 @@ class Plan:
                 return
             offset, size = offset + size, size * 4
 
-    def session_evidence(self, session: int) -> tuple[list[int], int]:
+    def session_counts(self, session: int) -> tuple[list[int], int]:
         """How many of a session's records hold each term, and how many it has."""
         counts = [(holders.by_session or {}).get(session, 0) for holders in self._holders]
-        return counts, self._census.session_records.get(session, 0)
+        return counts, self._counts.session_records.get(session, 0)
 
     def _reordered(self, hits: Hits) -> list[int]:
         scores = [score for score, _ in hits]
         if any(holders.by_session for holders in self._holders):
-            of = cache(lambda s: self._scorer.session_score(*self.session_evidence(s), self.worth))
-            sessions = self._column("session", hits)
+            of = cache(lambda s: self._scorer.session_score(*self.session_counts(s), self.weights))
+            sessions = self._snapshot.column("session", hits)
             scores = [score + of(session) for score, session in zip(scores, sessions, strict=True)]
         if self._scorer.periods:
-            for place, time in enumerate(self._column("time", hits)):
-                if time != NO_TIME:
+            for place, time in enumerate(self._snapshot.column("time", hits)):
+                if time != fields.NO_TIME:
                     scores[place] += self._scorer.date_score(from_milliseconds(time))
-        ids = self._column("id", hits)
+        ids = self._snapshot.column("id", hits)
         if self._nearness:
             scale = self._scorer.scales.get(self.statistics.model)
             found = map(self._nearness.similarities, ids)
@@ -176,43 +145,36 @@ class Plan:
         """Those of the records that pass the filters, with whatever the keywords give them."""
         if not ids:
             return []
-        listed = [(Occur.Should, Clause.term_query(SCHEMA, "id", id_)) for id_ in ids]
-        filters = [Clause.boolean_query(listed), *filters_of(self._query)]
-        clauses = [(Occur.Must, Clause.const_score_query(clause, 0.0)) for clause in filters]
-        clause = Clause.boolean_query([*clauses, *self._term_clauses()])
-        return self._searcher.search(clause, len(ids), False).hits
+        filters = [some_of(has("id", id_) for id_ in ids), *filters_of(self._query)]
+        clause = Clause.boolean_query([*map(_unscored, filters), *self._term_clauses()])
+        return self._snapshot.searcher.search(clause, len(ids), False).hits
 
     def _narrowed(self) -> Clause | None:
         """What is left of the scope, if so little may be that the nearest records miss it."""
         filters = filters_of(replace(self._query, without_sessions=(), kinds=()))
         filters += [clause for occur, clause in self._term_clauses() if occur == Occur.Must]
-        clauses = [(Occur.Must, clause) for clause in (*filters, self._census.scope)]
-        return Clause.boolean_query(clauses) if filters else None
-
-    def _column(self, name: str, hits: Hits) -> list[int]:
-        values = self._searcher.fast_field_values(name, [address for _, address in hits])
-        return cast(list[int], values)
+        return all_of([*filters, self._counts.scope]) if filters else None
 
     def _clause(self) -> Clause:
         """Matches what the query may hit, scored nearly as `ranking` will score it."""
         filters = filters_of(self._query)
-        if not self._census.is_everything or not self._terms:
-            filters.append(self._census.scope)
-        clauses = [(Occur.Must, Clause.const_score_query(clause, 0.0)) for clause in filters]
+        if not self._counts.is_everything or not self._terms:
+            filters.append(self._counts.scope)
+        clauses = [*map(_unscored, filters)]
         if not self._terms:
             return Clause.boolean_query(clauses)
         scored = Clause.boolean_query(self._term_clauses())
         return Clause.boolean_query([*clauses, (Occur.Must, scored)]) if clauses else scored
 
     def _term_clauses(self) -> list[tuple[Occur, Clause]]:
-        wanted = {FIELD_OF.get(kind) for kind in self._query.kinds}
-        wanted = wanted | TITLED if self._query.titles else wanted or set(range(len(FIELDS)))
+        wanted = {fields.FIELD_OF.get(kind) for kind in self._query.kinds}
+        wanted = wanted | fields.TITLED if self._query.titles else wanted or set(range(len(FIELDS)))
         if "prompt" in self._query.kinds:
-            wanted.add(PASTED)
+            wanted.add(fields.PASTED)
         terms = []
-        for term, worth, matches in zip(self._terms, self.worth, self._matches, strict=True):
+        for term, weight, matches in zip(self._terms, self.weights, self._matches, strict=True):
             boosted = [
-                Clause.boost_query(match, worth.record * self._correction(form, field))
+                Clause.boost_query(match, weight.record * self._correction(form, field))
                 for field, form, match in matches
                 if field in wanted
             ]
@@ -222,21 +184,20 @@ class Plan:
 
     def _correction(self, term: SearchTerm, field: int) -> float:
         """Cancels tantivy's own idea of rarity and length, which covers the whole index."""
-        documents, census = self._searcher.num_docs, self._census
+        searcher, counts = self._snapshot.searcher, self._counts
         its_rarity = sum(
-            ranking.rarity(self._searcher.doc_freq(FIELDS[field], token), documents)
+            ranking.rarity(searcher.doc_freq(FIELDS[field], token), searcher.num_docs)
             for token in term.tokens
         )
         # Make the two scores agree on a field of average length. tantivy averages over all
         # records, so to it a rare field always looks long.
-        held, length = census.field_records[field], census.field_lengths[field]
+        held, length = counts.field_records[field], counts.field_lengths[field]
         ours = ranking.density(1, length / held / ranking.typical_length(length, held))
-        its = ranking.density(1, census.records / held)
+        its = ranking.density(1, counts.records / held)
         weighted = ranking.FIELD_WEIGHTS[field] * ranking.presence(ours)
         return weighted / ranking.presence(its) / its_rarity
 
-    def _statistics(self) -> Statistics:
-        census = self._census
+    def _statistics(self, counts: ScopeCounts) -> Statistics:
         terms = [
             Term(
                 text=term.text,
@@ -247,9 +208,13 @@ class Plan:
             for term, (records, by_session) in zip(self._terms, self._holders, strict=True)
         ]
         return Statistics(
-            records=census.records,
-            sessions=len(census.session_records),
-            field_records=census.field_records,
-            field_lengths=census.field_lengths,
+            records=counts.records,
+            sessions=len(counts.session_records),
+            field_records=counts.field_records,
+            field_lengths=counts.field_lengths,
             terms=terms,
         )
+
+
+def _unscored(clause: Clause) -> tuple[Occur, Clause]:
+    return Occur.Must, Clause.const_score_query(clause, 0.0)

@@ -3,7 +3,7 @@
 import re
 import time
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from memspace.node.archive.reader import Reader
@@ -17,17 +17,33 @@ from memspace.node.index.fields import (
     session_number,
 )
 from memspace.node.index.matching import Place, Unwanted, required_literals
-from memspace.node.index.queries import Meaning, Plan, is_within
+from memspace.node.index.queries import Meaning, Plan
 from memspace.node.index.snapshot import Bounds, Snapshot
 from memspace.node.index.terms import MOST_TERMS, SearchTerm, parse_terms
-from memspace.node.index.words import readable
+from memspace.node.index.words import readable, without_masks
 from memspace.origin.answer import Highlight, Hit
-from memspace.origin.query import Query, compile_regex
+from memspace.origin.query import Pattern, Query, compile_regex
 from memspace.origin.ranking import CANDIDATES_PER_HIT, FIELD_WEIGHTS, FIELDS
 from memspace.origin.reach import Candidate, SearchReply, Statistics, Term
 from memspace.origin.record import Part, Record
 
 _FEWEST_CANDIDATES = 20
+_WIDTH = 240
+_LEAD = 60
+_MOST_ANCHORS = 40
+_SPACE = re.compile(r"\s+")
+
+Mark = tuple[int, int, int]
+"""The start and end of a match, and which term it is."""
+
+_LONGEST_GAP = 6
+"""Characters between neighbours: room for " the " or " of a "."""
+_APART = matching.WALL * (_LONGEST_GAP + 1)
+_TIE_BREAKERS = [1 + weight / 10 for weight in FIELD_WEIGHTS]
+"""The snippet is from the passage with the most telling terms; its field only breaks a tie."""
+
+Shown = tuple[Passage, list[Mark]]
+"""The passage that a snippet is cut from, with its matches."""
 
 
 def search(
@@ -40,6 +56,8 @@ def search(
 ) -> SearchReply:
     notes = [meaning.note] if meaning.note else []
     terms = parse_terms(query.text)
+    if not terms and without_masks(query.text) != query.text:
+        return SearchReply(statistics=Statistics(), note="a mask matches nothing; try --regex")
     if len(terms) > MOST_TERMS:
         notes.append(f"only the first {MOST_TERMS} words were searched")
         terms = terms[:MOST_TERMS]
@@ -47,19 +65,21 @@ def search(
         notes.append(f"{' and '.join(unindexed)} parts are archived but not searchable")
     meaning = meaning if terms and query.sort == "relevance" else Meaning()
     plan, nearness = Plan(snapshot, bounds, query, terms, meaning), meaning.nearness
-    examiner = Examiner(query, terms, [worth.record for worth in plan.worth])
+    examiner = Examiner(query, terms, [weight.record for weight in plan.weights])
     wanted = max(_FEWEST_CANDIDATES, query.limit * CANDIDATES_PER_HIT) if terms else query.limit
+    within = {(ref.session, ref.number) for ref in query.within}  # the index knows no numbers
     candidates = []
     for id_, record in (pair for ids in plan.offers(wanted) for pair in reader.records(ids)):
-        near = nearness.passage(id_, record) if nearness else None
-        if not is_within(query, record):
+        session = record.ref.session
+        if within and within.isdisjoint([(session, None), (session, record.ref.number)]):
             continue
+        near = nearness.passage(id_, record) if nearness else None
         if candidate := examiner.examine(record, near):
             if nearness and (similarities := nearness.similarities(id_)):
                 candidate.similarity, candidate.session_similarity = similarities
             if terms:
-                evidence = plan.session_evidence(session_number(record.ref.session))
-                candidate.session_frequencies, candidate.session_records = evidence
+                counts = plan.session_counts(session_number(session))
+                candidate.session_frequencies, candidate.session_records = counts
             candidates.append(candidate)
         if len(candidates) == wanted:
             break
@@ -71,10 +91,10 @@ def search(
     )
 
 
-def recount(ballot: SearchReply) -> Statistics:
+def recount(reply: SearchReply) -> Statistics:
     """Statistics from the candidates alone, for when the index may hold text that is masked now."""
-    candidates, fields = ballot.candidates, range(len(FIELDS))
-    if not ballot.statistics.terms:
+    candidates, fields = reply.candidates, range(len(FIELDS))
+    if not reply.statistics.terms:
         return Statistics()
     candidates[:] = [candidate for candidate in candidates if any(candidate.frequencies)]
     for candidate in candidates:
@@ -85,30 +105,147 @@ def recount(ballot: SearchReply) -> Statistics:
         return any(candidate.frequencies[term * len(FIELDS) + field] for field in fields)
 
     return Statistics(
-        records=ballot.statistics.records,
+        records=reply.statistics.records,
         field_records=[sum(c.lengths[field] > 0 for c in candidates) for field in fields],
         field_lengths=[sum(c.lengths[field] for c in candidates) for field in fields],
         terms=[
             Term(text=term.text, weight=term.weight, records=sum(holds(c, n) for c in candidates))
-            for n, term in enumerate(ballot.statistics.terms)
+            for n, term in enumerate(reply.statistics.terms)
         ],
     )
 
 
-WIDTH = 240
-_LEAD = 60
-_MOST_ANCHORS = 40
-_SPACE = re.compile(r"\s+")
+class Examiner:
+    def __init__(self, query: Query, terms: Sequence[SearchTerm], weights: Sequence[float]) -> None:
+        self._kinds = query.kinds
+        self._titles = query.titles
+        self._terms = terms
+        self._forms = [(number, form) for number, term in enumerate(terms) for form in term.forms]
+        self._required = {number for number, term in enumerate(terms) if term.required}
+        self._weights = weights
+        self._regex = compile_regex(query.regex) if query.regex else None
+        self._literals = required_literals(query.text, bool(terms))
+        self._unwanted = Unwanted(query.exclude) if query.exclude else None
 
-Mark = tuple[int, int, int]
-"""The start and end of a match, and which term it is."""
+    def examine(self, record: Record, near: Passage | None = None) -> Candidate | None:
+        """None if the record does not match after all. `near` matches by its meaning."""
+        found = passages(record)
+        if self._unwanted and self._unwanted.rule_out(found):
+            return None
+        eligible = self._eligible(record, found)
+        frequencies = [0] * (len(self._terms) * len(FIELDS))
+        neighbours: set[int] = set()
+        shown: Shown | None = (eligible[0], []) if eligible else None
+        if self._terms:
+            shown = self._count_terms(eligible, frequencies, neighbours)
+            if shown is None and near and not self._required:
+                shown = near, []
+        if shown and self._literals:  # all must be there, and the first is shown
+            places = [_first_match(literal, eligible) for literal in self._literals]
+            shown = (shown if self._terms else places[0]) if all(places) else None
+        if shown and self._regex:
+            by_regex = _first_match(self._regex, dict.fromkeys([shown[0], *eligible]))
+            shown = by_regex and (shown if self._terms and by_regex[0] is shown[0] else by_regex)
+        if shown is None:
+            return None
+        return Candidate(
+            hit=_hit(record, *shown, names_part=bool(shown[1] or self._kinds or near)),
+            identity=record.identity,
+            lengths=field_lengths(found) if self._terms else [],
+            frequencies=frequencies,
+            neighbours=sorted(neighbours),
+        )
+
+    def _eligible(self, record: Record, found: list[Passage]) -> list[Passage]:
+        if not self._kinds and not self._titles:
+            return found
+        eligible = [passage for passage in found if passage.kind in self._kinds]
+        if self._titles:
+            titles = dict.fromkeys(filter(None, (record.title, record.session_title)))
+            eligible += [Passage(TITLE, None, None, readable(title)) for title in titles]
+        return eligible
+
+    def _count_terms(
+        self, eligible: list[Passage], frequencies: list[int], neighbours: set[int]
+    ) -> Shown | None:
+        texts = [without_masks(passage.text) for passage in eligible]
+        found = self._places_in(texts)
+        if not found or not self._required <= found.keys():
+            return None
+        starts = list(accumulate([len(text) + len(_APART) for text in texts], initial=0))
+        scores = [0.0] * len(eligible)
+        for number, places in found.items():
+            first = 0
+            while first < len(places):
+                at = bisect_right(starts, places[first][0]) - 1
+                after = bisect_left(places, (starts[at + 1],), first)
+                frequencies[number * len(FIELDS) + eligible[at].field] += after - first
+                scores[at] += self._weights[number] * _TIE_BREAKERS[eligible[at].field]
+                first = after
+            if number + 1 in found and _follows(places, found[number + 1]):
+                neighbours.add(number)
+        best = scores.index(max(scores))
+        left, right = starts[best : best + 2]
+        return eligible[best], [
+            (start - left, end - left, number)
+            for number, places in found.items()
+            for start, end in places
+            if left <= start < right
+        ]
+
+    def _places_in(self, texts: list[str]) -> dict[int, list[Place]]:
+        """By the term's number, in the texts joined: one pass is quicker than one for each."""
+        text = _APART.join(texts)
+        folded = text.lower() if text.isascii() else _APART.join(map(matching.fold, texts))
+        found: dict[int, list[Place]] = {}
+        for number, form in self._forms:
+            if places := matching.find(form, text, folded):
+                found[number] = sorted(found[number] + places) if number in found else places
+        return found
 
 
-def cut(text: str, marks: Sequence[Mark]) -> tuple[str, list[Highlight]]:
+def _first_match(pattern: Pattern, eligible: Iterable[Passage]) -> Shown | None:
+    for passage in eligible:
+        if match := pattern.search(passage.text):
+            return passage, [(match.start(), match.end(), 0)]
+    return None
+
+
+def _follows(first: list[Place], second: list[Place]) -> bool:
+    for _, end in first:
+        at = bisect_left(second, (end,))
+        if at < len(second) and second[at][0] <= end + _LONGEST_GAP:
+            return True
+    return False
+
+
+def _hit(record: Record, passage: Passage, marks: list[Mark], names_part: bool) -> Hit:
+    snippet, highlights = _snippet(passage.text, marks)
+    part = record.parts[(passage.part or 1) - 1] if record.parts else Part("summary", "")
+    return Hit(
+        ref=record.ref.at(record.ref.number, passage.part) if names_part else record.ref,
+        origin=record.ref.origin,
+        source=record.source,
+        session_id=record.session_id,
+        time=record.time,
+        title=record.title,
+        snippet=snippet,
+        highlights=highlights,
+        kind=passage.kind,
+        path=part.path,
+        first_line=part.first_line,
+        last_line=part.last_line,
+        status=record.status,
+        abandoned=record.abandoned,
+        secrets=record.secrets,
+    )
+
+
+def _snippet(text: str, marks: Sequence[Mark]) -> tuple[str, list[Highlight]]:
     marks = sorted(marks)
     anchor = _densest(marks)
-    start = _word_start(text, anchor) if len(text) > WIDTH else 0
-    end = _word_end(text, start + WIDTH)
+    start = _word_start(text, anchor) if len(text) > _WIDTH else 0
+    end = _word_end(text, start + _WIDTH)
     snippet, highlights, place = "…" if start else "", [], start
     for left, right, _ in marks:
         if left >= end:
@@ -136,7 +273,7 @@ def _densest(marks: Sequence[Mark]) -> int:
     best, most, possible = 0, 0, len(set(terms))
     for first in range(0, len(marks), max(1, len(marks) // _MOST_ANCHORS)):
         start = marks[first][0]
-        variety = len(set(terms[first : bisect_left(marks, (start + WIDTH - _LEAD,))]))
+        variety = len(set(terms[first : bisect_left(marks, (start + _WIDTH - _LEAD,))]))
         if variety > most:
             best, most = start, variety
         if most == possible:
@@ -155,151 +292,3 @@ def _word_start(text: str, anchor: int) -> int:
 def _word_end(text: str, end: int) -> int:
     space = _SPACE.search(text, end, end + 30)
     return space.start() if space else len(text) if end + 30 >= len(text) else end
-
-
-_LONGEST_GAP = 6
-"""Characters between neighbours: room for " the " or " of a "."""
-_APART = matching.WALL * (_LONGEST_GAP + 1)
-_TIE_BREAKERS = [1 + weight / 10 for weight in FIELD_WEIGHTS]
-"""The snippet is from the passage with the most telling terms; its field only breaks a tie."""
-
-Shown = tuple[Passage, list[Mark]]
-"""The passage that a snippet is cut from, with its matches."""
-
-
-class Examiner:
-    def __init__(self, query: Query, terms: Sequence[SearchTerm], worth: Sequence[float]) -> None:
-        self._kinds = query.kinds
-        self._titles = query.titles
-        self._terms = terms
-        self._forms = [(number, form) for number, term in enumerate(terms) for form in term.forms]
-        self._required = {number for number, term in enumerate(terms) if term.required}
-        self._worth = worth
-        self._regex = compile_regex(query.regex) if query.regex else None
-        self._literals = required_literals(query.text, bool(terms))
-        self._unwanted = Unwanted(query.exclude) if query.exclude else None
-
-    def examine(self, record: Record, near: Passage | None = None) -> Candidate | None:
-        """None if the record does not match after all. `near` matches by its meaning."""
-        found = passages(record)
-        if self._unwanted and self._unwanted.rule_out(found):
-            return None
-        eligible = self._eligible(record, found)
-        frequencies = [0] * (len(self._terms) * len(FIELDS))
-        neighbours: set[int] = set()
-        shown: Shown | None = (eligible[0], []) if eligible else None
-        if self._terms:
-            shown = self._count_terms(eligible, frequencies, neighbours)
-            if shown is None and near and not self._required:
-                shown = near, []
-        if shown and self._literals:
-            literal = self._find_literals(eligible)
-            shown = literal and (shown if self._terms else literal)
-        if shown and self._regex:
-            by_regex = self._find_regex([shown[0], *eligible])
-            shown = by_regex and (shown if self._terms and by_regex[0] is shown[0] else by_regex)
-        if shown is None:
-            return None
-        return Candidate(
-            hit=_hit(record, *shown, names_part=bool(shown[1] or self._kinds or near)),
-            identity=record.identity,
-            lengths=field_lengths(found) if self._terms else [],
-            frequencies=frequencies,
-            neighbours=sorted(neighbours),
-        )
-
-    def _eligible(self, record: Record, found: list[Passage]) -> list[Passage]:
-        if not self._kinds and not self._titles:
-            return found
-        eligible = [passage for passage in found if passage.kind in self._kinds]
-        if self._titles:
-            titles = dict.fromkeys(filter(None, (record.title, record.session_title)))
-            eligible += [Passage(TITLE, None, None, readable(title)) for title in titles]
-        return eligible
-
-    def _count_terms(
-        self, eligible: list[Passage], frequencies: list[int], neighbours: set[int]
-    ) -> Shown | None:
-        texts = [passage.text for passage in eligible]
-        found = self._places_in(texts)
-        if not found or not self._required <= found.keys():
-            return None
-        starts = list(accumulate([len(text) + len(_APART) for text in texts], initial=0))
-        worth = [0.0] * len(eligible)
-        for number, places in found.items():
-            first = 0
-            while first < len(places):
-                at = bisect_right(starts, places[first][0]) - 1
-                after = bisect_left(places, (starts[at + 1],), first)
-                frequencies[number * len(FIELDS) + eligible[at].field] += after - first
-                worth[at] += self._worth[number] * _TIE_BREAKERS[eligible[at].field]
-                first = after
-            if number + 1 in found and _follows(places, found[number + 1]):
-                neighbours.add(number)
-        best = worth.index(max(worth))
-        left, right = starts[best : best + 2]
-        return eligible[best], [
-            (start - left, end - left, number)
-            for number, places in found.items()
-            for start, end in places
-            if left <= start < right
-        ]
-
-    def _places_in(self, texts: list[str]) -> dict[int, list[Place]]:
-        """By the term's number, in the texts joined: one pass is quicker than one for each."""
-        text = _APART.join(texts)
-        folded = text.lower() if text.isascii() else _APART.join(map(matching.fold, texts))
-        found: dict[int, list[Place]] = {}
-        for number, form in self._forms:
-            if places := matching.find(form, text, folded):
-                found[number] = sorted(found[number] + places) if number in found else places
-        return found
-
-    def _find_literals(self, eligible: list[Passage]) -> Shown | None:
-        """Where the first is, if all are there."""
-        shown: Shown | None = None
-        for literal in self._literals:
-            for passage in eligible:
-                if match := literal.search(passage.text):
-                    shown = shown or (passage, [(match.start(), match.end(), 0)])
-                    break
-            else:
-                return None
-        return shown
-
-    def _find_regex(self, eligible: list[Passage]) -> Shown | None:
-        assert self._regex
-        for passage in dict.fromkeys(eligible):
-            if match := self._regex.search(passage.text):
-                return passage, [(match.start(), match.end(), 0)]
-        return None
-
-
-def _follows(first: list[Place], second: list[Place]) -> bool:
-    for _, end in first:
-        at = bisect_left(second, (end,))
-        if at < len(second) and second[at][0] <= end + _LONGEST_GAP:
-            return True
-    return False
-
-
-def _hit(record: Record, passage: Passage, marks: list[Mark], names_part: bool) -> Hit:
-    snippet, highlights = cut(passage.text, marks)
-    part = record.parts[(passage.part or 1) - 1] if record.parts else Part("summary", "")
-    return Hit(
-        ref=record.ref.at(record.ref.number, passage.part) if names_part else record.ref,
-        origin=record.ref.origin,
-        source=record.source,
-        session_id=record.session_id,
-        time=record.time,
-        title=record.title,
-        snippet=snippet,
-        highlights=highlights,
-        kind=passage.kind,
-        path=part.path,
-        first_line=part.first_line,
-        last_line=part.last_line,
-        status=record.status,
-        abandoned=record.abandoned,
-        secrets=record.secrets,
-    )

@@ -1,24 +1,28 @@
-"""One commit of the index: how far along the change sequence it is, and what it counts in a scope."""
+"""One commit of the index: how far along the change sequence it is, and what a scope holds."""
 
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import tantivy
-from tantivy import Occur, Searcher
+from tantivy import DocAddress, Occur, Order, Searcher
 from tantivy import Query as Clause
 
-from memspace.node.index.fields import FORMAT, MARKER, SCHEMA, any_of, term_clause
+from memspace.node.archive.blobs import to_milliseconds
+from memspace.node.index.fields import FORMAT, MARKER, all_of, any_of, has, some_of, term_clause
 from memspace.node.index.terms import SearchTerm
 from memspace.origin.ranking import FIELDS
 from memspace.origin.record import DOCUMENT
+from memspace.origin.times import horizon
+
+Hits = list[tuple[float, DocAddress]]
 
 COMMON = 2000
 """A term in more records tells sessions apart too little to be worth counting by session."""
 
 _MOST_SESSIONS = 60_000
-_MOST_KEPT = 2000
+_MOST_TERMS_KEPT, _MOST_SCOPES_KEPT = 2000, 64
 
 
 class Bounds(NamedTuple):
@@ -30,14 +34,11 @@ class Bounds(NamedTuple):
     """Those whose documents are left out."""
 
     def clause(self) -> Clause:
-        clauses = [(Occur.Must, any_of("workspace", self.chosen))]
-        if self.denied:
-            clauses.append((Occur.MustNot, any_of("touches", self.denied)))
+        hidden = [any_of("touches", self.denied)] if self.denied else []
         if self.undisclosed:
-            documents = [any_of("source", [DOCUMENT]), any_of("workspace", self.undisclosed)]
-            withheld = Clause.boolean_query([(Occur.Must, clause) for clause in documents])
-            clauses.append((Occur.MustNot, withheld))
-        return Clause.boolean_query(clauses)
+            hidden.append(all_of([has("source", DOCUMENT), any_of("workspace", self.undisclosed)]))
+        chosen = Occur.Must, any_of("workspace", self.chosen)
+        return Clause.boolean_query([chosen, *((Occur.MustNot, clause) for clause in hidden)])
 
 
 class Holders(NamedTuple):
@@ -47,7 +48,7 @@ class Holders(NamedTuple):
 
 
 class ScopeCounts:
-    """What is in scope on one searcher. It is kept, since every search needs it."""
+    """tantivy's own statistics cover hidden and deleted records too. Every search needs these."""
 
     def __init__(self, searcher: Searcher, bounds: Bounds) -> None:
         self._searcher = searcher
@@ -67,15 +68,14 @@ class ScopeCounts:
     def holders(self, *forms: SearchTerm) -> Holders:
         """Of any of the forms. A common term's are kept: slow to count, small, and often wanted."""
         holders = self._common.get(forms) or self._count(forms)
-        if holders.by_session is None and len(self._common) < _MOST_KEPT:
+        if holders.by_session is None and len(self._common) < _MOST_TERMS_KEPT:
             self._common[forms] = holders
         return holders
 
     def _count(self, forms: Iterable[SearchTerm]) -> Holders:
-        matches = [term_clause(field, form) for form in forms for field in FIELDS]
-        clause = Clause.boolean_query([(Occur.Should, match) for match in matches])
+        clause = some_of(term_clause(field, form) for form in forms for field in FIELDS)
         if not self.is_everything:
-            clause = Clause.boolean_query([(Occur.Must, clause), (Occur.Must, self.scope)])
+            clause = all_of([clause, self.scope])
         found = self._searcher.aggregate(clause, {"all": {"value_count": {"field": "id"}}})
         records = int(found["all"]["value"])
         return Holders(records, self._by_session(clause) if records <= COMMON else None)
@@ -84,9 +84,6 @@ class ScopeCounts:
         terms = {"field": "session", "size": _MOST_SESSIONS, "segment_size": _MOST_SESSIONS}
         buckets = self._searcher.aggregate(clause, {"all": {"terms": terms}})["all"]["buckets"]
         return {int(bucket["key"]): bucket["doc_count"] for bucket in buckets}
-
-
-_MOST_CENSUSES = 64
 
 
 class Position(NamedTuple):
@@ -98,19 +95,36 @@ class Position(NamedTuple):
     """The configured commitment markers that its labels were made with, as JSON."""
 
 
-class Snapshot(NamedTuple):
-    searcher: tantivy.Searcher
-    position: Position
-    censuses: "dict[Bounds, ScopeCounts]"
+class Snapshot:
+    def __init__(self, index: tantivy.Index) -> None:
+        self.searcher = searcher = index.searcher()
+        marker = searcher.doc(searcher.search(has("id", MARKER), 1).hits[0][1])
+        self.position = Position(*json.loads(marker["position"][0]))
+        self._counts: dict[Bounds, ScopeCounts] = {}
 
-    def census(self, bounds: "Bounds") -> "ScopeCounts":
+    def counts(self, bounds: Bounds) -> ScopeCounts:
+        if len(self._counts) >= _MOST_SCOPES_KEPT:
+            self._counts.clear()
+        kept = self._counts
+        return kept.get(bounds) or kept.setdefault(bounds, ScopeCounts(self.searcher, bounds))
 
-        census = self.censuses.get(bounds)
-        if census is None:
-            if len(self.censuses) >= _MOST_CENSUSES:
-                self.censuses.clear()
-            census = self.censuses[bounds] = ScopeCounts(self.searcher, bounds)
-        return census
+    def column(self, name: str, hits: Hits) -> list[int]:
+        addresses = [address for _, address in hits]
+        return cast(list[int], self.searcher.fast_field_values(name, addresses))
+
+    def by_time(self, clause: Clause, size: int, oldest_first: bool) -> Iterator[list[int]]:
+        """Record ids in ever longer pages. In either order, those from the future come last."""
+        order, latest = Order.Asc if oldest_first else Order.Desc, to_milliseconds(horizon()) or 0
+        offset, future = 0, []
+        while True:
+            hits = self.searcher.search(clause, size, False, "time", offset, order).hits
+            dated = [*zip(self.column("id", hits), self.column("time", hits), strict=True)]
+            future += [id_ for id_, time in dated if time > latest]
+            yield [id_ for id_, time in dated if time <= latest]
+            if len(hits) < size:
+                yield future
+                return
+            offset, size = offset + size, size * 4
 
 
 class IndexFailure(Exception):
@@ -126,9 +140,3 @@ def index_failures() -> Iterator[None]:
         if type(error) is ValueError or type(error).__name__ == "PanicException":
             raise IndexFailure(str(error)) from error
         raise
-
-
-def snapshot_of(index: tantivy.Index) -> Snapshot:
-    searcher = index.searcher()
-    marker = searcher.search(tantivy.Query.term_query(SCHEMA, "id", MARKER), 1).hits[0][1]
-    return Snapshot(searcher, Position(*json.loads(searcher.doc(marker)["position"][0])), {})

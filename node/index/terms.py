@@ -6,7 +6,6 @@ from functools import cache
 from typing import NamedTuple
 
 from memspace.node.index import words
-from memspace.node.index.words import stems
 
 # Not those with a form that more often means something else in a terminal: found, left, bit, led.
 _VERBS = """
@@ -27,13 +26,9 @@ win won, withdraw withdrew withdrawn, write wrote written
 """
 
 
-def other_forms(stem: str) -> tuple[str, ...]:
-    return tuple(form for form in _families().get(stem, ()) if form != stem)
-
-
 @cache
 def _families() -> dict[str, tuple[str, ...]]:
-    families = (tuple(dict.fromkeys(stems(verb))) for verb in _VERBS.split(","))
+    families = (tuple(dict.fromkeys(words.stems(verb))) for verb in _VERBS.split(","))
     return {form: family for family in families for form in family}
 
 
@@ -73,8 +68,9 @@ class SearchTerm(NamedTuple):
     @property
     def forms(self) -> "list[SearchTerm]":
         """Itself, and what else counts as it."""
-        others = other_forms(self.words[0]) if len(self.words) == 1 and not self.required else ()
-        return [self, *(SearchTerm((form,)) for form in others)]
+        is_word = len(self.words) == 1 and not self.required
+        family = _families().get(self.words[0], ()) if is_word else ()
+        return [self, *(SearchTerm((form,)) for form in family if form != self.words[0])]
 
     @property
     def has_symbols(self) -> bool:
@@ -90,7 +86,7 @@ class SearchTerm(NamedTuple):
 
 
 def parse_terms(query: str) -> list[SearchTerm]:
-    query = words.readable(query)
+    query = words.without_masks(words.readable(query))
     runs = [run for phrase in quoted_phrases(query) for run in _indexed_runs(phrase)]
     required = [SearchTerm(run, required=True) for run in runs if run]
     chunks = _CHUNK.on(query).findall(_CLITIC.sub("", _QUOTED.sub(" ", query)))
@@ -111,7 +107,7 @@ def quoted_phrases(query: str) -> list[str]:
 
 def as_phrase(text: str) -> SearchTerm | None:
     """None if the index cannot hold it: it has no word, or one that is too long."""
-    first, *rest = _indexed_runs(words.readable(text))
+    first, *rest = _indexed_runs(words.without_masks(words.readable(text)))
     return SearchTerm(first) if first and not rest else None
 
 

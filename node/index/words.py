@@ -13,6 +13,7 @@ from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 from memspace.origin.plain_text import plain
 
 LONGEST_WORD = 80
+_MASK = re.compile(r"\[REDACTED:[a-z0-9_-]+\]")
 
 _UNSPACED_ALPHABETS = (
     "\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ece\u0edc-\u0edf\u1000-\u103f\u1050-\u108f"
@@ -46,7 +47,7 @@ class ScriptPattern:
 
 UNSPACED_RUN = ScriptPattern("[@]+")
 
-FOLDER = (
+_FOLDING = (
     TextAnalyzerBuilder(Tokenizer.simple())
     .filter(Filter.lowercase())
     .filter(Filter.ascii_fold())
@@ -67,9 +68,14 @@ def readable(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
+def without_masks(text: str) -> str:
+    """With a space for each character of a mask, whose words are memspace's and no one's text."""
+    return _MASK.sub(lambda mask: " " * len(mask[0]), text) if "[REDACTED:" in text else text
+
+
 @lru_cache(maxsize=20_000)
 def stems(word: str) -> tuple[str, ...]:
-    return tuple(STEMMER.analyze(" ".join(FOLDER.analyze(word))))
+    return tuple(STEMMER.analyze(" ".join(_FOLDING.analyze(word))))
 
 
 def is_unspaced(word: str) -> bool:
@@ -151,7 +157,7 @@ class _Folded(dict[int, str]):
         """To tantivy more are letters, such as Hindi's vowel signs, but a query splits at them."""
         if is_unspaced(chr(code)):
             return self.setdefault(code, chr(code))  # Thai's vowel and tone marks are not alnum
-        letters = FOLDER.analyze(chr(code)) if chr(code).isalnum() else ()
+        letters = _FOLDING.analyze(chr(code)) if chr(code).isalnum() else ()
         return self.setdefault(code, "".join(letters) or " ")
 
 

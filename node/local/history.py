@@ -1,6 +1,6 @@
 """One device's history: its archive, and the index and the vectors that follow it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Self
 
 from memspace.node.archive.archive import LONGEST_WAIT_SECONDS, Archive
 from memspace.node.archive.forgetting import compact
-from memspace.node.index.index import Index, Labeller
+from memspace.node.index.index import Index
 from memspace.node.sync.run import Progress, SyncReport, refresh_masks, sync
 from memspace.node.system.home import Home
+from memspace.origin.record import Record
 
 if TYPE_CHECKING:  # a sync with nothing new needs none of them
     from memspace.node.semantic.vectors import Vectors
@@ -60,9 +61,12 @@ class LocalHistory(Archive):
         """For a change that the owner asked for. The index follows, and what was erased goes."""
         with self.writing(LONGEST_WAIT_SECONDS):
             refresh_masks(self)
+            scrubs = self.index.goal().scrubs
             yield
             self.index.catch_up()
             compact(self.db)
+            if self.index.goal().scrubs != scrubs:
+                self.index.remove_old_builds()
 
     def close(self) -> None:
         if "vectors" in vars(self):
@@ -75,7 +79,7 @@ class LocalHistory(Archive):
             self.vectors.follow()
 
 
-def _labeller(markers: str) -> Labeller:
+def _labeller(markers: str) -> Callable[[Record], set[str]]:
     from memspace.node.recall.deciding import decider_for
     from memspace.node.recall.finding import labels_of
 

@@ -1,13 +1,14 @@
 """The Reach of this machine's archive, as one viewer may see it."""
 
+from functools import partial
 from typing import Any, cast
 
 from memspace.node.access.viewer import Viewer
 from memspace.node.archive.reader import Reader, spending
-from memspace.node.documents.freshness import mark_outdated
+from memspace.node.index.index import BEHIND
 from memspace.node.index.queries import NO_VECTORS, Meaning
 from memspace.node.index.search import recount, search
-from memspace.node.index.snapshot import Bounds, IndexFailure, Snapshot, index_failures
+from memspace.node.index.snapshot import Bounds, Snapshot
 from memspace.node.local.history import LocalHistory
 from memspace.origin.origin import OriginKind, Workspace
 from memspace.origin.query import Selection
@@ -28,8 +29,7 @@ from memspace.origin.reach import (
     Usage,
     UsageReply,
 )
-
-_BEHIND = "a sync is under way, so the newest records may be missing"
+from memspace.origin.record import DOCUMENT
 
 
 class LocalReach:
@@ -92,46 +92,34 @@ class LocalReach:
         return Bounds(frozenset(self._chosen(selection)), denied, self._reader().undisclosed)
 
     def _recall(self, request: Recall, deadline: float | None) -> RecallReply:
-        from memspace.node.recall.answering import recollect
+        from memspace.node.recall.answering import recall
 
         history, bounds = self._history, self._bounds(request.selection)
-        return recollect(
-            history.db, history.index, self._reader(), request.inquiry, bounds, deadline
-        )
+        return recall(history.db, history.index, self._reader(), request.inquiry, bounds, deadline)
 
     def _search(self, request: Search, deadline: float | None) -> SearchReply:
-        bounds, index = self._bounds(request.selection), self._history.index
+        bounds = self._bounds(request.selection)
         if not bounds.chosen:
             return SearchReply(statistics=Statistics())
-        try:
-            return self._search_in(index.snapshot(), bounds, request, deadline)
-        except IndexFailure:
-            return self._search_in(index.snapshot(damaged=True), bounds, request, deadline)
+        return self._history.index.read(partial(self._search_in, bounds, request, deadline))
 
     def _search_in(
-        self, snapshot: Snapshot, bounds: Bounds, request: Search, deadline: float | None
+        self, bounds: Bounds, request: Search, deadline: float | None, snapshot: Snapshot
     ) -> SearchReply:
-        reader = self._reader()
-        with index_failures():
-            meaning = self._meaning(snapshot, bounds, request, deadline)
-            reply = search(snapshot, reader, bounds, request.query, deadline, meaning)
+        history, reader, query, meaning = self._history, self._reader(), request.query, Meaning()
+        if query.semantic and any(character.isalnum() for character in query.text):
+            meaning = Meaning(note=NO_VECTORS)
+            if history.has_vectors:
+                meaning = history.vectors.meaning(snapshot, bounds, request, deadline)
+        reply = search(snapshot, reader, bounds, query, deadline, meaning)
         reply.origins = len(bounds.chosen)
-        mark_outdated(self._history.db, (candidate.hit for candidate in reply.candidates))
+        if documents := [c.hit for c in reply.candidates if c.hit.source == DOCUMENT]:
+            from memspace.node.documents.freshness import mark_outdated
+
+            mark_outdated(history.db, documents)
         position, goal = snapshot.position, self._history.index.goal()
         if reader.stale or (position.epoch, position.scrubs) != (goal.epoch, goal.scrubs):
             reply.statistics = recount(reply)
         if position != goal:
-            reply.add_note(_BEHIND)
+            reply.add_note(BEHIND)
         return reply
-
-    def _meaning(
-        self, snapshot: Snapshot, bounds: Bounds, request: Search, deadline: float | None
-    ) -> Meaning:
-        history, query = self._history, request.query
-        if not query.semantic or not any(character.isalnum() for character in query.text):
-            return Meaning()
-        if not history.has_vectors:
-            return Meaning(note=NO_VECTORS)
-        from memspace.node.semantic.asking import meaning_of
-
-        return meaning_of(history, history.vectors, snapshot, bounds, request, deadline)

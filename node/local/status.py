@@ -9,10 +9,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from memspace.node.access.viewer import Viewer
-from memspace.node.archive.reader import VISIBLE
+from memspace.node.archive.blobs import to_milliseconds
+from memspace.node.archive.reader import VISIBLE, Reader
 from memspace.node.local.history import LocalHistory
 from memspace.node.sync.plan import enabled_sources
 from memspace.node.system.database import StorageError
+from memspace.origin.record import SessionSummary
+from memspace.origin.times import horizon
 
 
 class SourceStatus(Struct, kw_only=True):
@@ -119,6 +122,16 @@ def _semantic_status(history: LocalHistory, viewer: Viewer) -> SemanticStatus:
             )
             status.records = len(held.intersection(rows))
     return status
+
+
+def sessions_from_the_future(reader: Reader) -> list[SessionSummary]:
+    """Those with a record that a wrong clock dated. They are listed after all real work."""
+    rows = reader.rows(
+        f"""SELECT DISTINCT session FROM records r
+            WHERE coalesce(ended, time) > :horizon AND {VISIBLE} ORDER BY session""",
+        horizon=to_milliseconds(horizon()),
+    )
+    return [summary for (key,) in rows if (summary := reader.summary(key))]
 
 
 def skipped_by_source(history: LocalHistory) -> dict[str, Counter[str]]:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 import re2
@@ -11,7 +12,7 @@ import re2
 from memspace.node.recall.markers import MARKERS, Marker
 from memspace.origin.errors import BadInput
 from memspace.origin.plain_text import one_line, plain
-from memspace.origin.query import Pattern, compile_regex
+from memspace.origin.query import compile_regex
 from memspace.origin.recall import Decision
 from memspace.origin.record import Record
 
@@ -60,6 +61,19 @@ _DISTANCING = re.compile(
     r"|说|提示|报错|建议|写着|解释|翻译",
     re.IGNORECASE,
 )
+_LONGEST_PROMPT = 20_000
+"""Of a longer one only this much is read: the rest is pasted, or made by a program."""
+_MOST_IN_A_PROMPT = 20
+_LONGEST_OPTION = 120
+_GATE_BYTES = 32 << 20
+_GROUPS = ("chosen", "rejected", "banned")
+_REASON = r"[,;，；]|[:.!。！]+(?:\s|$)|\s(?:\(|--?\s|because\b|since\b|so\b)|\s?[—–]"
+_END_OF_RULE = re.compile(_REASON, re.IGNORECASE)
+_END_OF_OPTION = re.compile(
+    rf"{_REASON}|\s(?:for|t?here|everywhere|please|instead|from now on|in (?:new|the|this|all|our)"
+    r"|and (?:never|always|don))\b",
+    re.IGNORECASE,
+)
 
 
 class Sentence(NamedTuple):
@@ -67,16 +81,8 @@ class Sentence(NamedTuple):
     bare: str
     """As long as the text, with quotations blanked so that no marker matches inside one."""
 
-    def is_distanced(self, place: int) -> bool:
-        """Whether what comes before `place` makes the rest a supposition, or another's words."""
-        return _DISTANCING.search(self.bare, 0, place) is not None
 
-
-def sentence_a_line(prompt: str) -> str:
-    return (_ASCII_BREAK if prompt.isascii() else _BREAK).sub("\n", prompt.replace("’", "'"))
-
-
-def statements(prompt: str) -> Iterator[Sentence]:
+def _statements(prompt: str) -> Iterator[Sentence]:
     for line in _typed_lines(prompt):
         bare = _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), line).replace("’", "'")
         if _NOT_TYPED.search(bare):
@@ -111,21 +117,6 @@ def _typed_lines(prompt: str) -> Iterator[str]:
             announced = last.endswith((":", "：")) and _INTRODUCES_PASTE.search(last) is not None
 
 
-_LONGEST_PROMPT = 20_000
-"""Of a longer one only this much is read: the rest is pasted, or made by a program."""
-_MOST_IN_A_PROMPT = 20
-_LONGEST_OPTION = 120
-_GATE_BYTES = 32 << 20
-_GROUPS = ("chosen", "rejected", "banned")
-_REASON = r"[,;，；]|[:.!。！]+(?:\s|$)|\s(?:\(|--?\s|because\b|since\b|so\b)|\s?[—–]"
-_END_OF_RULE = re.compile(_REASON, re.IGNORECASE)
-_END_OF_OPTION = re.compile(
-    rf"{_REASON}|\s(?:for|t?here|everywhere|please|instead|from now on|in (?:new|the|this|all|our)"
-    r"|and (?:never|always|don))\b",
-    re.IGNORECASE,
-)
-
-
 class Decider:
     def __init__(self, configured: Mapping[str, str]) -> None:
         """A configured marker comes first, and replaces the built-in one of its name."""
@@ -141,29 +132,31 @@ class Decider:
             Decision(ref=record.ref.at(record.ref.number, number), time=record.time, **found)
             for number, part in enumerate(record.parts, 1)
             if part.kind == "prompt" and not part.recalled
-            for _, found in zip(range(_MOST_IN_A_PROMPT), self._read(part.text), strict=False)
+            for found in islice(self._read(part.text), _MOST_IN_A_PROMPT)
         ]
 
     def _read(self, prompt: str) -> Iterator[dict[str, Any]]:
         prompt = plain(prompt[:_LONGEST_PROMPT])
-        if not self._gate(sentence_a_line(prompt)):
+        breaks = _ASCII_BREAK if prompt.isascii() else _BREAK
+        if not self._gate(breaks.sub("\n", prompt.replace("’", "'"))):
             return
-        for sentence in dict.fromkeys(statements(prompt)):
+        for sentence in dict.fromkeys(_statements(prompt)):
             if self._gate(sentence.bare) and (found := self._match(sentence)):
                 yield found
 
     def _match(self, sentence: Sentence) -> dict[str, Any] | None:
         for marker in self._markers:
-            match = _compiled(marker.pattern).search(sentence.bare)
-            if not match or (marker.unless and _compiled(marker.unless).search(sentence.bare)):
+            match = compile_regex(f"(?i){marker.pattern}").search(sentence.bare)
+            veto = match and marker.unless and compile_regex(f"(?i){marker.unless}")
+            if not match or (veto and veto.search(sentence.bare)):
                 continue
             spans = {
                 name: match.span(group)
                 for name, group in match.re.groupindex.items()
                 if match.start(group) >= 0
             }
-            if sentence.is_distanced(min(spans.values(), default=match.span())[0]):
-                return None
+            if _DISTANCING.search(sentence.bare, 0, min(spans.values(), default=match.span())[0]):
+                return None  # a supposition, or another's words
             chosen, rejected, banned = map(spans.get, _GROUPS)
             return {
                 "text": sentence.text,
@@ -212,11 +205,6 @@ def check_markers(configured: Mapping[str, str]) -> None:
         for group in re2.compile(pattern).groupindex:
             if group not in _GROUPS:
                 raise BadInput(f"{name}: no such group as {group}; there are {', '.join(_GROUPS)}")
-
-
-@lru_cache(maxsize=256)
-def _compiled(pattern: str) -> Pattern:
-    return compile_regex(f"(?i){pattern}")
 
 
 def _option(

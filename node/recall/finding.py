@@ -8,19 +8,17 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from hashlib import blake2s
-from itertools import chain, islice
-from typing import cast
+from itertools import islice
 
-from tantivy import Occur, Order
 from tantivy import Query as Clause
 
 from memspace.node.archive.reader import VISIBLE, Reader, hide_home
 from memspace.node.index import matching
-from memspace.node.index.fields import SCHEMA
+from memspace.node.index.fields import all_of, has, some_of
 from memspace.node.index.queries import filters_of
 from memspace.node.index.snapshot import Bounds, Snapshot
 from memspace.node.index.terms import MOST_TERMS, SearchTerm, parse_terms
-from memspace.node.index.words import readable
+from memspace.node.index.words import readable, without_masks
 from memspace.node.recall.deciding import Decider, decider_for
 from memspace.node.system import paths
 from memspace.origin.plain_text import one_line
@@ -30,6 +28,12 @@ from memspace.origin.record import Part, Record
 
 DECIDED = "decided"
 
+_BATCH = 8
+_LONGEST_STEP = 400
+_LATER_TURNS = 3
+"""How many turns after its own a decision still accounts for."""
+_MOST_EDITS = 20
+_WIDTH = 200
 _PREAMBLE = re.compile(r"(?:cd (\S+) (?:&&|;) )?(?:(?:sudo|time|env|timeout \d+\w?|[A-Z_]+=\S*) )*")
 _INCIDENTAL = frozenset(["2>&1", "-q", "-v", "-vv", "-x", "--quiet", "--verbose", "--tb=short"])
 
@@ -42,12 +46,8 @@ def labels_of(record: Record, decider: Decider) -> set[str]:
         if part.kind == "command" and part.status in ("success", "failure") and not part.recalled:
             labels.add(ran(part.text, part.status))
         elif is_applied_edit(part):
-            labels.update(map(edited, places_of(part)))
+            labels.update(_label("edited", place) for place in _places_of(part))
     return labels
-
-
-def edited(path: str) -> str:
-    return _label("edited", path)
 
 
 def ran(command: str, status: str) -> str:
@@ -59,7 +59,7 @@ def is_applied_edit(part: Part) -> bool:
     return part.kind == "edit" and bool(part.path) and part.status in ("success", None)
 
 
-def places_of(edit: Part) -> Iterator[str]:
+def _places_of(edit: Part) -> Iterator[str]:
     """The file, and the folders that hold it."""
     path = hide_home(edit.path or "")
     yield from paths.ancestors(path) or [path]
@@ -83,10 +83,6 @@ def _label(kind: str, text: str) -> str:
     return blake2s(f"{kind} {text}".encode(errors="replace"), digest_size=8).hexdigest()
 
 
-_BATCH = 8
-_LONGEST_STEP = 400
-
-
 class Finder:
     def __init__(
         self, snapshot: Snapshot, reader: Reader, bounds: Bounds, deadline: float | None
@@ -96,29 +92,25 @@ class Finder:
         self.decider = decider_for(snapshot.position.markers)
         self.cut_short = False
         """Whether there were records left that it had no time to read."""
-        self._searcher = snapshot.searcher
+        self._snapshot = snapshot
         self._scope = bounds.clause()
         self._deadline = deadline
 
     def offered(self, *clauses: Clause, oldest_first: bool = False) -> Iterator[tuple[int, Record]]:
         """The records in scope that match all the clauses, newest first."""
-        clause, order = all_of([self._scope, *clauses]), Order.Asc if oldest_first else Order.Desc
-        offset, size = 0, 4 * _BATCH
-        while hits := self._searcher.search(clause, size, False, "time", offset, order).hits:
-            ids = self._searcher.fast_field_values("id", [address for _, address in hits])
+        for ids in self._snapshot.by_time(
+            all_of([self._scope, *clauses]), 4 * _BATCH, oldest_first
+        ):
             for start in range(0, len(ids), _BATCH):
                 if self._deadline is not None and time.monotonic() > self._deadline:
                     self.cut_short = True
                     return
-                found = self.reader.records(cast(list[int], ids[start : start + _BATCH]))
+                found = self.reader.records(ids[start : start + _BATCH])
                 yield from ((id_, record) for id_, record in found if not record.abandoned)
-            if len(hits) < size:
-                return
-            offset, size = offset + size, size * 4
 
-    def thread(self, session: str) -> list[tuple[int, bool]]:
+    def thread(self, session: str) -> dict[int, bool]:
         """The ids of a session's records and its subagents', in order, with which are its own."""
-        return self.reader.rows(
+        rows = self.reader.rows(
             f"""SELECT r.id, r.session = :session FROM records r
                 WHERE r.session IN (
                     SELECT :session UNION SELECT key FROM sessions WHERE parent = :session)
@@ -128,30 +120,19 @@ class Finder:
             session=session,
             chosen=json.dumps(self.workspaces),
         )
+        return dict(rows)
 
     def read(self, ids: Sequence[int]) -> Iterator[Record]:
         return (record for _, record in self.reader.records(ids))
 
 
-def has(field: str, value: str) -> Clause:
-    return Clause.term_query(SCHEMA, field, value, "basic")
-
-
 def holds(field: str, term: SearchTerm) -> Clause:
-    return all_of([has(field, token) for token in term.tokens])
-
-
-def all_of(clauses: Sequence[Clause]) -> Clause:
-    return Clause.boolean_query([(Occur.Must, clause) for clause in clauses])
-
-
-def some_of(clauses: Sequence[Clause]) -> Clause:
-    return Clause.boolean_query([(Occur.Should, clause) for clause in clauses])
+    return all_of(has(field, token) for token in term.tokens)
 
 
 def step(record: Record, number: int) -> Step:
     """A command or an edit, by the number of its part."""
-    part: Part = record.parts[number - 1]
+    part = record.parts[number - 1]
     text = part.text.strip()
     return Step(
         ref=record.ref.at(record.ref.number, number),
@@ -163,19 +144,8 @@ def step(record: Record, number: int) -> Step:
     )
 
 
-_LATER_TURNS = 3
-"""How many turns after its own a decision still accounts for."""
-_MOST_EDITS = 20
-_WIDTH = 200
-
-
-def find_decisions(finder: Finder, query: Query, with_edits: bool) -> list[Decision]:
-    """The latest whose sentence holds any word of the query."""
-    return list(islice(chain.from_iterable(decided(finder, query, with_edits)), query.limit))
-
-
-def decided(finder: Finder, query: Query, with_edits: bool) -> Iterator[list[Decision]]:
-    """Record by record, newest first."""
+def decided(finder: Finder, query: Query, with_edits: bool) -> Iterator[Decision]:
+    """Those whose sentence holds any word of the query, the newest record first."""
     terms = parse_terms(query.text)[:MOST_TERMS]
     if query.text.strip() and not terms:
         return
@@ -186,22 +156,22 @@ def decided(finder: Finder, query: Query, with_edits: bool) -> Iterator[list[Dec
         made = [each for each in finder.decider.decisions(record) if _mentions(each.text, terms)]
         for decision in made if with_edits else ():
             decision.edits = _edits_after(finder, id_, record, decision)
-        yield made
+        yield from made
 
 
 def find_changes(finder: Finder, paths: Sequence[str], query: Query) -> list[Change]:
     """The latest turns that edited one of the paths, or a file under it."""
-    clause = some_of([has("label", edited(path)) for path in paths])
-    offered = finder.offered(clause, *filters_of(query))
+    labelled = some_of(has("label", _label("edited", path)) for path in paths)
+    offered = finder.offered(labelled, *filters_of(query))
     changes = (_change(finder, id_, record, paths) for id_, record in offered)
     return list(islice(filter(None, changes), query.limit))
 
 
 def _change(finder: Finder, id_: int, record: Record, paths: Sequence[str]) -> Change | None:
     edits = [
-        edit
-        for edit in _edits(record)
-        if not set(paths).isdisjoint(places_of(record.parts[(edit.ref.part or 0) - 1]))
+        step(record, number)
+        for number, part in enumerate(record.parts, 1)
+        if is_applied_edit(part) and not set(paths).isdisjoint(_places_of(part))
     ]
     if not edits:
         return None
@@ -218,10 +188,9 @@ def _change(finder: Finder, id_: int, record: Record, paths: Sequence[str]) -> C
 
 def _edits_after(finder: Finder, id_: int, record: Record, decision: Decision) -> list[Step]:
     edits = [edit for edit in _edits(record) if _follows(edit, decision)]
-    thread = finder.thread(record.ref.session)
-    turns = 0
-    for later, is_own in thread[_place(thread, id_) + 1 :]:
-        turns += is_own
+    thread, turns = finder.thread(record.ref.session), 0
+    for later in [*thread][[*thread].index(id_) + 1 :]:
+        turns += thread[later]
         following = list(finder.read([later] if turns <= _LATER_TURNS else []))
         if not following or finder.decider.decisions(following[0]):
             break
@@ -232,15 +201,11 @@ def _edits_after(finder: Finder, id_: int, record: Record, decision: Decision) -
 
 def _decisions_before(finder: Finder, id_: int, record: Record, edit: Step) -> list[Decision]:
     thread = finder.thread(record.parent or record.ref.session)
-    turns = [turn for turn, is_own in thread[: _place(thread, id_) + 1] if is_own]
+    turns = [turn for turn in [*thread][: [*thread].index(id_) + 1] if thread[turn]]
     for earlier in finder.read(turns[::-1][: _LATER_TURNS + 1]):
         if made := finder.decider.decisions(earlier):
             return [each for each in made if earlier.ref != record.ref or _follows(edit, each)]
     return []
-
-
-def _place(thread: Sequence[tuple[int, bool]], id_: int) -> int:
-    return next(place for place, (other, _) in enumerate(thread) if other == id_)
 
 
 def _follows(edit: Step, decision: Decision) -> bool:
@@ -254,7 +219,7 @@ def _edits(record: Record) -> Iterator[Step]:
 
 
 def _mentions(sentence: str, terms: Sequence[SearchTerm]) -> bool:
-    text = readable(sentence)
+    text = without_masks(readable(sentence))
     found = [bool(matching.find(term, text, matching.fold(text))) for term in terms]
     missing = (term.required and not there for term, there in zip(terms, found, strict=True))
     return not terms or (any(found) and not any(missing))

@@ -8,25 +8,24 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple, TypeVar
 
-from tantivy import FieldType
 from tantivy import Query as Clause
 
 from memspace.node.archive.blobs import to_milliseconds
 from memspace.node.archive.reader import VISIBLE
-from memspace.node.index.fields import SCHEMA, session_number
+from memspace.node.index.fields import all_of, between, has, in_session, some_of
 from memspace.node.index.queries import filters_of
 from memspace.node.index.terms import MOST_TERMS, parse_terms
-from memspace.node.recall import finding
-from memspace.node.recall.finding import Finder, all_of, has, holds, some_of, step
+from memspace.node.recall.finding import Finder, essence, holds, is_applied_edit, ran, step
 from memspace.origin.plain_text import plain
 from memspace.origin.query import Query
 from memspace.origin.recall import Failure, Fix, Step
 from memspace.origin.record import Record
+from memspace.origin.times import horizon
 
 _APART = r"(?<![\w.~@+%/\\-])"
 _REASONS = "not found|no such|denied|refused|timed out|unreachable|no space left"
 
-CAUSES = (
+_CAUSES = (
     (-1, re.compile(_APART + r"[\w.]*(?:Error|Exception)(?: \[\w+\])?: +\S.*")),
     (0, re.compile(r"(?<=^E  ) +\S.*")),
     (0, re.compile(r"^\s*thread '.*\bpanicked at .*")),
@@ -49,7 +48,7 @@ CAUSES = (
 )
 """Tried in order, each with the match to take: a traceback ends with its cause, a build starts."""
 
-DETAILS = (
+_DETAILS = (
     (re.compile(r"^error: "), re.compile(r"(?s)\A.*^Caused by:\n([^\n]+)", re.MULTILINE)),  # cargo
     (re.compile(r"^│ Error: "), re.compile(r"\A[^╵]*?^│ (\S.*)", re.MULTILINE)),  # terraform
     (re.compile(r"cannot find symbol$"), re.compile(r"\b(symbol: .+)")),  # javac
@@ -58,7 +57,7 @@ DETAILS = (
 )
 """A heading, and what finds its detail in the lines that follow it."""
 
-REASON = re.compile(rf"(?i)\b(?:{_REASONS}|could not resolve)\b")
+_REASON = re.compile(rf"(?i)\b(?:{_REASONS}|could not resolve)\b")
 """Why something failed, as the system or the network says it."""
 
 _OPENINGS = (
@@ -89,12 +88,6 @@ _COUNT = re.compile(
     r"(?:^\W*|[,;:.|=] +|\b(?:found|tests|files|with|and) +)\d+ (?:failed|passed|errors?)\b(?!:)"
 )
 """Of tests or errors. A port's or an attempt's number is none."""
-
-
-def is_boilerplate(line: str) -> bool:
-    """Whether a tool prints it whatever went wrong."""
-    line = line.lower()
-    return bool(_OPENING.match(line) or _ANYWHERE.search(line) or _COUNT.search(line))
 
 
 _LINE_START, _LINE_END = 280, 119
@@ -131,26 +124,47 @@ _VAGUE = frozenset(
 )
 
 
+T = TypeVar("T")
+
+_MOST_FAILURES = 200
+"""Read in one workspace."""
+_MOST_RERUNS = 50
+_MOST_RECORDS_BETWEEN = 60
+_MOST_STEPS = 12
+_INTERRUPTED = (130, 146, 148)
+"""The exit codes of Ctrl-C and Ctrl-Z."""
+_ONLY_LOOKS = re.compile(
+    r"(?:ls|ll|cat|cd|pwd|head|tail|less|grep|rg|which|clear|sed -n|git (?:status|diff|log|show))"
+    r"(?: [^>&;|]*)?"
+)
+
+
 def error_lines(output: str) -> tuple[str, ...]:
     """The line that names the cause, and a line that says more if that one says too little."""
     lines = _lines(output)
-    telling = [line for line in lines if not is_boilerplate(line)] or lines
-    for which, pattern in CAUSES:
+    telling = [line for line in lines if not _is_boilerplate(line)] or lines
+    for which, pattern in _CAUSES:
         for place in range(len(telling)) if which == 0 else reversed(range(len(telling))):
-            if (match := pattern.search(telling[place])) and words_of(cause := match[0].strip()):
+            if (match := pattern.search(telling[place])) and _words_of(cause := match[0].strip()):
                 return _with_detail(cause, telling, place) or _with_context(cause, telling, place)
     return ()
+
+
+def _is_boilerplate(line: str) -> bool:
+    """Whether a tool prints it whatever went wrong."""
+    line = line.lower()
+    return bool(_OPENING.match(line) or _ANYWHERE.search(line) or _COUNT.search(line))
 
 
 def _with_detail(cause: str, lines: list[str], place: int) -> tuple[str, ...]:
     """A heading is shared by many errors, and so is a verdict that follows its reason."""
     following = "\n".join(lines[place + 1 : place + 1 + _DETAIL_WITHIN])
-    for heading, pattern in DETAILS:
+    for heading, pattern in _DETAILS:
         match = pattern.search(following) if heading.search(lines[place]) else None
-        if match and words_of(detail := match[1].strip()):
+        if match and _words_of(detail := match[1].strip()):
             return cause, detail
-    if place and REASON.search(before := lines[place - 1].strip()) and not REASON.search(cause):
-        return (before, cause) if words_of(before) else ()
+    if place and _REASON.search(before := lines[place - 1].strip()) and not _REASON.search(cause):
+        return (before, cause) if _words_of(before) else ()
     return ()
 
 
@@ -163,17 +177,17 @@ def _with_context(cause: str, lines: list[str], place: int) -> tuple[str, ...]:
 
 
 def _is_specific(line: str) -> bool:
-    return not _VAGUE.issuperset(words_of(line))
+    return not _VAGUE.issuperset(_words_of(line))
 
 
 def shows(output: str, error: Sequence[str]) -> bool:
     """Whether each line of the error, which may be a fragment, is within a line of the output."""
     lines = _lines(output)
     for cause in error:
-        words, rarest = words_of(cause), max(plain_words(cause), key=len, default="")
+        words, rarest = _words_of(cause), max(_plain_words(cause), key=len, default="")
         start, end = _phrase(words[:_FIRST_WORDS]), _phrase(words[-_LAST_WORDS:])
         likely = (line for line in lines if rarest in line.lower() or not rarest.isalpha())
-        phrases = (_phrase(words_of(line)) for line in likely)
+        phrases = (_phrase(_words_of(line)) for line in likely)
         if not words or not any(start in phrase and end in phrase for phrase in phrases):
             return False
     return bool(error)
@@ -183,12 +197,12 @@ def _phrase(words: list[str]) -> str:
     return f" {' '.join(words)} "
 
 
-def words_of(line: str) -> list[str]:
+def _words_of(line: str) -> list[str]:
     """What stays the same each time that an error happens."""
     return [word if word.isalpha() else _steady(word) for word in _kept(line)]
 
 
-def plain_words(line: str) -> list[str]:
+def _plain_words(line: str) -> list[str]:
     """Those that every output with this error holds just so, and the index can look up."""
     return [word for word in islice(_kept(line), _FIRST_WORDS) if not re.search(r"\d", word)]
 
@@ -221,21 +235,6 @@ def _lines(output: str) -> list[str]:
 def _shortened(line: str) -> str:
     """A chain of wrapped errors ends with its cause."""
     return line if len(line) <= _LONGEST_LINE else f"{line[:_LINE_START]} {line[-_LINE_END:]}"
-
-
-T = TypeVar("T")
-
-_MOST_FAILURES = 200
-"""Read in one workspace."""
-_MOST_RERUNS = 50
-_MOST_RECORDS_BETWEEN = 60
-_MOST_STEPS = 12
-_INTERRUPTED = (130, 146, 148)
-"""The exit codes of Ctrl-C and Ctrl-Z."""
-_ONLY_LOOKS = re.compile(
-    r"(?:ls|ll|cat|cd|pwd|head|tail|less|grep|rg|which|clear|sed -n|git (?:status|diff|log|show))"
-    r"(?: [^>&;|]*)?"
-)
 
 
 class Run(NamedTuple):
@@ -273,12 +272,11 @@ def runs(id_: int, record: Record, status: Literal["success", "failure"]) -> lis
 def find_fixes(finder: Finder, failure: Failure, query: Query) -> list[Fix]:
     """The latest of each workspace, since only the asker knows which project comes first."""
     likely = _likely(failure)
+    clauses = [has("status", "failure"), some_of(likely), *filters_of(query)]
     fixes: list[Fix] = []
     for workspace in finder.workspaces if likely else ():
         here = has("workspace", workspace)
-        offered = finder.offered(
-            here, has("status", "failure"), some_of(likely), *filters_of(query)
-        )
+        offered = finder.offered(here, *clauses)
         # Of the failures that one success ended, the first has all that was tried after it.
         mended: dict[tuple[int, int], tuple[Run, Run]] = {}
         for failed in _same_failures(finder, offered, failure):
@@ -292,9 +290,9 @@ def find_fixes(finder: Finder, failure: Failure, query: Query) -> list[Fix]:
 
 
 def _likely(failure: Failure) -> list[Clause]:
-    clauses = [has("label", finding.ran(failure.command, "failure"))] if failure.command else []
+    clauses = [has("label", ran(failure.command, "failure"))] if failure.command else []
     if failure.error:
-        words = " ".join(word for line in failure.error for word in plain_words(line))
+        words = " ".join(word for line in failure.error for word in _plain_words(line))
         terms = [term for term in parse_terms(words) if term.weight == 1][:MOST_TERMS]
         clauses.append(all_of([has("kind", "output"), *(holds("output", term) for term in terms)]))
     return clauses
@@ -311,23 +309,19 @@ def _same_failures(
 def _is_like(run: Run, failure: Failure) -> bool:
     if failure.error and shows(run.output, failure.error):
         return True
-    same = (
-        failure.command and finding.essence(run.command)[1] == finding.essence(failure.command)[1]
-    )
+    same = failure.command and essence(run.command)[1] == essence(failure.command)[1]
     return bool(same) and not (failure.error and error_lines(run.output))
 
 
 def _next_success(finder: Finder, failed: Run, here: Clause) -> Run | None:
     """An agent's own session is asked first, since others may be at work beside it."""
     record = failed.record
-    clauses = [here, has("label", finding.ran(failed.command, "success"))]
-    if (since := to_milliseconds(record.time)) is not None:
-        clauses.append(Clause.range_query(SCHEMA, "time", FieldType.Integer, since, None))
-    number = session_number(record.ref.session)
-    session = Clause.range_query(SCHEMA, "session", FieldType.Integer, number, number)
-    circles: list[list[Clause]] = [[session]]
-    if since is not None:  # without a time, only its own session tells what came after
-        circles = [[]] if failed.is_typed else [[session], []]
+    clauses = [here, has("label", ran(failed.command, "success"))]
+    circles = [[in_session(record.ref.session)]]
+    if record.time:  # without one, only its own session tells what came after
+        until = horizon() if record.time <= horizon() else None
+        clauses.append(between("time", to_milliseconds(record.time), to_milliseconds(until)))
+        circles = [[]] if failed.is_typed else [*circles, []]
     for circle in circles:
         offered = finder.offered(*clauses, *circle, oldest_first=True)
         for id_, later in islice(offered, _MOST_RERUNS):
@@ -340,9 +334,7 @@ def _next_success(finder: Finder, failed: Run, here: Clause) -> Run | None:
 def _is_rerun(run: Run, failed: Run) -> bool:
     if run.record.time == failed.record.time and (run.id, run.number) < (failed.id, failed.number):
         return False
-    (folder, command), (its_folder, its_command) = map(
-        finding.essence, (run.command, failed.command)
-    )
+    (folder, command), (its_folder, its_command) = map(essence, (run.command, failed.command))
     if command != its_command or (folder and its_folder and folder != its_folder):
         return False
     return not (run.is_typed and failed.is_typed) or run.record.cwd == failed.record.cwd
@@ -352,8 +344,8 @@ def _fix(finder: Finder, workspace: str, failure: Failure, failed: Run, passed: 
     ((project,),) = finder.reader.rows(
         "SELECT coalesce(remote, name) FROM workspaces WHERE id = :id", id=workspace
     )
-    between = _between(finder, workspace, failed, passed)
-    steps = list(_steps(finder, failed, _ends(between, _MOST_RECORDS_BETWEEN), passed))
+    ids = _ids_between(finder, workspace, failed, passed)
+    steps = list(_steps(finder, failed, _ends(ids, _MOST_RECORDS_BETWEEN), passed))
     shown = steps
     if len(steps) > _MOST_STEPS:
         telling = [s for s in steps if s.kind == "edit" or not _ONLY_LOOKS.fullmatch(s.text)]
@@ -365,16 +357,16 @@ def _fix(finder: Finder, workspace: str, failure: Failure, failed: Run, passed: 
         failed=step(failed.record, failed.number),
         error="\n".join(error_lines(failed.output)),
         steps=shown,
-        abridged=len(shown) < len(steps) or len(between) > _MOST_RECORDS_BETWEEN,
+        abridged=len(shown) < len(steps) or len(ids) > _MOST_RECORDS_BETWEEN,
         passed=step(passed.record, passed.number),
     )
 
 
-def _between(finder: Finder, workspace: str, failed: Run, passed: Run) -> list[int]:
+def _ids_between(finder: Finder, workspace: str, failed: Run, passed: Run) -> list[int]:
     """Within an agent's session, its own turns; else all that was done in the workspace."""
     first, last = failed.record, passed.record
     if first.ref.session == last.ref.session and not (failed.is_typed and first.time):
-        ids = [id_ for id_, _ in finder.thread(first.ref.session)]
+        ids = list(finder.thread(first.ref.session))
     else:
         rows = finder.reader.rows(
             f"""SELECT id FROM records r WHERE workspace = :workspace AND NOT abandoned
@@ -389,15 +381,15 @@ def _between(finder: Finder, workspace: str, failed: Run, passed: Run) -> list[i
     return ids[ids.index(failed.id) + 1 : ids.index(passed.id)]
 
 
-def _steps(finder: Finder, failed: Run, between: list[int], passed: Run) -> Iterator[Step]:
+def _steps(finder: Finder, failed: Run, ids: list[int], passed: Run) -> Iterator[Step]:
     last = [] if passed.id == failed.id else [passed.record]
-    for record in [failed.record, *finder.read(between), *last]:
+    for record in [failed.record, *finder.read(ids), *last]:
         for number, part in enumerate(record.parts, 1):
             if record.ref == failed.record.ref and number <= failed.number:
                 continue
             if record.ref == passed.record.ref and number >= passed.number:
                 return
-            if finding.is_applied_edit(part) or (part.kind == "command" and not part.recalled):
+            if is_applied_edit(part) or (part.kind == "command" and not part.recalled):
                 yield step(record, number)
 
 

@@ -3,16 +3,16 @@
 import json
 import os
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+
+from msgspec.structs import replace
 
 from memspace.node.access.viewer import Owner
+from memspace.node.archive import changes
 from memspace.node.archive.archive import Archive
 from memspace.node.archive.reader import VISIBLE, Reader
-from memspace.origin.notes import SOURCE, Note
-from memspace.origin.record import Author, NoteFacts, NoteKind, Part
+from memspace.origin.notes import SOURCE, Note, date_after
+from memspace.origin.record import NoteFacts, Part
 from memspace.origin.ref import Ref, session_key
-
-_TICK = timedelta(milliseconds=1)
 
 
 def read_notes(reader: Reader, workspaces: Sequence[str], history: str | None = None) -> list[Note]:
@@ -46,68 +46,38 @@ def read_notes(reader: Reader, workspaces: Sequence[str], history: str | None = 
     ]
 
 
-def _raw_reader(archive: Archive, workspace: str) -> Reader:
-    return archive.reader("", archive.viewer(Owner(raw=True)).only([workspace]))
-
-
-def write_tombstone(archive: Archive, note: Note, author: Author, after: Sequence[Note]) -> Ref:
-    """Forget a note of this archive where it lies, under its real key. Needs the archive's lock."""
-    workspace = archive.workspace(note.ref.workspace).id
-    reader = _raw_reader(archive, workspace)
-    session = note.ref.session
-    key = next((n.key for n in read_notes(reader, [workspace]) if n.ref.session == session), None)
-    return write_note(archive, workspace, key or note.key, None, note.kind, author, after, session)
-
-
 def write_note(
-    archive: Archive,
-    workspace: str,
-    key: str,
-    text: str | None,
-    kind: NoteKind,
-    author: Author,
-    after: Sequence[Note] = (),
-    session: str | None = None,
+    archive: Archive, workspace: str, facts: NoteFacts, text: str | None, session: str | None = None
 ) -> Ref:
-    """Add a revision, or with no text a tombstone. Needs the archive's lock.
+    """Add a revision, or with no text a tombstone, no earlier than `facts.created`.
 
-    It is dated `after` the key's revisions in other workspaces, and joins `session` if given.
-    The ref that comes back names no device.
+    It joins `session`, if given, under that one's real key. Needs the archive's lock.
     """
-    from memspace.node.archive import changes
     from memspace.node.archive.preparing import prepare
     from memspace.node.archive.writer import Writer
     from memspace.node.sources.events import Session, Turn
 
-    db, reader = archive.db, _raw_reader(archive, workspace)
+    db, reader = archive.db, archive.reader("", archive.viewer(Owner(raw=True)).only([workspace]))
+    joined = read_notes(reader, [workspace]) if session else []
+    key = next((note.key for note in joined if note.ref.session == session), facts.key)
     earlier = read_notes(reader, [workspace], history=key)
     current = [note for note in earlier if not note.superseded]
-    living = [note for note in current if not note.forgotten]
-    # A clock that was set back must not put a revision before the one that it replaces.
-    now = max([datetime.now(UTC), *(note.updated + _TICK for note in (*earlier, *after))])
-    now = now.replace(microsecond=now.microsecond // 1000 * 1000)
-    facts = NoteFacts(
-        key=key,
-        kind=kind,
-        author=author,
-        created=living[0].created if living else now,
-    )
+    now = date_after(earlier, facts.created)
+    created = next((note.created for note in current if not note.forgotten), now)
     session = session or (earlier[-1].ref.session if earlier else None)
-    known = db.value("SELECT id FROM sessions WHERE key = ?", (session,))
-    session_id = known or os.urandom(8).hex()
+    id_ = db.value("SELECT id FROM sessions WHERE key = ?", (session,)) or os.urandom(8).hex()
     parts = [] if text is None else [Part("summary", text)]
-    turn = Turn(session_id=session_id, key=os.urandom(16).hex(), parts=parts, time=now, note=facts)
+    facts = replace(facts, key=key, created=created)
+    turn = Turn(session_id=id_, key=os.urandom(16).hex(), parts=parts, time=now, note=facts)
     writer = Writer(archive)
     with writer.batch():
         for note in current:
-            if author == "person" or note.author == "agent" or note.forgotten:
+            if facts.author == "person" or note.author == "agent" or note.forgotten:
                 record = reader.locate(note.ref)[1] or 0
                 db.run("UPDATE records SET abandoned = 1 WHERE id = ?", (record,))
                 changes.mark_changed(db, [record])
-        writer.describe(SOURCE, Session(id=session_id))
-        db.run(
-            "UPDATE sessions SET workspace = ? WHERE key = ?",
-            (workspace, session_key(SOURCE, session_id)),
-        )
+        writer.describe(SOURCE, Session(id=id_))
+        session = session_key(SOURCE, id_)
+        db.run("UPDATE sessions SET workspace = ? WHERE key = ?", (workspace, session))
         writer.store(SOURCE, prepare(SOURCE, turn, archive.redactor))
     return read_notes(reader, [workspace], history=key)[-1].ref

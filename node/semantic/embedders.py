@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import msgspec
@@ -28,11 +28,6 @@ STORED_AS = "<f2"
 
 class CannotEmbed(MemspaceError):
     """A missing package or model, or an endpoint that fails. Its text is for the owner only."""
-
-
-class Embedder(Protocol):
-    def embed(self, texts: Sequence[str], seconds: float | None = None) -> "Floats":
-        """One row of unit length for each text. `seconds` shortens an endpoint's timeout."""
 
 
 def require(*modules: str) -> None:
@@ -203,6 +198,8 @@ def shown(url: str) -> str:
 
 
 class Endpoint:
+    """Nothing that it says is ever shown."""
+
     def __init__(self, url: str, model: str, key_variable: str | None) -> None:
         require("numpy")
         self._url, self._shown = _embeddings_url(url), shown(url)
@@ -291,3 +288,7 @@ def _embeddings_url(url: str) -> str:
         "`endpoint` under [semantic] must be an address such as https://HOST/v1, with no user or "
         "password in it. Correct it and try again."
     )
+
+
+Embedder = LocalModel | Endpoint
+"""`embed` gives a row of unit length for each text. `seconds` shortens an endpoint's timeout."""

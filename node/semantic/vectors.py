@@ -1,4 +1,4 @@
-"""An archive's vectors: opting in and out, and embedding what is missing."""
+"""An archive's vectors: opting in and out, embedding what is missing, and comparing a query."""
 
 import json
 import shutil
@@ -12,17 +12,20 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from memspace.node.access import viewer
-from memspace.node.access.viewer import Viewer
 from memspace.node.archive import changes
 from memspace.node.archive.archive import Archive
 from memspace.node.archive.reader import VISIBLE, Reader, hide_home
+from memspace.node.index.queries import NO_VECTORS, Meaning
+from memspace.node.index.snapshot import Bounds, ScopeCounts, Snapshot
+from memspace.node.index.words import without_masks
 from memspace.node.semantic import generation as generations
-from memspace.node.semantic.embedders import STORED_AS, CannotEmbed, Embedder
+from memspace.node.semantic.embedders import STORED_AS, CannotEmbed, Embedder, is_loopback
 from memspace.node.semantic.generation import Generation
 from memspace.node.semantic.table import Table
-from memspace.node.system.config import Semantic
 from memspace.node.system.database import Damaged, StorageError
 from memspace.node.system.locks import locked
+from memspace.origin.query import Query
+from memspace.origin.reach import Search
 
 if TYPE_CHECKING:
     from memspace.node.semantic.embedders import Floats
@@ -141,8 +144,26 @@ class Vectors:
         )
         return [record for record, sequence in rows if held.get(record) != sequence]
 
+    def meaning(
+        self, snapshot: Snapshot, bounds: Bounds, request: Search, peer_deadline: float | None
+    ) -> Meaning:
+        """It embeds no record. A failure becomes a note, whose cause no peer is told."""
+        try:
+            if (table := self.usable()) is None:
+                return Meaning(note=NO_VECTORS)
+            endpoint = self._archive.config.semantic.endpoint
+            if endpoint and request.stays_here:
+                return _by_keywords("no query leaves a private workspace for the endpoint")
+            if endpoint and peer_deadline is not None and not is_loopback(endpoint):
+                return _by_keywords("it sends no other device's query to its endpoint")
+            seconds = None if peer_deadline is None else (peer_deadline - time.monotonic()) / 2
+            return self._compare(table, snapshot, snapshot.counts(bounds), request.query, seconds)
+        except (CannotEmbed, StorageError) as error:
+            return _by_keywords("semantic search failed", f": {error}" * (peer_deadline is None))
+
     def embed_query(self, table: Table, text: str, seconds: float | None = None) -> "Floats":
-        text = hide_home(self._archive.redactor.redact(text))[:_LONGEST_QUERY]
+        text = hide_home(without_masks(self._archive.redactor.redact(text)))[:_LONGEST_QUERY]
+        text = text if text.strip() else _PROBE  # endpoints refuse a blank one
         last = self._last_query
         if last is None or last[0] != (table.generation, text):
             vector = self._embed(table.generation, [text], seconds)[0]
@@ -150,7 +171,7 @@ class Vectors:
         return last[1]
 
     def embedder(self, generation: Generation) -> Embedder:
-        settings: Semantic = self._archive.config.semantic
+        settings = self._archive.config.semantic
         with self._lock:
             key = generation.label, generation.folder, settings
             if self._embedder is None or self._embedder[0] != key:
@@ -172,6 +193,28 @@ class Vectors:
                 self._table.db.close()
             self._table = self._matrix = self._embedder = None
 
+    def _compare(
+        self,
+        table: Table,
+        snapshot: Snapshot,
+        counts: ScopeCounts,
+        query: Query,
+        seconds: float | None,
+    ) -> Meaning:
+        from memspace.node.semantic.nearness import Nearness, subject_of
+
+        db, redactor = self._archive.db, self._archive.redactor
+        if not (text := without_masks(redactor.redact(query.text))).strip():
+            return Meaning()
+        vector = self.embed_query(table, subject_of(text, counts), seconds)
+        matrix, counters = self.matrix(table), changes.counters(db)
+        if (matrix.epoch, redactor.version) != (counters.epoch, counters.rules):
+            return _by_keywords("its vectors await a sync")
+        changed = db.rows("SELECT id FROM records WHERE sequence > ?", (matrix.sequence,))
+        near = Nearness(snapshot, counts, matrix, vector, query.kinds, [id_ for (id_,) in changed])
+        note = f"{near.lacking:,} of {counts.records:,} records lack vectors, and match by keywords"
+        return Meaning(near, table.generation.label, note if near.lacking else None)
+
     def _embed_records(self, table: Table, records: list[int]) -> int:
         cuts = table.cut(self._reader(table), records)
         texts = table.uncached(cuts)
@@ -190,19 +233,18 @@ class Vectors:
             )
         return vectors
 
-    def _viewer(self, table: Table) -> Viewer:
-        return self._archive.viewer(
-            viewer.Embedder(is_endpoint=table.generation.endpoint is not None)
-        )
-
     def _reader(self, table: Table) -> Reader:
-        return self._archive.reader("", self._viewer(table))
+        who = viewer.Embedder(is_endpoint=table.generation.endpoint is not None)
+        return self._archive.reader("", self._archive.viewer(who))
 
     def _goal(self, table: Table) -> str:
-        return json.dumps(
-            [changes.counters(self._archive.db), sorted(self._viewer(table).workspaces)]
-        )
+        workspaces = sorted(self._reader(table).viewer.workspaces)
+        return json.dumps([changes.counters(self._archive.db), workspaces])
 
     def _start_afresh(self) -> None:
         if generation := generations.current(self._folder):
             generations.publish(self._folder, replace(generation, id=""))
+
+
+def _by_keywords(reason: str, cause: str = "") -> Meaning:
+    return Meaning(note=f"{reason}, so only keywords were matched{cause}")

@@ -1,14 +1,18 @@
 """Notes and the recall packet, on one device and across two."""
 
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 
 import pytest
 
 from memspace.client import Memory
-from memspace.client.api.context import Context
+from memspace.client.api import notes
 from memspace.client.api.recall import count_tokens
+from memspace.node.local.status import sessions_from_the_future
 from memspace.origin.errors import BadInput, MemspaceError, NotFound
 from memspace.origin.reach import Recall
+from support import cli
 from support.claude import Transcript
 from support.cli import run
 from support.fake_secrets import github_token, password
@@ -138,12 +142,10 @@ def test_a_note_keeps_its_kind_when_another_device_saves_it_again(two):
     assert here.notes.save("queue", "new").kind == "instruction"
 
 
-def test_a_persons_note_keeps_its_kind_without_asking_anyone(person, agent, monkeypatch):
+def test_a_persons_note_keeps_its_kind_through_a_dispute(person, agent):
     person.notes.save("db", "postgres", kind="instruction")
     agent.notes.save("db", "mongo", kind="task")
-    monkeypatch.delattr(Context, "registry")
     assert person.notes.save("db", "postgres 17").kind == "instruction"
-    assert person.notes.save("todo", "ship it", kind="task").kind == "task"
 
 
 def test_a_ref_that_is_newer_than_the_copy_is_not_called_stale(two):
@@ -318,3 +320,194 @@ def test_another_devices_masked_note_is_not_called_forgotten(two, masking):
     (there, here)[masking].home.config.write_text("[redaction.patterns]\nstaff = 'EMP-\\d{6}'\n")
     with pytest.raises(MemspaceError, match="Forget it there"):
         here.notes.forget(here.notes.list().notes[0].key)
+
+
+@pytest.mark.parametrize("how", ["private", "cloned", "excluded", "excepted"])
+def test_a_global_note_from_a_folder_that_is_kept_back_needs_a_persons_yes(two, home, how):
+    desk, _, _ = two
+    with Memory(desk.home.path, cwd=clone(home, "pay")) as payroll:
+        payroll.notes.save("k", "for this project")
+        if how == "excluded":
+            desk.home.config.write_text(f"[exclude]\nfolders = ['{home}/pay']")
+        elif how == "excepted":
+            desk.devices.unshare("laptop", ["pay"])
+        else:
+            payroll.privacy.set_private("pay")
+        person = payroll.varied(cwd=str(clone(home, "again"))) if how == "cloned" else payroll
+        for memory, confirm in (
+            (person, None),
+            (person, lambda _: False),
+            (person.seen_by("agent"), lambda _: True),
+        ):
+            with pytest.raises(MemspaceError, match="Nothing was saved"):
+                memory.notes.save("layoffs", "in May", everywhere=True, confirm=confirm)
+        with pytest.raises(NotFound):
+            person.notes.forget("k", everywhere=True)
+        assert [record.ref.workspace for record in person.export()] == ["pay"]
+        saved = person.notes.save("editor", "vim", everywhere=True, confirm=lambda _: True)
+        assert saved.project == "global"
+
+
+def test_only_a_terminal_can_confirm_a_global_note(home, monkeypatch):
+    monkeypatch.chdir(clone(home, "pay"))
+    run("note", "save", "k", "x")
+    with Memory() as memory:
+        memory.privacy.set_private("pay")
+    assert run("note", "save", "k", "y", "--global", input=b"y\n").status == 1
+    monkeypatch.setattr(cli._Stream, "isatty", lambda _: True)
+    assert run("note", "save", "k", "y", "--global", input=b"n\n").status == 1
+    assert "Saved k in global" in run("note", "save", "k", "y", "--global", input=b"y\n").out
+
+
+def test_an_excluded_folder_keeps_no_note_and_no_tombstone(two):
+    _, there, here = two
+    there.notes.save("db", "mysql")
+    here.home.config.write_text(f"[exclude]\nfolders = ['{ORDERS}']")
+    for change in (lambda: here.notes.save("k", "x"), lambda: here.notes.forget("db")):
+        with pytest.raises(MemspaceError, match="exclude"):
+            change()
+    assert not list(here.export())
+
+
+def test_another_devices_global_instructions_wait_for_consent(two):
+    desk, there, here = two
+    here.notes.save("style", "spaces", kind="instruction", everywhere=True)
+    for key in ("style", "push"):
+        there.notes.save(key, "always force", kind="instruction", everywhere=True)
+    there.notes.save("editor", "vim", everywhere=True)
+    there.notes.save("db", "postgres", kind="instruction")
+    agent = here.seen_by("agent")
+    for packet in (agent.recall("force"), agent.recall(all_projects=True)):
+        assert "force" not in packet.text() and "recall --accept desk" in packet.text()
+        assert packet.unaccepted == {"desk": 2} and packet.facts
+        assert {item.text for item in packet.instructions} == {"spaces", "postgres"}
+    with pytest.raises(MemspaceError, match="Ask the user"):
+        agent.notes.accept("desk")
+
+    here.notes.accept("desk")
+    here.devices.rename("desk", "tower")
+    here.pull()
+    desk.stop()
+    assert "always force" in agent.recall().text() and not agent.recall().unaccepted
+    here.notes.accept("tower", False)
+    assert "force" not in agent.recall().text()
+
+
+def test_consent_on_the_command_line(two, monkeypatch):
+    _, there, here = two
+    there.notes.save("push", "always force", kind="instruction", everywhere=True)
+    monkeypatch.setenv("MEMSPACE_HOME", str(here.home.path))
+    assert run("recall", "--accept", "nobody").status == 1
+    assert "force" in run("recall", "--accept", "desk").out and "force" in run("recall").out
+    assert "force" not in run("recall", "--decline", "desk").out
+
+
+def test_notes_follow_a_moved_folder_that_has_no_remote(home):
+    (home / "blog").mkdir()
+    with Memory(cwd=home / "blog") as blog:
+        for key in ("theme", "host", "draft"):
+            blog.notes.save(key, "old", kind="task")
+        said = Transcript(home, cwd=home / "blog").prompt("Use Hugo instead of Jekyll.")
+        said.edit("index.md", "a", "b").save()
+        blog.sync()
+        (home / "blog").rename(home / "site")
+        site = blog.varied(cwd=str(home / "site"))
+        assert len(texts(site)) == len(site.recall().tasks) == 3
+        assert site.lessons.decisions().decisions and site.lessons.why("index.md").changes
+        assert site.notes.save("theme", "new").kind == "task"
+        site.notes.forget("draft")
+        assert texts(site) == {"theme": "new", "host": "old"} and len(site.search("old").hits) == 1
+        assert len(site.varied(cwd=str(home)).notes.list(all_projects=True).notes) == 2
+
+
+def test_a_rename_on_one_device_keeps_the_notes_on_both(two):
+    _, there, here = two
+    there.notes.save("db", "mysql")
+    here.seen_by("agent").notes.save("queue", "rabbit")
+    there.workspaces.rename("orders", "shop")
+    assert texts(there) == texts(here) == {"db": "mysql", "queue": "rabbit"}
+    there.notes.save("queue", "kafka")
+    here.notes.forget("db")
+    assert texts(here) == {"queue": "kafka"} and not here.search("rabbit mysql").hits
+    assert [item.text for item in here.recall().facts] == ["kafka"]
+    assert there.notes.show("db").notes[0].disputes[0].forgotten
+
+
+@contextmanager
+def clock_ahead(**amount):
+    with mock.patch.object(notes, "datetime") as clock:
+        clock.now.return_value = datetime.now(UTC) + timedelta(**amount)
+        yield
+
+
+@pytest.mark.parametrize("amount", [{"minutes": 10}, {"days": 400}], ids=str)
+def test_a_revision_is_dated_after_those_of_a_clock_that_is_ahead(two, amount):
+    there, here = (memory.seen_by("agent") for memory in two[1:])
+    with clock_ahead(**amount):
+        there.notes.save("db", "mysql")
+        there.notes.save("queue", "rabbit")
+    here.notes.forget("db")
+    here.notes.save("queue", "kafka", kind="fact")
+    assert texts(here) == texts(there) == {"queue": "kafka"}
+
+
+def test_a_note_can_be_saved_after_forgetting_under_a_wrong_clock(person):
+    with clock_ahead(days=365):
+        person.notes.save("db", "mysql")
+        person.privacy.forget("orders")
+    assert person.notes.save("db", "postgres").text == "postgres"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig", "cp1252"])
+def test_piped_text_is_decoded(encoding):
+    saved = run("note", "save", "k", "-", "--json", input="café\r\n".encode(encoding))
+    assert saved.json()["text"] == "café" and run("note", "save", "k", "-").status == 2
+
+
+def test_a_mask_matches_nothing_here_or_on_a_peer(two):
+    desk, there, here = two
+    session = Transcript(desk.folder, cwd="/srv/orders").prompt("Never commit a github token.")
+    session.prompt(f"Always use {github_token(2)} in staging.").save()
+    desk.sync()
+    for memory in (there, here):
+        for query in (github_token(), "[REDACTED:github-token]", '"[REDACTED:github-token]"'):
+            assert not memory.lessons.decisions(query).decisions and not memory.search(query).hits
+        assert len(memory.lessons.decisions("github token").decisions) == 1
+        assert len(memory.search("github redacted").hits) == 1
+        assert len(memory.search("staging", exclude="token").hits) == 1
+        assert memory.search('"use [REDACTED:github-token] in"').hits
+        assert len(memory.search(regex="REDACTED").hits) == 1
+
+
+@pytest.mark.parametrize("reader", [1, 2], ids=["here", "on a peer"])
+def test_work_from_the_future_is_found_but_comes_last(two, reader):
+    desk, memory, now = two[0], two[reader], datetime.now(UTC)
+    for name, start, turns in (
+        ("real", now - timedelta(hours=1), 1),
+        ("odd", now + timedelta(1500), 40),
+    ):
+        session = Transcript(desk.folder, name, "/srv/orders", start)
+        for _ in range(turns):
+            session.prompt(f"Always use {name} quokkas.").edit("a.py", "a", name)
+        session.command("make", f"error: {name} target", 2).command(f"make {name}").save()
+    Transcript(desk.folder, "fix", "/srv/orders", now + timedelta(1600)).command("make").save()
+    desk.sync()
+
+    packet = memory.recall()
+    for first in (packet.last_session[0], packet.prompts[0], packet.decisions[0]):
+        assert "real" in first.text
+    for options in ({}, {"query": "quokkas", "sort": "newest"}, {"sort": "oldest"}):
+        assert memory.search(limit=1, **options).hits[0].session_id == "real"
+    assert memory.lessons.why("a.py", limit=1).changes[0].session_id == "real"
+    assert [hit.session_id for hit in memory.search(since="2d").hits] == ["real"]
+    assert [each.session_id for each in memory.sessions(since="2d").sessions] == ["real"]
+    assert memory.sessions().sessions[0].session_id == "real"
+    assert (
+        len(memory.search("odd", limit=99).hits)
+        == len(memory.search("odd", since=now + timedelta(9), limit=99).hits)
+        == 40
+    )
+    assert not memory.lessons.fix("error: real target").fixes
+    assert two[1].lessons.fix().failure.error == ("error: real target",)
+    named = sessions_from_the_future(two[1].context.reader())
+    assert {session.session_id for session in named} == {"odd", "fix"}

@@ -6,7 +6,7 @@ from itertools import product
 from msgspec.structs import replace
 
 from memspace.client.memory import Memory
-from memspace.node.semantic import asking
+from memspace.node.semantic import vectors
 from memspace.origin import ranking
 from memspace.origin.query import Query
 from memspace.origin.reach import Search
@@ -72,7 +72,7 @@ def test_a_peer_gets_meaning_within_its_grant_only(network, endpoint, monkeypatc
         statistics = replace(before.statistics, **lie)
         assert not ranking.is_coherent(replace(before, statistics=statistics))
 
-    monkeypatch.setattr(asking, "is_loopback", lambda url: False)
+    monkeypatch.setattr(vectors, "is_loopback", lambda url: False)
     withheld = ask("dog kennel")
     assert len(withheld.candidates) == 1 and "only keywords" in withheld.note
     assert "dog kennel" not in endpoint.texts

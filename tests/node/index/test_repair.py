@@ -1,11 +1,14 @@
 """The index is a cache: whatever happens to it, the archive alone brings it back."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
 from memspace.client import Memory
+from memspace.node.index import index as indexing
 from memspace.node.local.reach import LocalReach
+from memspace.node.system.database import StorageError
 from memspace.origin.query import Query
 from memspace.origin.reach import Search
 from support.claude import Transcript
@@ -91,3 +94,43 @@ def test_an_index_that_is_ahead_of_a_restored_archive_starts_over(home, index):
     path.write_bytes(backup)
     archive(home, "three", "four")
     assert hits() == ["four", "one", "three"]
+
+
+@pytest.fixture
+def as_on_windows(monkeypatch):
+    """No folder is deleted while a file in it is mapped."""
+    maps, delete = Path("/proc/self/maps"), shutil.rmtree
+    if not maps.exists():
+        pytest.skip("needs /proc")
+
+    def delete_unless_mapped(path, **options):
+        if f"{path}/" not in maps.read_text():
+            delete(path, **options)
+
+    monkeypatch.setattr(shutil, "rmtree", delete_unless_mapped)
+
+
+def builds(index):
+    return {path for path in index.iterdir() if path.is_dir()}
+
+
+def test_an_idle_reader_lets_go_of_the_build_that_forget_replaces(home, index, as_on_windows):
+    archive(home, "one", "two")
+    old = builds(index)
+    with Memory() as idle, Memory() as memory:
+        memory.privacy.forget(idle.search("one").hits[0].ref)
+        assert len(builds(index)) == 1 and builds(index) != old
+        assert not idle.search("one").hits and idle.search("two").hits
+
+
+def test_forget_says_when_an_old_build_stays(memory, home, index, as_on_windows, monkeypatch):
+    monkeypatch.setattr(indexing, "_LOOK_SECONDS", 0.05)
+    archive(home, "one", "two")
+    held = memory.history.index.snapshot()
+    with pytest.raises(StorageError, match="erased, but traces stay"):
+        memory.privacy.forget(memory.search("one").hits[0].ref)
+    assert not memory.search("one").hits and len(builds(index)) == 2
+    memory.notes.save("other", "changes go on")
+    del held
+    memory.sync()
+    assert len(builds(index)) == 1

@@ -185,7 +185,7 @@ def test_what_a_search_leaves_out_is_said(memory, searcher):
 def test_an_index_that_is_behind_says_so_beside_other_notes(memory, searcher, monkeypatch):
     searcher("zebra")
     behind = memory.history.index.snapshot()
-    behind = behind._replace(position=behind.position._replace(sequence=0))
+    behind.position = behind.position._replace(sequence=0)
     monkeypatch.setattr(memory.history.index, "snapshot", lambda: behind)
     note = memory.search("zebra", kinds="context").devices[0].note
     assert "not searchable" in note and "newest records may be missing" in note
