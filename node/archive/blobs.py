@@ -53,7 +53,8 @@ class Body(msgspec.Struct, omit_defaults=True):
         """In each of `texts()`. Only its command may tell that a bare output is a secret."""
         found = redactor.find_each(self.texts())
         for place, (call, result) in enumerate(pairwise(self.parts), 1):
-            if call.kind == "command" and result.kind == "output" and _is_bare(result.text):
+            is_short = result.kind == "output" and len(result.text) < _LONGEST_BARE_VALUE
+            if call.kind == "command" and is_short and len(result.text.split(maxsplit=1)) == 1:
                 lead, slot = len(call.text.rstrip()) + 1, 4 + 3 * place
                 together = redactor.find(f"{call.text.rstrip()}\n{result.text}")
                 own = [Span(s - lead, e - lead, kind) for s, e, kind in together if s >= lead]
@@ -81,10 +82,6 @@ class Body(msgspec.Struct, omit_defaults=True):
                 if part.kind == kind and not part.recalled:
                     return one_line(part.path or part.tool or part.text, _TITLE_WIDTH)
         return ""
-
-
-def _is_bare(output: str) -> bool:
-    return len(output) < _LONGEST_BARE_VALUE and len(output.split(maxsplit=1)) == 1
 
 
 class Outline(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):

@@ -8,16 +8,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 
-from memspace.node.archive import changes
-from memspace.node.archive.blobs import (
-    Body,
-    Masks,
-    Redacted,
-    as_masks,
-    packed_fields,
-    unpack_body,
-    unpack_masks,
-)
+from memspace.node.archive import blobs, changes
+from memspace.node.archive.blobs import Body, Masks, Redacted
 from memspace.node.system.database import Database, damage
 from memspace.privacy.redactor import Redactor
 from memspace.privacy.repeats import Fingerprint, KnownSecrets, is_session_id, repeatable
@@ -71,15 +63,16 @@ def sweep(db: Database, redactor: Redactor) -> None:
 def rescan(db: Database, redactor: Redactor) -> None:
     """Make every mask anew under changed rules. A secret stays known if no text gives it away."""
     with db.transaction():
-        found, masked = _secrets_in_titles(db, redactor), set()
-        for record, body, old in _load(db, _ids(db)):
+        records, found, masked = _ids(db), _secrets_in_titles(db, redactor), set()
+        for record, body, old in _load(db, records):
             fresh = body.find_secrets(redactor)
             found |= secrets_in(body.texts(), fresh)
             masked |= _under_masks(body.texts(), old)
-            if (redacted := Redacted.of(body, as_masks(fresh))).findings or old:
+            if (redacted := Redacted.of(body, blobs.as_masks(fresh))).findings or old:
                 store_redaction(db, record, redacted)
         for _, title, shown in db.rows(_TITLES):
             masked |= _under_masks([title], {0: _spans_of_title(title, shown or "")})
+        # What a rule had masked is known only if a rule finds it again.
         by_rule = {value: kind for value, kind in masked if kind != REPEAT}
         for known, kind in zip(_fingerprints(db, by_rule), by_rule.values(), strict=True):
             db.run("DELETE FROM secrets WHERE digest = ? AND kind = ?", (known.digest, kind))
@@ -88,10 +81,8 @@ def rescan(db: Database, redactor: Redactor) -> None:
             "UPDATE sessions SET shown_id = ? WHERE key = ?",
             [(redactor.redact(id_), key) for key, id_ in db.rows("SELECT key, id FROM sessions")],
         )
-        db.run(
-            "UPDATE counters SET rules = ?, unswept = (SELECT coalesce(max(id), 0) FROM records)",
-            (redactor.version,),
-        )
+        last = max(records, default=0)
+        db.run("UPDATE counters SET rules = ?, unswept = ?", (redactor.version, last))
         sweep(db, redactor)
         changes.start_epoch(db)
 
@@ -99,18 +90,15 @@ def rescan(db: Database, redactor: Redactor) -> None:
 def mask_repeats(db: Database, known: KnownSecrets, records: Iterable[int], last_seen: int) -> None:
     """Records up to `last_seen` may be in the index, and in peers' copies, as they were."""
     for record, body, old in _load(db, records if known.by_anchor else (), known):
-        if (new := with_repeats(body, old, known)) != old:
+        repeats = enumerate(map(known.repeats_in, body.texts()))
+        new = blobs.as_masks(merge([*old.get(slot, ()), *spans]) for slot, spans in repeats)
+        if new != old:
             identity = changes.identity_for_peers(db, record)
             store_redaction(db, record, Redacted.of(body, new))
             if record <= last_seen:
                 changes.ask_for_scrub(db)
                 if changes.identity_for_peers(db, record) != identity:
                     changes.start_epoch(db)
-
-
-def with_repeats(body: Body, masks: Masks, known: KnownSecrets) -> Masks:
-    texts = enumerate(body.texts())
-    return as_masks(merge([*masks.get(slot, ()), *known.repeats_in(text)]) for slot, text in texts)
 
 
 def show_titles(db: Database, known: KnownSecrets, sessions: Iterable[str]) -> None:
@@ -137,7 +125,7 @@ def keep_masked(db: Database, redactor: Redactor, record: int, values: Collectio
 def mask_as_before(db: Database, redactor: Redactor, record: int, earlier: bytes | None) -> None:
     """Learn the repeats that another archive masked in its telling of the record."""
     for _, body, _ in _load(db, [record] if earlier else []):
-        masked = _under_masks(body.texts(), unpack_masks(earlier))
+        masked = _under_masks(body.texts(), blobs.unpack_masks(earlier))
         learn(db, {value: kind for value, kind in masked if kind == REPEAT})
 
 
@@ -203,7 +191,7 @@ def _load(
     for record in records:
         if (row := db.row(sql, (record,))) is None:
             raise damage(db.path, "a record is missing")
-        if holding and not holding.may_occur_in(packed_fields(row[0])):
+        if holding and not holding.may_occur_in(blobs.packed_fields(row[0])):
             continue
-        if not (body := unpack_body(row[0])).damaged:
-            yield record, body, unpack_masks(row[1])
+        if not (body := blobs.unpack_body(row[0])).damaged:
+            yield record, body, blobs.unpack_masks(row[1])

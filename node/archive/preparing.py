@@ -31,8 +31,7 @@ _MARGIN = 2**20
 
 
 def surely_fits(turn: Turn) -> bool:
-    parts = turn.parts
-    return len(parts) <= MOST_PARTS and sum([len(part.text) for part in parts]) <= LONGEST_PART
+    return len(turn.parts) <= MOST_PARTS and sum([len(p.text) for p in turn.parts]) <= LONGEST_PART
 
 
 def cut_to_size(turn: Turn, redactor: Redactor) -> bool:
@@ -57,11 +56,8 @@ def _drop_middle(turn: Turn) -> None:
     """What was asked and how it ended are worth most."""
     parts = turn.parts
     start, end = _half_a_record(parts), len(parts) - _half_a_record(reversed(parts))
-    turn.parts = [
-        *parts[:start],
-        Part("context", f"[{end - start:,} parts left out]"),
-        *parts[end:],
-    ]
+    gap = Part("context", f"[{end - start:,} parts left out]")
+    turn.parts = [*parts[:start], gap, *parts[end:]]
     if pieces := turn.pieces:
         turn.pieces = [*pieces[:start], Piece("left out", pieces[start].order), *pieces[end:]]
 

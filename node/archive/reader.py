@@ -10,17 +10,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from memspace.node.access.viewer import Viewer
-from memspace.node.archive import changes
-from memspace.node.archive.blobs import (
-    Body,
-    Masks,
-    as_masks,
-    from_milliseconds,
-    to_milliseconds,
-    unpack_body,
-    unpack_light,
-    unpack_masks,
-)
+from memspace.node.archive import blobs, changes
+from memspace.node.archive.blobs import Body, Masks
 from memspace.node.system import paths
 from memspace.node.system.database import Database
 from memspace.origin.origin import Workspace
@@ -98,9 +89,9 @@ class Reader:
         id_, identity, session, number, time, ended, status, abandoned, secrets, masks = row[:10]
         blob, workspace, source, session_id, shown_id, parent, checkout = row[10:17]
         is_first, title, shown_title, also_in = row[17:]
-        body = unpack_body(blob)
+        body = blobs.unpack_body(blob)
         if self.viewer.text != "raw":
-            masks = self._current_masks(id_, body, unpack_masks(masks))
+            masks = self._current_masks(id_, body, blobs.unpack_masks(masks))
             body = body.masked(masks)
             session_id, title = self._recheck(shown_id), shown_title and self._recheck(shown_title)
         for part in body.parts:
@@ -120,8 +111,8 @@ class Reader:
             cwd=body.cwd,
             branch=body.branch,
             commit=body.commit,
-            time=from_milliseconds(time),
-            ended=from_milliseconds(ended),
+            time=blobs.from_milliseconds(time),
+            ended=blobs.from_milliseconds(ended),
             title=body.title(),
             status=status,
             abandoned=bool(abandoned),
@@ -160,7 +151,11 @@ class Reader:
             id=workspace,
         )
         return Workspace(
-            id=workspace, name=name, project=project, records=records, last=from_milliseconds(last)
+            id=workspace,
+            name=name,
+            project=project,
+            records=records,
+            last=blobs.from_milliseconds(last),
         )
 
     def sessions(self, query: Query, workspaces: Sequence[str]) -> list[SessionSummary]:
@@ -176,8 +171,8 @@ class Reader:
                 ORDER BY max(r.ended) DESC, r.session LIMIT :limit""",
             chosen=json.dumps(workspaces),
             sources=json.dumps(query.sources),
-            since=to_milliseconds(query.since),
-            until=to_milliseconds(query.until),
+            since=blobs.to_milliseconds(query.since),
+            until=blobs.to_milliseconds(query.until),
             status=query.status,
             limit=query.limit,
         )
@@ -207,10 +202,10 @@ class Reader:
             ref=Ref(self._device, workspace, source, session),
             source=source,
             session_id=self._recheck(session_id),
-            title=title or unpack_light(light).title,
+            title=title or blobs.unpack_light(light).title,
             parent=parent,
-            started=from_milliseconds(started),
-            ended=from_milliseconds(ended),
+            started=blobs.from_milliseconds(started),
+            ended=blobs.from_milliseconds(ended),
             records=records,
             failures=failures,
             secrets=secrets,
@@ -260,7 +255,7 @@ class Reader:
         rows = self.rows(
             f"""SELECT id FROM (SELECT * FROM records ORDER BY sequence DESC LIMIT 20) r
                 WHERE ended > :since AND {VISIBLE}""",
-            since=to_milliseconds(since),
+            since=blobs.to_milliseconds(since),
         )
         return (record for _, record in self.records([id_ for (id_,) in rows]))
 
@@ -291,7 +286,9 @@ class Reader:
         if self._now.rules == self._redactor.version and record > (self._now.unswept or 0):
             return stored
         fresh = body.find_secrets(self._known)
-        return as_masks(merge([*spans, *stored.get(slot, ())]) for slot, spans in enumerate(fresh))
+        return blobs.as_masks(
+            merge([*spans, *stored.get(slot, ())]) for slot, spans in enumerate(fresh)
+        )
 
     def _recheck(self, text: str) -> str:
         return self._known.redact(text) if self.stale else text
@@ -364,8 +361,8 @@ def spending(reader: Reader, query: Query, workspaces: Sequence[str]) -> list[Sp
         _SUMS,
         chosen=json.dumps(workspaces),
         sources=json.dumps(query.sources),
-        since=to_milliseconds(query.since),
-        until=to_milliseconds(query.until),
+        since=blobs.to_milliseconds(query.since),
+        until=blobs.to_milliseconds(query.until),
     )
     return [
         Spending(
@@ -373,7 +370,7 @@ def spending(reader: Reader, query: Query, workspaces: Sequence[str]) -> list[Sp
             source=source,
             session=session,
             model=model,
-            time=from_milliseconds(slot),
+            time=blobs.from_milliseconds(slot),
             over=over,
             calls=calls,
             input=int(tokens[0]),

@@ -68,9 +68,8 @@ def plan(archive: "Archive") -> list[Job]:
     exclusions = _digest((exclude.folders, exclude.commands))
     if exclude.folders or exclude.commands:
         exclusions += ":2"  # the first format kept nothing of the secrets in what was excluded
-    return [
-        job for entry in enabled_sources(archive) for job in _jobs_of(archive, entry, exclusions)
-    ]
+    sources = enabled_sources(archive)
+    return [job for entry in sources for job in _jobs_of(archive, entry, exclusions)]
 
 
 def _jobs_of(archive: "Archive", entry: Entry, exclusions: str) -> Iterator[Job]:

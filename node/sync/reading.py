@@ -8,16 +8,8 @@ from typing import TypeVar
 from msgspec import Struct, msgpack
 
 from memspace.node.access.exclusions import Exclusions
-from memspace.node.archive.preparing import (
-    ExcludedCommand,
-    ExcludedSecrets,
-    PreparedTurn,
-    excluded_secrets,
-    prepare,
-    prepare_each,
-    run_of,
-    surely_fits,
-)
+from memspace.node.archive import preparing
+from memspace.node.archive.preparing import ExcludedCommand, ExcludedSecrets, PreparedTurn
 from memspace.node.sources.events import (
     Bookmark,
     Consumed,
@@ -99,7 +91,7 @@ class FileReader:
 
     def _prepare(self, turns: Sequence[tuple[str, Turn]]) -> Sequence[PreparedTurn | Skipped]:
         try:
-            return prepare_each(turns, self._redactor)
+            return preparing.prepare_each(turns, self._redactor)
         except Exception as error:
             if len(turns) > 1:
                 return [outcome for turn in turns for outcome in self._prepare([turn])]
@@ -155,11 +147,15 @@ class FileReader:
     def _sift(self, source: str, told: Turn, excluded: set[str]) -> Iterator[Outcome | Turn]:
         turn, taken = (None, []) if told.session_id in excluded else self._exclusions.apply(told)
         if taken:
-            yield excluded_secrets(taken, self._redactor)
+            yield preparing.excluded_secrets(taken, self._redactor)
         if turn and (turn.parts or turn.calls):
             # A cut must be known before the file's bookmark is made.
-            yield turn if surely_fits(turn) else prepare(source, turn, self._redactor)
-        elif run := run_of(source, told):
+            yield (
+                turn
+                if preparing.surely_fits(turn)
+                else preparing.prepare(source, turn, self._redactor)
+            )
+        elif run := preparing.run_of(source, told):
             yield ExcludedCommand(run)
 
 

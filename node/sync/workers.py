@@ -60,9 +60,8 @@ def read_in_parallel(
     jobs: Sequence[Job], exclusions: Exclusions, redactor: Redactor
 ) -> Iterator[tuple[Job, Iterable[Outcome]]]:
     here = FileReader(deepcopy(exclusions), redactor)  # its caches grow while threads pickle them
-    workers = [
-        _Worker(exclusions, redactor) for _ in range(min(os.cpu_count() or 1, _MOST_WORKERS))
-    ]
+    count = min(os.cpu_count() or 1, _MOST_WORKERS)
+    workers = [_Worker(exclusions, redactor) for _ in range(count)]
     idle: SimpleQueue[_Worker] = SimpleQueue()
     for worker in workers:
         idle.put(worker)
@@ -78,10 +77,10 @@ def read_in_parallel(
 
     bundles = deque(_bundles(jobs))
     pending: deque[tuple[list[Job], Future[list[list[Outcome]] | None]]] = deque()
-    pool = ThreadPoolExecutor(len(workers))
+    pool = ThreadPoolExecutor(count)
     try:
         while bundles or pending:
-            while bundles and len(pending) < 3 * len(workers):
+            while bundles and len(pending) < 3 * count:
                 pending.append((bundles[0], pool.submit(read, bundles.popleft())))
             bundle, future = pending.popleft()
             outcomes: Iterable[Iterable[Outcome]] = future.result() or map(here.read, bundle)
