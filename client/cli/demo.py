@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -36,8 +36,8 @@ def demo() -> None:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="memspace-demo-")))
         desk, laptop = (Machine(name, folder) for name in ("desk", "laptop"))
         token = "ghp" + "_" + token_urlsafe(54).replace("-", "").replace("_", "")[:36]
-        _write_desk_history(desk.home, token)
-        _write_laptop_history(laptop.home)
+        desk.write_history(token)
+        laptop.write_history(token)
 
         _narrate("Each machine runs a node, which archives its agents' history.")
         desk.run("device", "name", "desk")
@@ -83,6 +83,19 @@ class Machine:
         self._environment |= dict.fromkeys(("HOME", "USERPROFILE"), str(self.home))
         self._environment["MEMSPACE_HOME"] = str(self._state.path)
 
+    def write_history(self, token: str) -> None:
+        import tomllib
+        from string import Template
+
+        now = datetime.now(UTC)
+        values = {"home": self.home.as_posix(), "token": token}
+        values["yesterday"] = (now - timedelta(hours=26)).isoformat()
+        values["recently"] = (now - timedelta(hours=1)).isoformat()
+        files = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))[self.name]
+        for name, text in files.items():
+            (self.home / name).parent.mkdir(parents=True)
+            (self.home / name).write_text(Template(text).substitute(values), "utf-8")
+
     def run(self, *arguments: str) -> str:
         with self.running(*arguments) as process:
             output, advice = process.communicate(timeout=_PATIENCE_SECONDS)
@@ -124,56 +137,3 @@ class Machine:
                     )
                 time.sleep(0.05)
             yield str(address)
-
-
-def _write_desk_history(home: Path, token: str) -> None:
-    """Yesterday, Claude Code found out why the deploy failed, and printed a token on the way."""
-    command = {"command": "./deploy.sh staging"}
-    output = f"Exit code 1\nusing GITHUB_TOKEN={token}\ndb-2:5432: connection refused"
-    messages = [
-        ("user", "The staging deploy fails. Find out why."),
-        ("assistant", [{"type": "tool_use", "id": "call", "name": "Bash", "input": command}]),
-        (
-            "user",
-            [{"type": "tool_result", "tool_use_id": "call", "content": output, "is_error": True}],
-        ),
-        ("assistant", [{"type": "text", "text": "Postgres on db-2 listens on port 6432 now."}]),
-    ]
-    lines = [
-        {
-            "type": role,
-            "uuid": f"line-{number}",
-            "parentUuid": f"line-{number - 1}" if number else None,
-            "timestamp": _ago(hours=26, seconds=-number),
-            "sessionId": "deploy",
-            "cwd": str(home / "code" / "orders"),
-            "message": {"id": f"message-{number}", "role": role, "content": content},
-        }
-        for number, (role, content) in enumerate(messages)
-    ]
-    _write(home / ".claude" / "projects" / "orders" / "deploy.jsonl", lines)
-
-
-def _write_laptop_history(home: Path) -> None:
-    """An hour ago, Codex met the same error in another project."""
-    events = [
-        ("session_meta", {"id": "invoices", "cwd": str(home / "code" / "billing")}),
-        ("event_msg", {"type": "user_message", "message": "Why is the connection refused in CI?"}),
-        ("event_msg", {"type": "agent_message", "message": "I cannot tell from this machine."}),
-    ]
-    lines = [
-        {"timestamp": _ago(hours=1, seconds=10 - number), "type": kind, "payload": payload}
-        for number, (kind, payload) in enumerate(events)
-    ]
-    _write(home / ".codex" / "sessions" / "rollout-invoices.jsonl", lines)
-
-
-def _ago(**amount: int) -> str:
-    return (datetime.now(UTC) - timedelta(**amount)).isoformat()
-
-
-def _write(path: Path, lines: Sequence[object]) -> None:
-    import json
-
-    path.parent.mkdir(parents=True)
-    path.write_text("".join(f"{json.dumps(line)}\n" for line in lines), encoding="utf-8")

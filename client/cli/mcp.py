@@ -4,14 +4,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from memspace.client.cli.options import json_flag
+from memspace.client.cli.options import dry_run_flag, json_flag
 from memspace.client.cli.output import paint, print_json, say
 
 if TYPE_CHECKING:
     from memspace.client.hosts.planning import Plan
 
 _hosts_argument = click.argument("hosts", nargs=-1, metavar="[HOST]...")
-_dry_run_flag = click.option("--dry-run", is_flag=True, help="Only show what would change.")
 
 
 @click.group(epilog="Example: memspace mcp install --hook --skill")
@@ -23,7 +22,7 @@ def mcp() -> None:
 @_hosts_argument
 @click.option("--hook", is_flag=True, help="Also give each new session the recall packet.")
 @click.option("--skill", is_flag=True, help="Also teach the agent when to search and save.")
-@_dry_run_flag
+@dry_run_flag
 @json_flag
 def install(hosts: tuple[str, ...], hook: bool, skill: bool, dry_run: bool, as_json: bool) -> None:
     """Add memspace to agents' settings.
@@ -39,7 +38,7 @@ def install(hosts: tuple[str, ...], hook: bool, skill: bool, dry_run: bool, as_j
 
 @mcp.command(epilog="Example: memspace mcp uninstall cursor")
 @_hosts_argument
-@_dry_run_flag
+@dry_run_flag
 @json_flag
 def uninstall(hosts: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
     """Take the server, hook and skill out of agents' settings.

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from memspace.client.api.machine import Address, run_node
-from memspace.client.cli.options import json_flag
+from memspace.client.cli.options import dry_run_flag, json_flag
 from memspace.client.cli.output import paint, print_json, say
 
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ _listen_option = click.option(
 _no_discovery_flag = click.option(
     "--no-discovery", is_flag=True, help="Do not announce this node on the network."
 )
-_dry_run_flag = click.option("--dry-run", is_flag=True, help="Only print what would be done.")
 
 
 @click.group(epilog="Example: memspace node install")
@@ -99,7 +98,7 @@ def logs(lines: int, follow: bool) -> None:
 @click.option(
     "--discovery/--no-discovery", default=None, help="Whether to announce it on the network."
 )
-@_dry_run_flag
+@dry_run_flag
 def install(listen: str | None, discovery: bool | None, dry_run: bool) -> None:
     """Run the node now and at every login, by systemd or launchd.
 
@@ -118,7 +117,7 @@ def install(listen: str | None, discovery: bool | None, dry_run: bool) -> None:
 
 
 @node.command(epilog="Example: memspace node uninstall")
-@_dry_run_flag
+@dry_run_flag
 def uninstall(dry_run: bool) -> None:
     """Stop the node and remove its service. History and pairings stay."""
     plan = _control().plan_uninstall() if dry_run else _control().uninstall()

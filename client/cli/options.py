@@ -79,6 +79,7 @@ raw_option = click.option(
 )
 semantic_flag = click.option("--semantic", is_flag=True, help="Also match by meaning.")
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+dry_run_flag = click.option("--dry-run", is_flag=True, help="Only show what would change.")
 no_sync_flag = click.option("--no-sync", is_flag=True, help="Do not archive what is new first.")
 
 

@@ -119,15 +119,17 @@ def filter_set(
 
 def _explain_nothing(memory: "Memory", answer: "Answer", sources: tuple[str, ...]) -> None:
     """An unknown source is no error, since another device may have a plugin for it."""
-    from difflib import get_close_matches
-
-    from memspace.client.api import machine, results
+    from memspace.client.api.results import is_empty
 
     for source in sources:
-        if (close := get_close_matches(source, machine.known_sources(), 1)) and close != [source]:
+        from difflib import get_close_matches
+
+        from memspace.client.api.machine import known_sources
+
+        if (close := get_close_matches(source, known_sources(), 1)) and close != [source]:
             say(f"No source here is called {source!r}. Did you mean `--source {close[0]}`?")
     searched = any(device.origins for device in answer.devices)
-    if not searched and results.is_empty(memory.context) and not memory.privacy.has_forgotten:
+    if not searched and is_empty(memory.context) and not memory.privacy.has_forgotten:
         say("Nothing is archived here yet. `memspace sources` shows where history is looked for.")
 
 
@@ -248,11 +250,10 @@ def print_hits(answer: "Answer") -> None:
             outdated = f"  {paint(OUTDATED, fg='yellow')}" if hit.outdated else ""
             print(f"    {paint(place, bold=True)}{outdated}")
             print_folded(f"    {_highlighted(hit)}", 4)
-            print()
-            continue
-        if not hit.snippet.startswith(hit.title.removesuffix("…")):
-            print_folded(f"    {paint(hit.title, bold=True)}", 4)
-        print_folded(f"    {paint(hit.kind or 'title', dim=True)} {_highlighted(hit)}", 4)
+        else:
+            if not hit.snippet.startswith(hit.title.removesuffix("…")):
+                print_folded(f"    {paint(hit.title, bold=True)}", 4)
+            print_folded(f"    {paint(hit.kind or 'title', dim=True)} {_highlighted(hit)}", 4)
         print()
     if not answer.hits:
         print("No hits. Try other words, or fewer filters and quotes.")

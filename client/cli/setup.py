@@ -6,12 +6,12 @@ import sys
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from memspace.client.api.machine import Home
-from memspace.client.cli.options import json_flag, open_memory
+from memspace.client.cli.options import dry_run_flag, json_flag, open_memory
 from memspace.client.cli.output import paint, print_result, progress_bar
 from memspace.client.text import count
 from memspace.origin.errors import MemspaceError
@@ -45,7 +45,7 @@ _UNBREAKABLE = "\ue000"
 
 @click.command(epilog="Example: memspace setup --yes --skip service")
 @click.option("--yes", "-y", is_flag=True, help="Do all of it without asking.")
-@click.option("--dry-run", is_flag=True, help="Only show what would change.")
+@dry_run_flag
 @click.option("--undo", is_flag=True, help="Take back what setup changed. The archive stays.")
 @click.option(
     "--skip",
@@ -56,15 +56,7 @@ _UNBREAKABLE = "\ue000"
 @click.option("--listen", metavar="HOST:PORT", help="Where the service's node takes calls.")
 @click.option("--no-discovery", is_flag=True, help="Do not announce the node on the network.")
 @click.option("--refresh", type=click.Choice(["bash", "zsh", "fish"]), hidden=True)
-def setup(
-    yes: bool,
-    dry_run: bool,
-    undo: bool,
-    skip: tuple[str, ...],
-    listen: str | None,
-    no_discovery: bool,
-    refresh: str | None,
-) -> int:
+def setup(yes: bool, dry_run: bool, undo: bool, refresh: str | None, **choices: Any) -> int:
     """Set up this machine: history, shells, agents and the node.
 
     It shows what it would change, and asks about each. Without a terminal or --yes, it only shows.
@@ -77,9 +69,9 @@ def setup(
     from memspace.client.setup.planning import plan_setup, plan_undo
 
     if undo:
-        return _undo(plan_undo(skip=skip), yes, dry_run)
-    steps = plan_setup(skip=skip, listen=listen, discovery=False if no_discovery else None)
-    return _set_up(steps, yes, dry_run)
+        return _undo(plan_undo(skip=choices["skip"]), yes, dry_run)
+    discovery = False if choices.pop("no_discovery") else None
+    return _set_up(plan_setup(discovery=discovery, **choices), yes, dry_run)
 
 
 def _set_up(steps: "list[Step]", yes: bool, dry_run: bool) -> int:

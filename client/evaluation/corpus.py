@@ -8,7 +8,6 @@ from contextlib import ExitStack, closing
 from datetime import datetime, timedelta
 from importlib.resources import files
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 import tomlkit
@@ -43,11 +42,6 @@ _SINGLE = "single"
 _SOURCE = "claude"
 
 
-class Told(NamedTuple):
-    turn: Turn
-    rewound: bool
-
-
 class Script(Struct, forbid_unknown_fields=True):
     device: str
     project: str
@@ -59,15 +53,16 @@ class Script(Struct, forbid_unknown_fields=True):
     def id(self) -> str:
         return f"{self.project}-{self.time:%Y%m%d-%H%M}"
 
-    def turns(self) -> list[Told]:
-        told: list[Told] = []
+    def turns(self) -> list[tuple[Turn, bool]]:
+        """Each with whether it was rewound."""
+        told: list[tuple[Turn, bool]] = []
         _, *pieces = _MARK.split(self.script)
         for mark, text in zip(pieces[::2], pieces[1::2], strict=True):
             if _PROSE.get(mark) == "prompt":
                 key, time = f"{self.id}/{len(told)}", self.time + len(told) * _TURN_TIME
                 turn = Turn(session_id=self.id, key=key, parts=[], time=time)
-                told.append(Told(turn, rewound=mark == "x>"))
-            told[-1].turn.parts.extend(_parts(mark, text.strip()))
+                told.append((turn, mark == "x>"))
+            told[-1][0].parts.extend(_parts(mark, text.strip()))
         return told
 
 
@@ -141,7 +136,9 @@ class Rig:
             _archive(memory.history, [s for s in corpus.sessions if name in holders(s)])
         for note in corpus.notes:
             for name in holders(note):
-                _save(devices[name], note)
+                cwd, agent = f"{ROOT}/{note.project}", note.author == "agent"
+                author = devices[name].varied(cwd=cwd, agent=agent)
+                author.notes.save(note.key, note.text, kind=note.kind)
         for memory in devices.values() if semantic else ():
             memory.embed()
         self.single = devices.pop(_SINGLE)
@@ -166,11 +163,6 @@ def _create(folder: Path, semantic: Semantic | None) -> Memory:
     memory = Memory(folder, cwd=ROOT)
     memory.devices.set_name(folder.name)
     return memory
-
-
-def _save(memory: Memory, note: SavedNote) -> None:
-    author = memory.varied(cwd=f"{ROOT}/{note.project}", agent=note.author == "agent")
-    author.notes.save(note.key, note.text, kind=note.kind)
 
 
 def _mount(asker: Memory, peer: Memory, ungranted: Sequence[str]) -> Reach:

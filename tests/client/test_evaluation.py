@@ -30,7 +30,7 @@ def test_the_corpus_holds_its_baseline_and_leaves_this_machine_alone(home, tmp_p
 @pytest.mark.parametrize("part", corpus.PARTS)
 def test_every_label_names_one_or_two_records(part):
     history = corpus.load_corpus(part)
-    turns = [told.turn for script in history.sessions for told in script.turns()]
+    turns = [turn for script in history.sessions for turn, _ in script.turns()]
     for case in corpus.load_cases(part):
         for text in case.expect_text + case.must_not_surface_text:
             holders = sum(holds(turn, text) for turn in turns)
