@@ -19,7 +19,7 @@ from memspace.node.access.viewer import Owner
 from memspace.node.archive import schema
 from memspace.node.archive.changes import count_records
 from memspace.node.local.history import LocalHistory
-from memspace.node.local.status import SourceStatus, status_of
+from memspace.node.local.status import SourceStatus, sessions_from_the_future, status_of
 from memspace.node.sources.plugins import load_plugins
 from memspace.node.sync.run import refresh_masks
 from memspace.node.system.database import Damaged, Database, Migration
@@ -29,6 +29,7 @@ from memspace.origin.errors import MemspaceError
 
 _PRIVATE = ("*.db", "identity.pem", "spool", "shell")
 _LOCK_SECONDS = 30
+_MOST_NAMED = 10
 _CHUNK = 2**20
 _RESTORE_CHOICES = (
     "Stop the node, and put back a backup with `memspace restore --replace`. Or move the "
@@ -146,12 +147,18 @@ def check_sources(home: Home) -> Iterator[Sign]:
     with closing(LocalHistory.open(home)) as history:
         sources = status_of(history, "", history.viewer(Owner()), False).sources
         configured = history.config.sources
+        misdated = sessions_from_the_future(history.masked_reader())
     if held := [f"{source.name} ({source.records:,})" for source in sources if source.records]:
         yield Sign("ok", f"{', '.join(held)}.")
     else:
         yield Sign("off", "No history was found.", "`memspace sources` shows where it looked.")
     for source in sources:
         yield from _source_signs(source, source.name in configured)
+    if misdated:
+        named = ", ".join(str(session.ref) for session in misdated[:_MOST_NAMED])
+        rest = f" and {len(misdated) - _MOST_NAMED:,} more" * (len(misdated) > _MOST_NAMED)
+        remedy = "They are found, but listed after all real work. Check this machine's clock."
+        yield Sign("warning", f"Dated in the future: {named}{rest}.", remedy, "clock")
 
 
 def _source_signs(source: SourceStatus, configured: bool) -> Iterator[Sign]:

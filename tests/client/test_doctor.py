@@ -1,5 +1,6 @@
 import json
 import shutil
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -237,3 +238,10 @@ def test_a_workspace_that_all_skips_is_named_with_the_command_that_shares_it(des
         assert "scratch" in warning["message"]
         assert run(*warning["remedy"].partition("memspace ")[2].split()).status == 0
         assert "laptop" not in in_state("warning")
+
+
+def test_a_session_dated_in_the_future_is_named(state, home):
+    Transcript(home, "odd", start=datetime.now(UTC) + timedelta(1500)).prompt("walrus").save()
+    [hit] = run("search", "walrus", "--json").json()["hits"]
+    [named] = in_state("warning")["clock"]["message"].rstrip(".").split(": ")[1].split()
+    assert run("show", named, "--json").json()["records"][0]["session_id"] == hit["session_id"]
