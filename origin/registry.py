@@ -53,7 +53,7 @@ class _NothingInScope(Exception):
 
 
 class _Narrowed:
-    """A Reach for one question. Text goes only to a device that lists a workspace in scope."""
+    """A Reach for one question, which goes only to a device that lists a workspace in scope."""
 
     def __init__(self, reach: Reach, selection: Selection, may_tell: Callable[[], bool]) -> None:
         self.device, self.kind = reach.device, reach.kind
@@ -65,13 +65,12 @@ class _Narrowed:
 
     def ask(self, request: Request[R], deadline: float) -> R:
         if isinstance(request, Selective):
-            request = replace(request, selection=self._selection)
-        if request.has_text:
             if self.kind == "remote" and not self.known:  # a new grant holds at once
                 listing = self._reach.ask(ListRequest(), deadline)
                 if not listing.workspaces:
                     raise _NothingInScope(listing)
-            request = replace(request, stays_here=not self._may_tell())
+            stays_here = request.has_text and not self._may_tell()
+            request = replace(request, selection=self._selection, stays_here=stays_here)
         return self._reach.ask(request, deadline)
 
 

@@ -56,12 +56,8 @@ def node_variables(home: Home) -> dict[str, str]:
         for match in _VARIABLE.finditer(place):
             if match[0] != HOME_VARIABLE and (value := os.environ.get(match[0])):
                 begins_path = place.startswith(f"${{{match[0]}")
-                variables[match[0]] = _absolute(value) if begins_path else value
+                absolute = os.path.abspath(os.path.expanduser(value))  # the node's folder differs
+                variables[match[0]] = absolute if begins_path else value
     if home.config.parent == home.path:  # else naming the folder would move config.toml into it
         variables[HOME_VARIABLE] = str(home.path)
     return variables
-
-
-def _absolute(path: str) -> str:
-    """The node does not share our working directory."""
-    return os.path.abspath(os.path.expanduser(path))

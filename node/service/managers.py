@@ -42,9 +42,9 @@ class Manager(ABC):
     @abstractmethod
     def read(self, text: str) -> Launch: ...
 
-    @abstractmethod
     def advice(self) -> list[str]:
         """What else must be so for the node to keep running."""
+        return []
 
     def installed(self) -> Launch | None:
         """None when there is no file, or one that we did not write."""
@@ -96,11 +96,9 @@ class Systemd(Manager):
         return Launch(words("ExecStart"), dict(word.split("=", 1) for word in words("Environment")))
 
     def advice(self) -> list[str]:
+        question = ["loginctl", "show-user", str(os.getuid()), "--property=Linger"]
         with suppress(ManagerFailed):
-            if (
-                ask(["loginctl", "show-user", str(os.getuid()), "--property=Linger"])
-                == "Linger=yes"
-            ):
+            if ask(question) == "Linger=yes":
                 return []
         return [
             "The node will stop when you log out, also from ssh. To keep it running, run "
@@ -147,9 +145,6 @@ class Launchd(Manager):
             return Launch(agent["ProgramArguments"], agent.get("EnvironmentVariables", {}))
         except (ExpatError, KeyError, TypeError):
             raise ValueError("not an agent") from None
-
-    def advice(self) -> list[str]:
-        return []
 
 
 def manager_for(home: Home) -> Manager | None:

@@ -16,6 +16,7 @@ from typing import Any
 
 import msgspec
 import uvicorn
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import request_response
@@ -45,12 +46,8 @@ _NESTING = {
 }
 
 
-class Rejected(Exception):
-    """The message goes to the sender, and holds nothing that it sent."""
-
-    def __init__(self, status: HTTPStatus, message: str) -> None:
-        super().__init__(message)
-        self.status = status
+class Rejected(HTTPException):
+    """Its detail goes to the sender, and holds nothing that it sent."""
 
 
 @contextmanager
@@ -116,7 +113,7 @@ class _Receiver:
                 async with self._decoding:
                     await asyncio.to_thread(self._keep, path, body, media_type, encoding)
         except Rejected as rejection:
-            return _reply(rejection.status, str(rejection), media_type)
+            return _reply(rejection.status_code, rejection.detail, media_type)
         except Exception as error:
             log.error("The OpenTelemetry receiver failed on a request: %s", place_of(error))
             return _reply(HTTPStatus.INTERNAL_SERVER_ERROR, "See the node's log.", media_type)
@@ -158,7 +155,7 @@ async def _body_of(request: Request) -> bytes:
     return bytes(body)
 
 
-def _reply(status: HTTPStatus, message: str, media_type: str) -> Response:
+def _reply(status: int, message: str, media_type: str) -> Response:
     """A `google.rpc.Status`, or with no message the empty reply that means success."""
     if media_type != PROTOBUF:
         body = msgspec.json.encode({"message": message} if message else {})

@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
@@ -30,29 +30,23 @@ def run_node(home: Home, listen: Address, discovery: bool, background: bool = Fa
     _set_up_log(home, background)
     _allow_more_files()
     try:
-        with suppress(KeyboardInterrupt):
+        with suppress(KeyboardInterrupt), ExitStack() as stack:
             for number in _ENDINGS:
                 if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup
                     signal.signal(number, _end)
-            _serve(home, listen, discovery, background)
+            from memspace.node.service.daemon import serving
+
+            node = stack.enter_context(serving(home, listen, discovery))
+            log.info("Listening on %s.%s", node.address, "" if background else " Stop with Ctrl-C.")
+            if background:
+                stack.callback(log.info, "Stopping.")
+                # Nobody reads it from here on, and nothing bounds its size.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+            node.keep_fresh()
     except Exception as error:
         if background:
             log.error("%s%s", FATAL, loggable(error))
         raise
-
-
-def _serve(home: Home, listen: Address, discovery: bool, background: bool) -> None:
-    from memspace.node.service.daemon import serving
-
-    with serving(home, listen, discovery) as node:
-        try:
-            log.info("Listening on %s.%s", node.address, "" if background else " Stop with Ctrl-C.")
-            if background:  # nobody reads it from now on, and nothing bounds its size
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
-            node.keep_fresh()
-        finally:
-            if background:
-                log.info("Stopping.")
 
 
 def _end(*_: object) -> None:
@@ -87,13 +81,8 @@ def _set_up_log(home: Home, background: bool) -> None:
 
 class _PrivateFile(RotatingFileHandler):
     def _open(self) -> io.TextIOWrapper:
-        return open(
-            self.baseFilename,
-            "a",
-            encoding="utf-8",
-            errors="backslashreplace",
-            opener=lambda name, flags: os.open(name, flags, 0o600),
-        )
+        descriptor = os.open(self.baseFilename, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        return open(descriptor, "a", encoding="utf-8", errors="backslashreplace")
 
 
 def log_path(home: Home) -> Path:

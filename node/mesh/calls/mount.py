@@ -45,7 +45,8 @@ class Mount:
         if isinstance(reply, Listing):
             reply.workspaces = self._peers.keep_listing(self.peer, reply.workspaces)
         elif isinstance(request, Selective) and not reply.origins:
-            self._peers.drop_listed(self.peer, request.selection)
+            still = [each for each in self.known if not request.selection.covers(each.id)]
+            self._peers.keep_listing(self.peer, still)  # it read none, so it shares none
         return reply
 
     def peek(self, deadline: float) -> PeekReply:

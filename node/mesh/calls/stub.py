@@ -3,46 +3,23 @@
 A request leaves without secrets. A reply is checked, and attributed to the key that sent it.
 """
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import Any, Protocol, TypeVar, cast
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from memspace.node.mesh.wire import protocol
 from memspace.node.mesh.wire.outgoing import redacted_bytes
-from memspace.node.mesh.wire.protocol import (
-    HEALTH_CHECK,
-    METHODS,
-    Malformed,
-    Method,
-    from_message,
-    parse,
-    to_message,
-)
-from memspace.origin import ranking
+from memspace.node.mesh.wire.protocol import HEALTH_CHECK, METHODS, Malformed, Method
+from memspace.node.mesh.wire.requests import QUESTIONS
+from memspace.origin import ranking, reach
 from memspace.origin.answer import Hit
 from memspace.origin.errors import Unreachable
 from memspace.origin.plain_text import one_line
 from memspace.origin.query import Query
-from memspace.origin.reach import (
-    Fetch,
-    Listing,
-    ListRequest,
-    ListSessions,
-    Page,
-    R,
-    Recall,
-    RecallReply,
-    Reply,
-    Request,
-    Search,
-    SearchReply,
-    SessionList,
-    Statistics,
-    Usage,
-    UsageReply,
-)
+from memspace.origin.reach import Fetch, Page, R, Recall, Reply, Request, Search, SearchReply
 from memspace.origin.recall import Failure, RecallQuery
 from memspace.origin.record import Record, SessionSummary
 from memspace.origin.ref import Ref
@@ -77,11 +54,14 @@ class Stub:
 
     def ask(self, device: str, request: Request[R], deadline: float) -> R:
         """`device` is our name for the peer, which every ref in the reply will bear."""
+        if isinstance(request, reach.ListSessions | reach.Usage):
+            filters = replace(request.query, text="", regex=None, exclude=())
+            request = cast(Request[R], replace(request, query=filters))
         sendable = _without_secrets(request, self._redactor)
-        reply = _CALLS[type(sendable)](self, sendable, deadline)
-        if isinstance(request, Search) and isinstance(reply, Listing):
+        reply = self._answer(sendable, deadline)
+        if isinstance(request, Search) and isinstance(reply, reach.Listing):
             origins = sum(request.selection.covers(each.id) for each in reply.workspaces)
-            reply = SearchReply(statistics=Statistics(), origins=origins, terms=reply.terms)
+            reply = SearchReply(statistics=reach.Statistics(), origins=origins, terms=reply.terms)
         require(0 <= reply.origins <= _MOST_ORIGINS)
         _attribute(reply, device)
         theirs, reply.note = one_line(reply.note or "", LONGEST_LINE), None
@@ -119,27 +99,18 @@ class Stub:
                 yield _read(method, data, reply_type)
 
     def _write(self, method: Method, request: object) -> bytes:
-        return redacted_bytes(to_message(request, method.request), self._redactor)
+        return redacted_bytes(protocol.to_message(request, method.request), self._redactor)
 
-    def _list(self, request: ListRequest, deadline: float) -> Listing:
-        return self.call("ListWorkspaces", request, Listing, deadline)
-
-    def _search(self, request: Search, deadline: float) -> SearchReply:
-        reply = self.call("Search", request, SearchReply, deadline)
-        del reply.candidates[request.query.limit * ranking.CANDIDATES_PER_HIT + _SPARE_CANDIDATES :]
-        require(ranking.is_coherent(reply))
+    def _answer(self, request: Request[Any], deadline: float) -> Reply:
+        if isinstance(request, Fetch):
+            return self._fetch(request, deadline)
+        method, reply_type = QUESTIONS[type(request)]
+        reply = self.call(method, request, reply_type, deadline)
+        if isinstance(request, Search) and isinstance(reply, SearchReply):
+            most = request.query.limit * ranking.CANDIDATES_PER_HIT + _SPARE_CANDIDATES
+            del reply.candidates[most:]
+            require(ranking.is_coherent(reply))
         return reply
-
-    def _sessions(self, request: ListSessions, deadline: float) -> SessionList:
-        reply = self.call("ListSessions", _filters_only(request), SessionList, deadline)
-        del reply.sessions[request.query.limit :]
-        return reply
-
-    def _usage(self, request: Usage, deadline: float) -> UsageReply:
-        return self.call("Usage", _filters_only(request), UsageReply, deadline)
-
-    def _recall(self, request: Recall, deadline: float) -> RecallReply:
-        return self.call("Recall", request, RecallReply, deadline)
 
     def _fetch(self, request: Fetch, deadline: float) -> Page:
         wanted = request.ref
@@ -153,17 +124,6 @@ class Stub:
         require(page.session.ref.source == wanted.source if page.session else not page.records)
         require(all(record.ref.source == wanted.source for record in page.records))
         return page
-
-
-_CALLS: dict[type, Callable[[Stub, Any, float], Reply]] = {
-    ListRequest: Stub._list,
-    Search: Stub._search,
-    ListSessions: Stub._sessions,
-    Usage: Stub._usage,
-    Recall: Stub._recall,
-    Fetch: Stub._fetch,
-}
-"""For each type of request, what makes its RPC and checks the reply."""
 
 
 def require(condition: bool) -> None:
@@ -185,7 +145,7 @@ def _read(method: Method, data: bytes | None, reply_type: type[T]) -> T:
     if data is None:
         raise Unreachable("its reply was empty")
     try:
-        return from_message(parse(data, method.reply), reply_type)
+        return protocol.from_message(protocol.parse(data, method.reply), reply_type)
     except Malformed as fault:
         raise Unreachable(f"its reply made no sense: {fault}") from None
 
@@ -208,10 +168,6 @@ def _attribute(value: object, device: str) -> None:
             if reached <= highlight.start < highlight.end <= len(value.snippet):
                 value.highlights.append(highlight)
                 reached = highlight.end
-
-
-def _filters_only(request: ListSessions | Usage) -> ListSessions | Usage:
-    return replace(request, query=replace(request.query, text="", regex=None, exclude=()))
 
 
 def _without_secrets(request: Request[Any], redactor: Redactor) -> Request[Any]:
@@ -246,7 +202,8 @@ def _without_secrets(request: Request[Any], redactor: Redactor) -> Request[Any]:
         return replace(asked, note_history=key, edited=edited)
 
     if isinstance(request, Search):  # a listing still tells whether the device is there
-        return replace(request, query=query) if (query := clean(request.query)) else ListRequest()
+        query = clean(request.query)
+        return replace(request, query=query) if query else reach.ListRequest()
     if isinstance(request, Recall):
         return replace(request, inquiry=clean_inquiry(request.inquiry))
     return request

@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from memspace.node.mesh.devices.identity import Certificate, Identity, fingerprint_of
+from memspace.origin.errors import BadInput
 
 _PEM = serialization.Encoding.PEM
 _FROM = datetime(2000, 1, 1, tzinfo=UTC)
@@ -32,7 +33,7 @@ def guest_identity() -> Identity:
 
 
 def accept(pem: bytes) -> Certificate:
-    """Raises ValueError unless this is self-signed and follows the profile to the letter.
+    """Raises BadInput unless this is self-signed and follows the profile to the letter.
 
     A looser one could vouch for other keys, shadow a peer's, or spoil the whole TLS bundle.
     """
@@ -44,13 +45,13 @@ def accept(pem: bytes) -> Certificate:
         certificate.verify_directly_issued_by(certificate)
         model = _profile(key).sign(ec.generate_private_key(ec.SECP256R1()), hashes.SHA256())
     except Exception as error:  # the parser raises half a dozen unrelated types
-        raise ValueError("not a memspace certificate") from error
+        raise BadInput("not a memspace certificate") from error
     guest = x509.load_pem_x509_certificate(guest_identity().certificate.encode())
     if (
         certificate.tbs_certificate_bytes != model.tbs_certificate_bytes
         or key == guest.public_key()
     ):
-        raise ValueError("not a memspace certificate")
+        raise BadInput("not a memspace certificate")
     text = certificate.public_bytes(_PEM).decode()
     return Certificate(fingerprint_of(text), text, _tls_name(key))
 

@@ -14,7 +14,6 @@ from memspace.node.system.address import Address
 from memspace.node.system.database import Database, StorageError
 from memspace.origin.errors import NotFound, Silent
 from memspace.origin.origin import Workspace
-from memspace.origin.query import Selection
 from memspace.origin.ref import name_from
 
 _LEARNED_ADDRESSES = 3
@@ -162,10 +161,6 @@ class Peers:
         if listed != earlier:
             self._update("listing", msgspec.json.encode(listed), peer)
         return listed
-
-    def drop_listed(self, peer: Peer, selection: Selection) -> None:
-        """It has read none of these, so it shares them no more."""
-        self.keep_listing(peer, [w for w in self.listing(peer) if not selection.covers(w.id)])
 
     def _update(self, column: str, value: object, peer: Peer) -> None:
         sql = f"UPDATE peers SET {column} = ? WHERE fingerprint = ? AND name IS NOT NULL"

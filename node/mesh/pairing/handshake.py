@@ -8,7 +8,6 @@ from typing import Literal
 from spake2 import SPAKE2_A, SPAKE2_B
 
 from memspace.node.mesh.devices.certificates import accept
-from memspace.node.mesh.devices.identity import Certificate
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.pairing.codes import normalise
 from memspace.node.mesh.wire.requests import PairStep
@@ -59,7 +58,9 @@ def host(
         raise Refused
     try:
         hello = next(steps, PairStep())
-        joiner = _certificate(hello, state)
+        joiner = accept(hello.certificate)
+        if joiner.fingerprint == state.identity.fingerprint:
+            raise BadInput("our own certificate")
         handshake = Handshake("host", code, joiner.fingerprint, state.identity.fingerprint)
         if not handshake.receive(hello.spake):
             raise BadInput("not a SPAKE2 message")
@@ -80,13 +81,3 @@ def host(
         raise
     state.audit.change("pair", f"with {peer.name}, key {peer.fingerprint[:16]}")
     yield PairStep(proof=handshake.proof("host"), name=state.name)
-
-
-def _certificate(hello: PairStep, state: MeshState) -> Certificate:
-    try:
-        certificate = accept(hello.certificate)
-    except ValueError:
-        raise BadInput("not a memspace certificate") from None
-    if certificate.fingerprint == state.identity.fingerprint:
-        raise BadInput("our own certificate")
-    return certificate

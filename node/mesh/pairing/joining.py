@@ -1,8 +1,8 @@
 """Pairing, on the device where the code is typed."""
 
 import time
-from collections.abc import Generator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Sequence
+from contextlib import closing
 from queue import SimpleQueue
 
 from memspace.node.mesh.calls.stub import Stub, require
@@ -44,31 +44,23 @@ def _join_nearby(state: MeshState, code: str) -> Peer:
         "No device on this network is waiting to pair. Run `memspace pair` on the other one, and "
         "if it is waiting already, add --at HOST:PORT as it printed."
     )
-    with closing(_waiting_nearby(state)) as waiting:
-        for guess, (host, addresses) in enumerate(waiting, 1):
-            try:
-                return _pair(state, code, host, addresses[:1], given=False)
-            except PairingFailed as error:
-                failure = error
-            if guess == MOST_GUESSES:
-                raise PairingFailed(
-                    f"{guess} devices that wait to pair turned this code down. Check it, and add "
-                    "--at HOST:PORT as the other device printed."
-                )
-    raise failure
-
-
-def _waiting_nearby(state: MeshState) -> Generator[tuple[Certificate, list[Address]]]:
-    """Each node that announces an open window and holds the key that it names, once."""
-    tried = set()
+    tried: set[str] = set()
     with closing(nearby(state, _LOOK_SECONDS)) as announcements:
         for key, announced, name in announcements:
             if name is None or key in tried:
                 continue
-            with suppress(PairingFailed):
-                found = _host_at(announced, key, seconds=1.0)
-                tried.add(key)
-                yield found
+            try:
+                host, addresses = _host_at(announced, key, seconds=1.0)
+                tried.add(key)  # only a node that holds the key that it names gets a guess
+                return _pair(state, code, host, addresses[:1], given=False)
+            except PairingFailed as error:
+                failure = error if key in tried else failure
+            if len(tried) == MOST_GUESSES:
+                raise PairingFailed(
+                    f"{len(tried)} devices that wait to pair turned this code down. Check it, and "
+                    "add --at HOST:PORT as the other device printed."
+                )
+    raise failure
 
 
 def _host_at(

@@ -65,7 +65,7 @@ class Boundary:
             viewer = self._admit(call)
             for number, reply in enumerate(handler(AuthorisedCall(call, viewer, read))):
                 if number and call.path != _PAIR:
-                    still = self._viewer(self._peer(call))
+                    still = self._history.viewer(viewers.Peer(self._peer(call).fingerprint))
                     if not viewer.is_within(still):
                         raise GrantWithdrawn
                 data = redacted_bytes(reply, self._history.redactor)
@@ -98,16 +98,13 @@ class Boundary:
             self._state.peers.saw(peer)
         if call.node_address is not None:
             self._state.peers.learn_address(peer, call.node_address)
-        return self._viewer(peer)
+        return self._history.viewer(viewers.Peer(peer.fingerprint))
 
     def _peer(self, call: Call) -> Peer:
         peer = self._state.peers.by_fingerprint(call.fingerprint)
         if peer is None:
             raise Refused
         return peer
-
-    def _viewer(self, peer: Peer) -> Viewer:
-        return self._history.viewer(viewers.Peer(peer.fingerprint))
 
 
 def _records_in(reply: Message) -> int:

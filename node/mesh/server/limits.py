@@ -4,7 +4,6 @@ import logging
 import math
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -38,21 +37,19 @@ class OverLimit(Exception):
 class Limits:
     def __init__(self) -> None:
         self._budgets: dict[str, _Budget] = {}  # TLS lets no unknown key get this far
-        self._lock = threading.Lock()
 
     def serve(
         self, fingerprint: str, path: str, deadline: float, replies: Generator[bytes]
     ) -> Iterator[bytes]:
         """The replies, each made in the peer's turn. No turn is held while one is being sent."""
-        with self._lock:
-            if (budget := self._budgets.get(fingerprint)) is None:
-                budget = self._budgets[fingerprint] = _Budget(fingerprint)
+        budgets = self._budgets
+        budget = budgets.get(fingerprint) or budgets.setdefault(fingerprint, _Budget(fingerprint))
         standing = path in _STANDING
         with budget.call(standing), closing(replies):
             # After a lone reply only its audit entry is left, which need not queue again.
             turns = 0 if standing else math.inf if path in _STREAMS else 1
             while turns:
-                with budget.turns.one(min(deadline - time.monotonic(), LONGEST_WAIT_SECONDS)):
+                with budget.turn(min(deadline - time.monotonic(), LONGEST_WAIT_SECONDS)):
                     reply = next(replies, None)
                 if reply is None:
                     return
@@ -63,12 +60,12 @@ class Limits:
 
 class _Budget:
     def __init__(self, fingerprint: str) -> None:
-        self.turns = _Turns(WORKED_ON)
         self._fingerprint = fingerprint
         self._lock = threading.Lock()
         self._tokens = float(BURST)
         self._refilled = self._next_warning = time.monotonic()
         self._open = self._standing = 0
+        self._turns: list[threading.Event] = []
 
     @contextmanager
     def call(self, standing: bool) -> Iterator[None]:
@@ -83,6 +80,24 @@ class _Budget:
         finally:
             with self._lock:
                 self._open, self._standing = self._open - 1, self._standing - standing
+
+    @contextmanager
+    def turn(self, patience: float) -> Iterator[None]:
+        """In order of arrival. A semaphore lets newcomers overtake until a waiter's time is up."""
+        given = threading.Event()
+        with self._lock:
+            self._turns.append(given)
+            if len(self._turns) <= WORKED_ON:
+                given.set()
+        try:
+            if not given.wait(patience):
+                raise OverLimit("no turn came in time")
+            yield
+        finally:
+            with self._lock:
+                self._turns.remove(given)
+                for turn in self._turns[:WORKED_ON]:
+                    turn.set()
 
     def _exceeded(self, standing: bool) -> str | None:
         before, self._refilled = self._refilled, time.monotonic()
@@ -99,38 +114,6 @@ class _Budget:
         if time.monotonic() >= self._next_warning:
             self._next_warning = time.monotonic() + _WARN_EVERY_SECONDS
             log.warning("Key %s went over its limit of %s.", self._fingerprint[:16], limit)
-
-
-class _Turns:
-    """First come, first served. A semaphore lets newcomers overtake until a waiter's time is up."""
-
-    def __init__(self, count: int) -> None:
-        self._free = count
-        self._waiting: deque[threading.Event] = deque()
-        self._lock = threading.Lock()
-
-    @contextmanager
-    def one(self, patience: float) -> Iterator[None]:
-        given = threading.Event()
-        with self._lock:
-            self._waiting.append(given)
-            self._hand_out()
-        try:
-            if not given.wait(patience):
-                raise OverLimit("no turn came in time")
-            yield
-        finally:
-            with self._lock:
-                if given.is_set():
-                    self._free += 1
-                    self._hand_out()
-                else:
-                    self._waiting.remove(given)
-
-    def _hand_out(self) -> None:
-        while self._free and self._waiting:
-            self._free -= 1
-            self._waiting.popleft().set()
 
 
 class CallThreads(ThreadPoolExecutor):

@@ -1,6 +1,6 @@
 """What each method does, in domain values. Who may call and what may leave is the boundary's job.
 
-To add a method, declare it in the .proto, and give it a function and a line in `Service`.
+To add a method, declare it in the .proto, and give it a line in `QUESTIONS` or in `Service`.
 """
 
 import time
@@ -17,8 +17,7 @@ from memspace.node.mesh.server.boundary import AuthorisedCall
 from memspace.node.mesh.server.feed import Feed
 from memspace.node.mesh.server.paging import pages
 from memspace.node.mesh.wire.protocol import Malformed, Method, from_message, to_message
-from memspace.node.mesh.wire.requests import ChangesRequest, PairStep
-from memspace.origin import reach
+from memspace.node.mesh.wire.requests import QUESTIONS, ChangesRequest, PairStep
 from memspace.origin.errors import BadInput
 from memspace.origin.reach import Fetch, ListRequest, Page, R, Reach, Reply, Request
 
@@ -35,11 +34,7 @@ class Service:
         self._caught_up = caught_up
         self._feed = Feed(state, history)
         self.handlers: dict[str, tuple[type, Callable[[AuthorisedCall, Any], Any]]] = {
-            "ListWorkspaces": (ListRequest, self._ask),
-            "Search": (reach.Search, self._ask),
-            "ListSessions": (reach.ListSessions, self._ask),
-            "Usage": (reach.Usage, self._ask),
-            "Recall": (reach.Recall, self._ask),
+            **{name: (request, self._ask) for request, (name, _) in QUESTIONS.items()},
             "Fetch": (Fetch, self._fetch),
             "Changes": (ChangesRequest, self._feed.changes),
             "Peek": (ListRequest, self._feed.peek),
@@ -61,7 +56,9 @@ class Service:
             yield to_message(reply, method.reply)
 
     def _ask(self, caller: AuthorisedCall, request: Request[R]) -> R:
-        reply = self._reach(caller).ask(request, _deadline(caller))
+        in_time = caller.call.deadline - _RETURN_TRIP_SECONDS  # for a partial answer to arrive
+        deadline = min(in_time, time.monotonic() + _LONGEST_WORK_SECONDS)
+        reply = self._reach(caller).ask(request, deadline)
         if not self._caught_up():
             reply.note = "; ".join(filter(None, ["it is still archiving its history", reply.note]))
         return reply
@@ -81,9 +78,3 @@ def _read(request: Message, request_type: type) -> object:
         return from_message(request, request_type)
     except Malformed as fault:
         raise BadInput(str(fault)) from None
-
-
-def _deadline(caller: AuthorisedCall) -> float:
-    """Early enough for a partial answer to arrive."""
-    own_limit = time.monotonic() + _LONGEST_WORK_SECONDS
-    return min(caller.call.deadline - _RETURN_TRIP_SECONDS, own_limit)

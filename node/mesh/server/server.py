@@ -61,7 +61,7 @@ class Server:
 
         self._state = state
         self._port = 0
-        self._trusted: list[str] = []
+        self._trusted = ""
         self._workers = CallThreads()
         service = Service(state, history, caught_up)
         handlers = {name: _handler(service, method) for name, method in METHODS.items()}
@@ -79,9 +79,8 @@ class Server:
     def start(self, listen: Address) -> Address:
         """Returns where it listens, which port 0 leaves to the system."""
         _try_binding(listen)
-        self._trusted = self._to_trust()
         credentials = grpc.dynamic_ssl_server_credentials(
-            self._tls(), self._changed_tls, require_client_authentication=True
+            self._changed_tls(), self._changed_tls, require_client_authentication=True
         )
         try:
             self._port = self.grpc.add_secure_port(str(listen), credentials)
@@ -94,22 +93,16 @@ class Server:
         self.grpc.stop(_GRACE_SECONDS).wait()
         self._workers.shutdown()
 
-    def _to_trust(self) -> list[str]:
-        guests = [guest_identity().certificate] if self._state.window.is_open() else []
-        return self._state.peers.certificates() + guests
-
     def _changed_tls(self) -> Any:
         """gRPC asks before each new connection, one at a time. None means no change."""
-        trusted, before = self._to_trust(), self._trusted
-        self._trusted = trusted
-        return None if trusted == before else self._tls()
-
-    def _tls(self) -> grpc.ServerCertificateConfiguration:
         key, certificate = self._state.identity
-        pair = key.encode(), certificate.encode()
+        guests = [guest_identity().certificate] if self._state.window.is_open() else []
         # Our own certificate keeps the bundle from being empty, which could mean "the defaults".
-        bundle = "".join([certificate, *self._trusted])
-        return grpc.ssl_server_certificate_configuration([pair], bundle.encode())
+        trusted = "".join([certificate, *self._state.peers.certificates(), *guests])
+        if trusted == self._trusted:
+            return None
+        self._trusted, pair = trusted, (key.encode(), certificate.encode())
+        return grpc.ssl_server_certificate_configuration([pair], trusted.encode())
 
 
 def _handler(service: Service, method: Method) -> Any:

@@ -140,7 +140,7 @@ def _write_text(value: str | Ref) -> str:
 
 
 def _write_number(value: int) -> int:
-    return value if -_LARGEST <= value <= _LARGEST else _LARGEST * (1 if value > 0 else -1)
+    return max(-_LARGEST, min(value, _LARGEST))
 
 
 def _write_time(time: datetime) -> dict[str, int]:

@@ -1,12 +1,22 @@
-"""The messages of the protocol that the vocabulary has no type for."""
+"""Which method answers each request, and the messages that the vocabulary has no type for."""
 
 from datetime import datetime
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from memspace.origin import reach
 from memspace.origin.record import Record
 from memspace.origin.ref import Ref
+
+QUESTIONS: dict[type, tuple[str, type[reach.Reply]]] = {
+    reach.ListRequest: ("ListWorkspaces", reach.Listing),
+    reach.Search: ("Search", reach.SearchReply),
+    reach.ListSessions: ("ListSessions", reach.SessionList),
+    reach.Usage: ("Usage", reach.UsageReply),
+    reach.Recall: ("Recall", reach.RecallReply),
+}
+"""The requests that have one reply: each one's method, and the type of that reply."""
 
 MOST_OFFERED = 5000
 MOST_TOKENS = 10**12

@@ -23,8 +23,8 @@ RECORD = {"ref": REF, "identity": "a1", "source": "claude", "status": "success"}
 PLACE = {"workspace": "w1", "cursor": "01"}
 
 
-def offer(*loans):
-    return wire.ChangePage(offer={"terms": "t", "more": True, "loans": loans or [OFFERED]})
+def offer(*offered):
+    return wire.ChangePage(offer={"terms": "t", "more": True, "loans": offered or [OFFERED]})
 
 
 def page(record=(), extras=(), **fields):
