@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test lint format proto reference benchmark
+.PHONY: demo test laws lint format proto reference benchmark
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -15,6 +15,11 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses auto
+
+STEPS ?= 10000
+SEED ?= 0
+laws: $(READY)
+	LAWS_STEPS=$(STEPS) LAWS_SEED=$(SEED) $(BIN)/pytest --quiet --capture=no tests/laws/long.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

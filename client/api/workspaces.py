@@ -2,7 +2,6 @@
 
 import time
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING
 
 from memspace.client.api.context import Context
 from memspace.node.access.projects import LocalWorkspace
@@ -15,9 +14,6 @@ from memspace.origin.origin import Workspace
 from memspace.origin.reach import ListRequest
 from memspace.origin.ref import name_from
 from memspace.origin.registry import DEADLINE_SECONDS
-
-if TYPE_CHECKING:
-    pass
 
 
 class Workspaces:
@@ -57,7 +53,7 @@ class Workspaces:
                 )
             sharing.prepare_merge(moved, target)
             workspaces.merge(history.db, moved, target)
-            withdraw_permissions(history.choices, {moved.id})
+            withdraw_permissions(history.choices, moved.id)
             history.audit.change("merge", f"{moved.name} into", [target.name])
 
     def unmount(self, origin: str) -> None:

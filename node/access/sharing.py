@@ -7,6 +7,7 @@ doubtful match hides, and it beats any share. Both are worked out anew for every
 import json
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache, reduce
 from typing import Literal
 
 import msgspec
@@ -30,6 +31,10 @@ class Terms(msgspec.Struct, frozen=True):
 
     def in_force(self, now: datetime) -> bool:
         return self.expires is None or self.expires > now
+
+    def and_at_most(self, other: "Terms") -> "Terms":
+        end = min(filter(None, (self.expires, other.expires)), default=None)
+        return Terms(self.copy and other.copy, self.docs and other.docs, end)
 
     def exceed(self, other: "Terms") -> bool:
         longer = other.expires is not None and self.in_force(other.expires)
@@ -104,7 +109,8 @@ class Sharing:
             refusals = self._refusals(subject)
             made_for = {choice.terms for choice in refusals if choice.mark in marks}
             self._choices.remove(choice for choice in refusals if choice.terms in made_for)
-            loosened = others - self.refused(subject)
+            rest = Sharing(self._choices, [w for w in self._workspaces if w.id != workspace.id])
+            loosened = others - rest.refused(subject)
             self._bind(self._of(loosened), subject)
             if workspace.id in self.refused(subject):
                 self.exempt([workspace], subject)
@@ -122,7 +128,8 @@ class Sharing:
         return bool(self._refusals(subject))
 
     def refused_marks(self) -> set[Mark]:
-        return {choice.mark for choice in self._refusals()}
+        held = own(mark for w in self._of(self.refused_to_anyone()) for mark in w.marks)
+        return held | {choice.mark for choice in self._refusals()}
 
     def bind_new_marks(self) -> None:
         """So that a refusal outlives the archive that saw its project move."""
@@ -213,6 +220,22 @@ class Sharing:
                 elif into.id in after.refused(subject):
                     self.exempt([merged], subject)
 
+    def prepare_restore(self, restored: str, holders: set[str]) -> None:
+        """A workspace gets folders that `holders` have today, so it is shared no further than they.
+
+        One that is not among them keeps its share against those with none: its archive was lost.
+        """
+        with self._choices.changing():
+            self._choices.remove(c for c in self._choices.select("exempt") if c.target == restored)
+            for device in {choice.subject for choice in self._choices.select("share")}:
+                shares = self._shares(device)
+                terms, *limits = (shares.get(id_, shares.get(ALL)) for id_ in (restored, *holders))
+                if restored in holders and None in limits:
+                    self._choices.remove([Choice("share", device, "workspace", restored)])
+                elif terms and any(terms.exceed(limit) for limit in limits if limit):
+                    narrowest = reduce(Terms.and_at_most, filter(None, limits), terms)
+                    self.put_share(device, restored, narrowest)
+
     def _bind(self, workspaces: Iterable[LocalWorkspace], subject: str) -> None:
         self._choices.add(
             Choice(_refusal(subject), subject, *mark, terms=workspace.id)
@@ -244,10 +267,10 @@ def withdraw_all(choices: Choices, device: str) -> None:
     choices.remove(choices.select("share", device))
 
 
-def withdraw_permissions(choices: Choices, ids: set[str]) -> None:
-    """From workspaces that are gone, or that hold more than they did when they got them."""
+def withdraw_permissions(choices: Choices, id_: str) -> None:
+    """From a workspace that is gone."""
     permissions = choices.select("share") + choices.select("exempt")
-    choices.remove(choice for choice in permissions if choice.target in ids)
+    choices.remove(choice for choice in permissions if choice.target == id_)
 
 
 def adopt_refusals(choices: Choices, other: Choices) -> None:
@@ -269,6 +292,7 @@ def _refusal(subject: str) -> Kind:
     return "private" if subject == EVERYONE else "except"
 
 
+@lru_cache(maxsize=4096)  # every read asks this of every workspace
 def _exposure(workspace: LocalWorkspace, freed_with: str | None) -> set[Mark]:
     """The marks by which a refusal reaches it. One that was freed has only another project's."""
     if freed_with is None:

@@ -178,7 +178,7 @@ class Placer:
                 self._checkouts[folder] = id_, site.repository
                 row = folder, id_, site.repository
                 self._db.run("REPLACE INTO checkouts VALUES (?, ?, ?)", row)
-                self._claim_touches(folder, id_)
+                self.claim_touches(folder, id_)
         return id_
 
     def _create(self, site: Site) -> str:
@@ -208,7 +208,7 @@ class Placer:
         folder = posixpath.basename(site.root).removesuffix(".git")
         return name_from(self._redactor.redact(folder), "root")
 
-    def _claim_touches(self, folder: str, workspace: str) -> None:
+    def claim_touches(self, folder: str, workspace: str) -> None:
         """Records that worked here before it was a workspace now need its grant too."""
         rows = self._db.rows(
             """SELECT t.record, t.path FROM touches t JOIN records r ON r.id = t.record

@@ -1,6 +1,7 @@
 """What the archive that a restore replaces knows and its backup lacks: places, refs and masks."""
 
 import sqlite3
+from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -72,7 +73,10 @@ def read_present(path: Path) -> Present | None:
 def carry_over(present: Present, restored: Archive) -> None:
     """Within a transaction."""
     db = restored.db
-    _add_later_workspaces(present, db)
+    later = _add_later_workspaces(present, db)
+    placer = restored.placer()
+    for checkout in later:
+        placer.claim_touches(checkout["path"], checkout["workspace"])
     now = {workspace.id: workspace for workspace in present.workspaces}
     for workspace in list_workspaces(db):
         add_marks(db, workspace, now[workspace.id].marks if workspace.id in now else ())
@@ -81,19 +85,13 @@ def carry_over(present: Present, restored: Archive) -> None:
         _forget_what_turns_up(present, restored)
 
 
-def changed_since(present: Present, restored: list[LocalWorkspace]) -> set[str]:
-    """The ids of the workspaces that no permission given here can have meant as they were."""
-    merged = {
-        workspace.id: {value for kind, value in workspace.marks if kind == "workspace"}
-        for workspace in present.workspaces
-    }
-    return {
-        workspace.id
-        for workspace in restored
-        if any(
-            k == "workspace" and v not in merged.get(workspace.id, ()) for k, v in workspace.marks
-        )
-    }
+def regrouped(present: Present, restored: Database) -> dict[str, set[str]]:
+    """The backup's workspaces that hold a folder of another one here, with all such holders."""
+    today = {row["path"]: row["workspace"] for row in present.tables["checkouts"]}
+    holders = defaultdict(set)
+    for path, id_ in restored.rows("SELECT path, workspace FROM checkouts"):
+        holders[id_].update([today[path]] if path in today else ())
+    return {id_: ids for id_, ids in holders.items() if ids - {id_}}
 
 
 def _forget_what_turns_up(present: Present, restored: Archive) -> None:
@@ -145,12 +143,12 @@ def _keep_refs_and_masks(present: Present, db: Database) -> None:
         db.run(_KEEP_SESSION, row | unplaced if is_stray else row)
 
 
-def _add_later_workspaces(present: Present, db: Database) -> None:
-    """Or the next sync would give them new ids, which no share names."""
+def _add_later_workspaces(present: Present, db: Database) -> list[Row]:
+    """Or the next sync would give them new ids, which no share names. Returns their checkouts."""
     workspaces = {row["id"]: row for row in present.tables["workspaces"]}
-    for checkout in present.tables["checkouts"]:
-        if db.row("SELECT 1 FROM checkouts WHERE path = :path", checkout):
-            continue
+    known = {path for (path,) in db.rows("SELECT path FROM checkouts")}
+    later = [checkout for checkout in present.tables["checkouts"] if checkout["path"] not in known]
+    for checkout in later:
         db.run("INSERT INTO checkouts VALUES (:path, :workspace, :repository)", checkout)
         row = workspaces[checkout["workspace"]]
         if not db.row("SELECT 1 FROM workspaces WHERE id = :id", row):
@@ -158,3 +156,4 @@ def _add_later_workspaces(present: Present, db: Database) -> None:
                 f"INSERT INTO workspaces ({', '.join(row)}) VALUES (:{', :'.join(row)})",
                 row | {"name": unused_name(db, row["name"])},
             )
+    return later

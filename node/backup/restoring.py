@@ -13,15 +13,10 @@ import msgspec
 
 from memspace.node.access.audit import Audit
 from memspace.node.access.choices import Choices, adopt_forgotten
-from memspace.node.access.sharing import (
-    adopt_refusals,
-    adopt_shares,
-    shares_any,
-    withdraw_permissions,
-)
+from memspace.node.access.sharing import Sharing, adopt_refusals, adopt_shares, shares_any
 from memspace.node.archive import changes, forgetting
 from memspace.node.archive.archive import Archive
-from memspace.node.backup.precautions import Present, carry_over, changed_since, read_present
+from memspace.node.backup.precautions import Present, carry_over, read_present, regrouped
 from memspace.node.backup.saving import (
     ARCHIVE,
     CHOICES,
@@ -172,8 +167,8 @@ def _settle_pairings(
 def _prepare(staged: Path, present: Present | None, ours: Choices, theirs: Choices) -> int:
     """The refusals of both sides hold. Returns how many records the archive will have."""
     with closing(Archive(staged, Path(os.devnull))) as restored:
-        if present:
-            withdraw_permissions(ours, changed_since(present, restored.workspaces()))
+        for id_, holders in regrouped(present, restored.db).items() if present else ():
+            Sharing(ours, []).prepare_restore(id_, holders)
         adopt_refusals(ours, theirs)
         adopt_forgotten(ours, theirs)
         restored.choices = ours

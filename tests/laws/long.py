@@ -1,0 +1,74 @@
+"""The long run, and the proof that the machine finds faults: `make laws [STEPS=N] [SEED=N]`."""
+
+import os
+import re
+
+import pytest
+from laws.machine import explore
+from laws.world import templates
+
+from memspace.node.access import projects, viewer
+from memspace.node.archive.placing import Touches
+from memspace.node.backup import restoring
+from memspace.node.copies.copy import CopyWriter
+
+STEPS = int(os.environ.get("LAWS_STEPS", "10000"))
+SEED = int(os.environ.get("LAWS_SEED", "0"))
+MOST_STEPS_TO_A_FAULT = 2000
+
+
+@pytest.fixture
+def template(home):
+    with templates() as folder:
+        yield folder
+
+
+def test_the_laws_hold(template):
+    print(f"\nThe laws held for {explore(template, STEPS, SEED):,} steps, with seed {SEED}.")
+
+
+def refusals_do_not_follow_a_move(patch):
+    def only_folders(folder, ask_git=True):
+        return {mark for mark in marks_on_disk(folder, False) if mark[0] == "folder"}
+
+    marks_on_disk = projects.marks_on_disk
+    patch.setattr(projects, "marks_on_disk", only_folders)
+
+
+def touches_are_ignored(patch):
+    patch.setattr(Touches, "store", lambda *_, **__: None)
+
+
+def a_restore_drops_the_presents_refusals(patch):
+    def replace_refusals(ours, theirs):
+        ours.remove(ours.select("private") + ours.select("except"))
+        adopt(ours, theirs)
+
+    adopt = restoring.adopt_refusals
+    patch.setattr(restoring, "adopt_refusals", replace_refusals)
+
+
+def queries_leave_a_private_workspace(patch):
+    patch.setattr(viewer, "may_leave", lambda *_: True)
+
+
+def a_copy_keeps_an_erased_record(patch):
+    patch.setattr(CopyWriter, "_take_back", lambda *_: 0)
+
+
+@pytest.mark.parametrize(
+    ("plant", "laws"),
+    [
+        (refusals_do_not_follow_a_move, "127"),
+        (touches_are_ignored, "1"),
+        (a_restore_drops_the_presents_refusals, "1"),
+        (queries_leave_a_private_workspace, "7"),
+        (a_copy_keeps_an_erased_record, "36"),
+    ],
+)
+def test_a_planted_fault_is_found(template, monkeypatch, plant, laws):
+    plant(monkeypatch)
+    with pytest.raises(AssertionError, match=f"^law [{laws}]") as failure:
+        explore(template, MOST_STEPS_TO_A_FAULT)
+    steps = re.match(r"At step \d+", failure.value.__notes__[-1])[0]
+    print(f"\n{plant.__name__}: {steps}, {str(failure.value).splitlines()[0]}")
