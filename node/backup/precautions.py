@@ -88,7 +88,7 @@ def carry_over(present: Present, restored: Archive) -> None:
 def regrouped(present: Present, restored: Database) -> dict[str, set[str]]:
     """The backup's workspaces that hold a folder of another one here, with all such holders."""
     today = {row["path"]: row["workspace"] for row in present.tables["checkouts"]}
-    holders = defaultdict(set)
+    holders: dict[str, set[str]] = defaultdict(set)
     for path, id_ in restored.rows("SELECT path, workspace FROM checkouts"):
         holders[id_].update([today[path]] if path in today else ())
     return {id_: ids for id_, ids in holders.items() if ids - {id_}}

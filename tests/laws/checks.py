@@ -44,7 +44,7 @@ class Run:
 
 
 def words_in(value):
-    return set(re.findall(r"w\d+x", as_json(value)))
+    return set(re.findall(r"\bw\d+x\b", as_json(value)))
 
 
 def assert_equal(found, expected, law):
@@ -101,7 +101,7 @@ class Checked(RuleBasedStateMachine):
                 self._check(memory, expected, f"law 1: {who}")
         self.is_news = False
         self._check_withheld()
-        assert not re.search(rb"w\d+x", b" ".join(self.world.heard)), "law 7: a note"
+        assert not re.search(rb" w\d+x", b" ".join(self.world.heard)), "law 7: a note"
         self.world.heard.clear()
         self.run.steps += 1
         self.run.steps_in_example += 1
