@@ -23,9 +23,12 @@ _memspace_turn() {
     elif ((${#FUNCNAME[@]} > 2)); then
         return # a second call, from a theme that keeps a copy of the old PROMPT_COMMAND
     fi
-    local entry mask before=${_memspace_seen:-$_memspace_entry}
-    entry=$(builtin umask; _memspace_newest)
-    mask=${entry%%[!0-9]*} entry=${entry:${#mask}+1}
+    local entry=${_memspace_typed[1]-} before=${_memspace_seen:-$_memspace_entry} mark='\!'
+    # Reading the list takes a fork. There is no need if it has grown by the line that PS0 saw.
+    [[ $_memspace_ran == 1 && -n $entry && $entry != "$before" && ${HISTCONTROL-} != *erasedups* &&
+        $entry != *history* && $entry != *fc* && "$entry " != *\ r\ * &&
+        ${mark@P} == "${_memspace_next-}" ]] ||
+        entry=$(_memspace_newest)
     [[ $entry == "$before" || -z $_memspace_prompt_cwd ]] || _memspace_record "$@"
     [[ -z ${_memspace_withheld-} ]] || _memspace_is_off || _memspace_tell_withheld "$@"
     [[ -z $_memspace_marks ]] || builtin printf '\e]133;D;%s;memspace=%s\a' "$1" "$MEMSPACE_LINE"
@@ -35,31 +38,26 @@ _memspace_turn() {
 
 # From PS0, in a subshell: the command may outlive the shell, which then saves it to its own file.
 _memspace_begin() {
-    local entry mask before=${_memspace_seen:-$_memspace_entry}
-    entry=$(builtin umask; _memspace_newest)
-    mask=${entry%%[!0-9]*} entry=${entry:${#mask}+1}
-    _memspace_typed[_memspace_ran]=$entry
-    builtin printf %s "$entry"
+    local entry=${_memspace_typed[_memspace_ran]} before=${_memspace_seen:-$_memspace_entry}
+    builtin umask 077
     [[ $entry == "$before" ]] || _memspace_record '' '' begun 2>/dev/null
 }
 
 _memspace_record() {
     local number stamp text last_number last_stamp last_text saved code=$1 state=${3-} partial=
-    local typed=${_memspace_typed[_memspace_ran]-} file=$_memspace_shell.spool typed_number
-    _memspace_split "$typed"
-    typed_number=$number
+    local typed=${_memspace_typed[_memspace_ran]-} file=$_memspace_shell.spool
     _memspace_split "$before"
     last_number=${number:-0} last_stamp=$stamp last_text=$text
     _memspace_split "$entry"
     [[ -n $number && $entry != *"$number* $stamp "* ]] || return # edited, but never run
+    [[ $_memspace_ran != 1 || $typed != "$before" ]] || return # a hidden command changed the list
     saved="#$stamp"$'\n'$text
     # The list is too slow to go through for each line of a paste, and of no use once it is reloaded.
-    if [[ $_memspace_ran -gt 1 && -n $state || $typed == *history\ -[rn]* && $entry != "$typed" ]]
+    if [[ $_memspace_ran -gt 1 && -n $state || $entry != "$typed" && $typed == *history\ -[rn]* ]]
     then
         _memspace_join_typed || return
     elif ((_memspace_ran > 1 || (_memspace_ran && number - last_number > 1))) ||
-        { ((_memspace_ran)) && { _memspace_is_comment || ((number > ${typed_number:-number})); }; }
-    then
+        { ((_memspace_ran)) && _memspace_is_comment; }; then
         _memspace_join_pasted || _memspace_join_typed || return
     elif [[ -n $_memspace_ignoredups && $text == "$last_text" ]] && ((number > last_number)); then
         builtin history -d "$number" && entry=$before
@@ -85,12 +83,11 @@ _memspace_record() {
 _memspace_write() {
     local file=$_memspace_spool/$1 try
     shift
-    builtin umask 077
     for ((try = 0; try < 50; try++)); do # if the file is gone, a sync took it, perhaps before the write
+        [[ -e $file ]] || ((BASH_SUBSHELL)) || (builtin umask 077 && : >>"$file") || break
         builtin printf '%s\0' '' begin "start=${_memspace_start:-$stamp}" "$@" end >>"$file" || break
         [[ ! -e $file ]] || break
     done
-    builtin umask "$mask"
 }
 
 # Whether the shell is set to keep its history off the disk. Before 4.0, `-o history` is not to be
@@ -170,10 +167,12 @@ _memspace_is_new() {
 }
 
 _memspace_arm() {
-    _memspace_ran=0 _memspace_start= _memspace_cwd= _memspace_seen= _memspace_prompt_cwd=$PWD
-    _memspace_typed=() _memspace_was_off=
+    local mark='\!'
+    _memspace_ran=0 _memspace_start= _memspace_cwd= _memspace_seen= _memspace_was_off=
+    [[ $PWD == "${_memspace_prompt_cwd-}" ]] || _memspace_find_worktree
+    _memspace_typed=() _memspace_prompt_cwd=$PWD
     ! _memspace_is_off || _memspace_was_off=1
-    _memspace_find_worktree
+    ((_memspace_version < 404)) || _memspace_next=$((${mark@P} + 1))
     [[ ${PROMPT_COMMAND[*]-} != _memspace_precmd?"$_memspace_tail" ]] ||
         _memspace_seen=$_memspace_entry
     export MEMSPACE_LINE=$_memspace_shell-$((++_memspace_count))
@@ -240,7 +239,7 @@ if [[ -z ${_memspace_shell-} ]]; then
     # ${dot#${dot/x/WORDS}} is always empty: it serves to carry out the assignments in WORDS.
     _memspace_ps0='${_memspace_dot#${_memspace_dot/x/"$((++_memspace_ran))'
     _memspace_ps0+='${_memspace_start:=${EPOCHREALTIME-}}${_memspace_cwd:=$PWD}'
-    _memspace_ps0+='${_memspace_typed[_memspace_ran]:=$(_memspace_begin)}"}}'
+    _memspace_ps0+='${_memspace_typed[_memspace_ran]:=$(_memspace_newest)}$(_memspace_begin)"}}'
     # A loop over nothing fires no DEBUG trap, which a theme would take for the next command.
     # It has a turn only if a theme has overwritten _memspace_precmd.
     _memspace_tail='for _ in '

@@ -76,6 +76,8 @@ end
 
 # A worktree may be gone by the next sync, and with it the only sign of its repository.
 function _memspace_find_worktree
+    test "$PWD" != "$_memspace_worktree_of"; or return
+    set -g _memspace_worktree_of $PWD
     set -g _memspace_worktree
     set -l folder (builtin pwd -P)
     while test -n "$folder"; and not test -e "$folder/.git"

@@ -11,7 +11,7 @@ _memspace_addhistory() {
     _memspace_cwd=$PWD _memspace_refused= _memspace_hidden=
     _memspace_find_worktree
     if [[ $line == ' '* || $line != *[^[:space:]]* ]]; then
-        _memspace_hidden=space
+        _memspace_hidden=1
         if [[ -o hist_reduce_blanks && ! -o hist_ignore_space && -z $refused ]] && ! _memspace_is_off
         then # the shell's file gets it without the space
             _memspace_write $_memspace_shell.spool state=hidden command=$line
@@ -20,7 +20,7 @@ _memspace_addhistory() {
         _memspace_hide $line
     elif _memspace_is_off; then
         _memspace_hide $line
-        _memspace_withheld+=($HISTCMD $EPOCHREALTIME $line)
+        _memspace_hidden=off
     else
         _memspace_write $_memspace_shell.spool state=begun cwd=$PWD worktree=$_memspace_worktree \
             command=$line
@@ -34,6 +34,7 @@ _memspace_preexec() {
     emulate -L zsh
     _memspace_command=$1 _memspace_start=$EPOCHREALTIME
     [[ -n $_memspace_hidden || -z $ignored ]] || _memspace_hide $1
+    [[ $_memspace_hidden != off ]] || _memspace_withheld+=($HISTCMD $EPOCHREALTIME $1)
     [[ -z $_memspace_hidden && $1 != ' '* ]] || _memspace_command=
     [[ $_memspace_command != *memspace\ (run|pipe)* ]] || export MEMSPACE_TYPED=$1
     # Nothing else shows `fc -p` in a shell that never had a history file.
@@ -82,7 +83,7 @@ _memspace_hide() {
 _memspace_tell_withheld() {
     local number start line
     for number start line in "$_memspace_withheld[@]"; do
-        [[ ${(j: :)${=history[$number]}} != "${(j: :)${=line}}" ]] || _memspace_write \
+        [[ $history[$number] != "$line" ]] || _memspace_write \
             $_memspace_shell.spool line=${MEMSPACE_LINE}000$number state=hidden start=$start \
             command=$line
     done

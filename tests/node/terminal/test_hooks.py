@@ -193,6 +193,15 @@ def test_bash_records_a_line_that_reads_history_in(reload, home, memory):
     assert commands(memory) == [("true", 0), (f"{reload}; echo x", 0), ("false", 1)]
 
 
+def test_bash_records_what_fc_ran_and_nothing_that_left_its_list(home, memory):
+    (home / "one").write_text("other\n")
+    rc = f"HISTCONTROL=ignorespace; drop() {{ history -d $(history 1 | cut -c1-5); }}; {HOOK}"
+    with bash(home, rc) as shell:
+        for line in ("echo a", "fc -s a=b", "echo c; drop", " history -r one", "true"):
+            shell.type(line)
+    assert commands(memory) == [("echo a", 0), ("echo b", 0), ("true", 0)]
+
+
 def test_bash_records_a_loop_whose_lines_are_entries_of_their_own(home, memory):
     loop = "for i in 1 2\ndo\n  echo $i\ndone"
     with bash(home, f"shopt -u cmdhist; {HOOK}") as shell:
