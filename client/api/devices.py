@@ -319,5 +319,5 @@ class Devices:
             if self._opened is None:
                 state = MeshState(self._home)
                 state.audit = self._history.audit  # which knows whether an agent is acting
-                self._opened = state, Mounts(state, lambda: self._history.redactor)
+                self._opened = state, Mounts(state, lambda: self._history.strict_redactor)
             return self._opened

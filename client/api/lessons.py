@@ -112,7 +112,8 @@ class Lessons:
         root, relative = self._locate(absolute)
         where = replace(context, cwd=root).where(origins, here=not (all_projects or origins))
         project, registry = next(iter(where.projects), None), context.registry()
-        edited = [context.history.redactor.redact(hide_home(each)) for each in (relative, absolute)]
+        redactor = context.history.strict_redactor
+        edited = [redactor.redact(hide_home(each)) for each in (relative, absolute)]
         found, devices = registry.recall(RecallQuery(edited=tuple(edited), query=asked), where)
         if project:  # another project's session names the file by its whole path
             by_whole_path = RecallQuery(edited=(edited[1],), query=asked)
@@ -188,7 +189,9 @@ class Lessons:
             run = self._failed_at(self._context.sets.resolve_one(text))
         elif ref := _as_ref(text):
             run = self._failed_at(ref)
-        elif error := error_lines(self._context.history.redactor.redact(whole_characters(text))):
+        elif error := error_lines(
+            self._context.history.strict_redactor.redact(whole_characters(text))
+        ):
             return None, Failure(error=error)
         else:
             raise BadInput("That error is only paths and numbers. Give the line that names it.")

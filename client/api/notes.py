@@ -203,7 +203,7 @@ class Notes:
 
     def _refuse_secrets(self, key: str, text: str) -> None:
         """The key is read with the text, since `db_password` gives a bare value away."""
-        redactor = self._history.redactor
+        redactor = self._history.strict_redactor
         named = f'{key}: "{text}"' if len(text.split()) == 1 else ""
         kinds = {span.kind for spans in redactor.find_each([key, text, named]) for span in spans}
         if kinds:

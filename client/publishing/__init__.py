@@ -72,11 +72,7 @@ def draft(memory: Memory, refs: Refs, format: Format = "md") -> Draft:
         raise BadInput(f"{format!r} is not a format. Choose md or html.")
     if not refs:
         raise BadInput("Name something to publish. `memspace sessions` lists refs.")
-    if memory.history.masked_reader().stale:
-        # Reading applies a new rule record by record. Only a rescan finds the bare repeats.
-        with memory.history.changing():
-            pass
-    snapshot = Snapshot(memory.history.redactor)
+    snapshot = Snapshot(memory.history.strict_redactor)
     found, missing = memory.sets.read_each(refs, memory.show)
     for ref, excerpt in found.items():
         snapshot.add(ref, excerpt)

@@ -131,10 +131,6 @@ def drop_records(db: Database, records: Sequence[int]) -> None:
     """No reader sees them again, but traces may stay in the files until the next cleaning."""
     for record in records:
         changes.mark_withdrawn(db, record)
-        db.run(
-            "UPDATE sessions SET swept = 0 WHERE key = (SELECT session FROM records WHERE id = ?)",
-            (record,),
-        )
         db.run("DELETE FROM records WHERE id = ?", (record,))
         for table in ("bodies", "aliases", "touches", "findings", "usage"):
             db.run(f"DELETE FROM {table} WHERE record = ?", (record,))

@@ -5,7 +5,7 @@ are stored. Older ones wait for `sweep`, and until then a reader masks them as i
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from memspace.node.archive import blobs, changes
@@ -112,17 +112,15 @@ def show_titles(db: Database, known: KnownSecrets, sessions: Iterable[str]) -> N
                     changes.ask_for_scrub(db)
 
 
-def values_in(db: Database, records: Collection[int]) -> set[str]:
-    """The secrets that are masked in the records, and that would be wherever they are repeated."""
-    loaded = _load(db, records)
-    return {value for _, body, masks in loaded for value, _ in _under_masks(body.texts(), masks)}
+def adopt(db: Database, rows: Sequence[Mapping[str, object]]) -> None:
+    """The `secrets` of another archive."""
+    columns = ":digest, :salt, :length, :anchor, :offset, :kind"
+    db.run_many(f"INSERT OR IGNORE INTO secrets VALUES ({columns})", rows)
+    if rows:
+        db.run("UPDATE counters SET unswept = (SELECT coalesce(max(id), 0) FROM records)")
 
 
-def keep_masked(db: Database, redactor: Redactor, record: int, values: Collection[str]) -> None:
-    mask_repeats(db, KnownSecrets(redactor, _fingerprints(db, values)), [record], 0)
-
-
-def mask_as_before(db: Database, redactor: Redactor, record: int, earlier: bytes | None) -> None:
+def mask_as_before(db: Database, record: int, earlier: bytes | None) -> None:
     """Learn the repeats that another archive masked in its telling of the record."""
     for _, body, _ in _load(db, [record] if earlier else []):
         masked = _under_masks(body.texts(), blobs.unpack_masks(earlier))

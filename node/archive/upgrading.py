@@ -28,6 +28,7 @@ def finish_upgrade(archive: Archive) -> None:
     db = archive.db
     if not db.value("SELECT needs_upgrade FROM counters"):
         return
+    masking.rescan(db, archive.redactor)  # which learns its secrets
     placer = archive.placer()
     with db.transaction():
         placer.refresh_marks(archive.workspaces())
@@ -53,10 +54,10 @@ def _flag_anew(archive: Archive, record: int, body: Body, blob: bytes) -> None:
     flag_recalled(body.parts, body.pieces)
     if body == unpack_body(blob):
         return
-    db, masked = archive.db, masking.values_in(archive.db, [record])
+    db = archive.db
     db.run("UPDATE bodies SET body = ? WHERE record = ?", (pack_body(body), record))
     masking.store_redaction(db, record, scan(body, archive.redactor))
-    masking.keep_masked(db, archive.redactor, record, masked)
+    masking.mask_repeats(db, masking.known_secrets(db, archive.redactor), [record], 0)
     changes.ask_for_scrub(db)
 
 

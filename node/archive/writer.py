@@ -319,7 +319,7 @@ class Writer:
         db.run("INSERT INTO bodies VALUES (?, ?)", (record, turn.body))
         masking.store_findings(db, record, redacted)
         if earlier_masks:
-            masking.mask_as_before(db, self._redactor, record, earlier_masks)
+            masking.mask_as_before(db, record, earlier_masks)
         if self._has_reservations:
             aliases = "FROM reserved_aliases WHERE identity = ?1"
             values = turn.identity, record

@@ -15,7 +15,6 @@ from memspace.node.archive.archive import Archive
 from memspace.node.archive.schema import MIGRATIONS
 from memspace.node.archive.workspaces import add_marks, list_workspaces, unused_name
 from memspace.node.system.database import Damaged, Database
-from memspace.privacy.redactor import Redactor
 
 Row = dict[str, Any]
 
@@ -61,7 +60,7 @@ def read_present(path: Path) -> Present | None:
                 list_workspaces(db),
                 {
                     name: [*file.table(name).rows]
-                    for name in ("workspaces", "checkouts", "sessions")
+                    for name in ("workspaces", "checkouts", "sessions", "secrets")
                 },
                 db.rows(_RECORDS),
                 db.rows(_ALIASES),
@@ -116,10 +115,11 @@ def _forget_what_turns_up(present: Present, restored: Archive) -> None:
 def _keep_refs_and_masks(present: Present, db: Database) -> None:
     """So that no ref names another record. What gave a secret away may have been forgotten."""
     given = dict(db.rows("SELECT key, last_number FROM sessions"))
-    records, rules = dict(db.rows("SELECT identity, id FROM records")), Redactor()
+    records = dict(db.rows("SELECT identity, id FROM records"))
+    masking.adopt(db, present.tables["secrets"])
     for identity, session, number, masks in present.refs:
         if identity in records:
-            masking.mask_as_before(db, rules, records[identity], masks)
+            masking.mask_as_before(db, records[identity], masks)
         if number > given.get(session, 0):
             db.run(
                 "REPLACE INTO reservations VALUES (?, ?, ?, ?)", (identity, session, number, masks)

@@ -13,8 +13,8 @@ from memspace.privacy.redactor import Redactor
 from memspace.privacy.repeats import find_repeats, repeatable
 from memspace.privacy.spans import REPEAT, Span, mask, merge
 
-VERSION = 1
-"""Raise it when the cuts change: files are then read again."""
+VERSION = 2
+"""Raise it when the cuts change, or what is learnt from a file: files are then read again."""
 LONGEST_CHUNK = 2400
 _SHORTEST_CUT = 300
 _MARKDOWN = {".md", ".markdown", ".mdx", ".mdc", ".mdown", ".qmd", ".rmd"}

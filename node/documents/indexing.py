@@ -216,6 +216,8 @@ class Indexer:
             self._refuse(stored, "too_large" if len(data) > LARGEST_FILE else "binary")
             return
         chunks, masked = chunking.chunk(path, text, self._redactor)
+        if masked:
+            writer.learn(text)
         saved = datetime.fromtimestamp(min(max(0, status.st_mtime), time()), UTC)
         held = self._library.store(writer, self._destination, path, chunks, saved)
         if chunks and not held:

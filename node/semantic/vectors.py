@@ -162,7 +162,7 @@ class Vectors:
             return _by_keywords("semantic search failed", f": {error}" * (peer_deadline is None))
 
     def embed_query(self, table: Table, text: str, seconds: float | None = None) -> "Floats":
-        text = hide_home(without_masks(self._archive.redactor.redact(text)))[:_LONGEST_QUERY]
+        text = hide_home(self._without_secrets(text, seconds))[:_LONGEST_QUERY]
         text = text if text.strip() else _PROBE  # endpoints refuse a blank one
         last = self._last_query
         if last is None or last[0] != (table.generation, text):
@@ -193,6 +193,11 @@ class Vectors:
                 self._table.db.close()
             self._table = self._matrix = self._embedder = None
 
+    def _without_secrets(self, query: str, seconds: float | None) -> str:
+        """Only a peer's has a time limit. Masking a known secret in it would confirm a guess."""
+        redactor = self._archive.strict_redactor if seconds is None else self._archive.redactor
+        return without_masks(redactor.redact(query))
+
     def _compare(
         self,
         table: Table,
@@ -204,7 +209,7 @@ class Vectors:
         from memspace.node.semantic.nearness import Nearness, subject_of
 
         db, redactor = self._archive.db, self._archive.redactor
-        if not (text := without_masks(redactor.redact(query.text))).strip():
+        if not (text := self._without_secrets(query.text, seconds)).strip():
             return Meaning()
         vector = self.embed_query(table, subject_of(text, counts), seconds)
         matrix, counters = self.matrix(table), changes.counters(db)

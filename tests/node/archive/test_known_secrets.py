@@ -5,12 +5,14 @@ from itertools import permutations
 
 import pytest
 
+from memspace.client import Memory, backups
 from memspace.node.archive import changes
 from memspace.node.archive.writer import Writer
 from memspace.node.sync.plan import plan
 from memspace.node.sync.reading import FileReader
 from memspace.node.sync.storing import Storer
 from memspace.origin.answer import as_json
+from memspace.origin.errors import MemspaceError
 from memspace.origin.query import Query
 from memspace.origin.reach import Search
 from support.claude import Transcript
@@ -236,3 +238,62 @@ def test_a_right_guess_and_a_wrong_one_get_the_same_reply(network):
 
     right = replies(VALUE)
     assert right == replies(password(1)) and MASK in right
+
+
+def test_a_document_gives_it_away_too(home, memory):
+    Transcript(home).prompt(f"try {VALUE}").save()
+    memory.sync()
+    (home / "a.md").write_text(f"DB_PASSWORD={VALUE}")
+    memory.documents.index(str(home / "a.md"))
+    assert_hidden(memory)
+    assert not indexed(memory)
+
+
+@pytest.mark.parametrize("known_to_backup", [True, False])
+def test_a_forgotten_secret_is_still_known_after_a_restore(home, tmp_path, known_to_backup):
+    Transcript(home, "old").prompt("hello").save()
+    with Memory() as memory:
+        memory.sync()
+        backups.backup(tmp_path / "before")
+        reveal(home)
+        memory.sync()
+        memory.privacy.forget(memory.search("heron").hits[0].ref)
+        backups.backup(tmp_path / "after")
+    state = tmp_path / "new" if known_to_backup else None
+    backups.restore(tmp_path / ("after" if state else "before"), replace=True, home=state)
+    Transcript(home, "new").prompt(f"try {VALUE}").save()
+    with Memory(state) as memory:
+        memory.sync()
+        assert_hidden(memory)
+
+
+def test_it_is_refused_in_a_note(home, memory):
+    reveal(home)
+    memory.sync()
+    with pytest.raises(MemspaceError, match="holds a secret"):
+        memory.notes.save("login", f"try {VALUE}")
+
+
+def test_it_is_left_out_of_a_query_to_a_peer(desk, laptop):
+    desk.transcript("orders").prompt(f"use {VALUE}").save()
+    desk.sync()
+    desk.devices.share_all("laptop")
+    with memory_of(laptop) as memory:
+        assert memory.search(VALUE).hits
+        reveal(laptop.folder)
+        laptop.sync()
+        assert not memory.search(VALUE).hits
+
+
+def test_an_embedder_gets_it_in_a_peers_query_only(desk, laptop, endpoint):
+    endpoint.configure(desk.home)
+    reveal(desk.folder)
+    desk.transcript("orders").prompt(f"try {VALUE}").save()
+    desk.sync()
+    desk.devices.share_all("laptop")
+    with memory_of(desk) as memory:
+        memory.embed()
+        memory.search(f"try {VALUE}", semantic=True)
+    assert endpoint.texts and VALUE not in "".join(endpoint.texts)
+    laptop.mount("desk").ask(Search(Query(text=f"try {VALUE}", semantic=True)), soon())
+    assert VALUE in endpoint.texts[-1]
