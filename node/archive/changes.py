@@ -54,6 +54,17 @@ def safe_identity(identity: str, source: str, session: str, number: int, masked:
     return identity
 
 
+def retract_before(db: Database, tombstone: int) -> None:
+    """The superseded revisions of a forgotten note stay with the owner, and leave every copy."""
+    for (record,) in db.rows(
+        """SELECT id FROM records WHERE session = (SELECT session FROM records WHERE id = ?1)
+           AND id < ?1 AND abandoned AND id NOT IN (SELECT record FROM retracted)""",
+        (tombstone,),
+    ):
+        db.run("INSERT INTO retracted VALUES (?)", (record,))
+        mark_withdrawn(db, record)
+
+
 def ask_for_scrub(db: Database) -> None:
     db.run("UPDATE counters SET scrubs = scrubs + 1")
 

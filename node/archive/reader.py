@@ -37,7 +37,8 @@ def disclosed(record: str, workspace: str) -> str:
 
 _ALL_GRANTED = f"""{disclosed("r.id", "r.workspace")} AND r.id NOT IN (
     SELECT record FROM touches
-    WHERE workspace IS NOT NULL AND workspace NOT IN (SELECT value FROM json_each(:scope)))"""
+    WHERE workspace IS NOT NULL AND workspace NOT IN (SELECT value FROM json_each(:scope)))
+    AND (NOT :for_peer OR r.id NOT IN (SELECT record FROM retracted))"""
 VISIBLE = f"+r.workspace IN (SELECT value FROM json_each(:scope)) AND {_ALL_GRANTED}"
 """The condition on `records r` that every read goes through."""
 
@@ -68,6 +69,7 @@ class Reader:
         self._limits = {
             "scope": json.dumps(sorted(viewer.workspaces)),
             "undisclosed": json.dumps(sorted(self.undisclosed)),
+            "for_peer": viewer.text == "peer",
         }
         self._now = now = changes.counters(db)
         self.stale = now.rules != redactor.version or now.unswept is not None

@@ -156,6 +156,7 @@ CREATE TABLE secrets (         -- the fingerprint of each one that was ever foun
 ALTER TABLE workspaces ADD marks TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE workspaces ADD seen INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE workspaces ADD former_names TEXT NOT NULL DEFAULT '';
+CREATE TABLE retracted (record INTEGER PRIMARY KEY); -- a forgotten note's past, which no peer sees
 CREATE INDEX touches_by_path ON touches (path);
 CREATE TABLE reserved_aliases ( -- an old ref that a restore set aside, until its record is back
     session TEXT, number INTEGER, identity TEXT NOT NULL, PRIMARY KEY (identity, session, number)

@@ -45,6 +45,8 @@ def finish_upgrade(archive: Archive) -> None:
                 places = places_of(body.parts, body.cwd)
                 touches.store(record, Placement(workspace, checkout), places, known=True)
                 _flag_anew(archive, record, body, blob)
+                if body.note and not body.parts:
+                    changes.retract_before(db, record)
         last = rows[-1][0]
     db.run("UPDATE counters SET needs_upgrade = 0")
 

@@ -80,4 +80,6 @@ def write_note(
         session = session_key(SOURCE, id_)
         db.run("UPDATE sessions SET workspace = ? WHERE key = ?", (workspace, session))
         writer.store(SOURCE, prepare(SOURCE, turn, archive.redactor))
+        if text is None:
+            changes.retract_before(db, db.value("SELECT max(id) FROM records"))
     return read_notes(reader, [workspace], history=key)[-1].ref

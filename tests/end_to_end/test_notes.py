@@ -1,6 +1,6 @@
 """Notes and the recall packet, on one device and across two."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 from unittest import mock
 
@@ -15,6 +15,7 @@ from memspace.origin.reach import Recall
 from support import cli
 from support.claude import Transcript
 from support.cli import run
+from support.copies import cut_off, files_holding
 from support.fake_secrets import github_token, password
 from support.nodes import Network, pair
 
@@ -511,3 +512,33 @@ def test_work_from_the_future_is_found_but_comes_last(two, reader):
     assert two[1].lessons.fix().failure.error == ("error: real target",)
     named = sessions_from_the_future(two[1].context.reader())
     assert {session.session_id for session in named} == {"odd", "fix"}
+
+
+def test_only_the_owner_keeps_a_forgotten_notes_past(two):
+    _, there, here = two
+    refs = [there.notes.save("db", text).ref for text in ("quokka", "wombat")]
+    here.pull()
+    assert [note.text for note in here.notes.history("db").revisions] == ["quokka", "wombat"]
+    there.notes.forget("db")
+    there.notes.save("db", "numbat")
+    here.pull()
+    for reach in (nullcontext, cut_off):
+        with reach():
+            assert [note.text for note in here.notes.history("db").revisions] == ["", "numbat"]
+            assert "quokka" not in repr([here.show(refs[0].at()), here.sessions(sources="note")])
+            assert not here.search(regex="quokka|wombat").hits
+            for ref in refs:
+                with pytest.raises(NotFound):
+                    here.show(ref)
+    assert not files_holding(here, "quokka") and not files_holding(here, "wombat")
+    assert len(there.notes.history("db").revisions) == 4
+
+
+def test_an_upgrade_withholds_the_past_of_notes_that_were_forgotten_before(two):
+    _, there, here = two
+    there.notes.save("db", "quokka")
+    there.notes.forget("db")
+    there.history.db.run("DELETE FROM retracted")
+    there.history.db.run("UPDATE counters SET needs_upgrade = 1")
+    Memory(there.home.path).close()
+    assert [note.text for note in here.notes.history("db").revisions] == [""]
