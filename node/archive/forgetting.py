@@ -2,13 +2,15 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from memspace.node.access.choices import Forgotten, forgetting_stamp, record_forgotten
 from memspace.node.access.projects import RESERVED, Mark
 from memspace.node.archive import changes
 from memspace.node.archive.archive import Archive
+from memspace.node.archive.blobs import unpack_body
+from memspace.node.archive.likeness import ChunkText, ForgottenChunks, chunk_marks, path_mark
 from memspace.node.system.database import Database, StorageError
 
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -62,8 +64,13 @@ def forget(archive: Archive, plan: ErasePlan) -> None:
     """Needs the archive's lock. The index and `compact` must follow."""
     db = archive.db
     gone: list[Mark] = [("title", session) for session in plan.sessions]
-    if plan.kind == "session" and db.row("SELECT 1 FROM documents WHERE session = ?", (plan.key,)):
-        gone.append(("document", plan.key))  # or the file's next edit would be new history
+    path = db.value("SELECT path FROM documents WHERE session = ?", (plan.key,))
+    if plan.kind == "session" and path:  # or the file's next edit would be new history
+        gone += ("document", plan.key), path_mark(path)
+    if plan.kind != "workspace":  # another checkout of a forgotten one may still be indexed
+        erased = [chunk for _, chunk in _chunks(db, f"id {_AMONG}", json.dumps(plan.records))]
+        others = _chunks(db, f"id NOT {_AMONG}", json.dumps(plan.records))
+        gone += chunk_marks(erased, (chunk for _, chunk in others))
     times: dict[Mark, list[int]] = defaultdict(list)
     for identity, session, time, is_first in db.rows(
         f"""SELECT identity, session, time,
@@ -98,11 +105,20 @@ def erase_forgotten(archive: Archive) -> None:
         return
     forgotten = Forgotten(archive.choices)
     identities, titles = (json.dumps([*forgotten.targets(kind)]) for kind in ("record", "title"))
+    files, chunks = forgotten.targets("file"), ForgottenChunks(forgotten)
     with db.transaction():
+        # A backup may hold an earlier wording, or come from an archive with other keys.
+        alike = [id_ for id_, c in (_chunks(db) if chunks.digests else ()) if chunks.hold(*c)]
+        paths = db.rows("SELECT session, path FROM documents") if files else []
+        documents = [key for key, path in paths if path_mark(path)[1] in files]
         rows = db.rows(
             f"""SELECT id, session, workspace FROM records
-                WHERE identity {_AMONG} OR session {_AMONG}""",
-            (identities, json.dumps([*forgotten.targets("document")])),
+                WHERE identity {_AMONG} OR session {_AMONG} OR id {_AMONG}""",
+            (
+                identities,
+                json.dumps([*forgotten.targets("document"), *documents]),
+                json.dumps(alike),
+            ),
         )
         drop_records(db, [record for record, _, _ in rows])
         db.run_many(
@@ -159,6 +175,13 @@ def compact(db: Database) -> None:
             "in its log. Close it, then run `memspace sync`."
         )
     db.run("UPDATE counters SET unwashed = 0")
+
+
+def _chunks(db: Database, where: str = "true", *values: str) -> Iterator[tuple[int, ChunkText]]:
+    sql = f"SELECT id, session FROM chunks CROSS JOIN records ON id = record WHERE {where}"
+    for record, session in db.rows(sql, values):
+        body = unpack_body(db.value("SELECT body FROM bodies WHERE record = ?", (record,)))
+        yield record, (session, body.parts[0].text)
 
 
 def _whole(

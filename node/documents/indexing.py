@@ -42,7 +42,7 @@ _MOST_CONTROL = 0.01
 
 
 class IndexReport(Struct, kw_only=True):
-    """All but `chunks` and `skipped` count files."""
+    """It counts files, unless a name says chunks."""
 
     path: str
     workspace: str
@@ -53,6 +53,8 @@ class IndexReport(Struct, kw_only=True):
     chunks: int = 0
     masked: int = 0
     """Those of the added, updated and unchanged in which a secret is masked."""
+    forgotten_chunks: int = 0
+    """Those that were kept out of the added and updated files."""
     skipped: dict[str, int] = {}
     """Files and whole folders, by reason."""
 
@@ -65,6 +67,8 @@ class IndexReport(Struct, kw_only=True):
         ]
         if self.masked:
             lines.append(f"Masked secrets in {_count(self.masked, 'file')}.")
+        if self.forgotten_chunks:
+            lines.append(f"Left out {_count(self.forgotten_chunks, 'forgotten chunk')}.")
         if reasons := [f"{n:,} {_WORDS.get(why, why)}" for why, n in self.skipped.items()]:
             lines.append(f"Skipped files or folders: {', '.join(reasons)}.")
         return plain("\n".join(lines))
@@ -229,6 +233,7 @@ class Indexer:
         self._report.added += stored is None
         self._report.updated += stored is not None
         self._report.chunks += held
+        self._report.forgotten_chunks += len(chunks) - held
         self._report.masked += masked
 
     def _is_current(self, stored: Document) -> bool:

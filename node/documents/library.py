@@ -12,6 +12,7 @@ from memspace.node.access.choices import Forgotten
 from memspace.node.archive import forgetting
 from memspace.node.archive.archive import Archive
 from memspace.node.archive.blobs import from_milliseconds
+from memspace.node.archive.likeness import ForgottenChunks, path_mark
 from memspace.node.archive.preparing import identity_of, prepare
 from memspace.node.archive.writer import Writer
 from memspace.node.documents.chunking import Chunk
@@ -45,6 +46,7 @@ class Library:
         self._db = db = archive.db
         self._redactor = archive.redactor
         self._forgotten = Forgotten(archive.choices)
+        self._forgotten_chunks = ForgottenChunks(self._forgotten)
         self._salt: str = db.value("SELECT salt FROM counters")
 
     def roots(self) -> dict[str, tuple[str, int]]:
@@ -92,6 +94,8 @@ class Library:
         old = {identity: (record, from_milliseconds(time)) for identity, record, time in rows}
         seen: Counter[str] = Counter()
         for text, first, last in chunks:
+            if self._forgotten_chunks.hold(session, text):
+                continue
             seen[text] += 1
             key = f"{session_id}\0{seen[text]}\0{text}"
             _, written = old.pop(identity_of(DOCUMENT, key), (None, saved))
@@ -104,7 +108,11 @@ class Library:
         return len(records)
 
     def is_forgotten(self, path: str) -> bool:
-        return session_key(DOCUMENT, self._session_id(path)) in self._forgotten.targets("document")
+        marks = (
+            ("document", session_key(DOCUMENT, self._session_id(path))),
+            path_mark(os.fsencode(path)),
+        )
+        return any(target in self._forgotten.targets(kind) for kind, target in marks)
 
     def mark_read(self, path: str, stamp: str, digest: bytes, reading: str, masked: bool) -> None:
         session = session_key(DOCUMENT, self._session_id(path))

@@ -10,13 +10,14 @@ import time
 import pytest
 from mcp import Client
 
-from memspace.client import Memory
+from memspace.client import Memory, backups
 from memspace.client.mcp.server import build_server
 from memspace.node.archive import changes
 from memspace.node.documents import indexing
 from memspace.origin.errors import BadInput, NotFound
 from support.claude import Transcript
 from support.cli import run
+from support.copies import files_holding
 from support.fake_secrets import github_token
 
 GUIDE = "# Setup\nquokka one\n\n# Deploy\nwombat two\n"
@@ -264,3 +265,72 @@ def test_removing_a_root_of_dependencies_keeps_none_of_it(memory, project):
     for root in (".", "node_modules/x"):
         memory.documents.index(root)
     assert memory.documents.remove("node_modules/x").kept == 0 and indexed(memory) == ["a.md"]
+
+
+FILLER = "This section follows the usual template of the handbook, which every team fills in.\n"
+PAY = "Marta earns ninety quokkas a month, and will be let go once the merger has closed"
+
+
+def handbook(pay):
+    return f"# Setup\n{FILLER}wombat\n\n# Pay\n{FILLER}{pay}\n\n# Deploy\n{FILLER}numbat\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("quokka", "quokka."),
+        ("two quokkas", "two quokkas here"),
+        (PAY, PAY),
+        (PAY, PAY.upper().replace(" a ", "\n  **a** ")),
+        (PAY, PAY.replace("month", "year")),
+        (PAY, f"{'Much more is said. ' * 40}{PAY}"),
+    ],
+    ids=["full stop", "short", "same", "reformatted", "reworded", "surrounded"],
+)
+def test_a_forgotten_chunk_stays_out_of_an_edited_and_renamed_file(memory, project, before, after):
+    put(project, {"a.md": handbook(before)})
+    memory.documents.index(".")
+    memory.privacy.forget(hit(memory, "quokka").ref)
+    for name in ("a.md", "docs/b.md"):
+        (project / "a.md").unlink()
+        put(project, {name: handbook(after)})
+        report = memory.documents.index(".")
+        assert indexed(memory) == [name] * 2 and not memory.search("quokka").hits
+    assert "Left out 1 forgotten chunk" in report.describe()
+    assert not files_holding(memory, "quokka")
+    put(project, {"docs/b.md": handbook("Salaries are in the bilby system from this year on.")})
+    memory.documents.index(".")
+    assert hit(memory, "bilby")
+
+
+def test_forgetting_a_chunk_spares_its_twin_in_another_file(memory, project):
+    put(project, dict.fromkeys(["a.md", "b.md"], PAY))
+    memory.documents.index(".")
+    memory.privacy.forget(next(h.ref for h in memory.search("quokka").hits if h.path == "a.md"))
+    put(project, dict.fromkeys(["a.md", "b.md"], f"{PAY}."))
+    memory.documents.index(".")
+    assert indexed(memory) == ["b.md"]
+
+
+@pytest.mark.parametrize("whole", [False, True], ids=["a chunk", "a file"])
+@pytest.mark.parametrize("event", ["restore", "lost archive"])
+def test_what_was_forgotten_outlasts_its_archive(project, home, whole, event):
+    with Memory(cwd=project) as memory:
+        put(project, {"a.md": handbook(PAY)})
+        memory.documents.index(".")
+        backups.backup(home / "backup")
+        put(project, {"a.md": handbook(f"{PAY}.")})
+        memory.documents.index(".")
+        ref = hit(memory, "quokka").ref
+        memory.privacy.forget(ref.at() if whole else ref)
+    if event == "restore":
+        backups.restore(home / "backup", replace=True)
+    else:
+        for path in memory.home.path.glob("archive.db*"):
+            path.unlink()
+    with Memory(cwd=project) as memory:
+        memory.sync()
+        assert not memory.search("quokka").hits
+        put(project, {"a.md": "Something new." if whole else "", "b.md": handbook(f"{PAY}!")})
+        memory.documents.index(".")
+        assert indexed(memory) == ([] if whole else ["b.md"] * 2)
