@@ -20,6 +20,7 @@ from memspace.origin.query import Query
 from memspace.origin.reach import CONTEXT_SIZES, SLOT_MINUTES, Fetch, Page, Spending
 from memspace.origin.record import DOCUMENT, Part, Record, SessionSummary
 from memspace.origin.ref import Ref
+from memspace.origin.times import horizon
 from memspace.privacy.redactor import Redactor
 from memspace.privacy.spans import merge
 
@@ -42,6 +43,8 @@ _ALL_GRANTED = f"""{disclosed("r.id", "r.workspace")} AND r.id NOT IN (
 VISIBLE = f"+r.workspace IN (SELECT value FROM json_each(:scope)) AND {_ALL_GRANTED}"
 """The condition on `records r` that every read goes through."""
 
+_ENDED = "coalesce(max(r.ended) FILTER (WHERE r.ended <= :horizon), max(r.ended))"
+"""Of a session, whatever a wrong clock said of some of its records."""
 _IS_FIRST = "r.number = (SELECT min(number) FROM records WHERE session = r.session)"
 _RECORDS = f"""
 SELECT r.id, r.identity, r.session, r.number, r.time, r.ended, r.status, r.abandoned, r.secrets,
@@ -69,6 +72,7 @@ class Reader:
         self._limits = {
             "scope": json.dumps(sorted(viewer.workspaces)),
             "undisclosed": json.dumps(sorted(self.undisclosed)),
+            "horizon": round(horizon().timestamp() * 1000),
             "for_peer": viewer.text == "peer",
         }
         self._now = now = changes.counters(db)
@@ -167,10 +171,10 @@ class Reader:
                   AND (:sources = '[]' OR s.source IN (SELECT value FROM json_each(:sources)))
                   AND (:sources != '[]' OR s.source NOT IN ('note', 'doc'))
                 GROUP BY r.session
-                HAVING (:since IS NULL OR max(r.ended) >= :since)
+                HAVING (:since IS NULL OR {_ENDED} >= :since)
                    AND (:until IS NULL OR min(r.time) <= :until)
                    AND (:status IS NULL OR max(r.status = :status))
-                ORDER BY max(r.ended) DESC, r.session LIMIT :limit""",
+                ORDER BY coalesce({_ENDED} > :horizon, 0), {_ENDED} DESC, r.session LIMIT :limit""",
             chosen=json.dumps(workspaces),
             sources=json.dumps(query.sources),
             since=blobs.to_milliseconds(query.since),
@@ -182,7 +186,7 @@ class Reader:
 
     def summary(self, session: str) -> SessionSummary | None:
         ((records, first, started, ended, failures, secrets),) = self.rows(
-            f"""SELECT count(*), min(number), min(time), max(ended),
+            f"""SELECT count(*), min(number), min(time), {_ENDED},
                        sum(status = 'failure'), sum(secrets)
                 FROM records r WHERE session = :session AND {VISIBLE}""",
             session=session,

@@ -9,13 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from memspace.node.access.viewer import Viewer
-from memspace.node.archive.blobs import to_milliseconds
 from memspace.node.archive.reader import VISIBLE, Reader
 from memspace.node.local.history import LocalHistory
 from memspace.node.sync.plan import enabled_sources
 from memspace.node.system.database import StorageError
 from memspace.origin.record import SessionSummary
-from memspace.origin.times import horizon
 
 
 class SourceStatus(Struct, kw_only=True):
@@ -129,7 +127,6 @@ def sessions_from_the_future(reader: Reader) -> list[SessionSummary]:
     rows = reader.rows(
         f"""SELECT DISTINCT session FROM records r
             WHERE coalesce(ended, time) > :horizon AND {VISIBLE} ORDER BY session""",
-        horizon=to_milliseconds(horizon()),
     )
     return [summary for (key,) in rows if (summary := reader.summary(key))]
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from memspace.node.archive.blobs import from_milliseconds, to_milliseconds, unpack_light
+from memspace.node.archive.blobs import from_milliseconds, unpack_light
 from memspace.node.archive.reader import VISIBLE, Reader
 from memspace.node.index.index import BEHIND, Index
 from memspace.node.index.snapshot import Bounds, Snapshot
@@ -18,7 +18,6 @@ from memspace.origin.ranking import timestamp
 from memspace.origin.reach import RecallReply
 from memspace.origin.recall import Quote, RecallQuery, Recap
 from memspace.origin.record import Record
-from memspace.origin.times import horizon
 
 _MOST_PROMPTS = 8
 _RECENT_DECISIONS = 12
@@ -84,7 +83,6 @@ def _newest(reader: Reader, condition: str, **values: str) -> Iterator[tuple[int
         yield from reader.rows(
             f"""SELECT id, time, light FROM records r WHERE {condition} AND {dated}
                   AND NOT abandoned AND {VISIBLE} ORDER BY time DESC, id DESC LIMIT {_LOOKED_AT}""",
-            horizon=to_milliseconds(horizon()),
             **values,
         )
 

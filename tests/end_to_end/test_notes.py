@@ -502,7 +502,7 @@ def test_work_from_the_future_is_found_but_comes_last(two, reader):
     assert memory.lessons.why("a.py", limit=1).changes[0].session_id == "real"
     assert [hit.session_id for hit in memory.search(since="2d").hits] == ["real"]
     assert [each.session_id for each in memory.sessions(since="2d").sessions] == ["real"]
-    assert memory.sessions().sessions[0].session_id == "real"
+    assert memory.sessions(limit=1).sessions[0].session_id == "real"
     assert (
         len(memory.search("odd", limit=99).hits)
         == len(memory.search("odd", since=now + timedelta(9), limit=99).hits)
@@ -542,3 +542,12 @@ def test_an_upgrade_withholds_the_past_of_notes_that_were_forgotten_before(two):
     there.history.db.run("UPDATE counters SET needs_upgrade = 1")
     Memory(there.home.path).close()
     assert [note.text for note in here.notes.history("db").revisions] == [""]
+
+
+def test_one_turn_from_the_future_does_not_make_a_session_todays(person, home):
+    session = Transcript(home, cwd=ORDERS, start=datetime.now(UTC) - timedelta(9)).prompt("old")
+    session.prompt("odd").lines[-1]["timestamp"] = "2131-01-01T00:00:00Z"
+    session.save()
+    person.sync()
+    assert not person.sessions(since="today").sessions and person.sessions(since="10d").sessions
+    assert person.recall().last_session[0].time < datetime.now(UTC)
