@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 FILE_NAME = "choices.db"
 EVERYONE = "*"
 
-Kind = Literal["share", "exempt", "private", "except", "exclude", "forget", "unrecorded"]
+Kind = Literal["share", "exempt", "private", "except", "exclude", "forget", "unrecorded", "accept"]
 
 _STAMP: Mark = ("stamp", "")
 _DAY_MS = 86_400_000

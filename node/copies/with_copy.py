@@ -12,7 +12,7 @@ from memspace.node.mesh.calls.mount import Mount
 from memspace.node.system.database import Damaged, StorageError
 from memspace.origin.errors import MemspaceError, NotAsked, Refused, Unreachable
 from memspace.origin.origin import OriginKind, Workspace
-from memspace.origin.reach import ListRequest, R, Request
+from memspace.origin.reach import Listing, ListRequest, R, Request
 
 _COPY_SECONDS = 0.3
 """Kept back from the deadline, to answer from the copy in."""
@@ -92,6 +92,10 @@ class WithCopy:
             if isinstance(error, Damaged):
                 self._folder.delete()
             raise type(reason)(f"{reason}; its copy cannot be read: pull it again") from None
+        former = {workspace.id: workspace.former_projects for workspace in self._mount.known}
+        if isinstance(reply, Listing):
+            listed = reply.workspaces
+            reply.workspaces = [replace(w, former_projects=former.get(w.id, ())) for w in listed]
         missing = sum(workspace.id not in held for workspace in self._mount.known)
         own, reply.note, reply.as_of, reply.cause = reply.note, None, lease.as_of, reason.cause
         reply.add_note(

@@ -9,6 +9,7 @@ import pytest
 from memspace.client import Memory
 from memspace.client.api import notes
 from memspace.client.api.recall import count_tokens
+from memspace.node.access.consent import accepts_instructions
 from memspace.node.local.status import sessions_from_the_future
 from memspace.origin.errors import BadInput, MemspaceError, NotFound
 from memspace.origin.reach import Recall
@@ -432,6 +433,16 @@ def test_a_rename_on_one_device_keeps_the_notes_on_both(two):
     assert texts(here) == {"queue": "kafka"} and not here.search("rabbit mysql").hits
     assert [item.text for item in here.recall().facts] == ["kafka"]
     assert there.notes.show("db").notes[0].disputes[0].forgotten
+    here.pull()
+    with cut_off():
+        assert texts(here) == {"queue": "kafka"}
+
+
+def test_consent_ends_with_the_pairing(two):
+    desk, _, here = two
+    here.notes.accept("desk")
+    here.devices.remove("desk")
+    assert not accepts_instructions(here.history.choices, desk.devices.fingerprint)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from memspace.node.access.audit import Audit
 from memspace.node.access.choices import Choices
+from memspace.node.access.consent import set_consent
 from memspace.node.access.sharing import withdraw_all
 from memspace.node.mesh.devices.identity import Certificate, Identity, parse_identity
 from memspace.node.mesh.devices.peers import Peer, Peers
@@ -237,6 +238,7 @@ class MeshState:
     def unpair(self, peer: Peer) -> None:
         self.peers.remove(peer)
         withdraw_all(self.choices, peer.fingerprint)
+        set_consent(self.choices, peer.fingerprint, False)
 
     def close(self) -> None:
         self.choices.close()
