@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from memspace.node.access.audit import AGENT, OWNER
 from memspace.node.backup import restoring, saving
 from memspace.node.backup.restoring import Restored
 from memspace.node.backup.saving import Manifest
@@ -17,7 +18,12 @@ def backup(path: FilePath, *, overwrite: bool = False, home: FilePath | None = N
 
 
 def restore(
-    path: FilePath, *, replace: bool = False, new_device: bool = False, home: FilePath | None = None
+    path: FilePath,
+    *,
+    replace: bool = False,
+    new_device: bool = False,
+    home: FilePath | None = None,
+    agent: bool = False,
 ) -> Restored:
     """With no pairings here, this becomes the device that was backed up, unless `new_device`."""
-    return restoring.restore(Home(home), Path(path), replace, new_device)
+    return restoring.restore(Home(home), Path(path), replace, new_device, AGENT if agent else OWNER)

@@ -295,9 +295,9 @@ class Memory:
         from memspace.client.api.usage import summarise
 
         asked = build_query(sources=sources, since=since, until=until)
-        return summarise(
-            *self.context.registry().spending(asked, self.context.where(origins, here))
-        )
+        spent, devices = self.context.registry().spending(asked, self.context.where(origins, here))
+        self.context.audit_listing("Usage", {f"{device}/*" for device, _ in spent})
+        return summarise(spent, devices)
 
     def origins(self) -> Origins:
         found = self.context.registry().origins(self.context.projects)
@@ -311,6 +311,7 @@ class Memory:
             else origin
             for origin in found.origins
         ]
+        self.context.audit_listing("ListWorkspaces", {origin.name for origin in found.origins})
         return found
 
     def status(self) -> "Status":
@@ -318,6 +319,7 @@ class Memory:
         from memspace.node.local.status import status_of
 
         viewer = self.context.viewer()
+        self.context.audit_listing("Status", {f"{self.devices.name}/*"})
         return status_of(self.history, self.devices.name, viewer, node_is_running(self.home))
 
     def _own(self) -> Context:

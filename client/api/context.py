@@ -122,6 +122,11 @@ class Context(Struct):
             origins = {item.ref.origin for item in items}
             self.history.audit.call(AGENT, action, origins, len(items), as_json(items).count(MASK))
 
+    def audit_listing(self, action: str, origins: set[str]) -> None:
+        """For an answer that holds names and counts, and no record."""
+        if self.agent:
+            self.history.audit.call(AGENT, action, origins)
+
 
 def _only_part(record: Record, ref: Ref, part: int) -> Record:
     if not 1 <= part <= len(record.parts):

@@ -2,7 +2,13 @@
 
 import click
 
-from memspace.client.cli.options import expand_paths, json_flag, open_memory, reading_flags
+from memspace.client.cli.options import (
+    expand_paths,
+    json_flag,
+    open_memory,
+    reading_flags,
+    run_by_agent,
+)
 from memspace.client.cli.output import paint, print_json, print_result, say
 from memspace.client.text import count
 
@@ -37,7 +43,7 @@ def restore(file: str, replace: bool, new_device: bool, as_json: bool) -> None:
     """
     from memspace.client import backups
 
-    restored = backups.restore(file, replace=replace, new_device=new_device)
+    restored = backups.restore(file, replace=replace, new_device=new_device, agent=run_by_agent())
     if as_json:
         print_json(restored)
         return

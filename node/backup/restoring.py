@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
-from memspace.node.access.audit import Audit
+from memspace.node.access.audit import OWNER, Audit
 from memspace.node.access.choices import Choices, adopt_forgotten
 from memspace.node.access.sharing import Sharing, adopt_refusals, adopt_shares, shares_any
 from memspace.node.archive import changes, forgetting
@@ -53,7 +53,9 @@ class Restored(msgspec.Struct, kw_only=True):
     """What was here was too damaged to say what has since been forgotten or kept back."""
 
 
-def restore(home: Home, backup: Path, replace: bool = False, new_device: bool = False) -> Restored:
+def restore(
+    home: Home, backup: Path, replace: bool = False, new_device: bool = False, actor: str = OWNER
+) -> Restored:
     folder = home.create()
     with (
         running.claim(home),
@@ -91,7 +93,9 @@ def restore(home: Home, backup: Path, replace: bool = False, new_device: bool = 
         if is_new and not is_damaged:
             shutil.rmtree(aside)  # empty databases, made by some command on this new machine
         _add_missing(home, staged)
-    Audit(folder).change("restore", f"of {manifest.time:%Y-%m-%d %H:%M}Z", records=records)
+    Audit(folder).change(
+        "restore", f"of {manifest.time:%Y-%m-%d %H:%M}Z", records=records, actor=actor
+    )
     return Restored(
         time=manifest.time,
         records=records,

@@ -87,3 +87,16 @@ def test_an_agent_cannot_free_or_merge_what_is_hidden_from_it(diary, agent):
     with pytest.raises(MemspaceError, match="diary is private"):
         agent.workspaces.merge("diary", "work")
     assert not agent.search("okapi").hits
+
+
+@pytest.mark.parametrize("actor", ["(agent)", "(owner)"])
+def test_an_agents_listings_and_restore_are_logged_as_its_own(home, monkeypatch, actor):
+    Transcript(home, "billed").prompt("walrus").reply("Done.").save()
+    assert run("backup", home / "kept").status == 0
+    if actor == "(agent)":
+        monkeypatch.setenv("CLAUDECODE", "1")
+    for command in ("usage", "origins", "status", f"restore {home}/kept --replace"):
+        assert run(*command.split()).status == 0
+    listings = ["Usage", "ListWorkspaces", "Status"] if actor == "(agent)" else []
+    logged = [(entry["actor"], entry["action"]) for entry in run("audit", "--json").json()]
+    assert logged == [(actor, action) for action in (*listings, "restore")]
