@@ -20,7 +20,7 @@ from benchmarks.harness import Device, wait_for
 from memspace import node
 from memspace.client import Memory
 from memspace.node.archive.schema import MIGRATIONS
-from memspace.node.system.config import load_settings
+from memspace.node.local.settings import load_settings
 from memspace.node.system.running import listening_node
 from memspace.origin.answer import as_json
 

@@ -72,7 +72,7 @@ def parse(
 
 def redact(data: bytes) -> bytes:
     """All but the secrets comes back byte for byte, which `decode` could not promise."""
-    from memspace.node.system.config import load_settings
+    from memspace.node.local.settings import load_settings
 
     _, redactor = load_settings(Home().config)
     encoding = _REDACTED_AS.get(data[:2], "utf-8")
@@ -88,7 +88,8 @@ def config_warnings(home: Home) -> list[str]:
 
 
 def config_problem(path: Path) -> str | None:
-    from memspace.node.system.config import ConfigError, load_settings
+    from memspace.node.local.settings import load_settings
+    from memspace.node.system.config import ConfigError
 
     try:
         load_settings(path)

@@ -23,11 +23,11 @@ from memspace.client.hosts.planning import PART_NAMES, Place, checks_of, plan_pa
 from memspace.client.node import NodeControl
 from memspace.client.setup import shells
 from memspace.client.setup.shells import Block
+from memspace.node.local.settings import load_settings
 from memspace.node.service.launch import listen_address
 from memspace.node.service.managers import Manager, ManagerFailed, ask, manager_for
 from memspace.node.sources.plugins import all_sources
 from memspace.node.system.address import ALL_INTERFACES, Address
-from memspace.node.system.config import load_settings
 from memspace.node.system.home import Home, write_private
 from memspace.node.system.running import listening_node
 from memspace.node.terminal.shells import SHELLS

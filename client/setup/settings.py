@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from memspace.client.hosts import files
-from memspace.node.system.config import load_settings
+from memspace.node.local.settings import load_settings
 from memspace.node.system.home import Home, write_private
 from memspace.origin.errors import MemspaceError
 

@@ -12,7 +12,7 @@ from memspace.node.access.choices import Choices
 from memspace.node.access.projects import LocalWorkspace
 from memspace.node.archive.schema import FILE_NAME, MIGRATIONS
 from memspace.node.archive.workspaces import find_workspace, list_workspaces
-from memspace.node.system.config import Config, load_settings
+from memspace.node.system.config import Config, checked_settings
 from memspace.node.system.database import Database, StorageError
 from memspace.node.system.locks import locked
 from memspace.privacy.redactor import Redactor
@@ -124,6 +124,9 @@ class Archive:
         self.choices.close()
         self.db.close()
 
+    def _load_settings(self) -> tuple[Config, Redactor]:
+        return checked_settings(self.config_path)
+
     def _current_settings(self) -> tuple[object, Config, Redactor]:
         """Follows the file, so that a running node takes a new rule at its next call."""
         try:
@@ -132,7 +135,7 @@ class Archive:
         except OSError:
             stamp = None
         if self._settings is None or self._settings[0] != stamp:
-            self._settings = stamp, *load_settings(self.config_path)
+            self._settings = stamp, *self._load_settings()
         return self._settings
 
 

@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING, Self
 from memspace.node.archive.archive import LONGEST_WAIT_SECONDS, Archive
 from memspace.node.archive.forgetting import compact
 from memspace.node.index.index import Index
+from memspace.node.local.settings import load_settings
 from memspace.node.sync.run import Progress, SyncReport, refresh_masks, sync
+from memspace.node.system.config import Config
 from memspace.node.system.home import Home
 from memspace.origin.record import Record
+from memspace.privacy.redactor import Redactor
 
 if TYPE_CHECKING:  # a sync with nothing new needs none of them
     from memspace.node.semantic.vectors import Vectors
@@ -73,6 +76,9 @@ class LocalHistory(Archive):
             self.vectors.close()
         self.index.close()
         super().close()
+
+    def _load_settings(self) -> tuple[Config, Redactor]:
+        return load_settings(self.config_path)
 
     def _follow_with_vectors(self) -> None:
         if self.has_vectors:

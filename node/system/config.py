@@ -17,6 +17,8 @@ from memspace.origin.query import compile_regex
 from memspace.privacy.redactor import BadPattern, Redactor
 
 Keys = tuple[str | int, ...]
+Checks = Iterator[tuple[Keys, Callable[[], object]]]
+"""One for each value that its type alone does not vouch for. Each may raise BadInput."""
 
 _CLOSINGS = ("", "]", "]}", "]}}", '"""', "'''")
 """What may complete a value that runs over several lines."""
@@ -74,11 +76,11 @@ class Config(_Section, frozen=True):
     otel: Otel = Otel()
 
 
-def load_settings(path: Path) -> tuple[Config, Redactor]:
-    """The config, with every value in it checked, and the redactor that it describes."""
+def checked_settings(path: Path, *sections: Callable[[Config], Checks]) -> tuple[Config, Redactor]:
+    """The config and its redactor. `sections` check the values that only higher layers know."""
     data = _read(path)
     config = _parse(path, data)
-    for keys, check in _checks(config):
+    for keys, check in (each for checks in (_checks, *sections) for each in checks(config)):
         try:
             check()
         except (BadInput, BadPattern) as error:
@@ -138,12 +140,7 @@ def _mistake(path: Path, text: str, keys: Keys, problem: str) -> ConfigError:
     return ConfigError(path, f"line {_line_of(keys, text)}, {dotted}: {problem}")
 
 
-def _checks(config: Config) -> Iterator[tuple[Keys, Callable[[], object]]]:
-    """One for each value that its type alone does not vouch for."""
-    for name in config.sources:
-        yield ("sources", name), partial(_check_source, name)
-    for at, name in enumerate(config.exclude.sources):
-        yield ("exclude", "sources", at), partial(_check_source, name)
+def _checks(config: Config) -> Checks:
     for at, folder in enumerate(config.exclude.folders):
         yield ("exclude", "folders", at), partial(_check_folder, folder)
     for at, pattern in enumerate(config.exclude.commands):
@@ -152,23 +149,12 @@ def _checks(config: Config) -> Iterator[tuple[Keys, Callable[[], object]]]:
         yield ("redaction", "allow", at), partial(Redactor, allow=[pattern])
     for name, pattern in config.redaction.patterns.items():
         yield ("redaction", "patterns", name), partial(Redactor, {name: pattern})
-    for name, pattern in config.decisions.markers.items():
-        from memspace.node.recall.deciding import check_markers
-
-        yield ("decisions", "markers", name), partial(check_markers, {name: pattern})
     if config.semantic.endpoint:
         yield ("semantic", "endpoint"), partial(_check_model, config.semantic.model)
     if config.otel.listen is not None:
         from memspace.node.system.address import listening_address
 
         yield ("otel", "listen"), partial(listening_address, config.otel.listen)
-
-
-def _check_source(name: str) -> None:
-    from memspace.node.sources.plugins import all_sources
-
-    if name not in (known := [entry.name for entry in all_sources()]):
-        raise BadInput(f"there is no source {name!r}. {_suggest(name, known)}")
 
 
 def _check_folder(folder: str) -> None:
@@ -197,7 +183,7 @@ def _explain(complaint: str, document: dict[str, Any]) -> tuple[Keys, str]:
     if unknown := re.search(r"unknown field `(.*)`", problem, re.DOTALL):
         section = type(getattr(Config(), str(keys[0]))) if keys else Config
         known = (SourceSettings if section is dict else section).__struct_fields__
-        return (*keys, unknown[1]), f"no such setting. {_suggest(unknown[1], list(known))}"
+        return (*keys, unknown[1]), f"no such setting. {suggest(unknown[1], list(known))}"
     problem = problem.replace("Object missing required field", "it needs").replace(" | null", "")
     return keys, problem[0].lower() + problem[1:].replace("`object`", "`table`")
 
@@ -213,7 +199,7 @@ def _fits(keys: Keys, value: object) -> bool:
     return True
 
 
-def _suggest(word: str, known: list[str]) -> str:
+def suggest(word: str, known: list[str]) -> str:
     from difflib import get_close_matches
 
     close = get_close_matches(word, known, 1)

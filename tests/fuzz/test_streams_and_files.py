@@ -12,6 +12,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 from memspace.client.api.machine import parse
 from memspace.client.hosts import jsonc
 from memspace.node.documents.chunking import LONGEST_CHUNK, chunk
+from memspace.node.local.settings import load_settings
 from memspace.node.recall.deciding import Decider
 from memspace.node.recall.fixes import error_lines, shows
 from memspace.node.service import otlp as bodies
@@ -20,7 +21,7 @@ from memspace.node.sources.common.tool_calls import split_patch
 from memspace.node.sources.events import Skipped, Turn
 from memspace.node.sources.shells import bash, fish, nushell, powershell, zsh
 from memspace.node.sources.source import SourceFile
-from memspace.node.system.config import ConfigError, load_settings
+from memspace.node.system.config import ConfigError
 from memspace.node.system.text import decode
 from memspace.node.terminal.capture import Splitter
 from memspace.node.terminal.screen import Screen

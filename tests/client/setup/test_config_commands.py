@@ -7,7 +7,8 @@ import msgspec
 import pytest
 
 from memspace.client.setup.settings import TEMPLATE
-from memspace.node.system.config import Config, load_settings
+from memspace.node.local.settings import load_settings
+from memspace.node.system.config import Config
 from memspace.node.system.home import Home
 from support.cli import run
 from support.managed import put

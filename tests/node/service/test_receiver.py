@@ -16,10 +16,11 @@ from opentelemetry.sdk.logs.export import SimpleLogRecordProcessor
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
+from memspace.node.local.settings import load_settings
 from memspace.node.service import otlp
 from memspace.node.sources.otel import spool
 from memspace.node.system.address import Address
-from memspace.node.system.config import ConfigError, load_settings
+from memspace.node.system.config import ConfigError
 from support.nodes import Network, eventually
 from support.otlp import exchange, execution, request, span, text
 

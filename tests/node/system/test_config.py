@@ -1,6 +1,7 @@
 import pytest
 
-from memspace.node.system.config import ConfigError, load_settings
+from memspace.node.local.settings import load_settings
+from memspace.node.system.config import ConfigError
 from support.claude import Transcript
 from support.codex import Rollout
 
