@@ -1,4 +1,4 @@
-"""A home that shares all with `laptop`, with real folders: `app` is shared, `payroll` is private."""
+"""A home with real folders, which shares all with `laptop`."""
 
 import subprocess
 from contextlib import closing

@@ -16,7 +16,7 @@ def files_with(pattern, *folders):
 
 
 @pytest.mark.parametrize(
-    "pattern", [r"\bViewer\(", r"\bChoice\(", r"choices\.(select|add|remove)\("]
+    "pattern", [r"\bViewer\(", r"(?<!click\.)\bChoice\(", r"choices\.(select|add|remove)\("]
 )
 def test_only_access_makes_a_viewer_or_handles_a_choice(pattern):
     assert files_with(pattern, "client", "node", "origin") == ["node/access"]
