@@ -111,6 +111,7 @@ class Lessons:
         absolute = paths.resolve(os.path.expanduser(path), context.cwd)
         root, relative = self._locate(absolute)
         where = replace(context, cwd=root).where(origins, here=not (all_projects or origins))
+        where = where._replace(quotes_private=not context.history.may_leave(root))
         project, registry = next(iter(where.projects), None), context.registry()
         redactor = context.history.strict_redactor
         edited = [redactor.redact(hide_home(each)) for each in (relative, absolute)]

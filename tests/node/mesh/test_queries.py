@@ -193,6 +193,15 @@ def test_no_query_leaves_a_private_workspace(desk, laptop, sent, monkeypatch, pl
     assert "Search" not in asked(laptop) and b"layoffs" not in sent
 
 
+def test_nor_does_one_of_its_paths_that_is_asked_about_elsewhere(desk, laptop, sent):
+    laptop.devices.share_all("desk")
+    for options in ((), ("--all",)):
+        assert run("why", "../payroll/plans/layoffs.py", *options).status == 0
+    assert not asked(laptop) and b"layoffs" not in sent
+    assert run("why", "../payroll/layoffs.py", "--from", "laptop").status == 0
+    assert b"layoffs" in sent
+
+
 def test_from_names_the_devices_that_a_private_workspace_may_ask(network, desk, laptop, in_payroll):
     tower = network.machine("tower")
     tower.transcript("zoo").prompt("layoffs of the emu").save()
