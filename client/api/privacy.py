@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from memspace.client.api.context import Context
 from memspace.node.access.audit import Entry
 from memspace.node.access.choices import forgetting_stamp
-from memspace.node.archive import forgetting
+from memspace.node.archive import commands, forgetting
 from memspace.node.archive.reader import Reader
 from memspace.node.sync.run import sync
 from memspace.origin.errors import BadInput, MemspaceError, NotFound
@@ -95,6 +95,7 @@ class Privacy:
         before = sharing.refused()
         if private:
             sharing.refuse([history.as_on_disk(found)])
+            commands.record_private(history)
         else:
             self._context.refuse_hidden(found)
             sharing.free(history.as_on_disk(found))

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 FILE_NAME = "choices.db"
 EVERYONE = "*"
+HISTORY_FILES = "history files"
+"""The subject of an `unrecorded` run that only a source that knows its folder may tell of.
+The target is the run's identity, its kind the command's digest, and the terms its time."""
 
 Kind = Literal["share", "exempt", "private", "except", "exclude", "forget", "unrecorded", "accept"]
 
@@ -66,6 +69,17 @@ class Choices:
         wanted = {column: value for column, value in given.items() if value is not None}
         condition = " AND ".join(f"{column} = :{column}" for column in wanted)
         rows = self._db.rows(f"SELECT * FROM choices WHERE {condition}", wanted)
+        return [Choice(*row) for row in rows]
+
+    def unrecorded(self, digests: Iterable[int]) -> list[Choice]:
+        """The runs of these commands that stay out: of everything, and then of HISTORY_FILES."""
+        if self._opened is None and not self.path.exists():
+            return []
+        rows = self._db.rows(
+            """SELECT * FROM choices WHERE kind = 'unrecorded' AND subject IN (?, ?)
+               AND target_kind IN (SELECT value FROM json_each(?)) ORDER BY subject""",
+            (EVERYONE, HISTORY_FILES, json.dumps([*map(str, digests)])),
+        )
         return [Choice(*row) for row in rows]
 
     def add(self, choices: Iterable[Choice]) -> None:

@@ -1,25 +1,35 @@
 """Remembers each shell command that a source told of, so that one run is stored once.
 
-The hook, atuin and the shell's own history may all have seen it. The row of the richest leads,
-and covers the others. Rows hold no text and outlive `forget`, so a forgotten command stays gone.
+The hook, atuin and the shell's own history may all have seen it. The row of the richest leads, with
+the sum of the witnesses, and covers the others. Rows hold no text. Those of a run that is hidden,
+excluded, private or forgotten are kept among the choices too, and so outlive the archive.
 """
 
 import json
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Iterable
+from functools import cache, cached_property
+from hashlib import sha256
 from typing import NamedTuple
 
-from memspace.node.access.choices import Forgotten
-from memspace.node.system.database import Database
+import msgspec
 
-SHELL, ATUIN, HOOK = 1, 2, 4
-"""Witnesses, from poor to rich. A leading row holds the sum of those that saw its run."""
-WITNESSES = {"terminal": HOOK, "atuin": ATUIN} | dict.fromkeys(
-    ("bash", "zsh", "fish", "powershell", "nushell"), SHELL
-)
+from memspace.node.access import choices
+from memspace.node.access.choices import EVERYONE, HISTORY_FILES, Choice, Forgotten
+from memspace.node.access.viewer import may_leave
+from memspace.node.archive.archive import Archive
+from memspace.node.archive.preparing import PreparedTurn, identity_of
+from memspace.node.sources.events import HistoryFile
+from memspace.node.sources.shells import alignment, entries
+from memspace.node.sources.shells.entries import ATUIN, HOOK, SHELL, WITNESSES, CommandRun
 
-_NEARLY_MS = 3000
+_UNDATED_SESSION = 200
+"""At most so many entries without a time make one session."""
+_NEARLY_MS, _DAY_MS = 3000, 86_400_000
 _CLOCK_SLACK_MS = 100
 """A shell may save a line just before the hook reads the clock."""
 
+_AMONG = "IN (SELECT value FROM json_each(?))"
 _INSERT = """INSERT INTO commands (id, source, identity, digest, time, timed, witnesses)
     VALUES (?, ?, ?, ?, ?, ?, ?)"""
 _LEADER = "SELECT id, identity, witnesses FROM commands WHERE digest = :digest"
@@ -36,57 +46,153 @@ _WITHOUT = {
 }
 
 
-class CommandRun(NamedTuple):
-    identity: str
-    digest: int
-    time: int
-    timed: bool = True
-    """If not, `time` is only when its file was saved."""
-
-
 class Verdict(NamedTuple):
     covered: bool
     replaces: str | None = None
     """The identity of a poorer record of the same run."""
 
 
-class Commands:
-    def __init__(self, db: Database, forgotten: Forgotten) -> None:
-        self._db = db
-        self._forgotten = forgotten
+class Slot(NamedTuple):
+    identity: str
+    number: int
+    """Its place among all commands, in the order they were first seen."""
+    time: int | None
+    covered: bool
 
-    def admit(self, source: str, run: CommandRun) -> Verdict:
+    def session_id(self, told: str) -> str:
+        return told if self.time is not None else f"{told}-{self.number // _UNDATED_SESSION + 1}"
+
+
+def record_unrecorded(archive: Archive, identities: Iterable[str], subject: str = EVERYONE) -> None:
+    """Keep these turns' commands out for good, and erase what a poorer source stored of them.
+
+    A line's identity is its turn's and then a dot, which sorts just before a slash.
+    """
+    rows = archive.db.rows(
+        f"""SELECT c.digest, c.identity, c.time, poorer.identity FROM json_each(?)
+            CROSS JOIN commands c ON c.identity >= value AND c.identity < value || '/'
+            LEFT JOIN commands poorer ON poorer.digest = c.digest AND poorer.witnesses = 0
+             AND poorer.id < c.id AND poorer.timed IN (0, 1) -- so that the index serves for time
+             AND poorer.time BETWEEN c.time - {_NEARLY_MS} AND c.time + {_DAY_MS}
+             AND (poorer.time <= c.time + {_NEARLY_MS} OR NOT poorer.timed)
+            WHERE c.witnesses AND c.timed""",
+        (json.dumps([*identities]),),
+    )
+    archive.choices.add(Choice("unrecorded", subject, *map(str, row[:3])) for row in rows)
+    if poorer := [("record", row[3]) for row in rows if row[3]]:
+        choices.record_forgotten(archive.choices, poorer)
+
+
+def record_private(archive: Archive) -> None:
+    """If the archive were lost, history files would tell of these commands, but not of where."""
+    rows = archive.db.rows(
+        f"""SELECT identity FROM sessions s JOIN records ON session = key
+            WHERE source = 'terminal' AND s.workspace {_AMONG}""",
+        (json.dumps([*archive.sharing().refused()]),),
+    )
+    record_unrecorded(archive, (identity for (identity,) in rows), HISTORY_FILES)
+
+
+class Commands:
+    """Good for one run of writes."""
+
+    def __init__(self, archive: Archive, forgotten: Forgotten) -> None:
+        self._archive, self._db, self._forgotten = archive, archive.db, forgotten
+        self._unrecorded: dict[str, list[str]] = defaultdict(list)
+
+    def admit(self, source: str, turn: PreparedTurn) -> Verdict:
         """For a command that has an identity of its own. Telling it again changes nothing."""
+        if WITNESSES[source] == HOOK and any(map(self._is_private, turn.places.paths)):
+            self._unrecorded[HISTORY_FILES].append(turn.identity)
+        elif turn.secondhand:  # it has only begun, and if it never ends, its shell's file will do
+            return Verdict(covered=True)
+        verdicts = [self._enter(source, run) for run in turn.runs]
+        replaced = next((verdict.replaces for verdict in verdicts if verdict.replaces), None)
+        return Verdict(any(verdict.covered for verdict in verdicts), replaced)
+
+    def keep_out(self, source: str, runs: list[CommandRun]) -> None:
+        for run in runs:
+            self._enter(source, run)
+            self._unrecorded[EVERYONE].append(run.identity)
+
+    def save_choices(self) -> None:
+        while self._unrecorded:
+            subject, identities = self._unrecorded.popitem()
+            record_unrecorded(self._archive, identities, subject)
+
+    def settle(self, source: str, listing: HistoryFile) -> dict[int, Slot]:
+        """Gives the told entries of a history file identities that outlast its rewrites.
+
+        Their positions shift, so its last listing is kept here: a reparse drops a bookmark.
+        """
+        carried = self._carried_over(source, listing)
+        known = self._known_slots(source, list({listing.digests[place] for place in listing.told}))
+        positions: dict[int, list[int]] = {digest: [] for digest in known}
+        for position, digest in enumerate(listing.digests):
+            if digest in positions:
+                positions[digest].append(position)
+        slots: dict[int, Slot] = {}
+        for digest, places in positions.items():
+            slots |= _recognise(known[digest], places, listing.times, carried)
+        counts = {digest: len(its_slots) for digest, its_slots in known.items()}
+        fresh = {}
+        for position in listing.told:
+            if position not in slots:
+                digest = listing.digests[position]
+                counts[digest] = counts.get(digest, 0) + 1
+                fresh[position] = _run(source, listing, position, counts[digest])
+        covered = self._enter_all(source, list(fresh.values()))
+        for (position, run), (number, is_covered) in zip(fresh.items(), covered, strict=True):
+            slots[position] = Slot(run.identity, number, listing.times[position], is_covered)
+        return slots
+
+    @cached_property
+    def _is_private(self) -> Callable[[str], bool]:
+        archive = self._archive
+        if not archive.sharing().refuses_any():
+            return lambda _: False
+        placer, known = archive.placer(), archive.workspaces()
+        return cache(
+            lambda path: not may_leave([placer.look_up(path, True)], archive.choices, known)
+        )
+
+    def _enter(self, source: str, run: CommandRun) -> Verdict:
+        self._restore_unrecorded([run.digest, *(-length for length in run.lengths)])
         query = "SELECT witnesses FROM commands WHERE identity = ?"
-        witnesses = self._db.value(query, (run.identity,))
-        if witnesses is not None:
-            return Verdict(covered=not witnesses)
-        witnesses, replaced = self._join(WITNESSES[source], run)
-        self._db.run(_INSERT, (None, source, *run, witnesses))
+        witnesses, replaced = self._db.value(query, (run.identity,)), None
+        if witnesses is None:
+            witnesses, replaced = self._join(WITNESSES[source], run)
+            self._db.run(_INSERT, (None, source, *run[:4], witnesses))
         return Verdict(not witnesses, replaced)
 
-    def add_entries(self, source: str, entries: list[CommandRun]) -> list[tuple[int, bool]]:
+    def _enter_all(self, source: str, runs: list[CommandRun]) -> list[tuple[int, bool]]:
         """For what is new in a history file: each entry's row, and whether it is covered."""
-        rows = self._db.rows(
-            f"""SELECT DISTINCT digest FROM commands WHERE witnesses IN ({_WITHOUT[SHELL]})
-                AND digest IN (SELECT value FROM json_each(?))""",
-            (json.dumps(list({entry.digest for entry in entries})),),
-        )
-        seen_elsewhere = {digest for (digest,) in rows}
+        digests = list({run.digest for run in runs})
+        self._restore_unrecorded(digests)
+        query = f"SELECT digest FROM commands WHERE witnesses IN ({_WITHOUT[SHELL]}) AND digest"
+        seen = {digest for (digest,) in self._db.rows(f"{query} {_AMONG}", (json.dumps(digests),))}
         witnesses = [
-            self._join(SHELL, entry)[0] if entry.digest in seen_elsewhere else SHELL
-            for entry in reversed(entries)  # of several equal entries, the hook saw the last
+            self._join(SHELL, run)[0] if run.digest in seen else SHELL
+            for run in reversed(runs)  # of several equal entries, the hook saw the last
         ][::-1]
         first = self._db.value("SELECT coalesce(max(id), 0) + 1 FROM commands")
         self._db.run_many(
-            _INSERT, [(first + n, source, *entry, witnesses[n]) for n, entry in enumerate(entries)]
+            _INSERT, [(first + n, source, *run[:4], witnesses[n]) for n, run in enumerate(runs)]
         )
-        return [(row, not seen) for row, seen in enumerate(witnesses, first)]
+        return [(row, not each) for row, each in enumerate(witnesses, first)]
+
+    def _restore_unrecorded(self, digests: Collection[int]) -> None:
+        """The rows that an older or a new archive lacks. As ATUIN's, one covers files alone."""
+        for _, subject, digest, identity, time in self._archive.choices.unrecorded(digests):
+            if not self._db.row("SELECT 1 FROM commands WHERE identity = ?", (identity,)):
+                witness = HOOK if subject == EVERYONE else ATUIN
+                self._db.run(_INSERT, (None, "terminal", identity, digest, time, True, witness))
 
     def _join(self, witness: int, run: CommandRun) -> tuple[int, str | None]:
-        """The witnesses of the sighting's new row, and the identity that it takes the lead from."""
-        twin = self._twin(witness, run)
-        if twin is None:
+        """The witnesses of the run's new row, and the identity that it takes the lead from."""
+        digests = (run.digest, *(-length for length in run.lengths if witness == ATUIN))
+        twins = (self._twin(witness, run._replace(digest=digest)) for digest in digests)
+        if (twin := next(filter(None, twins), None)) is None:
             return witness, None
         row, identity, others = twin
         leads = others < witness and identity not in self._forgotten.targets("record")
@@ -102,3 +208,69 @@ class Commands:
         if twin is None and witness != SHELL:
             twin = self._db.row(_SAVED_AFTER.format(_WITHOUT[witness]), asked)
         return twin
+
+    def _carried_over(self, source: str, listing: HistoryFile) -> int:
+        """Takes the listing in place of the file's last."""
+        new = listing.digests
+        file = sha256(listing.path.encode(errors="replace")).hexdigest()[:20]
+        query = "SELECT rules, digests FROM listings WHERE source = ? AND file = ?"
+        rules, packed = self._db.row(query, (source, file)) or (listing.rules, None)
+        old: list[int] = msgspec.msgpack.decode(packed) if packed else []
+        self._db.run(
+            "REPLACE INTO listings VALUES (?, ?, ?, ?)",
+            (source, file, listing.rules, msgspec.msgpack.encode(new)),
+        )
+        if rules != listing.rules:
+            renamed = alignment.renamed(old, new)
+            old = [renamed.get(digest, digest) for digest in old]
+            self._db.run_many(
+                "UPDATE commands SET digest = ?2 WHERE digest = ?1", list(renamed.items())
+            )
+        carried = alignment.carried_over(old, new)
+        if carried == len(new) or (old and carried == len(old) == len(new) - 1):
+            return carried
+        query = "SELECT digest FROM commands WHERE source = ? ORDER BY id"
+        known = [digest for (digest,) in self._db.rows(query, (source,))]
+        return alignment.brought_back(known, old, new, carried)
+
+    def _known_slots(self, source: str, digests: list[int]) -> dict[int, list[Slot]]:
+        """Of those digests that have any."""
+        rows = self._db.rows(
+            f"""SELECT digest, identity, id, CASE WHEN timed THEN time END, witnesses = 0
+               FROM commands WHERE digest {_AMONG} AND source = ?
+               ORDER BY id""",
+            (json.dumps(digests), source),
+        )
+        known = defaultdict(list)
+        for digest, *slot in rows:
+            known[digest].append(Slot(*slot))
+        return dict(known)
+
+
+def _recognise(
+    known: list[Slot], positions: list[int], times: list[int | None], carried: int
+) -> dict[int, Slot]:
+    """Pairs the entries of one command with its known slots. Those left over are new."""
+    free: dict[int | None, deque[Slot]] = defaultdict(deque)
+    for slot in known:
+        free[slot.time].append(slot)
+    undated = free.pop(None, deque())
+    slots = {}
+    for position in positions:
+        if same_time := free.get(times[position]):
+            slots[position] = same_time.popleft()
+    # A shell with other settings drops the times, or makes some up, when it rewrites the file.
+    dated = deque(slot for group in free.values() for slot in group)
+    for position in reversed(positions):  # a trim takes the earliest
+        spare = undated or (dated if times[position] is None else None)
+        if spare and position < carried and position not in slots:
+            slots[position] = spare.pop()
+    return slots
+
+
+def _run(source: str, listing: HistoryFile, position: int, count: int) -> CommandRun:
+    """This is the `count`th time that the source has seen the command."""
+    digest, time = listing.digests[position], listing.times[position]
+    when = entries.machine_tag() if time is None else time
+    identity = identity_of(source, f"{digest:x}:{count}:{when}")
+    return CommandRun(identity, digest, listing.saved if time is None else time, time is not None)

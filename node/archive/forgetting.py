@@ -62,6 +62,8 @@ def records_by_workspace(db: Database, plan: ErasePlan) -> dict[str, int]:
 
 def forget(archive: Archive, plan: ErasePlan) -> None:
     """Needs the archive's lock. The index and `compact` must follow."""
+    from memspace.node.archive.commands import record_unrecorded
+
     db = archive.db
     gone: list[Mark] = [("title", session) for session in plan.sessions]
     path = db.value("SELECT path FROM documents WHERE session = ?", (plan.key,))
@@ -87,6 +89,7 @@ def forget(archive: Archive, plan: ErasePlan) -> None:
         every = [time for each in times.values() for time in each]
         rows = db.rows("SELECT path FROM checkouts WHERE workspace = ?", (plan.key,))
         times |= dict.fromkeys(places_in(db, plan.key, (path for (path,) in rows)), every)
+    record_unrecorded(archive, (key for kind, key in gone if kind == "record"))
     record_forgotten(archive.choices, gone, times)
     erase_forgotten(archive)
 

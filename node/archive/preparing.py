@@ -11,12 +11,11 @@ from msgspec import Struct
 
 from memspace.node.access.places import Places, places_of
 from memspace.node.archive.blobs import Body, Redacted, as_masks, pack_body, to_milliseconds
-from memspace.node.archive.commands import WITNESSES, CommandRun
 from memspace.node.archive.masking import Secrets, secrets_in
 from memspace.node.archive.recalled import flag_recalled
 from memspace.node.sources.events import Turn
 from memspace.node.sources.kit.pieces import Piece
-from memspace.node.sources.shells.digests import digest_of
+from memspace.node.sources.shells.entries import WITNESSES, CommandRun, runs_in
 from memspace.origin.plain_text import one_line
 from memspace.origin.record import Part, Status, status_of
 from memspace.privacy.redactor import Redactor
@@ -108,7 +107,7 @@ class PreparedTurn(Struct, gc=False):
     usage: list[UsageRow]
     copied: bool
     position: int | None
-    run: CommandRun | None
+    runs: list[CommandRun]
     in_pieces: bool = False
     secondhand: bool = False
     known_by_time: bool = False
@@ -118,7 +117,7 @@ class PreparedTurn(Struct, gc=False):
 class ExcludedCommand(Struct):
     """A command that is excluded, and must not come in by way of the shell's history either."""
 
-    run: CommandRun
+    runs: list[CommandRun]
 
 
 class ExcludedSecrets(Struct):
@@ -161,7 +160,7 @@ def prepare_each(told: Sequence[tuple[str, Turn]], redactor: Redactor) -> list[P
             _usage_of(turn, redactor),
             turn.copied,
             turn.position,
-            run_of(source, turn),
+            runs_of(source, turn),
             in_pieces=turn.pieces is not None,
             secondhand=turn.secondhand,
             known_by_time=turn.known_by_time,
@@ -186,15 +185,11 @@ def _usage_of(turn: Turn, redactor: Redactor) -> list[UsageRow]:
     ]
 
 
-def run_of(source: str, turn: Turn) -> CommandRun | None:
+def runs_of(source: str, turn: Turn) -> list[CommandRun]:
     """For a shell command that another source may have seen too. A `HistoryFile` has its own."""
     if source not in WITNESSES or turn.position is not None:
-        return None
-    time = to_milliseconds(turn.time)
-    command = next((part.text for part in turn.parts if part.kind == "command"), None)
-    if time is None or command is None:
-        return None
-    return CommandRun(identity_of(source, turn.key), digest_of(command), time)
+        return []
+    return runs_in(turn, identity_of(source, turn.key))
 
 
 def excluded_secrets(parts: list[Part], redactor: Redactor) -> ExcludedSecrets:

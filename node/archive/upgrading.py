@@ -13,6 +13,7 @@ from memspace.node.access.sharing import Sharing, Terms
 from memspace.node.archive import changes, masking
 from memspace.node.archive.archive import Archive
 from memspace.node.archive.blobs import Body, pack_body, unpack_body
+from memspace.node.archive.commands import record_private, record_unrecorded
 from memspace.node.archive.placing import Placement, Touches
 from memspace.node.archive.preparing import scan
 from memspace.node.archive.recalled import flag_recalled
@@ -48,6 +49,9 @@ def finish_upgrade(archive: Archive) -> None:
                 if body.note and not body.parts:
                     changes.retract_before(db, record)
         last = rows[-1][0]
+    unstored = db.rows("SELECT identity FROM commands EXCEPT SELECT identity FROM records")
+    record_unrecorded(archive, (identity for (identity,) in unstored))
+    record_private(archive)
     db.run("UPDATE counters SET needs_upgrade = 0")
 
 

@@ -11,7 +11,7 @@ from memspace.node.access.places import Places
 from memspace.node.access.projects import Mark
 from memspace.node.archive import changes, masking
 from memspace.node.archive.archive import Archive
-from memspace.node.archive.commands import Commands, Verdict
+from memspace.node.archive.commands import Commands, Slot, Verdict
 from memspace.node.archive.deciding import (
     Add,
     Facts,
@@ -24,7 +24,6 @@ from memspace.node.archive.deciding import (
     revised,
 )
 from memspace.node.archive.forgetting import places_in
-from memspace.node.archive.histories import Histories, Slot
 from memspace.node.archive.placing import Placement, Touches
 from memspace.node.archive.preparing import (
     ExcludedCommand,
@@ -56,7 +55,7 @@ class Writer:
         self._placer = archive.placer()
         self._touches = Touches(self._db, self._placer)
         self._forgotten = Forgotten(archive.choices)
-        self._commands = Commands(self._db, self._forgotten)
+        self._commands = Commands(archive, self._forgotten)
         self._has_reservations = self._db.row("SELECT 1 FROM reservations") is not None
         self._repositories: dict[str, str] = {}
         self._placements: dict[str, Placement] = {}
@@ -91,6 +90,7 @@ class Writer:
             masking.show_titles(db, known, sorted(self._titled))
             if self._sweeps:
                 masking.sweep(db, self._redactor)
+            self._commands.save_choices()
             if self._kept_out:
                 record_forgotten(self._choices, self._kept_out)
         self._written, self._titled, self._secrets = set(), set(), {}
@@ -132,9 +132,9 @@ class Writer:
 
     def note(self, source: str, told: HistoryFile | ExcludedCommand | ExcludedSecrets) -> None:
         if isinstance(told, HistoryFile):
-            self._slots = Histories(self._db, self._commands).settle(source, told)
+            self._slots = self._commands.settle(source, told)
         elif isinstance(told, ExcludedCommand):
-            self._commands.admit(source, told.run)
+            self._commands.keep_out(source, told.runs)
         else:
             self._secrets |= told.secrets
 
@@ -192,8 +192,8 @@ class Writer:
             # It is never revised: an entry that looks the same may hold another secret.
             covered = slot.covered or self._stored(slot.identity) is not None
             return replace(turn, identity=slot.identity, session_id=session_id), Verdict(covered)
-        if turn.run:
-            return turn, self._commands.admit(source, turn.run)
+        if turn.runs:
+            return turn, self._commands.admit(source, turn)
         if turn.known_by_time and not self._stored(turn.identity):
             return turn, self._against_forks(source, turn)
         sql = "SELECT 1 FROM sessions WHERE id = ? AND source != ?"

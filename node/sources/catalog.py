@@ -15,11 +15,13 @@ _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^{}]*))?\}")
 class Entry(NamedTuple):
     name: str
     module: str
+    """It holds `SOURCE`, or the name that follows a colon."""
     places: tuple[str, ...]
     """Written as in a shell: `${OVERRIDE:-~/.default}/folder`."""
 
     def load(self) -> Source:
-        source: Source = import_module(self.module, __package__).SOURCE
+        module, _, name = self.module.partition(":")
+        source: Source = getattr(import_module(module, __package__), name or "SOURCE")
         return source
 
     def roots(self, state: Path) -> list[Path]:
@@ -36,7 +38,7 @@ _HERMES_HOMES = ("${HERMES_HOME:-~/.hermes}", "${LOCALAPPDATA}/hermes")
 
 
 def _entry(module: str, *places: str) -> Entry:
-    return Entry(module.rpartition(".")[2], f".{module}", places)
+    return Entry(re.split("[.:]", module)[-1].lower(), f".{module}", places)
 
 
 def _under(folders: Iterable[str], *names: str) -> list[str]:
@@ -79,22 +81,22 @@ CATALOG = (
     _entry("pi", "${PI_CODING_AGENT_DIR:-~/.pi/agent}/sessions", "${PI_CODING_AGENT_SESSION_DIR}"),
     # Richest first, and after `terminal`: a command is stored by the first source that has it.
     _entry(
-        "shells.atuin",
+        "shells.tables:ATUIN",
         *(f"{_DATA}/atuin", "${ATUIN_DB_PATH}"),
         *_under(("${ATUIN_CONFIG_DIR}", f"{_CONFIG}/atuin"), "config.toml"),
     ),
     _entry("shells.bash", "~/.bash_history", "${HISTFILE}"),
     _entry(
-        "shells.zsh",
+        "shells.formats:ZSH",
         *("${ZDOTDIR:-~}/.zsh_history", "${ZDOTDIR:-~}/.zhistory"),
         *("~/.zsh_history", "~/.histfile", "${HISTFILE}"),
     ),
-    _entry("shells.fish", f"{_DATA}/fish/fish_history"),
+    _entry("shells.formats:FISH", f"{_DATA}/fish/fish_history"),
     _entry(
-        "shells.powershell",
+        "shells.formats:POWERSHELL",
         *_under((f"{_DATA}/powershell", "${APPDATA}/Microsoft/Windows/PowerShell"), "PSReadLine"),
     ),
-    _entry("shells.nushell", *_under((_CONFIG, _MACOS, "${APPDATA}"), "nushell")),
+    _entry("shells.tables:NUSHELL", *_under((_CONFIG, _MACOS, "${APPDATA}"), "nushell")),
 )
 
 

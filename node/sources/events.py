@@ -61,11 +61,14 @@ class Turn(Struct, kw_only=True):
     pieces: list[Piece] | None = None
     """One for each part, if these add to what was told under this key instead of replacing it."""
     secondhand: bool = False
-    """Not stored if another source has a session of the same id."""
+    """Not stored if another source has a session of the same id, or may tell of the command."""
     known_by_time: bool = False
     """A fork's copy of it gets another key, and keeps only the time."""
     position: int | None = None
     """Its place in the last `HistoryFile`, which then stands in for the key."""
+    lines: list[tuple[int, int]] = []
+    """The digest and time of each command that a shell's history may hold in its place. Without
+    parts, the turn serves only to keep those out."""
 
 
 class HistoryFile(Struct):

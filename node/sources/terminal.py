@@ -1,6 +1,7 @@
 """Commands that the shell hooks, `run`, `pipe` and the recording shell left in the spool."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cache
@@ -8,11 +9,20 @@ from hashlib import sha256
 from pathlib import Path
 
 from memspace.node.sources.events import Consumed, Event, Rewritten, Session, Skipped, Turn
+from memspace.node.sources.shells import bash
+from memspace.node.sources.shells import entries as history
 from memspace.node.sources.source import Source, SourceFile
 from memspace.node.terminal.spool import BEGIN, Entry, Spool, read_entries, site_of
-from memspace.origin.record import Part, Status
+from memspace.origin.record import Part
 
 _FILE_CLOCK_SECONDS = 0.05
+_SLOW_TYPING_MS = 2000
+_MOST_SKIPPED = 1000
+"""Empty and hidden lines use up numbers. Those of `run` and `pipe` are random."""
+_MAY_END_HIDDEN = re.compile(
+    rb"memspace (run|pipe)|unset HISTFILE|(HIST(FILE)?(SIZE)?|SAVEHIST)=|\+o history|history -[cd]"
+    rb"|fc -p|fish_(history|private_mode)"
+)
 
 
 def _find(folder: Path) -> list[SourceFile]:
@@ -34,7 +44,10 @@ def _read(file: SourceFile, _: bytes | None) -> Iterator[Event]:
         yield Skipped("damaged entry", damaged)
     yield Rewritten()  # an entry may come twice, and only once with its output
     sites = cache(site_of)
-    for entry in _in_order(entry for entry in entries if entry and not entry.state):
+    for entry in _in_order(_latest([entry for entry in entries if entry])):
+        if entry.state == "hidden":
+            yield Turn(session_id=entry.shell, key=entry.line, parts=[], lines=_lines(entry))
+            continue
         cwd, repository = os.fsdecode(entry.cwd), entry.repository.decode(errors="replace")
         checkout, root = sites(cwd)
         workspace = root or repository or (os.path.realpath(cwd) if os.path.isabs(cwd) else "")
@@ -46,12 +59,23 @@ def _read(file: SourceFile, _: bytes | None) -> Iterator[Event]:
         yield Consumed(read)
 
 
+def _latest(entries: list[Entry]) -> Iterator[Entry]:
+    """A command's start counts until its end is told. If that has no text, the start lends it."""
+    ends = {entry.line: entry for entry in entries if entry.state != "begun"}
+    yield from (entry for entry in entries if entry.state != "begun")
+    for line, start in {entry.line: entry for entry in entries if entry.state == "begun"}.items():
+        if line not in ends and not _MAY_END_HIDDEN.search(start.command):
+            yield start
+        elif line not in ends or not ends[line].command:
+            yield start._replace(state="hidden")
+
+
 def _in_order(entries: Iterable[Entry]) -> list[Entry]:
     """A start that is told by a file's coarse clock may seem to precede the shell's last one."""
     ordered: list[Entry] = []
     for entry in sorted(entries, key=lambda entry: (entry.shell, entry.number)):
         last = ordered[-1] if ordered else entry
-        follows = (entry.shell, entry.number) == (last.shell, last.number + 1)
+        follows = entry.shell == last.shell and 0 < entry.number - last.number < _MOST_SKIPPED
         if follows and -0.001 < last.start - entry.start < _FILE_CLOCK_SECONDS:
             entry = entry._replace(start=last.start + 0.001)
         ordered.append(entry)
@@ -59,21 +83,30 @@ def _in_order(entries: Iterable[Entry]) -> list[Entry]:
 
 
 def _turn(entry: Entry, session: str, branch: str | None) -> Turn:
-    code = entry.exit_code
-    status: Status = "unknown" if code is None else "failure" if code else "success"
     text = entry.command.decode(errors="backslashreplace")
-    duration = round(entry.seconds * 1000)
-    command = Part("command", text, status=status, exit_code=code, duration_ms=duration)
-    return Turn(
-        session_id=session,
-        key=entry.line,
-        parts=[command, Part("output", entry.output)] if entry.output else [command],
-        time=datetime.fromtimestamp(entry.start, UTC),
-        ended=datetime.fromtimestamp(entry.start + duration / 1000, UTC),
-        cwd=entry.cwd.decode(errors="replace") or None,
-        branch=branch,
-        places=[entry.repository.decode(errors="replace")] if entry.repository else [],
-    )
+    duration = None if entry.state else round(entry.seconds * 1000)
+    told = history.Entry(text, datetime.fromtimestamp(entry.start, UTC), duration)
+    cwd = entry.cwd.decode(errors="replace") or None
+    turn = history.as_turn(told, entry.line, session_id=session, cwd=cwd, exit_code=entry.exit_code)
+    turn.parts += [Part("output", entry.output)] if entry.output else []
+    turn.places = [entry.repository.decode(errors="replace")] if entry.repository else []
+    turn.branch, turn.lines, turn.secondhand = branch, _lines(entry), entry.state == "begun"
+    return turn
+
+
+def _lines(entry: Entry) -> list[tuple[int, int]]:
+    """bash saves pasted lines apart, in other groups if it saves times, and dates the typing."""
+    start = int(entry.start * 1000)
+    if entry.size:
+        return [(-entry.size, start)]
+    texts = [entry.command.decode(errors="replace")]
+    if entry.shell.startswith("bash"):
+        texts = [each.text for each in bash.parse(entry.command)]
+    lines = [(each.text, each.milliseconds or start) for each in bash.parse(entry.history)]
+    dated = {text for text, time in lines if len(texts) > 1 or time > start - _SLOW_TYPING_MS}
+    lines += [(text, start) for text in texts if text not in dated]
+    digests = history.digests_of([text for text, _ in lines])
+    return [(digest, time) for digest, (_, time) in zip(digests, lines, strict=True)]
 
 
 def _branch_at(checkout: str, time: float) -> str | None:

@@ -155,8 +155,8 @@ class FileReader:
                 if preparing.surely_fits(turn)
                 else preparing.prepare(source, turn, self._redactor)
             )
-        elif run := preparing.run_of(source, told):
-            yield ExcludedCommand(run)
+        elif runs := preparing.runs_of(source, told):
+            yield ExcludedCommand(runs)
 
 
 def _runs(told: Iterable[tuple[int, Outcome | Turn]]) -> Iterator[list[tuple[int, Outcome | Turn]]]:

@@ -67,15 +67,19 @@ def _read_and_store(
 
     archive.refresh_refusals()
     exclusions, total = archive.exclusions(), sum(job.size for job in jobs)
+    reader = FileReader(exclusions, archive.redactor)
     if total > _PARALLEL_BYTES and len(jobs) > 1:
         from memspace.node.sync.workers import read_in_parallel
 
         files = read_in_parallel(jobs, exclusions, archive.redactor)
     else:
-        reader = FileReader(exclusions, archive.redactor)
         files = ((job, reader.read(job)) for job in jobs)
     writer = Writer(archive, sweeps=False)  # one sweep serves all batches
-    storer = Storer(archive.db, writer)
+    storer = Storer(
+        archive.db,
+        writer,
+        lambda: ((job, reader.read(job)) for job in plan(archive) if job.entry.name == "terminal"),
+    )
     with index.following() as follow:
         for _ in storer.batches(files):
             forgetting.erase_forgotten(archive)

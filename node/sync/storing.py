@@ -3,8 +3,9 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain, islice, starmap
 
 from memspace.node.archive.preparing import ExcludedCommand, ExcludedSecrets, PreparedTurn
 from memspace.node.archive.writer import Telling, Writer
@@ -17,23 +18,30 @@ from memspace.node.sources.events import (
     Session,
     Skipped,
 )
+from memspace.node.sources.shells.entries import ATUIN, SHELL, WITNESSES
 from memspace.node.sync.plan import UNREAD, Job
 from memspace.node.sync.reading import Outcome, Unreadable
 from memspace.node.system.database import Database
+from memspace.node.terminal.spool import Spool
+
+Files = Iterable[tuple[Job, Iterable[Outcome]]]
 
 _BATCH_BYTES = 2 * 2**20
 _ROW_BYTES = 500
 
 
 class Storer:
-    def __init__(self, db: Database, writer: Writer) -> None:
+    def __init__(
+        self, db: Database, writer: Writer, read_spool: Callable[[], Files] = list
+    ) -> None:
         self._db = db
         self._writer = writer
+        self._read_spool = read_spool
         self._consumed: list[str] = []
         self.bytes_read = 0
         self.skipped = 0
 
-    def batches(self, files: Iterable[tuple[Job, Iterable[Outcome]]]) -> Iterator[None]:
+    def batches(self, files: Files) -> Iterator[None]:
         """Pauses after each commit. A file is ticked off with its last turns, never before."""
         steps = (size for job, outcomes in files for size in self._store(job, outcomes))
         finished = False
@@ -61,6 +69,13 @@ class Storer:
         source, stamp, bookmark = job.entry.name, job.stamp, None
         telling: Telling = "partial" if job.rewritten else "new" if job.is_new else "whole"
         skipped: Counter[str] = Counter()
+        if WITNESSES.get(source) in (SHELL, ATUIN):
+            # The hook may have told of this file's newest commands since the spool was read.
+            rest = iter(outcomes)
+            outcomes = chain(list(islice(rest, 1)), rest)  # a history is read at one go
+            spool = Spool(self._db.path.parent / "spool")
+            if spool.folder.is_dir() and not set(spool.waiting()) <= set(self._consumed):
+                yield from chain.from_iterable(starmap(self._store, self._read_spool()))
         for outcome in outcomes:
             match outcome:
                 case PreparedTurn():

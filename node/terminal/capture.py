@@ -42,11 +42,11 @@ def run(home: Home, command: Sequence[str]) -> int:
     proxy = None
     if _has_terminal() and not _typed_ahead():
         with suppress(OSError):
-            proxy = Proxy(recording)
+            proxy = Proxy(recording.screen)
     if proxy:
         status = proxy.run(command, environment)
     else:
-        status = run_piped(command, environment, recording.shown)
+        status = run_piped(command, environment, recording.screen.feed)
     recording.save(status)
     return status
 
@@ -60,7 +60,7 @@ def pipe(home: Home, command: str | None = None) -> None:
     with relay.handling(interrupts, lambda _: None), relay.handling(endings, _leave):
         try:
             while data := os.read(0, relay.CHUNK):
-                recording.shown(data)
+                recording.screen.feed(data)
                 if not relay.write_all(1, data):
                     break
         finally:
@@ -98,7 +98,7 @@ class _Recording:
 
     def __init__(self, home: Home, command: str) -> None:
         self._spool = spool_of(home)
-        self._screen = Screen()
+        self.screen = Screen()
         self._began = time.monotonic()
         hooked = LINE.fullmatch(os.environ.get("MEMSPACE_LINE", ""))
         shell = hooked[1] if hooked else f"run-{os.getpid()}-{os.urandom(6).hex()}"
@@ -111,19 +111,10 @@ class _Recording:
             with suppress(OSError):
                 self._spool.tell(hooked[0])
 
-    def shown(self, data: bytes) -> None:
-        self._screen.feed(data)
-
-    def typing(self, may_echo: bool) -> None:
-        self._screen.typing(may_echo)
-
-    def resized(self, width: int) -> None:
-        self._screen.page.width = width
-
     def save(self, exit_code: int | None) -> None:
         seconds = time.monotonic() - self._began
         entry = self._entry._replace(
-            seconds=seconds, exit_code=exit_code, output=self._screen.text()
+            seconds=seconds, exit_code=exit_code, output=self.screen.text()
         )
         try:
             if self._spool:
@@ -148,24 +139,25 @@ class Splitter:
         self._screen = Screen()
         self._listening = False
 
-    def shown(self, data: bytes) -> None:
+    def feed(self, data: bytes) -> None:
         data = self._unfinished + data
         position = 0
         for mark in _MARK.finditer(data):
-            self._feed(data[position : mark.start()])
+            self._show(data[position : mark.start()])
             position = mark.end()
             self._on_mark(mark[1], mark[2].decode())
         found = _UNFINISHED.search(data, max(position, len(data) - _LONGEST_MARK))
         self._unfinished = found[0] if found else b""
-        self._feed(data[position : found.start() if found else None])
+        self._show(data[position : found.start() if found else None])
 
     def typing(self, may_echo: bool) -> None:
         self._screen.typing(may_echo)
 
     def resized(self, width: int) -> None:
-        self._width = self._screen.page.width = width
+        self._width = width
+        self._screen.resized(width)
 
-    def _feed(self, data: bytes) -> None:
+    def _show(self, data: bytes) -> None:
         if self._listening:
             self._screen.feed(data)
 

@@ -20,7 +20,7 @@ _LOOK_SECONDS = 0.2
 
 
 class Listener(Protocol):
-    def shown(self, data: bytes) -> None: ...
+    def feed(self, data: bytes) -> None: ...
 
     def typing(self, may_echo: bool) -> None:
         """Keys were pressed. Which ones is never told."""
@@ -99,7 +99,7 @@ class Proxy:
         with suppress(OSError):
             while len(data) < relay.CHUNK and (more := os.read(self._master, relay.CHUNK)):
                 data += more
-        self._listener.shown(data)  # first, so that a command is in the spool by the next prompt
+        self._listener.feed(data)  # first, so that a command is in the spool by the next prompt
         relay.write_all(1, data)
         return len(data)
 

@@ -61,6 +61,9 @@ class Screen:
         if _ASKS_FOR_SECRET.search(prompt[-200:]):
             self._muted = True
 
+    def resized(self, width: int) -> None:
+        self.page.width = width
+
     def text(self) -> str:
         return self.page.text()
 

@@ -72,7 +72,6 @@ class Entry(NamedTuple):
             "cwd": self.cwd,
             "repository": self.repository,
             "command": self.command,
-            "history": self.history,
             "output": self.output.replace("\0", "").encode(errors="replace"),
         }
         body = (b"%s=%s\0" % (name.encode(), os.fsencode(value)) for name, value in fields.items())

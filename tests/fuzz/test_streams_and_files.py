@@ -19,7 +19,7 @@ from memspace.node.service import otlp as bodies
 from memspace.node.sources import terminal
 from memspace.node.sources.common.tool_calls import split_patch
 from memspace.node.sources.events import Skipped, Turn
-from memspace.node.sources.shells import bash, fish, nushell, powershell, zsh
+from memspace.node.sources.shells import bash, formats, tables
 from memspace.node.sources.source import SourceFile
 from memspace.node.system.config import ConfigError
 from memspace.node.system.text import decode
@@ -70,7 +70,7 @@ def test_terminal_streams(tmp_path, reads, width):
     for data in reads:
         screen.feed(data)
         screen.typing()
-        splitter.shown(data)
+        splitter.feed(data)
     assert not {"\x1b", "\r", "\0"} & set(screen.text())
 
 
@@ -82,10 +82,18 @@ def test_a_damaged_spool_entry_costs_no_other(tmp_path, data):
     assert "bash-1-a-1" in [event.key for event in events if isinstance(event, Turn)]
 
 
-@pytest.mark.parametrize("shell", [bash, zsh, fish, nushell, powershell], ids=lambda m: m.__name__)
+PARSERS = {
+    "bash": bash.parse,
+    "zsh": formats.parse_zsh,
+    "fish": formats.parse_fish,
+    "nushell": tables.parse_nushell,
+    "powershell": formats.parse_powershell,
+}
+
+
+@pytest.mark.parametrize("name", PARSERS)
 @given(st.data())
-def test_shell_histories(shell, data):
-    name = shell.__name__.rpartition(".")[2]
+def test_shell_histories(name, data):
     commands = ["cat <<E\n'a\nE", 'if x; then\n"$(é`\\', "ls"]
     files = [
         b"".join(write(command, START) for command in commands)
@@ -93,7 +101,7 @@ def test_shell_histories(shell, data):
         if kind.startswith(name)
     ]
     history = data.draw(bytes_near(*files))
-    for entry in shell.parse(history):
+    for entry in PARSERS[name](history):
         assert isinstance(entry, Skipped) or 0 <= entry.offset <= len(history)
 
 

@@ -1,17 +1,31 @@
-"""One command of a history, and the record that it becomes."""
+"""One command of a history, the record that it becomes, and how it is recognised again."""
 
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import cache
-from hashlib import sha256
+from hashlib import blake2b, sha256
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from memspace.node.sources.events import Turn
 from memspace.origin.record import Part
+from memspace.privacy.redactor import Redactor
+from memspace.privacy.spans import mask
+
+SHELL, ATUIN, HOOK = 1, 2, 4
+WITNESSES = {"terminal": HOOK, "atuin": ATUIN} | dict.fromkeys(
+    ("bash", "zsh", "fish", "powershell", "nushell"), SHELL
+)
+"""The sources that may tell of one run of a command. A greater one tells more."""
 
 _LONGEST_MS = 10 * 365 * 86_400_000
+# Not the owner's rules: editing those must not make old commands look new.
+_REDACTOR = Redactor()
+RULES = _REDACTOR.version
 
 
 class Entry(Struct, gc=False):
@@ -27,6 +41,36 @@ class Entry(Struct, gc=False):
     def is_off_the_record(self) -> bool:
         """A leading space keeps a command out of memspace, though its shell may save it."""
         return self.text.startswith(" ")
+
+    @property
+    def milliseconds(self) -> int | None:
+        return None if self.time is None else round(self.time.timestamp() * 1e6) // 1000
+
+
+class CommandRun(NamedTuple):
+    identity: str
+    digest: int
+    """Or minus its length, where the hook was to write nothing more of it."""
+    time: int
+    timed: bool = True
+    """If not, `time` is only when its file was saved."""
+    lengths: tuple[int, ...] = ()
+    """A shell counts characters or bytes, by its locale."""
+
+
+def runs_in(turn: Turn, identity: str) -> list[CommandRun]:
+    """Those of a turn's lines have identities that begin with its own."""
+    if turn.lines:
+        return [
+            CommandRun(f"{identity}.{digest:x}.{count}", digest, time)
+            for digest, same in groupby(sorted(turn.lines), itemgetter(0))
+            for count, (_, time) in enumerate(same)
+        ]
+    entry = Entry(turn.parts[0].text.strip() if turn.parts else "", turn.time)
+    if entry.milliseconds is None or not entry.text:
+        return []
+    lengths = {len(entry.text), len(entry.text.encode(errors="replace"))}
+    return [CommandRun(identity, digest_of(entry.text), entry.milliseconds, True, (*lengths,))]
 
 
 def as_turn(
@@ -65,19 +109,22 @@ def lines_of(data: bytes) -> Iterator[tuple[int, bytes]]:
         offset += len(line) + 1
 
 
-def continued_lines(data: bytes, mark: bytes) -> Iterator[tuple[int, bytes, bool]]:
-    """Lines joined where one ends in `mark`, and whether the last still waits for more."""
-    pieces: list[bytes] = []
-    start = 0
-    for offset, line in lines_of(data):
-        start = start if pieces else offset
-        pieces.append(line.removesuffix(mark))
-        if not line.endswith(mark):
-            yield start, b"\n".join(pieces), False
-            pieces = []
-    if pieces:
-        yield start, b"\n".join(pieces) + mark, True
+def digests_of(commands: Sequence[str]) -> list[int]:
+    """They keep no text, and nothing of a secret."""
+    distinct = list(dict.fromkeys(commands))
+    found = _REDACTOR.find_each(distinct)
+    digests = {
+        command: _digest(mask(command, spans) if spans else command)
+        for command, spans in zip(distinct, found, strict=True)
+    }
+    return [digests[command] for command in commands]
 
 
-def as_command(data: bytes) -> str:
-    return data.decode(errors="replace")
+def digest_of(command: str) -> int:
+    return digests_of([command])[0]
+
+
+def _digest(text: str) -> int:
+    """Blind to spacing, which shells tidy as they save. It fits an SQLite integer."""
+    data = " ".join(text.split()).encode(errors="replace")
+    return int.from_bytes(blake2b(data, digest_size=8).digest()) >> 1

@@ -6,19 +6,19 @@ The archive decides which really are, by the `HistoryFile`. The bookmark merely 
 import codecs
 import errno
 import os
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
 
-from memspace.node.archive.blobs import to_milliseconds
 from memspace.node.sources.events import Bookmark, Event, HistoryFile, Skipped
 from memspace.node.sources.kit.lines import TooLarge, open_lines
 from memspace.node.sources.shells.alignment import carried_over
-from memspace.node.sources.shells.digests import RULES, digests_of
-from memspace.node.sources.shells.entries import Entry, as_turn, day_session
+from memspace.node.sources.shells.entries import RULES, Entry, as_turn, day_session, digests_of
 from memspace.node.sources.source import SourceFile
 
 Parser = Callable[[bytes], Iterable[Entry | Skipped]]
@@ -29,6 +29,13 @@ LONGEST_HISTORY_LINE = 2**20
 _CHECKED_ENTRIES = 200
 """So many of the last entries must be where they were, for a file to count as appended to."""
 _SETTLED_SECONDS = 2
+_MARKS = {
+    "bash": re.compile(rb"^#\d{9,11}\r?$", re.MULTILINE),
+    "zsh": re.compile(rb"^: *\d{9,11}:\d+;", re.MULTILINE),
+    "fish": re.compile(rb"^- cmd: .*\n +when: ", re.MULTILINE),
+}
+_NAMES = {"bash": ("bash",), "zsh": ("zsh", "zhistory", ".histfile")}
+_HEAD_BYTES = 2**16
 
 
 class _Seen(msgspec.Struct, array_like=True):
@@ -55,52 +62,35 @@ def read_history(parse: Parser, file: SourceFile, bookmark: bytes | None) -> Ite
     settled = abs(time.time() - written) > _SETTLED_SECONDS
     seen = msgspec.msgpack.decode(bookmark, type=_Seen) if bookmark else _Seen()
     seen = seen if seen.rules == RULES else _Seen()
-    reading = _Reading(parse, data, seen, settled, appended=_may_have_grown(seen, data))
-    if not reading.continues(seen):
-        reading = _Reading(parse, data, seen, settled, appended=False)
-    yield from reading.skipped
-    now = reading.seen
+    whole_lines = len(data) if settled else data.rfind(b"\n") + 1
+    # A file that seems to have grown is parsed from its last known entries on, if those are there.
+    guesses = [(seen.checked_from, len(seen.digests) - _CHECKED_ENTRIES)]
+    for start, first in [*guesses, (0, 0)] if _may_have_grown(seen, data) else [(0, 0)]:
+        items = list(parse(data[start:whole_lines]))
+        parsed = [item for item in items if isinstance(item, Entry) and item.text.strip()]
+        ready = parsed if settled else list(takewhile(lambda e: not e.unfinished, parsed))
+        # Left out only now, since an unfinished one must hold back the lines that may be its own.
+        entries = [entry for entry in ready if not entry.is_off_the_record]
+        now = _Seen(
+            size=len(data),
+            checked_from=start + entries[-_CHECKED_ENTRIES:][0].offset if entries else 0,
+            digests=seen.digests[:first] + digests_of([entry.text for entry in entries]),
+            times=seen.times[:first] + [entry.milliseconds for entry in entries],
+        )
+        if _begins_with(now, seen):
+            break
+    yield from (item for item in items if isinstance(item, Skipped))
     told = _unseen(seen, now)
     yield HistoryFile(file.path, round(written * 1000), RULES, now.digests, now.times, told)
     for position in told:
-        entry = reading.entries[position - reading.first]
+        entry = entries[position - first]
         key = f"{position}:{now.digests[position]:x}"
         turn = as_turn(entry, key, session_id=day_session(entry.time))
         turn.position = position
         yield turn
-    if reading.held_back:
+    if len(ready) < len(parsed) or whole_lines < len(data):
         raise OSError(errno.EAGAIN, "still being written")
     yield Bookmark(msgspec.msgpack.encode(now))
-
-
-class _Reading:
-    """A file's entries: all of them, or if it was `appended` to, the last known ones and on."""
-
-    def __init__(
-        self, parse: Parser, data: bytes, before: _Seen, settled: bool, appended: bool
-    ) -> None:
-        start = before.checked_from if appended else 0
-        self.first = len(before.digests) - _CHECKED_ENTRIES if appended else 0
-        whole_lines = len(data) if settled else data.rfind(b"\n") + 1
-        items = list(parse(data[start:whole_lines]))
-        self.skipped = [item for item in items if isinstance(item, Skipped)]
-        entries = [item for item in items if isinstance(item, Entry) and item.text.strip()]
-        ready = len(entries)
-        if not settled:
-            ready = next((n for n, entry in enumerate(entries) if entry.unfinished), ready)
-        # Left out only now, since an unfinished one must hold back the lines that may be its own.
-        self.entries = [entry for entry in entries[:ready] if not entry.is_off_the_record]
-        self.held_back = ready < len(entries) or whole_lines < len(data)
-        checked = self.entries[-_CHECKED_ENTRIES:]
-        self.seen = _Seen(
-            size=len(data),
-            checked_from=start + checked[0].offset if checked else 0,
-            digests=before.digests[: self.first] + digests_of([e.text for e in self.entries]),
-            times=before.times[: self.first] + [to_milliseconds(e.time) for e in self.entries],
-        )
-
-    def continues(self, before: _Seen) -> bool:
-        return self.first == 0 or _begins_with(self.seen, before)
 
 
 def _contents(path: str) -> tuple[bytes, int]:
@@ -142,3 +132,35 @@ def _unseen(before: _Seen, now: _Seen) -> list[int]:
     entries = list(zip(now.digests, now.times, strict=True))
     more = Counter(entries[:carried]) - Counter(zip(before.digests, before.times, strict=True))
     return [place for place, entry in enumerate(entries) if place >= carried or entry in more]
+
+
+def shell_of(path: str, head: bytes) -> str | None:
+    """By the file's first line, else its name, else any line: appending seldom changes that."""
+    head = head.removeprefix(b"\xef\xbb\xbf").lstrip()
+    name = os.path.basename(path).lower()
+    named = "hist" in name and not name.endswith((".json", ".jsonl", ".db", ".sqlite3"))
+    shells = (
+        *(shell for shell, mark in _MARKS.items() if mark.match(head)),
+        *(shell for shell, hints in _NAMES.items() if named and any(h in name for h in hints)),
+        *(shell for shell, mark in _MARKS.items() if b"\0" not in head and mark.search(head)),
+    )
+    return shells[0] if shells else None
+
+
+def files_of(shell: str, root: Path, *names: str) -> Iterator[SourceFile]:
+    """bash and zsh both go by `HISTFILE`, but the file is only one shell's."""
+    histfile = os.environ.get("HISTFILE")
+    shared = histfile and os.path.realpath(os.path.expanduser(histfile))
+    for file in history_files(root, *names):
+        if file.path != shared or _owner(file.path) == shell:
+            yield file
+
+
+def _owner(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            head = file.read(_HEAD_BYTES)
+    except OSError:  # reading it will fail too, and that is counted
+        head = b""
+    login_shell = os.path.basename(os.environ.get("SHELL", ""))
+    return shell_of(path, head) or ("zsh" if "zsh" in login_shell else "bash")

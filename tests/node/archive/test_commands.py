@@ -9,7 +9,6 @@ import pytest
 
 from memspace.node.access.choices import Forgotten
 from memspace.node.archive.commands import Commands
-from memspace.node.archive.histories import Histories
 from memspace.node.archive.preparing import prepare
 from memspace.node.archive.writer import Writer
 from memspace.node.sources.events import HistoryFile, Turn
@@ -93,13 +92,9 @@ def test_a_long_history_takes_no_more_queries_than_a_short_one(memory):
         db, places = mock.Mock(wraps=memory.history.db), list(range(size))
         with memory.history.db.transaction():
             listing = HistoryFile("history", 0, "rules", places, [None] * size, places)
+            archive = mock.Mock(db=db, choices=memory.history.choices)
             assert (
-                len(
-                    Histories(db, Commands(db, Forgotten(memory.history.choices))).settle(
-                        source, listing
-                    )
-                )
-                == size
+                len(Commands(archive, Forgotten(archive.choices)).settle(source, listing)) == size
             )
         return len(db.method_calls)
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from memspace.node.sources.shells import bash, digests, text_files, zsh
+from memspace.node.sources.shells import bash, entries, formats, text_files
 from memspace.privacy.redactor import Redactor
 from support.archiving import archive, archived
 from support.shell_histories import FORMATS, START, TEXT_FORMATS, History, commands
@@ -39,7 +39,7 @@ def test_bash_ends_a_command_where_its_syntax_does(lines, expected):
 
 def test_zsh_escapes():
     data = b": 1780000000:2;a \\\\\n: 1780000001:0;b\n\\: noop\necho \\ \n" + "echo ă\n".encode()
-    first, *rest = zsh.parse(data)
+    first, *rest = formats.parse_zsh(data)
     assert (first.text, first.duration_ms) == ("a \\\n: 1780000001:0;b", 2000)
     assert [entry.text for entry in rest] == [": noop", "echo \\", "echo ă"]
 
@@ -112,7 +112,7 @@ def test_a_last_line_without_an_ending_counts_once_the_file_is_at_rest(home, mem
 def test_new_built_in_rules_bring_nothing_back(home, memory, monkeypatch):
     history = History(home, "bash").run("ls", "open sesame", "pwd", "date")
     memory.privacy.forget(archived(memory)[1].ref)
-    monkeypatch.setattr(digests, "_REDACTOR", Redactor({"word": "sesame"}))
+    monkeypatch.setattr(entries, "_REDACTOR", Redactor({"word": "sesame"}))
     monkeypatch.setattr(text_files, "RULES", "newer")
     history.run("ls")
     assert commands(memory) == ["date", "ls", "ls", "pwd"]
