@@ -43,12 +43,13 @@ class Laws(Working):
             self.backup()
         if shared:
             self.share_all(None, copy=True, end=None)
+            self.world.laptop.pull()
         if private % 6 < 4:
             self.make_private(private)
 
     @having(records)
-    @rule(record=PICK, extent=st.sampled_from(["record", "session", "workspace"]))
-    def forget(self, record, extent):
+    @rule(record=PICK, extent=st.sampled_from(["record", "session", "workspace"]), pulled=FLAG)
+    def forget(self, record, extent, pulled):
         word = pick(records(self.model), record)
         ref = next(r.ref for r in self.world.desk.export() if word in words_in(r.parts))
         self.log("forget the", extent, "of", word)
@@ -67,6 +68,8 @@ class Laws(Working):
             self.model.forget_session(session)
         else:
             self.model.forget_workspace(ref.workspace)
+        if pulled:
+            self.pull()
 
     @rule(workspace=PICK)
     def make_private(self, workspace):
@@ -97,7 +100,7 @@ class Laws(Working):
             self.model.share(name, copy, minutes)
             self._choose("peer", "copy", only=name)
 
-    @rule(excepting=st.none() | PICK, copy=FLAG, end=ENDS)
+    @rule(excepting=st.none() | PICK, copy=st.sampled_from([True, True, False]), end=ENDS)
     def share_all(self, excepting, copy, end):
         names = [] if excepting is None else [pick(workspaces(self.model), excepting)]
         self.log("share all except", names, "copy" * copy, end)

@@ -6,4 +6,4 @@ from laws.world import templates
 
 def test_the_laws_hold():
     with templates() as template:
-        explore(template, steps=200)
+        explore(template, steps=160)

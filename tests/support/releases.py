@@ -1,6 +1,7 @@
 """What a release stored and said, kept in tests/compatibility/ for every later one to read.
 
-To freeze a release: `cd tests && python -m support.releases v2`. Never change an older folder.
+To freeze a release: `cd tests && python -m support.releases v2`, then the same with
+`compatibility.choices`. Never change an older folder.
 """
 
 import io
