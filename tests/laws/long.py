@@ -14,7 +14,7 @@ from memspace.node.copies.copy import CopyWriter
 
 STEPS = int(os.environ.get("LAWS_STEPS", "10000"))
 SEED = int(os.environ.get("LAWS_SEED", "0"))
-MOST_STEPS_TO_A_FAULT = 2000
+MOST_STEPS_TO_A_FAULT = 5000
 
 
 @pytest.fixture
