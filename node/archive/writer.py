@@ -221,6 +221,9 @@ class Writer:
         if stored is None:
             is_told_again = source not in (NOTE, DOCUMENT)
             too_old = self._forgotten.reaches_back_to(turn.time, self._places[key])
+            if too_old and self._has_reservations:  # it was let in once, before a restore
+                sql = "SELECT 1 FROM reservations WHERE identity = ?"
+                too_old = not self._db.row(sql, (turn.identity,))
             return Facts(key, workspace, before_forgetting=is_told_again and too_old)
         if stored.session == key and turn.copied <= stored.copied:
             return Facts(key, workspace)

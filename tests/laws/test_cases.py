@@ -1,6 +1,7 @@
 """The shortest ways to break a law that are known, which a short random run would seldom take."""
 
 import shutil
+import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
@@ -110,3 +111,15 @@ def test_freeing_a_folder_frees_no_clone_that_was_private_through_it(desk, home)
     assert desk.seen_by("agent") == set()
     desk.memory.privacy.set_private("tax", False)
     assert desk.seen_by("agent") == {"tax"}
+
+
+def test_a_restore_loses_no_work_that_is_older_than_a_forgotten_misdated_turn(desk, monkeypatch):
+    now = datetime.now(UTC)
+    desk.backup()
+    desk.work("api", "misdated", start=now + timedelta(days=1))
+    desk.memory.privacy.forget("api")
+    desk.work("api", "later", start=now - timedelta(minutes=1))
+    assert desk.seen_by("agent") == {"later"}
+    monkeypatch.setattr(time, "time", (now + timedelta(days=2)).timestamp)
+    desk.restore()
+    assert desk.seen_by("agent") == {"later"}
