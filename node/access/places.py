@@ -19,6 +19,8 @@ _QUOTING = re.compile(r"""\\(.)|['"]""")
 _PIECE = re.compile(r"""(?:\b[A-Za-z]:(?=[\\/]))?[^\s=:,'"()\[\]{};|&<>`@]++""")
 _HOME = re.compile(r"\$HOME\b|\$\{HOME\}|%USERPROFILE%|\$env:(?:USERPROFILE|HOME)\b", re.IGNORECASE)
 _HERE = re.compile(r"\$PWD\b|\$\{PWD\}|\$\(pwd\)")
+_NO_PATH = re.compile(r"\0|\\\n|\bfile://")
+_ALTERNATIVES = re.compile(r"\{([^{}\s]*,[^{}\s]*)\}")
 _ATTACHED = re.compile(r"^-[A-Za-z](?=[./~])")
 _GIT_BASH = re.compile(r"^(?:/cygdrive|/mnt)?/([A-Za-z])/")
 _SEARCH = re.compile(r"\b(?:[ef]?grep|rg|ag|ack|find|fd|glob)\b", re.IGNORECASE)
@@ -68,14 +70,15 @@ class _CommandReader:
         self.worktrees: list[tuple[str, str]] = []
 
     def read(self, command: str) -> Iterator[str]:
-        command = _HERE.sub(".", _HOME.sub("~", command.replace("\0", " ").replace("\\\n", " ")))
-        words = _WORD.findall(command)
+        command = _HERE.sub(".", _HOME.sub("~", _NO_PATH.sub(" ", command)))
+        words = [each for word in _WORD.findall(command) for each in _with_inner_words(word)]
         start = 0
         for at, word in enumerate(words):
             if word in _CHANGES_FOLDER and at + 1 < len(words):
                 yield from self._named_by(words[start : at + 2])
                 start = at + 2
                 self._enter(self._absolute(_unquoted(words[at + 1]), self._current))
+                yield from _expanded(self._current)
             elif word == "worktree" and words[at + 1 : at + 2] == ["add"]:
                 self._add_worktree(words[at + 2 : at + 8])
         yield from self._named_by(words[start:])
@@ -90,7 +93,8 @@ class _CommandReader:
                 continue
             for base, folders in self._bases.items():
                 may_be_gone = folders is None and first != name
-                if first == ".." or may_be_gone or first in (folders or ()) or "*" in first:
+                is_pattern = "*" in first and name.strip("*/")
+                if first == ".." or may_be_gone or is_pattern or first in (folders or ()):
                     yield from _expanded(self._absolute(name, base))
 
     def _named_by(self, words: list[str]) -> Iterator[str]:
@@ -123,13 +127,19 @@ class _CommandReader:
                 return
 
 
+def _with_inner_words(word: str) -> list[str]:
+    """A quoted word may be a command of its own, and braces may stand for several words."""
+    if " " in word and word[0] in "'\"":
+        return [word, *_WORD.findall(word[1:-1])]
+    if "{" in word and len(word) < _LONGEST_PATH and (braces := _ALTERNATIVES.search(word)):
+        return [word.replace(braces[0], each) for each in braces[1].split(",")]
+    return [word]
+
+
 def _unquoted(word: str) -> str:
-    """A backslash in a Windows path is no escape."""
-    if "\\" not in word or paths.is_absolute(word.lstrip("'\"")) != word.lstrip("'\"").startswith(
-        "/"
-    ):
-        return word.replace("'", "").replace('"', "")
-    return _QUOTING.sub(r"\1", word)
+    bare = word.replace("'", "").replace('"', "")
+    has_escapes = "\\" in word and not paths.is_on_windows(bare)
+    return _QUOTING.sub(r"\1", word) if has_escapes else bare
 
 
 def _expanded(path: str) -> Iterator[str]:

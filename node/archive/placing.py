@@ -74,10 +74,6 @@ class Placer:
             workspace = workspace.marked([inode] if inode else [])
         return workspace.marked(self._marks(site, workspace)) if with_marks else workspace
 
-    def checkout_of(self, directory: str) -> str | None:
-        site = self._site(directory)
-        return None if isinstance(site, str) else site.checkout
-
     def folders_of(self, directory: str | None) -> set[str]:
         """Its checkout and that one's main repository, whichever workspace they are part of."""
         site = self._site(directory)

@@ -143,7 +143,7 @@ class Writer:
         self._secrets |= turn.secrets
         turn, verdict = self._against_other_tellings(source, turn)
         stored = self._stored(turn.identity) or self._stored(verdict.replaces)
-        key = session_key(source, turn.session_id)
+        key = told_in = session_key(source, turn.session_id)
         if stored is None and self._has_reservations:  # its old ref must name it again
             sql = "SELECT session FROM reservations WHERE identity = ?"
             key = self._db.value(sql, (turn.identity,)) or key
@@ -167,7 +167,7 @@ class Writer:
         self._touches.store(record, self._placements[key], places, known=stored is not None)
         if turn.usage:
             self._store_usage(record, turn, stored is not None and file != "whole")
-        return file
+        return file if key == told_in else self.store(source, turn, file)  # it may yet move there
 
     def rewind(self, source: str, rewound: Rewound) -> None:
         session = rewound.session_id and session_key(source, rewound.session_id)

@@ -35,7 +35,8 @@ ON CONFLICT (key) DO UPDATE SET
 
 
 class Present(NamedTuple):
-    records: int
+    records: set[str]
+    """Their identities."""
     salt: str
     """The same in every backup of it."""
     workspaces: list[LocalWorkspace]
@@ -55,7 +56,7 @@ def read_present(path: Path) -> Present | None:
             closing(sqlite_utils.Database(path)) as file,
         ):
             return Present(
-                db.value("SELECT count(*) FROM records"),
+                {identity for (identity,) in db.rows("SELECT identity FROM records")},
                 db.value("SELECT salt FROM counters"),
                 list_workspaces(db),
                 {
@@ -96,14 +97,13 @@ def regrouped(present: Present, restored: Database) -> dict[str, set[str]]:
 def _forget_what_turns_up(present: Present, restored: Archive) -> None:
     """Records that only the backup has, in a session or folder that was forgotten since."""
     db, forgotten = restored.db, Forgotten(restored.choices)
-    held = {identity for identity, *_ in present.refs}
     late = [
         ("record", identity)
         for identity, time, session, workspace, checkout in db.rows(
             """SELECT identity, time, session, r.workspace, checkout
                FROM records r JOIN sessions s ON s.key = r.session"""
         )
-        if identity not in held
+        if identity not in present.records
         and forgotten.reaches_back_to(
             time, [("session", session), *forgetting.places_in(db, workspace, [checkout])]
         )
@@ -124,23 +124,18 @@ def _keep_refs_and_masks(present: Present, db: Database) -> None:
             db.run(
                 "REPLACE INTO reservations VALUES (?, ?, ?, ?)", (identity, session, number, masks)
             )
-    for session, number, identity in [
-        *present.aliases,
-        *((s, n, i) for i, s, n, _ in present.refs),
-    ]:
-        if number <= given.get(session, 0):
-            continue
-        if identity in records:
-            db.run("REPLACE INTO aliases VALUES (?, ?, ?)", (session, number, records[identity]))
-        else:
-            db.run("REPLACE INTO reserved_aliases VALUES (?, ?, ?)", (session, number, identity))
+    homes = [(session, number, identity) for identity, session, number, _ in present.refs]
+    later = [ref for ref in present.aliases + homes if ref[1] > given.get(ref[0], 0)]
+    for session, number, identity in later:
+        table = "aliases" if identity in records else "reserved_aliases"
+        row = session, number, records.get(identity, identity)
+        db.run(f"REPLACE INTO {table} VALUES (?, ?, ?)", row)
     known = {id_ for (id_,) in db.rows("SELECT id FROM workspaces")}
     unplaced = dict.fromkeys(("title", "shown_title", "workspace", "checkout"))
-    for row in present.tables["sessions"]:
-        is_stray = (
-            row["key"] not in given and row["workspace"] not in known
-        )  # `forget` would miss it
-        db.run(_KEEP_SESSION, row | unplaced if is_stray else row)
+    for each in present.tables["sessions"]:
+        # With no workspace here, `forget` would miss its title.
+        is_stray = each["key"] not in given and each["workspace"] not in known
+        db.run(_KEEP_SESSION, each | unplaced if is_stray else each)
 
 
 def _add_later_workspaces(present: Present, db: Database) -> list[Row]:

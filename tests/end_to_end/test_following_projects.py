@@ -192,10 +192,9 @@ def test_a_path_in_a_command_is_a_place_where_the_record_worked(desk, keep_back)
 def test_a_command_that_names_a_moved_folder_is_kept_back(desk, named_first):
     desk.work(desk.folder("payroll"), "salaries")
     desk.do("sync")
-    desk.session("app", "peek").command("cat ../pay/pay.csv", "ann,9000").save()
     if not named_first:
         desk.do(*PRIVATE)
-    move(desk)
+    desk.session("app", "peek").command(f"cat ../{move(desk)}/pay.csv", "ann,9000").save()
     desk.do(*PRIVATE)
     assert desk.seen_outside() == {"shared"}
 

@@ -43,7 +43,8 @@ def test_so_it_is_on_windows(command):
 
 
 def test_words_and_urls_are_no_places(tmp_path):
-    assert named("git commit -m 'and/or pay' https://example.com/w/pay", str(tmp_path)) == {
+    (tmp_path / "src").mkdir()
+    assert named("git commit -m 'and/or * pay */' https://example.com/w/pay", str(tmp_path)) == {
         str(tmp_path)
     }
 
