@@ -11,6 +11,7 @@ from genai_prices import Usage, calc_price
 from genai_prices.types import ModelInfo, ModelPrice
 from msgspec import Struct
 
+from memspace.client.text import short
 from memspace.origin.answer import DeviceState
 from memspace.origin.reach import Spending
 
@@ -79,6 +80,21 @@ class Totals(Struct):
     @property
     def tokens(self) -> int:
         return self.input + self.output + self.cache_read + self.cache_write
+
+    def size(self, by_cost: bool) -> float:
+        return self.cost or 0.0 if by_cost else self.tokens
+
+    def dollars(self) -> str:
+        if self.cost is None:
+            return "unpriced"
+        amount = f"${self.cost:,.2f}" if self.cost >= 0.005 else "<$0.01"
+        return f"{amount} + unpriced" if self.unpriced else amount
+
+    def describe_tokens(self) -> str:
+        return (
+            f"{short(self.input)} input, {short(self.output)} output, "
+            f"{short(self.cache_read)} cache read, {short(self.cache_write)} cache write"
+        )
 
     def add(self, spending: Spending, cost: float | None) -> None:
         self.calls += spending.calls

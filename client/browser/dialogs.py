@@ -17,7 +17,6 @@ from memspace.client.browser.panes import Choices
 from memspace.client.browser.style import explanations, hints, label, spaced
 from memspace.client.memory import Memory
 from memspace.client.publishing import Draft, Format, draft, format_of
-from memspace.client.text import count
 from memspace.origin.errors import MemspaceError
 from memspace.origin.ref import Ref
 
@@ -146,9 +145,7 @@ class PublishDialog(ModalScreen[Path]):
 
 def _describe(drafted: Draft) -> Iterator[Content]:
     yield label(drafted.title, "bold")
-    yield label(f"{count(drafted.records, 'record')}, {count(len(drafted.text), 'character')}")
-    yield label(f"Masked: {_tally(drafted.masks)}")
-    yield label(f"Parts left out: {_tally(drafted.left_out)}")
+    yield from map(label, drafted.summary())
     yield from explanations(d for d in drafted.devices if d.state != "live" or d.note)
     yield Content()
     if not drafted.review:
@@ -160,7 +157,3 @@ def _describe(drafted: Draft) -> Iterator[Content]:
         yield spaced(kind, label(finding.value), gap=" ")
     if rest := drafted.review[_MOST_FINDINGS:]:
         yield label(f"and {len(rest):,} more, which `memspace publish --json` lists")
-
-
-def _tally(counts: dict[str, int]) -> str:
-    return ", ".join(f"{number:,} {kind}" for kind, number in counts.items()) or "none"

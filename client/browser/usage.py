@@ -17,7 +17,7 @@ from memspace.client.browser.jobs import Jobs
 from memspace.client.browser.search import Question
 from memspace.client.browser.style import badge, hints, label, spaced
 from memspace.client.memory import Memory
-from memspace.client.text import bar, dollars, short
+from memspace.client.text import bar, short
 
 _MOST_ROWS = 8
 _FEWEST_DAYS, _MOST_DAYS = 14, 60
@@ -76,7 +76,7 @@ class Bars(Widget):
     def __init__(self, way: str, groups: dict[str, Totals], by_cost: bool) -> None:
         super().__init__(classes="box")
         self._by_cost = by_cost
-        self._rows = sorted(groups.items(), key=lambda row: -_size(row[1], by_cost))[:_MOST_ROWS]
+        self._rows = sorted(groups.items(), key=lambda row: -row[1].size(by_cost))[:_MOST_ROWS]
         self.border_title = f"By {way}"
         if rest := len(groups) - len(self._rows):
             self.border_subtitle = f"{rest:,} more with memspace usage --by {way}"
@@ -85,33 +85,26 @@ class Bars(Widget):
         return len(self._rows)
 
     def render(self) -> Content:
-        figures = [f"{short(totals.tokens):>7} {dollars(totals):>10} " for _, totals in self._rows]
+        figures = [f"{short(totals.tokens):>7} {totals.dollars():>10} " for _, totals in self._rows]
         wide = max(map(len, figures))
         room = max(4, self.size.width - _NAME_WIDTH - wide - 1)
-        most = _size(self._rows[0][1], self._by_cost) or 1
+        most = self._rows[0][1].size(self._by_cost) or 1
         return Content("\n").join(
             Content.assemble(
                 label(name).truncate(_NAME_WIDTH, ellipsis=True, pad=True),
                 (figure.ljust(wide), "$quiet"),
-                (bar(_size(totals, self._by_cost) / most, room), "$primary"),
+                (bar(totals.size(self._by_cost) / most, room), "$primary"),
             )
             for (name, totals), figure in zip(self._rows, figures, strict=True)
         )
-
-
-def _size(totals: Totals, by_cost: bool) -> float:
-    return totals.cost or 0.0 if by_cost else totals.tokens
 
 
 def _summary(total: Totals) -> Content:
     if not total.calls:
         return label("No model calls are recorded here. Clear the filters, or use an agent first.")
     prices = label(f"at list prices, for {total.calls:,} model calls", "$quiet")
-    tokens = label(
-        f"{short(total.input)} input, {short(total.output)} output, "
-        f"{short(total.cache_read)} cache read, {short(total.cache_write)} cache write"
-    )
-    return Content.assemble(label(dollars(total), "bold $primary"), " ", prices, "\n", tokens)
+    cost, tokens = label(total.dollars(), "bold $primary"), label(total.describe_tokens())
+    return Content.assemble(cost, " ", prices, "\n", tokens)
 
 
 def _daily(by_day: dict[str, Totals], by_cost: bool) -> list[Widget]:
@@ -122,9 +115,9 @@ def _daily(by_day: dict[str, Totals], by_cost: bool) -> list[Widget]:
     last = max(days)
     span = min(max((last - min(days)).days + 1, _FEWEST_DAYS), _MOST_DAYS, last.toordinal())
     shown = [last - timedelta(back) for back in reversed(range(span))]
-    sizes = [_size(days.get(day, Totals()), by_cost) for day in shown]
-    peak = max(days.keys() & shown, key=lambda day: _size(days[day], by_cost))
-    most = dollars(days[peak]) if by_cost else short(days[peak].tokens)
+    sizes = [days.get(day, Totals()).size(by_cost) for day in shown]
+    peak = max(days.keys() & shown, key=lambda day: days[day].size(by_cost))
+    most = days[peak].dollars() if by_cost else short(days[peak].tokens)
     box = Vertical(Sparkline(sizes), classes="box")
     box.border_title = f"{'Cost' if by_cost else 'Tokens'} by day, {shown[0]} to {last}"
     box.border_subtitle = label(f"most: {most} on {peak}")

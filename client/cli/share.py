@@ -15,6 +15,7 @@ from memspace.client.cli.options import (
     workspace_names,
 )
 from memspace.client.cli.output import paint, print_result
+from memspace.client.text import listed
 from memspace.origin.errors import BadInput
 
 if TYPE_CHECKING:
@@ -114,7 +115,7 @@ def describe_share(result: "Share") -> str:
         by_terms.setdefault(_terms(workspace), []).append(workspace.name)
     if result.all:
         by_terms.setdefault(_terms(result), []).append("any later workspace")
-    text = "; ".join(_joined(names) + terms for terms, names in by_terms.items())
+    text = "; ".join(listed(names) + terms for terms, names in by_terms.items())
     if result.withheld:
         text += f", but not {', '.join(result.withheld)}"
     text = f"{paint(result.device, bold=True)} can read {text or 'nothing'}."
@@ -126,10 +127,6 @@ def _terms(grant: "Share | SharedWorkspace") -> str:
     if grant.expires:
         terms.append(f"until {grant.expires.astimezone():%Y-%m-%d %H:%M}")
     return f" ({', '.join(terms)})" if terms else ""
-
-
-def _joined(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 @click.group(epilog="Example: memspace origin private diary")

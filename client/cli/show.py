@@ -187,9 +187,7 @@ def _confirm(question: str, yes: bool) -> None:
 
 def _describe(draft: "Draft") -> Iterator[str]:
     yield f"{paint('Draft:', bold=True)} {draft.title}"
-    yield f"{count(draft.records, 'record')}, {count(len(draft.text), 'character')}"
-    yield f"Masked: {_tally(draft.masks)}"
-    yield f"Parts left out: {_tally(draft.left_out)}"
+    yield from draft.summary()
     yield ""
     if not draft.review:
         yield "Nothing was flagged. Names and private code never are, so read it before sharing."
@@ -205,7 +203,3 @@ def _describe(draft: "Draft") -> Iterator[str]:
         if rest := findings[_MOST_OF_A_KIND:]:
             yield f"  and {len(rest):,} more, which --json lists"
     yield ""
-
-
-def _tally(counts: dict[str, int]) -> str:
-    return ", ".join(f"{number:,} {kind}" for kind, number in counts.items()) or "none"

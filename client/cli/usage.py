@@ -6,7 +6,7 @@ import click
 
 from memspace.client.cli.options import open_memory, reading_flags, where_options
 from memspace.client.cli.output import print_devices, print_json, print_table, say
-from memspace.client.text import bar, dollars, short
+from memspace.client.text import bar, short
 
 if TYPE_CHECKING:
     from memspace.client.api.usage import Totals
@@ -35,12 +35,8 @@ def usage(ways: tuple[str, ...], as_json: bool, no_sync: bool, **filters: Any) -
         shown = rows if ways else rows[-_MOST_ROWS:] if way == "day" else rows[:_MOST_ROWS]
         _print_groups(way, shown)
         print(f"… {len(rows) - len(shown)} more with --by {way}\n" if shown != rows else "")
-    print(
-        f"{short(total.input)} input, {short(total.output)} output, {short(total.cache_read)} "
-        f"cache read, {short(total.cache_write)} cache write: {dollars(total)}"
-        if total.calls
-        else "No model calls are recorded."
-    )
+    spent = f"{total.describe_tokens()}: {total.dollars()}"
+    print(spent if total.calls else "No model calls are recorded.")
     print_devices(report.devices)
     if total.unpriced:
         say(f"{short(total.unpriced)} tokens are unpriced: their model's price is not known.")
@@ -49,12 +45,9 @@ def usage(ways: tuple[str, ...], as_json: bool, no_sync: bool, **filters: Any) -
 def _print_groups(way: str, rows: list[tuple[str, "Totals"]]) -> None:
     """Bars show cost, or tokens where some of it is not known."""
     by_cost = not any(totals.unpriced for _, totals in rows)
-    sizes = [totals.cost or 0.0 if by_cost else totals.tokens for _, totals in rows]
-    most = max(sizes) or 1
-    print_table(
-        [way, "tokens", "cost", "by cost" if by_cost else "by tokens"],
-        [
-            (name, short(totals.tokens), dollars(totals), bar(size / most, _BAR_WIDTH))
-            for (name, totals), size in zip(rows, sizes, strict=True)
-        ],
-    )
+    most = max(totals.size(by_cost) for _, totals in rows) or 1
+    cells = [
+        (name, short(totals.tokens), totals.dollars(), bar(totals.size(by_cost) / most, _BAR_WIDTH))
+        for name, totals in rows
+    ]
+    print_table([way, "tokens", "cost", "by cost" if by_cost else "by tokens"], cells)

@@ -18,7 +18,7 @@ from memspace.client.hosts.planning import PART_NAMES, Check, checks_of, plan_pa
 from memspace.client.hosts.settings import Settings
 from memspace.client.node import NodeControl, NodeStatus
 from memspace.client.setup.shells import found_shells, hook_of, is_recording, write_script
-from memspace.client.text import count
+from memspace.client.text import count, listed
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.state import FILE_NAME
 from memspace.node.service.launch import HOME_VARIABLE, node_variables
@@ -110,8 +110,7 @@ def _launch_of(host: Host, path: Path) -> tuple[str, str | None]:
 
 
 def _listed(checks: list[Check]) -> str:
-    *others, last = (PART_NAMES[each.part] for each in checks)
-    return f"{', '.join(others)} and {last}" if others else last
+    return listed([PART_NAMES[each.part] for each in checks])
 
 
 def check_node(home: Home) -> Iterator[Sign]:

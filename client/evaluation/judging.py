@@ -7,7 +7,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-from memspace.client.api.recall import HEADINGS
 from memspace.client.evaluation.cases import Case, Target
 from memspace.client.memory import Memory
 from memspace.origin import notes
@@ -151,10 +150,8 @@ class Judge:
     def _in_packet(self, memory: Memory, case: Case) -> Iterator[Surfaced]:
         if not case.forbidden:
             return
-        packet = within(memory, case.folder).recall(
-            case.text, all_projects=case.folder is None, semantic=self._semantic
-        )
-        items = (item for section in HEADINGS for item in getattr(packet, section))
+        asker, unbounded = within(memory, case.folder), case.folder is None
+        items = asker.recall(case.text, all_projects=unbounded, semantic=self._semantic).items()
         refs = (i.ref for i in items if any(self._is(t, i.ref, i.text) for t in case.forbidden))
         yield from (Surfaced(ref, "recall") for ref in dict.fromkeys(refs))
 

@@ -23,7 +23,6 @@ def session_start(host: str) -> str:
     """What to print, which is nothing when there is nothing to recall."""
     syncing = request_sync()
     event = _read_event()
-    from memspace.client.api.recall import HEADINGS
     from memspace.client.memory import Memory
 
     if syncing:
@@ -31,9 +30,7 @@ def session_start(host: str) -> str:
             syncing.wait(_SYNC_SECONDS)
     memory = Memory(cwd=_project_folder(event), agent=True)
     packet = memory.recall(without_sessions=_starting_session(event))
-    if not any(getattr(packet, section) for section in HEADINGS):
-        return ""
-    return _reply(host, packet.text())
+    return _reply(host, packet.text()) if packet.items() else ""
 
 
 def _reply(host: str, text: str) -> str:

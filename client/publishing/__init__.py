@@ -1,9 +1,9 @@
 """Redacted snapshots of sessions, records or parts, for people who have no memspace."""
 
+import itertools
 import os
 import shutil
 from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
@@ -15,6 +15,7 @@ from memspace.client.memory import Memory
 from memspace.client.publishing import markdown, page
 from memspace.client.publishing.review import Finding, count_masks, review
 from memspace.client.publishing.snapshot import Snapshot
+from memspace.client.text import count
 from memspace.origin.answer import DeviceState, Excerpt
 from memspace.origin.errors import BadInput, MemspaceError
 
@@ -41,6 +42,12 @@ class Draft(Struct, kw_only=True):
     missing: list[Missing]
     """The members of a set that could not be read."""
     text: str
+
+    def summary(self) -> Iterator[str]:
+        yield f"{count(self.records, 'record')}, {count(len(self.text), 'character')}"
+        for heading, counts in (("Masked", self.masks), ("Parts left out", self.left_out)):
+            tally = ", ".join(f"{number:,} {kind}" for kind, number in counts.items())
+            yield f"{heading}: {tally or 'none'}"
 
     def destination(self, path: FilePath | None = None, *, overwrite: bool = False) -> Path:
         """Where `write` would put it, or the reason why it would not."""
@@ -110,7 +117,7 @@ def _private_workspaces(memory: Memory, excerpts: list[Excerpt]) -> Iterator[Fin
 
 
 def _free_path(first: Path) -> Path:
-    paths = (first.with_stem(f"{first.stem}-{n}") if n > 1 else first for n in count(1))
+    paths = (first.with_stem(f"{first.stem}-{n}") if n > 1 else first for n in itertools.count(1))
     return next(path for path in paths if not os.path.lexists(path))
 
 

@@ -1,17 +1,17 @@
-"""Values as words, for any interface: here, counts, tokens, dollars and shares."""
+"""Values as words, for any interface: here, counts, lists, tokens and shares."""
 
-from typing import Protocol
+from collections.abc import Sequence
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
-class Priced(Protocol):
-    cost: float | None
-    unpriced: int
-
-
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(names: Sequence[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def bar(share: float, width: int) -> str:
@@ -24,10 +24,3 @@ def short(tokens: int) -> str:
         if tokens >= size:
             return f"{tokens / size:.1f}{suffix}"
     return str(tokens)
-
-
-def dollars(totals: Priced) -> str:
-    if totals.cost is None:
-        return "unpriced"
-    amount = f"${totals.cost:,.2f}" if totals.cost >= 0.005 else "<$0.01"
-    return f"{amount} + unpriced" if totals.unpriced else amount
