@@ -16,9 +16,7 @@ from memspace.node.access.audit import AGENT
 from memspace.node.access.viewer import Peer
 from memspace.node.local.history import LocalHistory
 from memspace.node.sync.run import Progress, SyncReport
-from memspace.node.system.database import StorageError
 from memspace.node.system.home import Home
-from memspace.node.system.locks import Busy
 from memspace.node.system.running import listening_node, node_is_running
 from memspace.origin.answer import Answer, Excerpt, Origins, Sessions
 from memspace.origin.origin import Where
@@ -88,10 +86,6 @@ class Memory:
         return view
 
     @property
-    def agent(self) -> bool:
-        return self.context.agent
-
-    @property
     def cwd(self) -> str:
         return self.context.cwd
 
@@ -149,19 +143,12 @@ class Memory:
 
     def freshen(self, progress: Progress | None = None) -> str | None:
         """Sync, unless a node does so or it would mean waiting. Returns what prevented it."""
-        history = self._own().history
+        context = self._own()
         if node_is_running(self.home):
             return None
         # A node that has only just started is doing the very sync that the caller needs.
         wait = _FIRST_SYNC_SECONDS if listening_node(self.home) else _BRIEF_WAIT_SECONDS
-        try:
-            with history.db.waiting(_BRIEF_WAIT_SECONDS):
-                history.sync(wait, progress)
-        except Busy:
-            return "another process is writing to the archive"
-        except (OSError, StorageError) as error:
-            return str(error)
-        return None
+        return context.try_sync(wait, progress)
 
     def search(
         self,
@@ -301,16 +288,11 @@ class Memory:
 
     def origins(self) -> Origins:
         found = self.context.registry().origins(self.context.projects)
-        ids = self.history.sharing().refused()
-        private = {
-            f"{self.devices.name}/{w.name}" for w in self.history.workspaces() if w.id in ids
-        }
-        found.origins = [
-            replace(origin, detail=f"{origin.detail}, private")
-            if origin.name in private
-            else origin
-            for origin in found.origins
-        ]
+        ids, here = self.history.sharing().refused(), self.devices.name
+        private = {f"{here}/{w.name}" for w in self.history.workspaces() if w.id in ids}
+        for place, origin in enumerate(found.origins):
+            if origin.name in private:
+                found.origins[place] = replace(origin, detail=f"{origin.detail}, private")
         self.context.audit_listing("ListWorkspaces", {origin.name for origin in found.origins})
         return found
 

@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from memspace.node.service import control
 from memspace.node.service.control import Plan, ServiceState, answers
-from memspace.node.service.process import log_path, read_log
+from memspace.node.service.launch import listen_address
+from memspace.node.service.process import log_path, read_log, run_node
 from memspace.node.system import running
 from memspace.node.system.address import Address
 from memspace.node.system.home import Home
@@ -31,6 +32,10 @@ class NodeControl:
 
     def __init__(self, home: Home | str | os.PathLike[str] | None = None) -> None:
         self.home = home if isinstance(home, Home) else Home(home)
+
+    def run(self, listen: str | None = None, discovery: bool = True) -> None:
+        """In this process, until SIGTERM or Ctrl-C."""
+        run_node(self.home, listen_address(listen), discovery)
 
     def start(self, listen: str | None = None, discovery: bool = True) -> RunningNode:
         """Returns once a node listens. One that already does is left alone."""

@@ -17,7 +17,9 @@ from memspace.node.access.viewer import Agent, Owner, Peer, Viewer, Who
 from memspace.node.archive.workspaces import projects_of
 from memspace.node.local.history import LocalHistory
 from memspace.node.sync.run import Progress
+from memspace.node.system.database import StorageError
 from memspace.node.system.home import Home
+from memspace.node.system.locks import Busy
 from memspace.origin.answer import Excerpt, as_json
 from memspace.origin.errors import MemspaceError, NotFound
 from memspace.origin.origin import Where
@@ -28,6 +30,8 @@ from memspace.origin.registry import Registry
 
 if TYPE_CHECKING:
     from memspace.node.archive.reader import Reader
+
+_WRITE_WAIT_SECONDS = 0.5
 
 
 class Context(Struct):
@@ -86,6 +90,17 @@ class Context(Struct):
             masks = sum(sum(kinds.values()) for kinds in reader.secret_kinds().values())
             self.history.audit.call(AGENT, "Export", origins, records, masks)
         return reader.everything()
+
+    def try_sync(self, wait: float, progress: Progress | None = None) -> str | None:
+        """Waits that many seconds for another sync. Returns what prevented this one."""
+        try:
+            with self.history.db.waiting(_WRITE_WAIT_SECONDS):
+                self.history.sync(wait, progress)
+        except Busy:
+            return "another process is writing to the archive"
+        except (OSError, StorageError) as error:
+            return str(error)
+        return None
 
     def may_leave(self) -> bool:
         return self.history.may_leave(self.cwd)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, suppress
 from datetime import UTC, datetime
 
 from msgspec import Struct
@@ -27,6 +27,7 @@ from memspace.node.mesh.devices.state import (
     FILE_NAME,
     LIFETIME_SECONDS,
     MeshState,
+    NobodyNearby,
     PairingFailed,
     default_name,
 )
@@ -205,6 +206,12 @@ class Devices:
         address = None if at is None else Address.parse(at)
         return describe(join(self._state, code, address))
 
+    def join_nearby(self, code: str, at: str | None) -> Device | None:
+        """None if no device on this network waits for the code, so that its address is needed."""
+        with suppress(NobodyNearby):
+            return self.join(code, at)
+        return None
+
     def share(
         self,
         device: str,
@@ -262,6 +269,11 @@ class Devices:
     def shares(self) -> list[Share]:
         return [self._share(peer) for peer in self._peers()]
 
+    def holds_back(self, device: str) -> bool:
+        """Whether a share of all leaves something out, and with it all that mixes projects."""
+        sharing = self._history.sharing()
+        return sharing.refuses_any() or sharing.refuses_any(self.fingerprint_of(device))
+
     def close(self) -> None:
         with self._lock:
             opened, self._opened = self._opened, None
@@ -295,9 +307,6 @@ class Devices:
             withheld=[w.name for w in withheld],
             unidentified=[w.name for w in withheld if not w.seen and w.id not in refused],
         )
-
-    Expiry = str | datetime | None
-    """A moment, or words for one: `7d`, `2026-05-01`, `never`."""
 
     def _named(self, names: Sequence[str]) -> list[LocalWorkspace]:
         listed = [names] if isinstance(names, str) else names

@@ -5,7 +5,7 @@ Each function imports what it needs, since a command calls one and must start qu
 
 import os
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,9 +14,7 @@ from memspace.node.system.home import Home
 from memspace.node.system.text import decode
 
 if TYPE_CHECKING:
-    from memspace.client.api.context import Context
     from memspace.client.api.lessons import LabelledDecision
-    from memspace.client.api.pairing import Device
     from memspace.origin.record import Record
 
 __all__ = ["Address", "Home", "decode"]
@@ -39,9 +37,8 @@ def parse(
     *,
     raw: bool = False,
     decisions: bool = False,
-    home: str | os.PathLike[str] | None = None,
 ) -> Parsed:
-    """The records that `import` would archive. `home` only supplies the config."""
+    """The records that `import` would archive."""
     from tempfile import TemporaryDirectory
 
     from memspace.client.api.lessons import all_decisions
@@ -58,7 +55,7 @@ def parse(
     # Forks, rewinds and repeated secrets are settled by an archive, so here is a spare one.
     with (
         TemporaryDirectory(prefix="memspace-parse-") as folder,
-        closing(LocalHistory(Path(folder), Home(home).config)) as history,
+        closing(LocalHistory(Path(folder), Home().config)) as history,
     ):
         refresh_masks(history)
         outcomes = FileReader(history.exclusions(), history.redactor).read(job)
@@ -117,21 +114,6 @@ def path_in(uri: str) -> str | None:
     return path_of(uri)
 
 
-def holds_back(context: "Context", device: str) -> bool:
-    """Whether a share of all would leave something out, and with it all that mixes projects."""
-    sharing = context.history.sharing()
-    return sharing.refuses_any() or sharing.refuses_any(context.devices.fingerprint_of(device))
-
-
-def join_nearby(context: "Context", code: str, at: str | None) -> "Device | None":
-    """None if no device on this network waits for the code, so that its address is needed."""
-    from memspace.node.mesh.devices.state import NobodyNearby
-
-    with suppress(NobodyNearby):
-        return context.devices.join(code, at)
-    return None
-
-
 def shell_hook(shell: str, output: bool) -> str:
     from memspace.node.terminal import capture
 
@@ -154,12 +136,6 @@ def record_shell(program: str | None, login: bool) -> int:
     from memspace.node.terminal import capture
 
     return capture.shell(Home(), program, login)
-
-
-def run_node(listen: str | None, discovery: bool) -> None:
-    from memspace.node.service import launch, process
-
-    process.run_node(Home(), launch.listen_address(listen), discovery=discovery)
 
 
 def synced_node(home: Home) -> Address | None:

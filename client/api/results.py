@@ -11,8 +11,6 @@ from memspace.client.api.questions import build_query
 from memspace.client.api.sets import Missing
 from memspace.node.access.audit import MASK
 from memspace.node.access.choices import forgetting_stamp
-from memspace.node.system.database import StorageError
-from memspace.node.system.locks import Busy
 from memspace.origin.answer import Answer
 from memspace.origin.errors import MemspaceError, NotFound
 from memspace.origin.origin import Where
@@ -24,8 +22,6 @@ from memspace.origin.ref import Ref
 FORGOTTEN = "Nothing is archived here: the history that was here has been forgotten."
 
 _JUST_NOW = timedelta(minutes=2)
-_SYNC_WAIT_SECONDS = 5
-_WRITE_WAIT_SECONDS = 0.5
 _COMMANDS = {
     "claude": "claude --resume",
     "codex": "codex resume",
@@ -87,18 +83,6 @@ def asking_sessions(context: Context) -> list[str]:
         for last in [[part for part in record.parts if part.kind != "context"][-3:]]
         if any(part.recalled and part.status == "unknown" for part in last)
     ]
-
-
-def catch_up(context: Context) -> str | None:
-    """Sync even beside a node, which may be a moment behind. Returns what prevented it."""
-    try:
-        with context.history.db.waiting(_WRITE_WAIT_SECONDS):
-            context.history.sync(_SYNC_WAIT_SECONDS)
-    except Busy:
-        return "another process is writing to the archive"
-    except (OSError, StorageError) as error:
-        return str(error)
-    return None
 
 
 def last_command(context: Context, shells: Sequence[str]) -> Ref:

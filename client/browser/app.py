@@ -12,6 +12,7 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Input, OptionList, Static
 
+from memspace.client.api import clipboard
 from memspace.client.api.results import resumption
 from memspace.client.api.sets import STARRED
 from memspace.client.browser.jobs import Jobs
@@ -21,7 +22,7 @@ from memspace.client.browser.search import PAGE, Finder, Outcome, Question
 from memspace.client.browser.style import CSS, DARK, LIGHT, badge, hints, label, spaced
 from memspace.client.browser.transcript import Transcript
 from memspace.client.memory import Memory
-from memspace.client.text import clipboard, count
+from memspace.client.text import count
 from memspace.origin.answer import Origins
 from memspace.origin.errors import MemspaceError
 from memspace.origin.plain_text import one_line
@@ -203,7 +204,7 @@ class MainScreen(Screen[None]):
         def copy(ref: Ref) -> tuple[str, str, bool]:
             text = words = str(ref)
             if what == "text":
-                text = clipboard.text_at(self._memory, ref)
+                text = clipboard.text_at(self._memory.context, ref)
                 words = count(len(text.splitlines()), "line")
             elif what == "resume":
                 found = resumption(self._memory.context, ref)

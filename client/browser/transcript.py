@@ -12,6 +12,7 @@ from textual.cache import LRUCache
 from textual.strip import Strip
 from textual.widget import Widget
 
+from memspace.client.api.clipboard import SHELLS
 from memspace.client.browser.blocks import Block, Viewport, blocks_of
 from memspace.client.browser.drawing import Renderer
 from memspace.client.browser.jobs import Jobs
@@ -20,7 +21,6 @@ from memspace.client.browser.search import Row
 from memspace.client.browser.style import label
 from memspace.client.memory import Memory
 from memspace.client.text import count
-from memspace.client.text.clipboard import SHELLS
 from memspace.origin.answer import Hit
 from memspace.origin.plain_text import plain
 from memspace.origin.record import Record, SessionSummary

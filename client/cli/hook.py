@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from contextlib import suppress
 
 import click
@@ -37,8 +38,6 @@ def hook(recall: bool, host: str, home: str | None) -> None:
 
 
 def _print_packet(host: str) -> None:
-    import threading
-
     replies: list[str] = []
 
     def work() -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from memspace.client.api.machine import Address, run_node
+from memspace.client.api.machine import Address
 from memspace.client.cli.options import dry_run_flag, json_flag
 from memspace.client.cli.output import paint, print_json, say
 
@@ -35,7 +35,7 @@ def run(listen: str | None, no_discovery: bool) -> None:
 
     It answers paired devices, archives new history as it is written, and keeps offline copies.
     """
-    run_node(listen, discovery=not no_discovery)
+    _control().run(listen, discovery=not no_discovery)
 
 
 @node.command(epilog="Example: memspace node start")

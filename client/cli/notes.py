@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from memspace.client.cli import options, output
-from memspace.client.cli.options import json_flag, no_sync_flag, open_memory, where_options
+from memspace.client.cli.options import json_flag, open_memory, reading_flags, where_options
 from memspace.client.cli.output import paint, print_json
 from memspace.origin.errors import BadInput
 from memspace.origin.plain_text import one_line
@@ -26,7 +26,6 @@ _key = options.options(click.argument("key"), _global, json_flag)
 _all_flag = click.option(
     "--all", "all_projects", is_flag=True, help="From every project, not just this one."
 )
-_reading = options.options(json_flag, no_sync_flag)
 
 
 @click.group(epilog="Example: memspace note save db 'Postgres 16, never MySQL' --kind instruction")
@@ -88,7 +87,7 @@ def history(key: str, everywhere: bool, as_json: bool) -> None:
 @click.option("--accept", metavar="DEVICE", help="Include its global instructions, for good.")
 @click.option("--decline", metavar="DEVICE", help="Leave them out again.")
 @options.semantic_flag
-@_reading
+@reading_flags
 def recall(query: tuple[str, ...], as_json: bool, no_sync: bool, **choices: Any) -> None:
     """Print what an agent should know about this project, from every device."""
     memory = open_memory(sync=not no_sync)
@@ -96,10 +95,7 @@ def recall(query: tuple[str, ...], as_json: bool, no_sync: bool, **choices: Any)
         if (device := choices.pop(flag)) is not None:
             memory.notes.accept(device, flag == "accept")
     packet = memory.recall(" ".join(query), **choices)
-    if as_json:
-        print_json(packet)
-    else:
-        print(paint(packet.text()))
+    output.print_result(packet, as_json, paint(packet.text()))
 
 
 @click.command(epilog="Example: memspace decisions postgres --since 30d")
@@ -107,7 +103,7 @@ def recall(query: tuple[str, ...], as_json: bool, no_sync: bool, **choices: Any)
 @_all_flag
 @where_options
 @click.option("--limit", "-n", default=20, metavar="N", help="How many decisions (20).")
-@_reading
+@reading_flags
 def decisions(query: tuple[str, ...], as_json: bool, no_sync: bool, **filters: Any) -> None:
     """List what you decided in this project, on every device.
 
@@ -123,7 +119,7 @@ def decisions(query: tuple[str, ...], as_json: bool, no_sync: bool, **filters: A
 @_all_flag
 @where_options
 @click.option("--limit", "-n", default=10, metavar="N", help="How many changes (10).")
-@_reading
+@reading_flags
 def why(path: str, as_json: bool, no_sync: bool, **filters: Any) -> None:
     """Show which sessions changed a file, and after which decision."""
     found = open_memory(sync=not no_sync).lessons.why(path, **_bounded(filters))
@@ -138,7 +134,7 @@ def why(path: str, as_json: bool, no_sync: bool, **filters: Any) -> None:
 @click.argument("error", nargs=-1, metavar="[REF | TEXT | -]")
 @where_options
 @click.option("--limit", default=3, metavar="N", help="How many fixes (3).")
-@_reading
+@reading_flags
 def fix(error: tuple[str, ...], as_json: bool, no_sync: bool, **filters: Any) -> None:
     """Show what ended the same failure before, on any device.
 

@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from itertools import zip_longest
+from shutil import get_terminal_size
+from textwrap import wrap
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -41,8 +43,6 @@ def print_folded(line: str, indent: int = 0) -> None:
     if not sys.stdout.isatty():
         print(line)
         return
-    from shutil import get_terminal_size
-
     width, used = get_terminal_size().columns, 0
     pieces: list[str] = []
     for gap, word in re.findall("( *)([^ ]+)", line):
@@ -65,7 +65,7 @@ def print_result(value: object, as_json: bool, text: str) -> None:
     if as_json:
         print_json(value)
     else:
-        print(text)
+        print(text, flush=True)
 
 
 def print_listing(
@@ -95,8 +95,6 @@ def _narrow(widths: list[int], cells: list[list[str]]) -> None:
     Those of one length throughout, such as times, go last; and a word, which may be a ref to be
     copied, is broken only when nothing else will do.
     """
-    from shutil import get_terminal_size
-
     room = get_terminal_size().columns - len(_GUTTER) * (len(widths) - 1)
     columns = list(zip(*cells, strict=True))
     words = [max(map(len, " ".join(column).split()), default=0) for column in columns]
@@ -110,11 +108,7 @@ def _narrow(widths: list[int], cells: list[list[str]]) -> None:
 
 
 def _folded(cell: str, width: int) -> list[str]:
-    if len(cell) <= width:
-        return [cell]
-    from textwrap import wrap
-
-    return wrap(cell, width, break_on_hyphens=False)
+    return [cell] if len(cell) <= width else wrap(cell, width, break_on_hyphens=False)
 
 
 def say(message: str) -> None:
@@ -158,8 +152,6 @@ def paged() -> Iterator[None]:
 
 
 def _page(text: str) -> None:
-    from shutil import get_terminal_size
-
     columns, rows = get_terminal_size()
     lines = click.unstyle(text).splitlines()
     if sum(1 + max(0, len(line) - 1) // columns for line in lines) < rows:

@@ -9,7 +9,7 @@ import click
 
 from memspace.client.api import machine
 from memspace.client.cli.options import json_flag, open_memory, read_piped, run_by_agent
-from memspace.client.cli.output import paint, print_json, progress_bar, say
+from memspace.client.cli.output import paint, print_json, print_result, progress_bar, say
 from memspace.client.cli.share import describe_share
 from memspace.client.text import count
 from memspace.origin.errors import BadInput, MemspaceError
@@ -56,7 +56,7 @@ def pair(code: tuple[str, ...], at: tuple[str, ...], invite: bool, as_json: bool
     memory = open_memory()
     devices = memory.devices
     if code:
-        device = _join(memory, code, at[0] if at else None, talking)
+        device = _join(devices, code, at[0] if at else None, talking)
         if as_json:
             print_json(device)
     else:
@@ -94,10 +94,7 @@ def _start_node(devices: "Devices", patience: float = 0) -> None:
 def _host(devices: "Devices", invite: bool, at: tuple[str, ...], as_json: bool) -> "Device":
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the window is closed
     with devices.pairing(invite=invite, at=at) as pairing:
-        if as_json:
-            print_json({"code": pairing.code})
-        else:
-            print(paint(pairing.code, bold=True), flush=True)
+        print_result({"code": pairing.code}, as_json, paint(pairing.code, bold=True))
         say(_directions(pairing, invite))
         return pairing.wait()
 
@@ -118,22 +115,22 @@ def _directions(pairing: "Pairing", invite: bool) -> str:
     return "\n".join([*lines, "Waiting, for ten minutes at most. Ctrl-C cancels."])
 
 
-def _join(memory: "Memory", words: tuple[str, ...], at: str | None, talking: bool) -> "Device":
+def _join(devices: "Devices", words: tuple[str, ...], at: str | None, talking: bool) -> "Device":
     if words == ("-",) and sys.stdin.isatty():
         say("Paste the invite, then press Enter and Ctrl-D.")
     code = read_piped()[:_LONGEST_INVITE] if words == ("-",) else " ".join(words)
     if not talking:
-        return memory.devices.join(code, at)
-    if device := machine.join_nearby(memory.context, code, at):
+        return devices.join(code, at)
+    if device := devices.join_nearby(code, at):
         return device
     say("No device on this network is waiting to pair. If it is on another, it shows its address.")
-    return memory.devices.join(code, click.prompt("Address (HOST:PORT)", err=True))
+    return devices.join(code, click.prompt("Address (HOST:PORT)", err=True))
 
 
 def _offer_to_share(memory: "Memory", device: str) -> None:
     """Enter alone shares nothing. A device that pairs again keeps what it has."""
     share = next(share for share in memory.devices.shares() if share.device == device)
-    holds_back = machine.holds_back(memory.context, device)
+    holds_back = memory.devices.holds_back(device)
     if not share.all and not share.workspaces:
         say(f"\n{_ALL_BUT_PRIVATE if holds_back else _ALL}")
         extent = click.prompt(

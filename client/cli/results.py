@@ -18,6 +18,8 @@ from memspace.client.cli.options import (
 from memspace.client.cli.output import paint, print_listing, print_result, say, warn_of_missing
 from memspace.client.text import count
 
+_SYNC_WAIT_SECONDS = 5
+
 
 @click.group(epilog="Example: memspace search timeout --save slow; memspace show @slow")
 def sets() -> None:
@@ -74,15 +76,15 @@ def copy(
 
     Over ssh it asks your terminal to do the copying (OSC 52).
     """
-    from memspace.client.api.results import catch_up, last_command
-    from memspace.client.text import clipboard
+    from memspace.client.api import clipboard
+    from memspace.client.api.results import last_command
 
     memory = open_memory(sync=bool(refs) and not no_sync)
-    if not refs and not no_sync:
-        warn_if_not_synced(catch_up(memory.context))
+    if not refs and not no_sync:  # even beside a node, which may be a moment behind
+        warn_if_not_synced(memory.context.try_sync(_SYNC_WAIT_SECONDS))
     texts, missing = memory.sets.read_each(
         refs or last_command(memory.context, clipboard.SHELLS),
-        lambda ref: clipboard.text_at(memory, ref, output=output, raw=wants_raw(raw)),
+        lambda ref: clipboard.text_at(memory.context, ref, output=output, raw=wants_raw(raw)),
     )
     warn_of_missing(missing)
     text = "\n".join(texts.values())

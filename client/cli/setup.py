@@ -2,7 +2,9 @@
 
 import os
 import re
+import shutil
 import sys
+import textwrap
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -209,9 +211,6 @@ def _wrap(text: str, indent: int = 0) -> list[str]:
     text = re.sub(rf"(?<![\w/]){re.escape(str(Path.home()))}(?=[/\\])", "~", text)
     if not sys.stdout.isatty():
         return [text]
-    import shutil
-    import textwrap
-
     whole = re.sub("`[^`]*`", lambda command: command[0].replace(" ", _UNBREAKABLE), text)
     width = max(min(shutil.get_terminal_size().columns, 110) - indent, 20)
     lines = textwrap.wrap(whole, width, break_long_words=False, break_on_hyphens=False)

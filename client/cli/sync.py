@@ -24,6 +24,7 @@ from memspace.client.cli.output import (
 )
 from memspace.client.text import count
 from memspace.origin.errors import BadInput, MemspaceError
+from memspace.origin.times import describe_age
 
 _source_option = click.option(
     "--as", "source", metavar="SOURCE", help="The tool that wrote it, if that cannot be told."
@@ -165,8 +166,6 @@ def _index(paths: tuple[str, ...], remove: bool, listing: bool, as_json: bool) -
         raise BadInput("Either name files or folders, as in `memspace index .`, or give --list.")
     documents = open_memory().documents
     if listing:
-        from memspace.origin.times import describe_age
-
         print_listing(
             documents.roots(),
             as_json,

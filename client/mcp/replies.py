@@ -1,8 +1,8 @@
 """What an agent reads: short, quoted as data, and always with a way to read on."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
+from memspace.client.api.lessons import Fixes
 from memspace.client.api.recall import quoted
 from memspace.client.api.sets import Missing
 from memspace.client.memory import Memory
@@ -15,9 +15,6 @@ from memspace.origin.query import MOST_HITS
 from memspace.origin.recall import Fix, Step
 from memspace.origin.ref import Ref
 from memspace.origin.times import describe_age
-
-if TYPE_CHECKING:
-    from memspace.client.api.lessons import Fixes
 
 BUDGET = 15_000
 """Characters in one reply."""
@@ -138,7 +135,7 @@ def _within(entries: Iterable[str], room: int) -> list[str]:
     return kept
 
 
-def fix_reply(found: "Fixes") -> str:
+def fix_reply(found: Fixes) -> str:
     asked = _quote(" / ".join(found.failure.error) or found.failure.command)
     about = f"{asked} ({found.ref})" if found.ref else asked
     devices = describe_devices(found.devices)

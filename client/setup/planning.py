@@ -128,21 +128,19 @@ def plan_undo(home: Home | None = None, *, skip: Names = ()) -> list[Step]:
     return [step for step in steps if skipped.isdisjoint((step.group, step.name))]
 
 
-def found_sources(home: Home | None = None) -> list[str]:
+def found_sources() -> list[str]:
     """Those that a sync would look into. Unlike `Memory.status`, this makes no archive."""
-    home = home or Home()
+    home, found = Home(), []
     config, _ = load_settings(home.config)
-    entries = (
-        entry._replace(places=config.sources[entry.name].paths)
-        if entry.name in config.sources
-        else entry
-        for entry in all_sources()
-        if entry.name not in config.exclude.sources
-    )
-    return [entry.name for entry in entries if any(map(os.path.exists, entry.roots(home.path)))]
+    for entry in all_sources():
+        if entry.name in config.sources:
+            entry = entry._replace(places=config.sources[entry.name].paths)
+        if any(map(os.path.exists, entry.roots(home.path))):
+            found.append(entry.name)
+    return [name for name in found if name not in config.exclude.sources]
 
 
-def first_search(memory: "Memory", limit: int = 2) -> tuple[str, Answer] | None:
+def first_search(memory: "Memory") -> tuple[str, Answer] | None:
     """Words from the latest sessions, which are sure to find something, and their answer."""
     if not memory.history.workspaces():
         return None
@@ -151,7 +149,7 @@ def first_search(memory: "Memory", limit: int = 2) -> tuple[str, Answer] | None:
         words = list(dict.fromkeys(_WORD.findall(_MASK.sub(" ", session.title).lower())))
         longest = sorted(words, key=len, reverse=True)[:2]
         query = " ".join(word for word in words if word in longest)
-        if query and (answer := memory.search(query, limit=limit)).hits:
+        if query and (answer := memory.search(query, limit=2)).hits:
             return query, answer
     return None
 

@@ -5,20 +5,20 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import tomlkit
 
 from memspace.client.hosts import files
 from memspace.node.local.settings import load_settings
+from memspace.node.semantic.embedders import DEFAULT_MODEL, shown
 from memspace.node.system.home import Home, write_private
 from memspace.origin.errors import MemspaceError
 
 TEMPLATE = Path(__file__).with_name("config.toml").read_text("utf-8")
 
 
-def effective_settings(home: Home | None = None) -> dict[str, Any]:
+def effective_settings() -> dict[str, Any]:
     """Every setting, by section: the file's value, else the default. None means not set."""
-    from memspace.node.semantic.embedders import DEFAULT_MODEL, shown
-
-    config, _ = load_settings((home or Home()).config)
+    config, _ = load_settings(Home().config)
     settings: dict[str, Any] = msgspec.to_builtins(config)
     if config.semantic.endpoint:
         settings["semantic"]["endpoint"] = shown(config.semantic.endpoint)
@@ -28,14 +28,11 @@ def effective_settings(home: Home | None = None) -> dict[str, Any]:
 
 
 def as_toml(settings: dict[str, Any]) -> str:
-    import tomlkit
-
-    return tomlkit.dumps(
-        {
-            name: {key: value for key, value in section.items() if value is not None}
-            for name, section in settings.items()
-        }
-    )
+    tables = {
+        name: {key: value for key, value in section.items() if value is not None}
+        for name, section in settings.items()
+    }
+    return tomlkit.dumps(tables)
 
 
 class Draft:
@@ -44,9 +41,8 @@ class Draft:
     It is named after the settings that it began as, so it is never resumed over newer ones.
     """
 
-    def __init__(self, home: Home | None = None) -> None:
-        home = home or Home()
-        self.target = home.config
+    def __init__(self) -> None:
+        self.target = Home().config
         self._original = files.read(self.target)
         self._start = self._original or TEMPLATE.encode()
         digest = sha256(self._start).hexdigest()[:8]

@@ -113,7 +113,7 @@ def test_once_the_only_workspace_is_forgotten_every_reading_says_so(home):
 
 def test_another_programs_write_holds_up_no_reading(home, memory, monkeypatch):
     monkeypatch.setattr("memspace.client.memory._BRIEF_WAIT_SECONDS", 0.01)
-    monkeypatch.setattr("memspace.client.api.results._WRITE_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr("memspace.client.api.context._WRITE_WAIT_SECONDS", 0.01)
     monkeypatch.setattr(database, "BUSY_SECONDS", 3600)  # so that to wait is never to end
     (home / ".bash_history").write_text("#1700000000\nmake walrus\n#1700000001\nls\n")
     Transcript(home, "old").prompt("quokka").save()

@@ -29,7 +29,7 @@ def anyio_backend():
 
 @pytest.fixture(autouse=True)
 def no_clipboard_tool(monkeypatch):
-    monkeypatch.setattr("memspace.client.text.clipboard.copy_with_tool", lambda text: False)
+    monkeypatch.setattr("memspace.client.api.clipboard.copy_with_tool", lambda text: False)
 
 
 @pytest.fixture(autouse=True)

@@ -6,10 +6,9 @@ import subprocess
 import sys
 from base64 import b64encode
 from contextlib import suppress
-from typing import Protocol
 
+from memspace.client.api.context import Context
 from memspace.client.text.transcript import record_lines
-from memspace.origin.answer import Excerpt
 from memspace.origin.errors import MemspaceError, NotFound
 from memspace.origin.plain_text import plain
 from memspace.origin.ref import Ref
@@ -27,13 +26,9 @@ _TOOLS = (
 """Each with the variable that must be set for it to work."""
 
 
-class Readable(Protocol):
-    def show(self, ref: Ref, *, raw: bool) -> Excerpt: ...
-
-
-def text_at(memory: Readable, ref: Ref, *, output: bool = False, raw: bool = False) -> str:
+def text_at(context: Context, ref: Ref, *, output: bool = False, raw: bool = False) -> str:
     """A part's text, a shell command, or a transcript. With `output`, what the commands printed."""
-    records = memory.show(ref.at(ref.number) if output else ref, raw=raw).records
+    records = context.show(ref.at(ref.number) if output else ref, raw=raw).records
     parts = [part for record in records for part in record.parts]
     if output:
         texts = [part.text for part in parts if part.kind == "output"]
