@@ -2,13 +2,8 @@
 
 import click
 
-from memspace.client.cli.options import (
-    expand_paths,
-    json_flag,
-    open_memory,
-    reading_flags,
-    run_by_agent,
-)
+from memspace.client.cli import options
+from memspace.client.cli.options import expand_paths, open_memory, run_by_agent
 from memspace.client.cli.output import paint, print_json, print_result, say
 from memspace.client.text import count
 
@@ -16,7 +11,7 @@ from memspace.client.text import count
 @click.command(epilog="Example: memspace backup ~/memspace.backup")
 @click.argument("file", callback=expand_paths)
 @click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
-@reading_flags
+@options.reading_flags
 def backup(file: str, overwrite: bool, as_json: bool, no_sync: bool) -> None:
     """Save this device's archive, key and settings in one file.
 
@@ -35,7 +30,7 @@ def backup(file: str, overwrite: bool, as_json: bool, no_sync: bool) -> None:
 @click.argument("file", callback=expand_paths)
 @click.option("--replace", is_flag=True, help="Set aside the archive that is here.")
 @click.option("--new-device", is_flag=True, help="Take the history, but not the key and pairings.")
-@json_flag
+@options.json_flag
 def restore(file: str, replace: bool, new_device: bool, as_json: bool) -> None:
     """Put a backup in place, here or on a new machine.
 

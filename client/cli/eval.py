@@ -4,13 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from memspace.client.cli.options import (
-    expand_paths,
-    json_flag,
-    no_sync_flag,
-    open_memory,
-    semantic_flag,
-)
+from memspace.client.cli import options
+from memspace.client.cli.options import expand_paths, open_memory
 from memspace.client.cli.output import print_json, print_table, say, warn_of_silence
 from memspace.client.text import count
 
@@ -26,9 +21,9 @@ _HEADINGS = ("QUERIES", "RECALL@1", "RECALL@5", "RECALL@10", "MRR", "NDCG@10", "
     "--part", metavar="NAME", help="Only this part of the packaged corpus: coding or conversation."
 )
 @click.option("--misses", is_flag=True, help="Also list the queries whose first hit is wrong.")
-@semantic_flag
-@no_sync_flag
-@json_flag
+@options.semantic_flag
+@options.no_sync_flag
+@options.json_flag
 def evaluate(
     queries: str | None, part: str | None, misses: bool, no_sync: bool, as_json: bool, **how: bool
 ) -> int:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _WIDTH = 160
 _global = click.option("--global", "everywhere", is_flag=True, help="The note for every project.")
-_key = options.options(click.argument("key"), _global, json_flag)
+_key = options.together(click.argument("key"), _global, json_flag)
 _all_flag = click.option(
     "--all", "all_projects", is_flag=True, help="From every project, not just this one."
 )

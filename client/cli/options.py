@@ -83,7 +83,7 @@ dry_run_flag = click.option("--dry-run", is_flag=True, help="Only show what woul
 no_sync_flag = click.option("--no-sync", is_flag=True, help="Do not archive what is new first.")
 
 
-def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     """Several options as one decorator."""
 
     def decorate(command: F) -> F:
@@ -94,11 +94,11 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
-reading_flags = options(json_flag, no_sync_flag)
+reading_flags = together(json_flag, no_sync_flag)
 refs_argument = click.argument(
     "refs", nargs=-1, required=True, metavar="REF...", shell_complete=set_names
 )
-where_options = options(
+where_options = together(
     click.option(
         "--from",
         "origins",

@@ -6,14 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from memspace.client.api import machine
-from memspace.client.cli.options import (
-    json_flag,
-    open_memory,
-    own_workspaces,
-    piped_bytes,
-    read_piped,
-    reading_flags,
-)
+from memspace.client.cli import options
+from memspace.client.cli.options import open_memory, own_workspaces, read_piped
 from memspace.client.cli.output import paint, print_json, print_listing, print_result, say
 from memspace.client.text import count
 from memspace.origin.errors import BadInput
@@ -30,11 +24,11 @@ def redact() -> None:
     The input is read to its end first, since a key spans lines. All other bytes pass through
     unchanged.
     """
-    sys.stdout.buffer.write(machine.redact(piped_bytes()))
+    sys.stdout.buffer.write(machine.redact(options.piped_bytes()))
 
 
 @click.group(invoke_without_command=True, epilog="Example: memspace secrets")
-@reading_flags
+@options.reading_flags
 @click.pass_context
 def secrets(context: click.Context, as_json: bool, no_sync: bool) -> None:
     """List the sessions that hold secrets, as a list to rotate from."""
@@ -62,7 +56,7 @@ def secrets(context: click.Context, as_json: bool, no_sync: bool) -> None:
     context_settings={"ignore_unknown_options": True, "allow_extra_args": True},
     epilog="Example: pbpaste | memspace secrets locate",
 )
-@reading_flags
+@options.reading_flags
 @click.pass_context
 def locate(context: click.Context, as_json: bool, no_sync: bool) -> None:
     """List the local records that hold a value, read from standard input."""
@@ -104,7 +98,7 @@ def _warn_of_unsearched(privacy: "Privacy") -> str:
 @click.option(
     "--limit", "-n", type=click.IntRange(1), default=50, metavar="N", help="How many entries (50)."
 )
-@json_flag
+@options.json_flag
 def audit(actor: str | None, since: str | None, limit: int, as_json: bool) -> None:
     """Show who read what here, and every pairing, grant and erasure."""
     print_listing(
@@ -125,7 +119,7 @@ def audit(actor: str | None, since: str | None, limit: int, as_json: bool) -> No
 @click.command(epilog="Example: memspace forget desk/orders:claude/k3f9a2xq7m/4")
 @click.argument("targets", nargs=-1, required=True, metavar="REF|WORKSPACE...")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-@reading_flags
+@options.reading_flags
 def forget(targets: tuple[str, ...], yes: bool, as_json: bool, no_sync: bool) -> None:
     """Erase a local record, session or workspace for good.
 

@@ -4,17 +4,8 @@ from functools import partial
 
 import click
 
-from memspace.client.cli.options import (
-    json_flag,
-    no_sync_flag,
-    open_memory,
-    raw_option,
-    reading_flags,
-    refs_argument,
-    set_names,
-    wants_raw,
-    warn_if_not_synced,
-)
+from memspace.client.cli import options
+from memspace.client.cli.options import open_memory, wants_raw, warn_if_not_synced
 from memspace.client.cli.output import paint, print_listing, print_result, say, warn_of_missing
 from memspace.client.text import count
 
@@ -27,7 +18,7 @@ def sets() -> None:
 
 
 @sets.command("list", epilog="Example: memspace sets list")
-@json_flag
+@options.json_flag
 def list_sets(as_json: bool) -> None:
     """List the saved sets."""
     print_listing(
@@ -49,7 +40,7 @@ def remove(names: tuple[str, ...]) -> None:
 
 
 @click.command(epilog="Example: memspace star 2")
-@refs_argument
+@options.refs_argument
 @click.option("--off", is_flag=True, help="Take the stars away.")
 def star(refs: tuple[str, ...], off: bool) -> None:
     """Star records or sessions, to find them with --starred or @starred."""
@@ -64,11 +55,11 @@ def star(refs: tuple[str, ...], off: bool) -> None:
 
 
 @click.command(epilog="Example: memspace copy --output")
-@click.argument("refs", nargs=-1, metavar="[REF]...", shell_complete=set_names)
+@click.argument("refs", nargs=-1, metavar="[REF]...", shell_complete=options.set_names)
 @click.option("--output", is_flag=True, help="What the command printed, rather than the command.")
 @click.option("--print", "to_stdout", is_flag=True, help="Print it instead of copying it.")
-@raw_option
-@no_sync_flag
+@options.raw_option
+@options.no_sync_flag
 def copy(
     refs: tuple[str, ...], output: bool, to_stdout: bool, raw: bool | None, no_sync: bool
 ) -> None:
@@ -96,8 +87,8 @@ def copy(
 
 
 @click.command(epilog='Example: eval "$(memspace resume 1)"')
-@refs_argument
-@reading_flags
+@options.refs_argument
+@options.reading_flags
 def resume(refs: tuple[str, ...], as_json: bool, no_sync: bool) -> None:
     """Print the command that reopens a session in its own tool."""
     from memspace.client.api.results import resumption

@@ -9,28 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from memspace.client.cli.options import (
-    no_sync_flag,
-    one_of,
-    open_memory,
-    options,
-    reading_flags,
-    run_by_agent,
-    semantic_flag,
-    set_names,
-    viewer_option,
-    where_options,
-)
-from memspace.client.cli.output import (
-    paint,
-    print_devices,
-    print_folded,
-    print_json,
-    print_table,
-    say,
-    warn_of_missing,
-    warn_of_silence,
-)
+from memspace.client.cli import options, output
+from memspace.client.cli.options import one_of, open_memory, run_by_agent
+from memspace.client.cli.output import paint, print_devices, print_folded, print_json, say
 from memspace.client.text import count
 from memspace.origin.errors import MemspaceError
 from memspace.origin.times import describe_age
@@ -50,8 +31,8 @@ _status_option = click.option(
     shell_complete=one_of("success", "failure"),
     help="Only what ended in `success` or `failure`.",
 )
-_search_options = options(
-    where_options,
+_search_options = options.together(
+    options.where_options,
     click.option(
         "--kind",
         "--in",
@@ -75,9 +56,9 @@ _search_options = options(
         type=click.Choice(["text", "refs", "md", "timeline"]),
         help="A timeline shows today on every device, unless a query or a time is given.",
     ),
-    semantic_flag,
-    viewer_option,
-    reading_flags,
+    options.semantic_flag,
+    options.viewer_option,
+    options.reading_flags,
 )
 _PATIENCE_SECONDS = 0.1
 _COLLECTION_THRESHOLD = 20_000
@@ -101,7 +82,7 @@ def search(
 
 
 @click.command("filter", epilog="Example: memspace filter @last --status failure")
-@click.argument("members", metavar="SET", shell_complete=set_names)
+@click.argument("members", metavar="SET", shell_complete=options.set_names)
 @click.argument("query", nargs=-1)
 @_search_options
 def filter_set(
@@ -165,21 +146,21 @@ def _search(
         print_json(found | {"missing": missing} if within else found)
     elif form == "refs":
         print("".join(f"{hit.ref}\n" for hit in answer.hits), end="")
-        warn_of_silence(answer.devices)
+        output.warn_of_silence(answer.devices)
     elif form == "timeline":
         _print_timeline(answer, limit)
     else:
         (_print_markdown if form == "md" else print_hits)(answer)
-    warn_of_missing(missing)
+    output.warn_of_missing(missing)
     if not answer.hits:
         _explain_nothing(memory, answer, filters["sources"])
 
 
 @click.command(epilog="Example: memspace sessions --here --since yesterday")
-@where_options
+@options.where_options
 @_status_option
 @click.option("--limit", "-n", default=20, metavar="N", help="How many sessions (20).")
-@reading_flags
+@options.reading_flags
 def sessions(as_json: bool, no_sync: bool, **filters: Any) -> None:
     """List the latest sessions of every device."""
     found = open_memory(sync=not no_sync).sessions(**filters)
@@ -197,7 +178,7 @@ def sessions(as_json: bool, no_sync: bool, **filters: Any) -> None:
 
 
 @click.command(epilog="Example: memspace origins")
-@reading_flags
+@options.reading_flags
 def origins(as_json: bool, no_sync: bool) -> None:
     """List the workspaces that you can search, on every device."""
     found = open_memory(sync=not no_sync).origins()
@@ -205,15 +186,15 @@ def origins(as_json: bool, no_sync: bool) -> None:
         print_json(found.origins)
     elif found.origins:
         rows = [(o.name + " *" * o.current, o.kind, o.detail) for o in found.origins]
-        print_table(["origin", "kind", "detail"], rows)
+        output.print_table(["origin", "kind", "detail"], rows)
     else:
         say("No origins. `memspace status` shows what was found on this machine.")
-    warn_of_silence(found.devices)
+    output.warn_of_silence(found.devices)
 
 
 @click.command(epilog="Example: memspace browse connection refused")
 @click.argument("query", nargs=-1, metavar="[QUERY]")
-@no_sync_flag
+@options.no_sync_flag
 def browse(query: tuple[str, ...] = (), no_sync: bool = False) -> None:
     """Search and read every device, full screen.
 

@@ -4,16 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from memspace.client.cli.options import (
-    device_names,
-    json_flag,
-    no_sync_flag,
-    open_memory,
-    options,
-    own_workspaces,
-    reading_flags,
-    workspace_names,
-)
+from memspace.client.cli import options
+from memspace.client.cli.options import open_memory, own_workspaces
 from memspace.client.cli.output import paint, print_result
 from memspace.client.text import listed
 from memspace.origin.errors import BadInput
@@ -21,9 +13,9 @@ from memspace.origin.errors import BadInput
 if TYPE_CHECKING:
     from memspace.client.api.devices import Share, SharedWorkspace
 
-_what_and_whom = options(
+_what_and_whom = options.together(
     click.argument(
-        "workspaces", nargs=-1, metavar="[WORKSPACE]...", shell_complete=workspace_names
+        "workspaces", nargs=-1, metavar="[WORKSPACE]...", shell_complete=options.workspace_names
     ),
     click.option("--all", "everything", is_flag=True, help="Every workspace."),
     click.option(
@@ -31,10 +23,10 @@ _what_and_whom = options(
         "device",
         required=True,
         metavar="DEVICE",
-        shell_complete=device_names,
+        shell_complete=options.device_names,
         help="A paired device.",
     ),
-    json_flag,
+    options.json_flag,
 )
 
 
@@ -51,7 +43,7 @@ def share() -> None:
 @click.option("--copy", is_flag=True, help="Allow it to keep an offline copy.")
 @click.option("--docs", is_flag=True, help="Let it read the indexed documents too.")
 @click.option("--expires", metavar="TIME", help="End the grant then: 12h, 7d, 2026-05-01, never.")
-@no_sync_flag
+@options.no_sync_flag
 def add(
     workspaces: tuple[str, ...],
     everything: bool,
@@ -95,7 +87,7 @@ def remove(workspaces: tuple[str, ...], everything: bool, device: str, as_json: 
 
 
 @share.command("list", epilog="Example: memspace share list --json")
-@reading_flags
+@options.reading_flags
 def list_shares(as_json: bool, no_sync: bool) -> None:
     """Show what each paired device may read."""
     shares = open_memory(sync=not no_sync).devices.shares()
@@ -109,7 +101,7 @@ def _require_one(workspaces: tuple[str, ...], everything: bool) -> None:
 
 
 def describe_share(result: "Share") -> str:
-    """Names that are shared on the same terms stand together."""
+    """Names that are shared on the same terms stand options.together."""
     by_terms: dict[str, list[str]] = {}
     for workspace in result.workspaces:
         by_terms.setdefault(_terms(workspace), []).append(workspace.name)
@@ -135,7 +127,7 @@ def origin() -> None:
 
 
 @origin.command(epilog="Example: memspace origin private diary")
-@click.argument("workspace", shell_complete=workspace_names)
+@click.argument("workspace", shell_complete=options.workspace_names)
 @click.option("--off", is_flag=True, help="Make it an ordinary workspace again.")
 def private(workspace: str, off: bool) -> None:
     """Keep a local workspace to itself.
@@ -152,7 +144,7 @@ def private(workspace: str, off: bool) -> None:
 
 
 @origin.command(epilog="Example: memspace origin rename api-2 billing-api")
-@click.argument("workspace", shell_complete=workspace_names)
+@click.argument("workspace", shell_complete=options.workspace_names)
 @click.argument("name")
 def rename(workspace: str, name: str) -> None:
     """Rename a local workspace. Its grants and refs go on working."""
@@ -160,7 +152,7 @@ def rename(workspace: str, name: str) -> None:
 
 
 @origin.command(epilog="Example: memspace origin merge orders-2 orders")
-@click.argument("workspace", shell_complete=workspace_names)
+@click.argument("workspace", shell_complete=options.workspace_names)
 @click.argument("into")
 @click.option("--yes", "-y", is_flag=True, help="Even if a device could then read more.")
 def merge(workspace: str, into: str, yes: bool) -> None:

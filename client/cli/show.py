@@ -8,16 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from memspace.client.cli.options import (
-    expand_paths,
-    no_sync_flag,
-    open_memory,
-    raw_option,
-    reading_flags,
-    refs_argument,
-    viewer_option,
-    wants_raw,
-)
+from memspace.client.cli import options
+from memspace.client.cli.options import expand_paths, open_memory, wants_raw
 from memspace.client.cli.output import paint, print_json, say, warn_of_missing, warn_of_silence
 from memspace.client.text import count
 from memspace.origin.errors import BadInput, MemspaceError
@@ -49,7 +41,7 @@ _VALUE_WIDTH = 48
 
 
 @click.command(epilog="Example: memspace show 2 --context 1")
-@refs_argument
+@options.refs_argument
 @click.option("--context", "-C", default=0, metavar="N", help="Add N records on each side.")
 @click.option(
     "--format",
@@ -57,9 +49,9 @@ _VALUE_WIDTH = 48
     type=click.Choice(["text", "md"]),
     help="By default, text. md takes no --context.",
 )
-@raw_option
-@viewer_option
-@reading_flags
+@options.raw_option
+@options.viewer_option
+@options.reading_flags
 def show(
     refs: tuple[str, ...],
     context: int,
@@ -104,8 +96,8 @@ def show(
 
 
 @click.command(epilog="Example: memspace export > history.jsonl")
-@raw_option
-@no_sync_flag
+@options.raw_option
+@options.no_sync_flag
 def export(raw: bool | None, no_sync: bool) -> None:
     """Print every local record, one JSON object a line."""
     from memspace.origin.answer import as_json
@@ -115,7 +107,7 @@ def export(raw: bool | None, no_sync: bool) -> None:
 
 
 @click.command(epilog="Example: memspace publish desk/orders:claude/k3f9a2xq7m -o outage.html")
-@refs_argument
+@options.refs_argument
 @click.option(
     "--format",
     type=click.Choice(["md", "html"]),
@@ -130,7 +122,7 @@ def export(raw: bool | None, no_sync: bool) -> None:
 )
 @click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
 @click.option("--yes", "-y", is_flag=True, help="Write without asking.")
-@reading_flags
+@options.reading_flags
 def publish(
     refs: tuple[str, ...],
     format: "Format | None",

@@ -5,23 +5,9 @@ import sys
 
 import click
 
-from memspace.client.cli.options import (
-    expand_paths,
-    json_flag,
-    open_memory,
-    raw_option,
-    reading_flags,
-    wants_raw,
-)
-from memspace.client.cli.output import (
-    paint,
-    print_json,
-    print_listing,
-    print_result,
-    print_table,
-    progress_bar,
-    say,
-)
+from memspace.client.cli import options, output
+from memspace.client.cli.options import expand_paths, open_memory, wants_raw
+from memspace.client.cli.output import paint, print_json, print_result, say
 from memspace.client.text import count
 from memspace.origin.errors import BadInput, MemspaceError
 from memspace.origin.times import describe_age
@@ -33,14 +19,14 @@ _source_option = click.option(
 
 @click.command(epilog="Example: memspace sync")
 @click.option("--reparse", is_flag=True, help="Read every file again, changed or not.")
-@json_flag
+@options.json_flag
 def sync(reparse: bool, as_json: bool) -> None:
     """Archive what is new.
 
     Reading commands do this by themselves, and a running node does it as files change.
     """
     memory = open_memory()
-    with progress_bar() as progress:
+    with output.progress_bar() as progress:
         report = memory.sync(progress, reparse=reparse)
     updated = f", {report.updated:,} updated" if report.updated else ""
     text = f"{count(report.added, 'new record')}{updated}, from {count(report.files, 'file')}."
@@ -50,7 +36,7 @@ def sync(reparse: bool, as_json: bool) -> None:
 
 
 @click.command(epilog="Example: memspace status --json")
-@reading_flags
+@options.reading_flags
 def status(as_json: bool, no_sync: bool) -> None:
     """Show what is archived here, and what could not be read."""
     report = open_memory(sync=not no_sync).status()
@@ -78,7 +64,7 @@ def status(as_json: bool, no_sync: bool) -> None:
         if s.files or s.records
     ]
     if rows:
-        print_table(["source", "files", "sessions", "records", "not understood"], rows)
+        output.print_table(["source", "files", "sessions", "records", "not understood"], rows)
     else:
         say("No history was found. Use a coding agent on this machine, then run this again.")
 
@@ -88,7 +74,7 @@ def _tally(skipped: dict[str, int]) -> str:
 
 
 @click.command(epilog="Example: memspace sources")
-@reading_flags
+@options.reading_flags
 def sources(as_json: bool, no_sync: bool) -> None:
     """Show where each source was looked for, and what was found."""
     from memspace.client.api.machine import plugin_problems
@@ -113,7 +99,7 @@ def sources(as_json: bool, no_sync: bool) -> None:
 @click.argument("file", callback=expand_paths)
 @_source_option
 @click.option("--decisions", is_flag=True, help="Print its decisions instead, always redacted.")
-@raw_option
+@options.raw_option
 def parse(file: str, source: str | None, decisions: bool, raw: bool | None) -> None:
     """Print a file's records as JSON lines, without archiving them."""
     from memspace.client.api import machine
@@ -133,7 +119,7 @@ def parse(file: str, source: str | None, decisions: bool, raw: bool | None) -> N
 @click.command("import", epilog="Example: memspace import chat.json --as vscode")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...", callback=expand_paths)
 @_source_option
-@json_flag
+@options.json_flag
 def import_files(files: tuple[str, ...], source: str | None, as_json: bool) -> None:
     """Archive another tool's export or transcript.
 
@@ -155,7 +141,7 @@ def import_files(files: tuple[str, ...], source: str | None, as_json: bool) -> N
 )
 @click.option("--remove", is_flag=True, help="Take these roots out of the index.")
 @click.option("--list", "listing", is_flag=True, help="Show the indexed roots.")
-@json_flag
+@options.json_flag
 def _index(paths: tuple[str, ...], remove: bool, listing: bool, as_json: bool) -> None:
     """Make files and folders searchable, or bring them up to date.
 
@@ -166,7 +152,7 @@ def _index(paths: tuple[str, ...], remove: bool, listing: bool, as_json: bool) -
         raise BadInput("Either name files or folders, as in `memspace index .`, or give --list.")
     documents = open_memory().documents
     if listing:
-        print_listing(
+        output.print_listing(
             documents.roots(),
             as_json,
             "Nothing is indexed. Run `memspace index PATH`.",
@@ -190,7 +176,7 @@ def _index(paths: tuple[str, ...], remove: bool, listing: bool, as_json: bool) -
 
 @click.command(epilog="Example: memspace embed")
 @click.option("--off", is_flag=True, help="Delete the vectors, and stop making them.")
-@reading_flags
+@options.reading_flags
 def embed(off: bool, as_json: bool, no_sync: bool) -> None:
     """Turn semantic search on, and embed what has no vectors yet.
 
