@@ -160,6 +160,22 @@ def test_completion_offers_commands_and_origins(history, memory, monkeypatch, sh
         assert expected in run().out
 
 
+@pytest.mark.parametrize("words", ["search --from", "origin private", "share add"])
+def test_completion_hides_a_private_workspace_from_an_agent(home, memory, monkeypatch, words):
+    for name in ("orders", "diary"):
+        Transcript(home, name, f"/w/{name}").prompt("quokka").save()
+    memory.sync()
+    memory.privacy.set_private("diary")
+    monkeypatch.setenv("_MEMSPACE_COMPLETE", "bash_complete")
+    monkeypatch.setenv("COMP_WORDS", f"memspace {words}")
+    monkeypatch.setenv("COMP_CWORD", "3")
+    assert "diary" in run().out
+
+    monkeypatch.setenv("CLAUDECODE", "1")
+    offered = run().out
+    assert "orders" in offered and "diary" not in offered
+
+
 def test_a_mistyped_command_gets_a_suggestion():
     result = run("serach")
     assert result.status == 2 and "`memspace search`" in result.err
