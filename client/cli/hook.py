@@ -42,7 +42,7 @@ def _print_packet(host: str) -> None:
 
     def work() -> None:
         try:
-            from memspace.client.hooks.session_start import session_start
+            from memspace.client.hooks import session_start
 
             replies.append(session_start(host))
         except Exception as error:

@@ -101,7 +101,7 @@ def _require_one(workspaces: tuple[str, ...], everything: bool) -> None:
 
 
 def describe_share(result: "Share") -> str:
-    """Names that are shared on the same terms stand options.together."""
+    """Names that are shared on the same terms stand together."""
     by_terms: dict[str, list[str]] = {}
     for workspace in result.workspaces:
         by_terms.setdefault(_terms(workspace), []).append(workspace.name)

@@ -223,11 +223,16 @@ def _save_receipts(home: Home, **changes: object) -> None:
 
 def _splices(cleaned: bytes, original: bytes) -> list[tuple[int, int, bytes]]:
     new, old = _TOKEN.findall(cleaned), _TOKEN.findall(original)
-    start = len(os.path.commonprefix([new, old]))  # the matcher is slow on a long file
-    end = len(os.path.commonprefix([new[start:][::-1], old[start:][::-1]]))
+    start = _in_common(new, old)  # the matcher is slow on a long file
+    end = _in_common(new[start:][::-1], old[start:][::-1])
     new, old = new[start : len(new) - end], old[start : len(old) - end]
     return [
         (start + a, start + b, b"".join(old[c:d]))
         for action, a, b, c, d in SequenceMatcher(None, new, old).get_opcodes()
         if action != "equal"
     ]
+
+
+def _in_common(one: list[bytes], other: list[bytes]) -> int:
+    differences = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))

@@ -135,9 +135,10 @@ def found_sources() -> list[str]:
     for entry in all_sources():
         if entry.name in config.sources:
             entry = entry._replace(places=config.sources[entry.name].paths)
-        if any(map(os.path.exists, entry.roots(home.path))):
+        wanted = entry.name not in config.exclude.sources
+        if wanted and any(map(os.path.exists, entry.roots(home.path))):
             found.append(entry.name)
-    return [name for name in found if name not in config.exclude.sources]
+    return found
 
 
 def first_search(memory: "Memory") -> tuple[str, Answer] | None:

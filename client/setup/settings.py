@@ -5,11 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import tomlkit
 
 from memspace.client.hosts import files
 from memspace.node.local.settings import load_settings
-from memspace.node.semantic.embedders import DEFAULT_MODEL, shown
 from memspace.node.system.home import Home, write_private
 from memspace.origin.errors import MemspaceError
 
@@ -18,6 +16,8 @@ TEMPLATE = Path(__file__).with_name("config.toml").read_text("utf-8")
 
 def effective_settings() -> dict[str, Any]:
     """Every setting, by section: the file's value, else the default. None means not set."""
+    from memspace.node.semantic.embedders import DEFAULT_MODEL, shown
+
     config, _ = load_settings(Home().config)
     settings: dict[str, Any] = msgspec.to_builtins(config)
     if config.semantic.endpoint:
@@ -28,6 +28,8 @@ def effective_settings() -> dict[str, Any]:
 
 
 def as_toml(settings: dict[str, Any]) -> str:
+    import tomlkit
+
     tables = {
         name: {key: value for key, value in section.items() if value is not None}
         for name, section in settings.items()

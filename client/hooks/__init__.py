@@ -1,1 +1,0 @@
-"""Answers coding agents' hooks."""
