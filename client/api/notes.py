@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from memspace.client.api.context import Context
 from memspace.client.api.questions import one_of
 from memspace.node.access.audit import AGENT, OWNER
-from memspace.node.access.consent import set_consent
+from memspace.node.access.sharing import set_consent
 from memspace.node.archive.workspaces import projects_of
 from memspace.node.recall.notes import read_notes, write_note
 from memspace.node.system.text import whole_characters

@@ -14,7 +14,7 @@ from memspace.client.api.context import Context
 from memspace.client.api.lessons import latest_decisions
 from memspace.client.api.notes import EVERY_PROJECT, notes_in, projects_by_origin
 from memspace.client.api.questions import build_query
-from memspace.node.access.consent import accepts_instructions
+from memspace.node.access.sharing import accepts_instructions
 from memspace.origin.answer import DeviceState, Hit
 from memspace.origin.errors import BadInput
 from memspace.origin.notes import GLOBAL, SOURCE, Note, StandingNote, settle

@@ -82,6 +82,10 @@ class Choices:
         )
         return [Choice(*row) for row in rows]
 
+    def leave_unrecorded(self, subject: str, runs: Iterable[tuple[int, str, int]]) -> None:
+        """Each run is its command's digest, its identity and its time."""
+        self.add(Choice("unrecorded", subject, *map(str, run)) for run in runs)
+
     def add(self, choices: Iterable[Choice]) -> None:
         if rows := list(choices):
             with self.changing():

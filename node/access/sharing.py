@@ -305,3 +305,12 @@ def _ending(terms: Terms, end: End, earlier: Terms | None, now: datetime) -> Ter
     if end is None and earlier and earlier.in_force(now):
         return replace(terms, expires=earlier.expires)
     return replace(terms, expires=end if isinstance(end, datetime) else None)
+
+
+def accepts_instructions(choices: Choices, fingerprint: str) -> bool:
+    return bool(choices.select("accept", fingerprint))
+
+
+def set_consent(choices: Choices, fingerprint: str, given: bool) -> None:
+    change = choices.add if given else choices.remove
+    change([Choice("accept", fingerprint, "instructions", "global")])

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import msgspec
 
 from memspace.node.access import choices
-from memspace.node.access.choices import EVERYONE, HISTORY_FILES, Choice, Forgotten
+from memspace.node.access.choices import EVERYONE, HISTORY_FILES, Forgotten
 from memspace.node.access.viewer import may_leave
 from memspace.node.archive.archive import Archive
 from memspace.node.archive.preparing import PreparedTurn, identity_of
@@ -78,7 +78,7 @@ def record_unrecorded(archive: Archive, identities: Iterable[str], subject: str 
             WHERE c.witnesses AND c.timed""",
         (json.dumps([*identities]),),
     )
-    archive.choices.add(Choice("unrecorded", subject, *map(str, row[:3])) for row in rows)
+    archive.choices.leave_unrecorded(subject, (row[:3] for row in rows))
     if poorer := [("record", row[3]) for row in rows if row[3]]:
         choices.record_forgotten(archive.choices, poorer)
 

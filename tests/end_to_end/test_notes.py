@@ -9,7 +9,7 @@ import pytest
 from memspace.client import Memory
 from memspace.client.api import notes
 from memspace.client.api.recall import count_tokens
-from memspace.node.access.consent import accepts_instructions
+from memspace.node.access.sharing import accepts_instructions
 from memspace.node.local.status import sessions_from_the_future
 from memspace.origin.errors import BadInput, MemspaceError, NotFound
 from memspace.origin.reach import Recall

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from memspace.node.access.audit import Audit
 from memspace.node.access.choices import Choices
-from memspace.node.access.consent import set_consent
-from memspace.node.access.sharing import withdraw_all
+from memspace.node.access.sharing import set_consent, withdraw_all
 from memspace.node.mesh.devices.identity import Certificate, Identity, parse_identity
 from memspace.node.mesh.devices.peers import Peer, Peers
 from memspace.node.system.address import ALL_INTERFACES, Address
