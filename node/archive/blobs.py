@@ -9,7 +9,7 @@ from itertools import pairwise
 import msgspec
 import zstandard
 
-from memspace.node.sources.kit.pieces import Piece
+from memspace.node.sources.pieces import Piece
 from memspace.node.system.database import damage
 from memspace.origin.plain_text import one_line
 from memspace.origin.record import NoteFacts, Part, PartKind, Status

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from memspace.node.access.exclusions import EXCLUDED
 from memspace.node.archive.blobs import Body, pack_body, unpack_body
 from memspace.node.archive.preparing import PreparedTurn, scan
-from memspace.node.sources.kit.pieces import join
+from memspace.node.sources.pieces import join
 from memspace.origin.record import Part, status_of
 from memspace.privacy.redactor import Redactor
 

@@ -14,7 +14,7 @@ from memspace.node.archive.blobs import Body, Redacted, as_masks, pack_body, to_
 from memspace.node.archive.masking import Secrets, secrets_in
 from memspace.node.archive.recalled import flag_recalled
 from memspace.node.sources.events import Turn
-from memspace.node.sources.kit.pieces import Piece
+from memspace.node.sources.pieces import Piece
 from memspace.node.sources.shells.entries import WITNESSES, CommandRun, runs_in
 from memspace.origin.plain_text import one_line
 from memspace.origin.record import Part, Status, status_of

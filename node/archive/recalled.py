@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from memspace.node.sources.catalog import CATALOG
-from memspace.node.sources.kit.pieces import Piece
+from memspace.node.sources.pieces import Piece
 from memspace.origin import notes
 from memspace.origin.record import DOCUMENT, Part
 

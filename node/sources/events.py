@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from memspace.node.sources.kit.pieces import Piece
+from memspace.node.sources.pieces import Piece
 from memspace.origin.record import NoteFacts, Part
 
 _Tokens = Annotated[int, Meta(gt=-(2**53), lt=2**53)]  # so that SQLite can hold and add them

@@ -9,15 +9,15 @@ from functools import partial
 from pathlib import Path
 
 from memspace.node.sources.common.chats import Changes, Chat, Stored, all_unread, is_random
-from memspace.node.sources.common.tool_calls import add_call, text_of
-from memspace.node.sources.events import Event, Session
-from memspace.node.sources.kit.databases import (
+from memspace.node.sources.common.databases import (
     database_file,
     has_layout,
     is_database,
     open_database,
     read_rows,
 )
+from memspace.node.sources.common.tool_calls import add_call, text_of
+from memspace.node.sources.events import Event, Session
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Callbacks
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, model_call

@@ -8,14 +8,14 @@ from pathlib import Path
 from msgspec import Struct
 
 from memspace.node.sources.common.chats import Changes, Stored
-from memspace.node.sources.common.tool_calls import add_call
-from memspace.node.sources.events import Event, ModelCall, Rewound, Session, Skipped
-from memspace.node.sources.kit.databases import (
+from memspace.node.sources.common.databases import (
     ForeignDatabase,
     database_file,
     has_layout,
     open_database,
 )
+from memspace.node.sources.common.tool_calls import add_call
+from memspace.node.sources.events import Event, ModelCall, Rewound, Session, Skipped
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, model_call
 from memspace.node.sources.kit.values import (
     Json,

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memspace.node.sources.common.chats import Changes, Stored, all_unread
-from memspace.node.sources.common.tool_calls import add_call, add_places
-from memspace.node.sources.events import Event, ModelCall, Rewound, Session, Skipped
-from memspace.node.sources.kit.databases import (
+from memspace.node.sources.common.databases import (
     ForeignDatabase,
     database_file,
     has_layout,
     open_database,
 )
+from memspace.node.sources.common.tool_calls import add_call, add_places
+from memspace.node.sources.events import Event, ModelCall, Rewound, Session, Skipped
 from memspace.node.sources.kit.documents import read_document
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, has_tokens, model_call

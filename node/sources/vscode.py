@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from memspace.node.sources.common.chats import Changes, Chat, Stored
+from memspace.node.sources.common.databases import database_file, read_rows
 from memspace.node.sources.common.tool_calls import (
     add_places,
     command_in,
@@ -19,7 +20,6 @@ from memspace.node.sources.common.tool_calls import (
     text_of,
 )
 from memspace.node.sources.events import Event, Session, Skipped
-from memspace.node.sources.kit.databases import database_file, read_rows
 from memspace.node.sources.kit.documents import read_document, read_side_file
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Callbacks

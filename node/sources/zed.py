@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from memspace.node.sources.common.chats import Changes, Chat, Stored, all_unread
+from memspace.node.sources.common.databases import database_file, has_layout, read_rows
 from memspace.node.sources.common.tool_calls import add_call, add_places, text_of
 from memspace.node.sources.events import Event, Session
-from memspace.node.sources.kit.databases import database_file, has_layout, read_rows
 from memspace.node.sources.kit.documents import read_whole
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, model_call
 from memspace.node.sources.kit.values import (

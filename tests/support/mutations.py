@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 
 import zstandard
 
-from memspace.node.sources.kit.databases import SQLITE_MAGIC
+from memspace.node.sources.common.databases import SQLITE_MAGIC
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _DEEP = "\0deep"

@@ -18,16 +18,16 @@ from zlib import crc32
 
 from memspace.node.sources.catalog import entry_of
 from memspace.node.sources.common.chats import Changes, Chat, Stored
-from memspace.node.sources.common.tool_calls import add_call, add_places, path_of, text_of
-from memspace.node.sources.cursor.messages import add_messages, messages_in_text
-from memspace.node.sources.events import Bookmark, Event, Rewritten, Session, Skipped
-from memspace.node.sources.kit.databases import (
+from memspace.node.sources.common.databases import (
     ForeignDatabase,
     database_file,
     has_layout,
     is_database,
     open_database,
 )
+from memspace.node.sources.common.tool_calls import add_call, add_places, path_of, text_of
+from memspace.node.sources.cursor.messages import add_messages, messages_in_text
+from memspace.node.sources.events import Bookmark, Event, Rewritten, Session, Skipped
 from memspace.node.sources.kit.documents import read_side_file, read_text
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Callbacks

@@ -16,7 +16,6 @@ from memspace.node.sources.kit.documents import read_text
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Checkpoint, read_json_lines
 from memspace.node.sources.kit.lines import read_start
-from memspace.node.sources.kit.pieces import Piece, join
 from memspace.node.sources.kit.values import (
     SHAPE_ERRORS,
     Json,
@@ -37,6 +36,7 @@ from memspace.node.sources.otel.turns import (
     Turns,
     structured,
 )
+from memspace.node.sources.pieces import Piece, join
 from memspace.node.sources.source import Sample, Source, SourceFile
 from memspace.origin.record import Part
 

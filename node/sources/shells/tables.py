@@ -11,8 +11,8 @@ from pathlib import Path
 
 import msgspec
 
+from memspace.node.sources.common import databases
 from memspace.node.sources.events import Bookmark, Event, Skipped, Turn
-from memspace.node.sources.kit import databases
 from memspace.node.sources.kit.values import Json, as_count, as_exit_code, as_text, as_time
 from memspace.node.sources.shells import entries
 from memspace.node.sources.shells.entries import Entry, as_turn

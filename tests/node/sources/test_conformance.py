@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from memspace.client import Memory
-from memspace.node.sources.kit.databases import SQLITE_MAGIC
+from memspace.node.sources.common.databases import SQLITE_MAGIC
 from memspace.node.sync.importing import job_for
 from memspace.origin.answer import as_plain_data
 from support.archiving import archive, archived, found

@@ -5,7 +5,7 @@ from copy import deepcopy
 import pytest
 
 from memspace.node.archive.recalled import flag_recalled
-from memspace.node.sources.kit.pieces import Piece, join
+from memspace.node.sources.pieces import Piece, join
 from memspace.origin.record import Part
 from support.archiving import archived, found
 from support.claude import Transcript
