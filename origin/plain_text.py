@@ -6,6 +6,7 @@ from memspace.privacy.views import INVISIBLE
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _CONTROL_BYTES = bytes([*range(9), *range(11, 32), 127])
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def plain(text: str) -> str:
@@ -23,3 +24,8 @@ def one_line(text: str, width: int) -> str:
     if not line.isprintable() or "  " in line or line != line.strip():
         line = " ".join(plain(text.lstrip()[: width * 8]).split())
     return line if len(line) <= width else f"{line[: width - 1].rstrip()}…"
+
+
+def whole_characters(text: str) -> str:
+    """With a replacement for each lone surrogate, which UTF-8 cannot hold."""
+    return _SURROGATE.sub("\ufffd", text)

@@ -35,25 +35,21 @@ _CLOSEST = 1.01
 _PEERS = 3
 
 
-class Scale(NamedTuple):
-    mean: float
-    spread: float
+class Scale:
+    """Of the similarities under one model."""
+
+    def __init__(self, parts: Sequence[Statistics]) -> None:
+        vectors = sum(part.vectors for part in parts)
+        self._mean = sum(part.similarity_sum for part in parts) / vectors
+        variance = sum(part.similarity_squares for part in parts) / vectors - self._mean**2
+        self._spread = sqrt(max(variance, _NARROWEST**2))
 
     def score(self, own: float, session: float | None) -> float:
         session = own if session is None else session
         return RECORD_POINTS * self._standard(own) + SESSION_POINTS * self._standard(session)
 
     def _standard(self, similarity: float) -> float:
-        return max(-_FARTHEST, min((similarity - self.mean) / self.spread, _FARTHEST))
-
-
-def scales_of(statistics: Iterable[Statistics]) -> dict[str | None, Scale]:
-    """By model."""
-    groups = defaultdict(list)
-    for part in statistics:
-        if part.model is not None and part.vectors:
-            groups[part.model].append(part)
-    return {model: _scale(parts) for model, parts in groups.items()}
+        return max(-_FARTHEST, min((similarity - self._mean) / self._spread, _FARTHEST))
 
 
 def fused(keywords: Sequence[float], meanings: Sequence[float | None]) -> list[float]:
@@ -72,24 +68,6 @@ def fused(keywords: Sequence[float], meanings: Sequence[float | None]) -> list[f
         return sum(meanings) / len(meanings) if meanings else 0.0
 
     return [score + (expected(score) if meaning is None else meaning) for score, meaning in pairs]
-
-
-def has_coherent_similarities(reply: SearchReply) -> bool:
-    counts = reply.statistics
-    similarities = (s for c in reply.candidates for s in (c.similarity, c.session_similarity))
-    return (
-        0 <= counts.vectors <= counts.records
-        and abs(counts.similarity_sum) <= counts.vectors * _CLOSEST
-        and 0 <= counts.similarity_squares <= counts.vectors * _CLOSEST
-        and all(similarity is None or abs(similarity) <= _CLOSEST for similarity in similarities)
-    )
-
-
-def _scale(parts: Sequence[Statistics]) -> Scale:
-    vectors = sum(part.vectors for part in parts)
-    mean = sum(part.similarity_sum for part in parts) / vectors
-    variance = sum(part.similarity_squares for part in parts) / vectors - mean**2
-    return Scale(mean, sqrt(max(variance, _NARROWEST**2)))
 
 
 FIELDS = ("title", "prompt", "reply", "thinking", "command", "edit", "output")
@@ -159,7 +137,11 @@ class Scorer:
         ]
         self._typical_session = max(1, self._records) / max(1, self._sessions)
         self.periods = mentioned_periods(query.text)
-        self.scales = scales_of(statistics if query.semantic else ())
+        by_model: dict[str | None, list[Statistics]] = defaultdict(list)
+        for part in statistics:
+            if query.semantic and part.model is not None and part.vectors:
+                by_model[part.model].append(part)
+        self.scales = {model: Scale(parts) for model, parts in by_model.items()}
 
     def weights(self, terms: Iterable[Term]) -> list[TermWeight]:
         return [
@@ -248,9 +230,13 @@ def is_coherent(reply: SearchReply) -> bool:
     """Whether a peer's numbers could be true, so that they cannot break or skew the merge."""
     counts = reply.statistics
     terms, sized = len(counts.terms), len(FIELDS) if counts.terms else 0
+    similarities = (s for c in reply.candidates for s in (c.similarity, c.session_similarity))
     return (
         0 <= counts.sessions <= counts.records <= _MOST_RECORDS
-        and has_coherent_similarities(reply)
+        and 0 <= counts.vectors <= counts.records
+        and abs(counts.similarity_sum) <= counts.vectors * _CLOSEST
+        and 0 <= counts.similarity_squares <= counts.vectors * _CLOSEST
+        and all(similarity is None or abs(similarity) <= _CLOSEST for similarity in similarities)
         and len(counts.field_records) == len(counts.field_lengths) == sized
         and all(0 <= records <= counts.records for records in counts.field_records)
         and all(length >= 0 for length in counts.field_lengths)

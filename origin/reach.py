@@ -205,11 +205,8 @@ class Fetch(Request[Page], frozen=True, kw_only=True):
 
 
 class Reach(Protocol):
-    @property
-    def device(self) -> str: ...
-
-    @property
-    def kind(self) -> OriginKind: ...
+    device: str
+    kind: OriginKind
 
     @property
     def known(self) -> Sequence[Workspace]:

@@ -62,15 +62,8 @@ class Ref:
                 f"{str(text)[:80]!r} is not a ref. Copy one from `memspace search`; "
                 "it looks like desk/orders:claude/k3f9a2xq7m/4."
             )
-        device, workspace, source, session, number, part = match.groups()
-        return cls(
-            device or "",
-            workspace or "",
-            source,
-            session,
-            None if number is None else int(number),
-            None if part is None else int(part),
-        )
+        device, workspace, source, session, *numbers = match.groups(default="")
+        return cls(device, workspace, source, session, *map(int, filter(None, numbers)))
 
     @property
     def origin(self) -> str:

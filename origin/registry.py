@@ -9,35 +9,17 @@ from typing import Generic, NamedTuple
 from msgspec.structs import replace
 
 from memspace.origin import ranking
+from memspace.origin import reach as messages
 from memspace.origin.answer import Answer, DeviceState, Excerpt, Origins, Sessions
 from memspace.origin.errors import NotAsked, NotFound, Refused, Unreachable
 from memspace.origin.origin import Origin, Selector, Where, Workspace
 from memspace.origin.query import EVERYTHING, Query, Selection
-from memspace.origin.reach import (
-    Fetch,
-    Listing,
-    ListRequest,
-    ListSessions,
-    Page,
-    R,
-    Reach,
-    Recall,
-    RecallReply,
-    Reply,
-    Request,
-    Search,
-    SearchReply,
-    Selective,
-    Spending,
-    Usage,
-)
+from memspace.origin.reach import Listing, ListRequest, Page, R, Reach, RecallReply, Reply, Request
 from memspace.origin.recall import RecallQuery
 from memspace.origin.ref import Ref
 
 DEADLINE_SECONDS = 1.6
 """With the time to fall back on a copy, a silent device delays an answer by under 2 s."""
-
-Ask = Callable[[Reach, float], R]
 
 
 class Gathered(NamedTuple, Generic[R]):
@@ -64,7 +46,7 @@ class _Narrowed:
         return self._reach.known
 
     def ask(self, request: Request[R], deadline: float) -> R:
-        if isinstance(request, Selective):
+        if isinstance(request, messages.Selective):
             if self.kind == "remote" and not self.known:  # a new grant holds at once
                 listing = self._reach.ask(ListRequest(), deadline)
                 if not listing.workspaces:
@@ -99,21 +81,21 @@ class Registry:
         return Origins(origins, devices)
 
     def search(self, query: Query, where: Where) -> Answer:
-        replies, devices = self.ask(Search(query), where)
+        replies, devices = self.ask(messages.Search(query), where)
         return Answer(ranking.merge([reply for _, reply in replies], query), devices)
 
     def sessions(self, query: Query, where: Where) -> Sessions:
-        replies, devices = self.ask(ListSessions(query), where)
+        replies, devices = self.ask(messages.ListSessions(query), where)
         distinct = {s.ref.session: s for _, reply in reversed(replies) for s in reply.sessions}
         latest = sorted(distinct.values(), key=lambda s: (-ranking.timestamp(s.ended), str(s.ref)))
         return Sessions(latest[: query.limit], devices)
 
     def spending(
         self, query: Query, where: Where
-    ) -> tuple[list[tuple[str, Spending]], list[DeviceState]]:
+    ) -> tuple[list[tuple[str, messages.Spending]], list[DeviceState]]:
         """Each sum with its device. A session that two devices hold is counted once."""
-        replies, devices = self.ask(Usage(query), where)
-        distinct: dict[object, tuple[str, Spending]] = {}
+        replies, devices = self.ask(messages.Usage(query), where)
+        distinct: dict[object, tuple[str, messages.Spending]] = {}
         for reach, reply in replies:
             for spent in reply.spending:
                 key = spent.session, spent.model, spent.time, spent.over
@@ -131,12 +113,12 @@ class Registry:
         self, inquiry: RecallQuery, query: Query | None, where: Where
     ) -> tuple[list[RecallReply], Answer]:
         """Both under one deadline."""
-        searched: dict[str, SearchReply] = {}
+        searched: dict[str, messages.SearchReply] = {}
 
         def ask(reach: Reach, deadline: float) -> RecallReply:
-            found = reach.ask(Recall(inquiry), deadline)
+            found = reach.ask(messages.Recall(inquiry), deadline)
             if query:
-                reply = searched[reach.device] = reach.ask(Search(query), deadline)
+                reply = searched[reach.device] = reach.ask(messages.Search(query), deadline)
                 found.note, found.as_of = found.note or reply.note, found.as_of or reply.as_of
             return found
 
@@ -144,7 +126,7 @@ class Registry:
         hits = ranking.merge([searched[r.device] for r, _ in replies], query) if query else []
         return [found for _, found in replies], Answer(hits, devices)
 
-    def fetch(self, request: Fetch) -> Excerpt:
+    def fetch(self, request: messages.Fetch) -> Excerpt:
         """The ref's device is asked first. It may have been renamed, so then the others are."""
         hinted = [reach for reach in self._reaches if reach.device == request.ref.device]
         others = [reach for reach in self._reaches if reach not in hinted]
@@ -174,7 +156,7 @@ class Registry:
     def ask(self, request: Request[R], where: Where) -> Gathered[R]:
         return self.gather(where, lambda reach, deadline: reach.ask(request, deadline))
 
-    def gather(self, where: Where, ask: Ask[R]) -> Gathered[R]:
+    def gather(self, where: Where, ask: Callable[[Reach, float], R]) -> Gathered[R]:
         """Put a question to the devices in scope, and to no others, under one deadline."""
         known = self.known() if where.selectors else {}
         selectors = [Selector.parse(text, known) for text in where.selectors]

@@ -7,24 +7,16 @@ from typing import NamedTuple
 
 from memspace.origin.errors import BadInput
 
-_SECONDS_IN = {
-    seconds: names.split()
-    for seconds, names in (
-        (1, "s sec second"),
-        (60, "m min minute"),
-        (3600, "h hr hour"),
-        (86400, "d day"),
-        (7 * 86400, "w wk week"),
-        (30 * 86400, "mo month"),
-        (365 * 86400, "y yr year"),
-    )
-}
 _UNITS = {
-    spelling: seconds
-    for seconds, names in _SECONDS_IN.items()
-    for name in names
-    for spelling in ((name, f"{name}s") if len(name) > 1 else (name,))
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86400),
+    **dict.fromkeys(("w", "wk", "wks", "week", "weeks"), 7 * 86400),
+    **dict.fromkeys(("mo", "mos", "month", "months"), 30 * 86400),
+    **dict.fromkeys(("y", "yr", "yrs", "year", "years"), 365 * 86400),
 }
+"""In seconds."""
 _AMOUNT = r"([0-9]{1,9}(?:\.[0-9]+)?) *([a-z]+) *"
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _MONTH = "january|february|march|april|may|june|july|august|september|october|november|december"

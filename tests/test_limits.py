@@ -14,7 +14,7 @@ from memspace.client.api import notes
 from memspace.client.cli import options
 from memspace.node.archive import preparing
 from memspace.node.documents import freshness
-from memspace.node.index import index, terms
+from memspace.node.index import index, words
 from memspace.node.mesh.wire import protocol
 from memspace.node.mesh.wire.protocol import Malformed
 from memspace.node.service import otlp
@@ -51,7 +51,7 @@ IN_THE_CODE = {
     "An OpenTelemetry request": [otlp.LARGEST_BODY / M, otlp.MOST_MESSAGES],
     "Standard input of `redact`, `fix`, `note save` and the like": [options.LARGEST_INPUT / M],
     "A query": [query.LONGEST_QUERY],
-    "Its words": [terms.MOST_TERMS],
+    "Its words": [words.MOST_TERMS],
     "A regex": [query.LONGEST_REGEX],
     "Hits in one call": [query.MOST_HITS],
     "Refs of a set that is searched within": [query.MOST_NAMED],

@@ -21,6 +21,7 @@ from memspace.client.api.pairing import (
 from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.sharing import Terms, parse_end, withdraw_all
 from memspace.node.local.history import LocalHistory
+from memspace.node.local.settings import default_name
 from memspace.node.mesh.calls.mount import Mounts, Unmounts, WithoutUnmounted
 from memspace.node.mesh.devices.peers import Peer
 from memspace.node.mesh.devices.state import (
@@ -29,11 +30,11 @@ from memspace.node.mesh.devices.state import (
     MeshState,
     NobodyNearby,
     PairingFailed,
-    default_name,
 )
 from memspace.node.system.address import Address
 from memspace.node.system.home import Home
-from memspace.node.system.running import listening_node, wait_until
+from memspace.node.system.locks import wait_until
+from memspace.node.system.running import listening_node
 from memspace.origin.errors import BadInput, MemspaceError
 from memspace.origin.reach import Reach
 

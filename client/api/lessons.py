@@ -12,16 +12,16 @@ from memspace.client.api.notes import projects_by_origin
 from memspace.client.api.questions import Names, Time, build_query
 from memspace.client.api.sets import is_mention
 from memspace.node.archive.reader import hide_home
-from memspace.node.index.snapshot import Bounds
+from memspace.node.index.contents import Bounds
 from memspace.node.local.history import LocalHistory
 from memspace.node.recall.answering import checkouts, last_failure
 from memspace.node.recall.finding import Finder, decided
 from memspace.node.recall.fixes import Run, error_lines, runs
 from memspace.node.system import paths
 from memspace.node.system.git import repository_at
-from memspace.node.system.text import whole_characters
 from memspace.origin.answer import DeviceState
 from memspace.origin.errors import BadInput, NotFound
+from memspace.origin.plain_text import whole_characters
 from memspace.origin.query import Query
 from memspace.origin.ranking import timestamp
 from memspace.origin.recall import Change, Decision, Failure, Fix, RecallQuery

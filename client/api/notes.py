@@ -12,12 +12,11 @@ from memspace.node.access.audit import AGENT, OWNER
 from memspace.node.access.sharing import set_consent
 from memspace.node.archive.workspaces import projects_of
 from memspace.node.recall.notes import read_notes, write_note
-from memspace.node.system.text import whole_characters
 from memspace.origin.answer import Answer, DeviceState, Hit
 from memspace.origin.errors import BadInput, MemspaceError, NotFound
 from memspace.origin.notes import GLOBAL, Note, StandingNote, date_after, is_masked, settle
 from memspace.origin.origin import Where
-from memspace.origin.plain_text import plain
+from memspace.origin.plain_text import plain, whole_characters
 from memspace.origin.query import MOST_HITS, Query
 from memspace.origin.reach import Reach, Recall, RecallReply
 from memspace.origin.recall import RecallQuery

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any, get_args
 
-from memspace.node.system.text import whole_characters
 from memspace.origin.errors import BadInput
+from memspace.origin.plain_text import whole_characters
 from memspace.origin.query import Query, Sort, compile_regex
 from memspace.origin.record import PartKind, Status
 from memspace.origin.ref import Ref, is_source_name

@@ -24,8 +24,7 @@ from memspace.client.node import NodeControl
 from memspace.client.setup import shells
 from memspace.client.setup.shells import Block
 from memspace.node.local.settings import load_settings
-from memspace.node.service.launch import listen_address
-from memspace.node.service.managers import Manager, ManagerFailed, ask, manager_for
+from memspace.node.service.launch import Manager, ManagerFailed, ask, listen_address, manager_for
 from memspace.node.sources.plugins import all_sources
 from memspace.node.system.address import ALL_INTERFACES, Address
 from memspace.node.system.home import Home, write_private

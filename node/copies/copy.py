@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 import zstandard
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from memspace.node.access.viewer import Viewer
 from memspace.node.archive import changes, forgetting
@@ -200,22 +200,18 @@ class CopyWriter:
         return extended
 
     def _put_extras(self, id_: int, extras: RecordExtras) -> None:
+        db = self._db
         for workspace in extras.touched:  # the paths stay with the owner
-            self._db.run("REPLACE INTO touches VALUES (?1, ?2, ?2)", (id_, workspace))
+            db.run("REPLACE INTO touches VALUES (?1, ?2, ?2)", (id_, workspace))
         for alias in extras.aliases:
-            self._db.run(
-                "REPLACE INTO aliases VALUES (?, ?, ?)", (alias.session, alias.number, id_)
-            )
-        self._db.run_many(
+            db.run("REPLACE INTO aliases VALUES (?, ?, ?)", (alias.session, alias.number, id_))
+        db.run_many(
             """REPLACE INTO usage
                    (record, call, model, time, input, output, cache_read, cache_write)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
             [
-                (
-                    *(id_, call.call, call.model, to_milliseconds(call.time)),
-                    *(call.input, call.output, call.cache_read, call.cache_write),
-                )
-                for call in extras.usage
+                (id_, call, model, to_milliseconds(when), *tokens)
+                for call, model, when, *tokens in map(astuple, extras.usage)
             ],
         )
 

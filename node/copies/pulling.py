@@ -19,14 +19,8 @@ from memspace.node.mesh.calls.mount import Mount, Mounts
 from memspace.node.mesh.calls.stub import LONGEST_LINE, join_pieces, require
 from memspace.node.mesh.devices.peers import Peer
 from memspace.node.mesh.devices.state import MeshState
-from memspace.node.mesh.wire.requests import (
-    ChangePage,
-    ChangesRequest,
-    Offer,
-    PeekReply,
-    Place,
-    RecordExtras,
-)
+from memspace.node.mesh.wire import requests
+from memspace.node.mesh.wire.requests import ChangePage, Offer, PeekReply, Place, RecordExtras
 from memspace.node.system.database import Damaged, StorageError
 from memspace.node.system.locks import Busy
 from memspace.origin.errors import Refused, Unreachable, loggable
@@ -89,7 +83,7 @@ class Pull:
         places = [Place(each.workspace, each.cursor) for each in lease.workspaces] if lease else []
         if lease and not lease.finished:
             places = self._writer.places()
-        request = ChangesRequest(places=places, offer_only=offer_only)
+        request = requests.ChangesRequest(places=places, offer_only=offer_only)
         with closing(self._mount.changes(request, deadline)) as pages:
             offer, now = _checked_offer(next(pages)), datetime.now(UTC)
             self.answered = True

@@ -117,9 +117,8 @@ def _rules_in(folder: str, above: Rules | None) -> Rules:
         users = _git_setting(folder, "path", "core.excludesFile") or f"{settings}/git/ignore"
         own = [f"{repository.git_dir}/info/exclude"] if repository else []
         files = [os.path.join(folder, users), *own, *files]
-        above = Rules(
-            (), re.IGNORECASE * (_git_setting(folder, "bool", "core.ignoreCase") == "true")
-        )
+        ignores_case = _git_setting(folder, "bool", "core.ignoreCase") == "true"
+        above = Rules(flags=re.IGNORECASE if ignores_case else 0)
     read = (rule for file in files for rule in _read(file, folder, above.flags))
     return Rules((*above.each, *read), above.flags)
 
@@ -236,9 +235,8 @@ class Walk:
 
     def _bar(self, path: str, is_folder: bool, rules: Rules | None) -> str | None:
         name = posixpath.basename(path)
-        if (
-            name.lower() in _FOLDERS if is_folder else _FILE.match(name)
-        ) or path == self._own_state:
+        is_secret = name.lower() in _FOLDERS if is_folder else _FILE.match(name)
+        if is_secret or path == self._own_state:
             return "credentials"
         if path in self._histories:
             return "history"

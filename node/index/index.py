@@ -15,12 +15,12 @@ import tantivy
 
 from memspace.node.archive import changes
 from memspace.node.archive.archive import Archive
-from memspace.node.index.fields import FORMAT, MARKER, SCHEMA, as_document, has
-from memspace.node.index.snapshot import IndexFailure, Position, Snapshot, index_failures
+from memspace.node.index import contents
+from memspace.node.index.contents import Position, Snapshot, as_document, index_failures
 from memspace.node.index.words import STEMMER
 from memspace.node.system.database import StorageError
 from memspace.node.system.home import write_private
-from memspace.node.system.locks import Busy
+from memspace.node.system.locks import Busy, wait_until
 from memspace.origin.record import Record
 
 T = TypeVar("T")
@@ -101,16 +101,16 @@ class Follower:
         self._writer.wait_merging_threads()
 
     def _commit_at(self, position: Position) -> None:
-        self._delete(MARKER)
+        self._delete(contents.MARKER)
         marker = tantivy.Document()
-        marker.add_unsigned("id", MARKER)
+        marker.add_unsigned("id", contents.MARKER)
         marker.add_text("position", json.dumps(position))
         self._writer.add_document(marker)
         self._writer.commit()
 
     def _delete(self, id_: int) -> None:
         # By term, tantivy would take the id for a signed number, and silently delete nothing.
-        self._writer.delete_documents_by_query(has("id", id_))
+        self._writer.delete_documents_by_query(contents.has("id", id_))
 
 
 def _runs(records: Iterable[tuple[int, Record]]) -> Iterator[Run]:
@@ -154,20 +154,20 @@ class Index:
                 if self._open is None or self._open[:2] != (build, meta):
                     with index_failures():
                         self._open = build, meta, Snapshot(_open_index(build))
-            except (OSError, LookupError, TypeError, IndexFailure):
+            except (OSError, LookupError, TypeError, contents.IndexFailure):
                 self._open = None
                 return None
             if not self._is_watched:
                 self._is_watched = True
                 threading.Thread(target=_watch, args=[weakref.ref(self)], daemon=True).start()
-            return self._open[2] if self._open[2].position.format == FORMAT else None
+            return self._open[2] if self._open[2].position.format == contents.FORMAT else None
 
     def read(self, answer: Callable[[Snapshot], T]) -> T:
         """Damage may show only while it is read. Then it is built again, and asked once more."""
         try:
             with index_failures():
                 return answer(self.snapshot())
-        except IndexFailure:
+        except contents.IndexFailure:
             with index_failures():
                 return answer(self.snapshot(damaged=True))
 
@@ -232,15 +232,11 @@ class Index:
 
     def remove_old_builds(self) -> None:
         """After an erasure. Windows deletes no file that another process still has mapped."""
-        give_up = time.monotonic() + 3 * _LOOK_SECONDS
-        while self._sweep():
-            if time.monotonic() > give_up:
-                raise StorageError(
-                    f"The records are erased, but traces stay in an old index in {self._folder}, "
-                    "which cannot be deleted. Close the programs that use memspace, then run "
-                    "`memspace sync`."
-                )
-            time.sleep(_LOOK_SECONDS / 10)
+        if not wait_until(lambda: not self._sweep(), 3 * _LOOK_SECONDS):
+            raise StorageError(
+                f"The records are erased, but traces stay in an old index in {self._folder}, which "
+                "cannot be deleted. Close the programs that use memspace, then run `memspace sync`."
+            )
 
     def discard(self) -> None:
         self.close()
@@ -265,7 +261,7 @@ class Index:
         try:
             with index_failures():
                 yield
-        except (OSError, IndexFailure):
+        except (OSError, contents.IndexFailure):
             self.discard()
 
     def _resume(self, scrubbing: bool) -> tuple[Path, Position]:
@@ -277,7 +273,7 @@ class Index:
         self._sweep()
         build = self._folder / os.urandom(6).hex()
         build.mkdir(mode=0o700, parents=True)
-        tantivy.Index(SCHEMA, str(build))
+        tantivy.Index(contents.SCHEMA, str(build))
         return build, goal._replace(sequence=0)
 
     def _current(self) -> Path:
@@ -310,6 +306,6 @@ def _watch(reference: "weakref.ref[Index]") -> None:
 
 
 def _open_index(build: Path | None) -> tantivy.Index:
-    index = tantivy.Index.open(str(build)) if build else tantivy.Index(SCHEMA)
+    index = tantivy.Index.open(str(build)) if build else tantivy.Index(contents.SCHEMA)
     index.config_reader("manual")
     return index

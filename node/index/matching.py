@@ -9,9 +9,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from memspace.node.index import words
-from memspace.node.index.fields import Passage
-from memspace.node.index.terms import SYMBOLS, SearchTerm, as_phrase, quoted_phrases
-from memspace.node.index.words import readable
+from memspace.node.index.contents import Passage
+from memspace.node.index.words import SYMBOLS, SearchTerm, as_phrase, quoted_phrases, readable
 
 Place = tuple[int, int]
 WALL = "\0"

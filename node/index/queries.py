@@ -9,10 +9,9 @@ from tantivy import Occur
 from tantivy import Query as Clause
 
 from memspace.node.archive.blobs import from_milliseconds, to_milliseconds
-from memspace.node.index import fields
-from memspace.node.index.fields import Passage, all_of, any_of, between, has, in_session, some_of
-from memspace.node.index.snapshot import Bounds, Hits, ScopeCounts, Snapshot
-from memspace.node.index.terms import SearchTerm, as_phrase
+from memspace.node.index import contents
+from memspace.node.index.contents import Hits, Snapshot, any_of, between, some_of, term_clause
+from memspace.node.index.words import SearchTerm, as_phrase
 from memspace.origin import ranking
 from memspace.origin.query import Query
 from memspace.origin.ranking import FIELDS, fused
@@ -34,14 +33,14 @@ def filters_of(query: Query) -> list[Clause]:
     if query.min_duration_ms is not None:
         filters.append(between("duration", query.min_duration_ms, None))
     if query.since or query.until:
-        since = to_milliseconds(query.since) if query.since else fields.NO_TIME + 1
+        since = to_milliseconds(query.since) if query.since else contents.NO_TIME + 1
         filters.append(between("time", since, to_milliseconds(query.until)))
     if query.within:
-        filters.append(some_of(map(in_session, {ref.session for ref in query.within})))
-    unwanted = [in_session(key) for key in query.without_sessions]
+        filters.append(some_of(map(contents.in_session, {ref.session for ref in query.within})))
+    unwanted = [contents.in_session(key) for key in query.without_sessions]
     for term in filter(None, map(as_phrase, query.exclude)):
         if not term.has_symbols:  # to the index, `C++` is any `c`
-            unwanted += (fields.term_clause(field, term) for field in FIELDS)
+            unwanted += (term_clause(field, term) for field in FIELDS)
     if unwanted:
         filters.append(Clause.all_query().and_must_not_match(*unwanted))
     return filters
@@ -59,7 +58,7 @@ class Nearness(Protocol):
 
     def similarities(self, record: int) -> tuple[float, float] | None: ...
 
-    def passage(self, id_: int, record: Record) -> Passage | None: ...
+    def passage(self, id_: int, record: Record) -> contents.Passage | None: ...
 
 
 class Meaning(NamedTuple):
@@ -76,7 +75,7 @@ class Plan:
     def __init__(
         self,
         snapshot: Snapshot,
-        bounds: Bounds,
+        bounds: contents.Bounds,
         query: Query,
         terms: Sequence[SearchTerm],
         meaning: Meaning,
@@ -88,7 +87,7 @@ class Plan:
         self._counts = counts = snapshot.counts(bounds)
         held = [field for field, records in enumerate(counts.field_records) if records]
         self._matches = [
-            [(at, form, fields.term_clause(FIELDS[at], form)) for at in held for form in term.forms]
+            [(at, form, term_clause(FIELDS[at], form)) for at in held for form in term.forms]
             for term in terms
         ]
         self._holders = [counts.holders(*term.forms) for term in terms]
@@ -132,20 +131,20 @@ class Plan:
             scores = [score + of(session) for score, session in zip(scores, sessions, strict=True)]
         if self._scorer.periods:
             for place, time in enumerate(self._snapshot.column("time", hits)):
-                if time != fields.NO_TIME:
+                if time != contents.NO_TIME:
                     scores[place] += self._scorer.date_score(from_milliseconds(time))
         ids = self._snapshot.column("id", hits)
         if self._nearness:
             scale = self._scorer.scales.get(self.statistics.model)
             found = map(self._nearness.similarities, ids)
-            scores = fused(scores, [scale and each and scale.score(*each) for each in found])
+            scores = fused(scores, [scale.score(*s) if scale and s else None for s in found])
         return [id_ for _, id_ in sorted(zip(scores, ids, strict=True), reverse=True)]
 
     def _among(self, ids: Sequence[int]) -> Hits:
         """Those of the records that pass the filters, with whatever the keywords give them."""
         if not ids:
             return []
-        filters = [some_of(has("id", id_) for id_ in ids), *filters_of(self._query)]
+        filters = [some_of(contents.has("id", id_) for id_ in ids), *filters_of(self._query)]
         clause = Clause.boolean_query([*map(_unscored, filters), *self._term_clauses()])
         return self._snapshot.searcher.search(clause, len(ids), False).hits
 
@@ -153,7 +152,7 @@ class Plan:
         """What is left of the scope, if so little may be that the nearest records miss it."""
         filters = filters_of(replace(self._query, without_sessions=(), kinds=()))
         filters += [clause for occur, clause in self._term_clauses() if occur == Occur.Must]
-        return all_of([*filters, self._counts.scope]) if filters else None
+        return contents.all_of([*filters, self._counts.scope]) if filters else None
 
     def _clause(self) -> Clause:
         """Matches what the query may hit, scored nearly as `ranking` will score it."""
@@ -167,10 +166,12 @@ class Plan:
         return Clause.boolean_query([*clauses, (Occur.Must, scored)]) if clauses else scored
 
     def _term_clauses(self) -> list[tuple[Occur, Clause]]:
-        wanted = {fields.FIELD_OF.get(kind) for kind in self._query.kinds}
-        wanted = wanted | fields.TITLED if self._query.titles else wanted or set(range(len(FIELDS)))
+        wanted = {contents.FIELD_OF.get(kind) for kind in self._query.kinds}
+        if self._query.titles:
+            wanted |= contents.TITLED
+        wanted = wanted or set(range(len(FIELDS)))
         if "prompt" in self._query.kinds:
-            wanted.add(fields.PASTED)
+            wanted.add(contents.PASTED)
         terms = []
         for term, weight, matches in zip(self._terms, self.weights, self._matches, strict=True):
             boosted = [
@@ -197,7 +198,7 @@ class Plan:
         weighted = ranking.FIELD_WEIGHTS[field] * ranking.presence(ours)
         return weighted / ranking.presence(its) / its_rarity
 
-    def _statistics(self, counts: ScopeCounts) -> Statistics:
+    def _statistics(self, counts: contents.ScopeCounts) -> Statistics:
         terms = [
             Term(
                 text=term.text,

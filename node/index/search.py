@@ -7,20 +7,11 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from memspace.node.archive.reader import Reader
-from memspace.node.index import matching
-from memspace.node.index.fields import (
-    FIELD_OF,
-    TITLE,
-    Passage,
-    field_lengths,
-    passages,
-    session_number,
-)
+from memspace.node.index import contents, matching
+from memspace.node.index.contents import Bounds, Passage, Snapshot, field_lengths, passages
 from memspace.node.index.matching import Place, Unwanted, required_literals
 from memspace.node.index.queries import Meaning, Plan
-from memspace.node.index.snapshot import Bounds, Snapshot
-from memspace.node.index.terms import MOST_TERMS, SearchTerm, parse_terms
-from memspace.node.index.words import readable, without_masks
+from memspace.node.index.words import MOST_TERMS, SearchTerm, parse_terms, readable, without_masks
 from memspace.origin.answer import Highlight, Hit
 from memspace.origin.query import Pattern, Query, compile_regex
 from memspace.origin.ranking import CANDIDATES_PER_HIT, FIELD_WEIGHTS, FIELDS
@@ -61,7 +52,7 @@ def search(
     if len(terms) > MOST_TERMS:
         notes.append(f"only the first {MOST_TERMS} words were searched")
         terms = terms[:MOST_TERMS]
-    if unindexed := [kind for kind in query.kinds if kind not in FIELD_OF]:
+    if unindexed := [kind for kind in query.kinds if kind not in contents.FIELD_OF]:
         notes.append(f"{' and '.join(unindexed)} parts are archived but not searchable")
     meaning = meaning if terms and query.sort == "relevance" else Meaning()
     plan, nearness = Plan(snapshot, bounds, query, terms, meaning), meaning.nearness
@@ -78,7 +69,7 @@ def search(
             if nearness and (similarities := nearness.similarities(id_)):
                 candidate.similarity, candidate.session_similarity = similarities
             if terms:
-                counts = plan.session_counts(session_number(session))
+                counts = plan.session_counts(contents.session_number(session))
                 candidate.session_frequencies, candidate.session_records = counts
             candidates.append(candidate)
         if len(candidates) == wanted:
@@ -162,7 +153,7 @@ class Examiner:
         eligible = [passage for passage in found if passage.kind in self._kinds]
         if self._titles:
             titles = dict.fromkeys(filter(None, (record.title, record.session_title)))
-            eligible += [Passage(TITLE, None, None, readable(title)) for title in titles]
+            eligible += [Passage(contents.TITLE, None, None, readable(title)) for title in titles]
         return eligible
 
     def _count_terms(

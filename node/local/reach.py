@@ -5,30 +5,15 @@ from typing import Any, cast
 
 from memspace.node.access.viewer import Viewer
 from memspace.node.archive.reader import Reader, spending
+from memspace.node.index.contents import Bounds, Snapshot
 from memspace.node.index.index import BEHIND
 from memspace.node.index.queries import NO_VECTORS, Meaning
 from memspace.node.index.search import recount, search
-from memspace.node.index.snapshot import Bounds, Snapshot
 from memspace.node.local.history import LocalHistory
+from memspace.origin import reach
 from memspace.origin.origin import OriginKind, Workspace
 from memspace.origin.query import Selection
-from memspace.origin.reach import (
-    Fetch,
-    Listing,
-    ListRequest,
-    ListSessions,
-    R,
-    Recall,
-    RecallReply,
-    Reply,
-    Request,
-    Search,
-    SearchReply,
-    SessionList,
-    Statistics,
-    Usage,
-    UsageReply,
-)
+from memspace.origin.reach import R, Recall, RecallReply, Request, Search, SearchReply
 from memspace.origin.record import DOCUMENT
 
 
@@ -52,26 +37,26 @@ class LocalReach:
         # The owner may wait for a long scan; a peer gets what there is when its time is up.
         return cast(R, self._answer(request, deadline if self._viewer.text == "peer" else None))
 
-    def _answer(self, request: Request[Any], deadline: float | None) -> Reply:
+    def _answer(self, request: Request[Any], deadline: float | None) -> reach.Reply:
         match request:
-            case ListRequest():
+            case reach.ListRequest():
                 workspaces = self.known
                 self._read.update(workspace.name for workspace in workspaces)
-                return Listing(origins=len(workspaces), workspaces=workspaces)
+                return reach.Listing(origins=len(workspaces), workspaces=workspaces)
             case Search():
                 return self._search(request, deadline)
-            case ListSessions():
+            case reach.ListSessions():
                 chosen = self._chosen(request.selection)
                 with self._history.db.transaction(write=False):
                     sessions = self._reader().sessions(request.query, chosen)
-                return SessionList(origins=len(chosen), sessions=sessions)
-            case Usage():
+                return reach.SessionList(origins=len(chosen), sessions=sessions)
+            case reach.Usage():
                 chosen = self._chosen(request.selection)
                 spent = spending(self._reader(), request.query, chosen)
-                return UsageReply(origins=len(chosen), spending=spent)
+                return reach.UsageReply(origins=len(chosen), spending=spent)
             case Recall():
                 return self._recall(request, deadline)
-            case Fetch():
+            case reach.Fetch():
                 page = self._reader().page(request)
                 if page.session:
                     self._read.add(page.session.ref.workspace)
@@ -100,7 +85,7 @@ class LocalReach:
     def _search(self, request: Search, deadline: float | None) -> SearchReply:
         bounds = self._bounds(request.selection)
         if not bounds.chosen:
-            return SearchReply(statistics=Statistics())
+            return SearchReply(statistics=reach.Statistics())
         return self._history.index.read(partial(self._search_in, bounds, request, deadline))
 
     def _search_in(

@@ -1,16 +1,23 @@
-"""The config, with each section checked by the folder that uses it."""
+"""This device's settings: its config, each section checked by the folder using it, and its name."""
 
+import platform
 from functools import partial
 from pathlib import Path
 
 from memspace.node.system.config import Checks, Config, checked_settings, suggest
 from memspace.origin.errors import BadInput
+from memspace.origin.ref import name_from
 from memspace.privacy.redactor import Redactor
 
 
 def load_settings(path: Path) -> tuple[Config, Redactor]:
     """The config, with every value in it checked, and the redactor that it describes."""
     return checked_settings(path, _checks)
+
+
+def default_name() -> str:
+    """The device's, until it is given one."""
+    return name_from(platform.node().partition(".")[0], "device")
 
 
 def _checks(config: Config) -> Checks:

@@ -126,7 +126,7 @@ def sessions_from_the_future(reader: Reader) -> list[SessionSummary]:
     """Those with a record that a wrong clock dated. They are listed after all real work."""
     rows = reader.rows(
         f"""SELECT DISTINCT session FROM records r
-            WHERE coalesce(ended, time) > :horizon AND {VISIBLE} ORDER BY session""",
+            WHERE coalesce(ended, time) > :horizon AND {VISIBLE} ORDER BY session"""
     )
     return [summary for (key,) in rows if (summary := reader.summary(key))]
 

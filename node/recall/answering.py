@@ -6,8 +6,8 @@ from itertools import islice
 
 from memspace.node.archive.blobs import from_milliseconds, unpack_light
 from memspace.node.archive.reader import VISIBLE, Reader
+from memspace.node.index.contents import Bounds, Snapshot
 from memspace.node.index.index import BEHIND, Index
-from memspace.node.index.snapshot import Bounds, Snapshot
 from memspace.node.recall.finding import Finder, decided, find_changes
 from memspace.node.recall.fixes import Run, find_fixes, runs
 from memspace.node.recall.notes import read_notes

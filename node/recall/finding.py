@@ -14,11 +14,9 @@ from tantivy import Query as Clause
 
 from memspace.node.archive.reader import VISIBLE, Reader, hide_home
 from memspace.node.index import matching
-from memspace.node.index.fields import all_of, has, some_of
+from memspace.node.index.contents import Bounds, Snapshot, all_of, has, some_of
 from memspace.node.index.queries import filters_of
-from memspace.node.index.snapshot import Bounds, Snapshot
-from memspace.node.index.terms import MOST_TERMS, SearchTerm, parse_terms
-from memspace.node.index.words import readable, without_masks
+from memspace.node.index.words import MOST_TERMS, SearchTerm, parse_terms, readable, without_masks
 from memspace.node.recall.deciding import Decider, decider_for
 from memspace.node.system import paths
 from memspace.origin.plain_text import one_line
@@ -89,18 +87,19 @@ class Finder:
     ) -> None:
         self.reader = reader
         self.workspaces = sorted(bounds.chosen)
-        self.decider = decider_for(snapshot.position.markers)
         self.cut_short = False
         """Whether there were records left that it had no time to read."""
         self._snapshot = snapshot
         self._scope = bounds.clause()
         self._deadline = deadline
 
+    def decisions(self, record: Record) -> list[Decision]:
+        return decider_for(self._snapshot.position.markers).decisions(record)
+
     def offered(self, *clauses: Clause, oldest_first: bool = False) -> Iterator[tuple[int, Record]]:
         """The records in scope that match all the clauses, newest first."""
-        for ids in self._snapshot.by_time(
-            all_of([self._scope, *clauses]), 4 * _BATCH, oldest_first
-        ):
+        wanted = all_of([self._scope, *clauses])
+        for ids in self._snapshot.by_time(wanted, 4 * _BATCH, oldest_first):
             for start in range(0, len(ids), _BATCH):
                 if self._deadline is not None and time.monotonic() > self._deadline:
                     self.cut_short = True
@@ -153,7 +152,7 @@ def decided(finder: Finder, query: Query, with_edits: bool) -> Iterator[Decision
     if terms:  # a very long prompt is indexed as output
         clauses.append(some_of([holds(f, term) for term in terms for f in ("prompt", "output")]))
     for id_, record in finder.offered(*clauses):
-        made = [each for each in finder.decider.decisions(record) if _mentions(each.text, terms)]
+        made = [each for each in finder.decisions(record) if _mentions(each.text, terms)]
         for decision in made if with_edits else ():
             decision.edits = _edits_after(finder, id_, record, decision)
         yield from made
@@ -192,7 +191,7 @@ def _edits_after(finder: Finder, id_: int, record: Record, decision: Decision) -
     for later in [*thread][[*thread].index(id_) + 1 :]:
         turns += thread[later]
         following = list(finder.read([later] if turns <= _LATER_TURNS else []))
-        if not following or finder.decider.decisions(following[0]):
+        if not following or finder.decisions(following[0]):
             break
         edits += _edits(following[0])
     firsts = {edit.path: edit for edit in reversed(edits)}
@@ -203,7 +202,7 @@ def _decisions_before(finder: Finder, id_: int, record: Record, edit: Step) -> l
     thread = finder.thread(record.parent or record.ref.session)
     turns = [turn for turn in [*thread][: [*thread].index(id_) + 1] if thread[turn]]
     for earlier in finder.read(turns[::-1][: _LATER_TURNS + 1]):
-        if made := finder.decider.decisions(earlier):
+        if made := finder.decisions(earlier):
             return [each for each in made if earlier.ref != record.ref or _follows(edit, each)]
     return []
 

@@ -12,9 +12,9 @@ from tantivy import Query as Clause
 
 from memspace.node.archive.blobs import to_milliseconds
 from memspace.node.archive.reader import VISIBLE
-from memspace.node.index.fields import all_of, between, has, in_session, some_of
+from memspace.node.index.contents import all_of, between, has, in_session, some_of
 from memspace.node.index.queries import filters_of
-from memspace.node.index.terms import MOST_TERMS, parse_terms
+from memspace.node.index.words import MOST_TERMS, parse_terms
 from memspace.node.recall.finding import Finder, essence, holds, is_applied_edit, ran, step
 from memspace.origin.plain_text import plain
 from memspace.origin.query import Query
@@ -24,26 +24,19 @@ from memspace.origin.times import horizon
 
 _APART = r"(?<![\w.~@+%/\\-])"
 _REASONS = "not found|no such|denied|refused|timed out|unreachable|no space left"
+_LABELS = r"(?i:error|fatal|panic)(?:\[\w+\]| [A-Z]+\d+)?:|ERR(?:OR\]?|!)"
+_COMPLAINTS = (
+    "cannot|can't|could not|couldn't|unable|invalid|undefined|unknown|missing|already"
+    "|fail(?:ed|ure)?|error"
+)
 
 _CAUSES = (
     (-1, re.compile(_APART + r"[\w.]*(?:Error|Exception)(?: \[\w+\])?: +\S.*")),
     (0, re.compile(r"(?<=^E  ) +\S.*")),
     (0, re.compile(r"^\s*thread '.*\bpanicked at .*")),
-    (
-        0,
-        re.compile(
-            _APART + r"(?:(?i:error|fatal|panic)(?:\[\w+\]| [A-Z]+\d+)?:|ERR(?:OR\]?|!)) +\S.*"
-        ),
-    ),
+    (0, re.compile(rf"{_APART}(?:{_LABELS}) +\S.*")),
     (0, re.compile(r"^\* What went wrong:|^\s*\S+\.(?:go:\d+|[a-z]+:\d+:\d+): +\S.*")),
-    (
-        0,
-        re.compile(
-            rf"(?i)^.*(?:\b(?:{_REASONS}|cannot|can't|could not|couldn't"
-            r"|unable|invalid|undefined|unknown|missing|already|fail(?:ed|ure)?|error)\b"
-            r"|错误|失败|无法).*"
-        ),
-    ),
+    (0, re.compile(rf"(?i)^.*(?:\b(?:{_REASONS}|{_COMPLAINTS})\b|错误|失败|无法).*")),
     (-1, re.compile(r"\S.*")),
 )
 """Tried in order, each with the match to take: a traceback ends with its cause, a build starts."""

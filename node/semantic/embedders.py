@@ -1,6 +1,5 @@
 """What turns text into vectors: an ONNX model on this machine, or an OpenAI-compatible endpoint."""
 
-import ipaddress
 import json
 import os
 import threading
@@ -14,6 +13,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from memspace.node.system.address import Address
 from memspace.origin.errors import MemspaceError
 
 if TYPE_CHECKING:
@@ -133,16 +133,15 @@ def fetch(model: str, beside: Path) -> Path:
         return folder
     require("huggingface_hub")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    try:
+    with suppress(Exception):
         return _download(model, cached=True)
-    except Exception:
-        try:
-            return _download(model, cached=False)
-        except Exception as error:  # its text may hold a signed address
-            raise CannotEmbed(
-                f"Cannot fetch {model} in ONNX form from Hugging Face ({type(error).__name__}). "
-                "Check the name and the network, or name a folder as `model` under [semantic]."
-            ) from None
+    try:
+        return _download(model, cached=False)
+    except Exception as error:  # its text may hold a signed address
+        raise CannotEmbed(
+            f"Cannot fetch {model} in ONNX form from Hugging Face ({type(error).__name__}). "
+            "Check the name and the network, or name a folder as `model` under [semantic]."
+        ) from None
 
 
 def _download(model: str, cached: bool) -> Path:
@@ -183,11 +182,9 @@ class _Reply(msgspec.Struct):
 
 
 def is_loopback(url: str) -> bool:
-    try:
-        host = urlsplit(url).hostname or ""
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
+    with suppress(ValueError):
+        return Address(urlsplit(url).hostname or "", 0).is_loopback
+    return False
 
 
 def shown(url: str) -> str:
@@ -276,14 +273,12 @@ class Endpoint:
 
 
 def _embeddings_url(url: str) -> str:
-    try:
+    with suppress(ValueError):
         parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+        is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        if is_web and "@" not in parts.netloc:
             path = parts.path.rstrip("/").removesuffix("/embeddings")
-            if "@" not in parts.netloc:
-                return parts._replace(path=f"{path}/embeddings").geturl()
-    except ValueError:
-        pass
+            return parts._replace(path=f"{path}/embeddings").geturl()
     raise CannotEmbed(
         "`endpoint` under [semantic] must be an address such as https://HOST/v1, with no user or "
         "password in it. Correct it and try again."

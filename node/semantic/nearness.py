@@ -10,12 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from tantivy import Query as Clause
 
-from memspace.node.index.fields import Passage
-from memspace.node.index.snapshot import ScopeCounts, Snapshot
-from memspace.node.index.terms import MOST_TERMS, parse_terms
+from memspace.node.index.contents import Passage, ScopeCounts, Snapshot
+from memspace.node.index.words import MOST_TERMS, parse_terms
 from memspace.node.semantic.embedders import STORED_AS
-from memspace.node.semantic.generation import pieces
-from memspace.node.semantic.table import Table
+from memspace.node.semantic.table import Table, pieces
 from memspace.origin.reach import Statistics
 from memspace.origin.record import Record
 

@@ -15,13 +15,11 @@ from memspace.node.access import viewer
 from memspace.node.archive import changes
 from memspace.node.archive.archive import Archive
 from memspace.node.archive.reader import VISIBLE, Reader, hide_home
+from memspace.node.index.contents import Bounds, ScopeCounts, Snapshot
 from memspace.node.index.queries import NO_VECTORS, Meaning
-from memspace.node.index.snapshot import Bounds, ScopeCounts, Snapshot
 from memspace.node.index.words import without_masks
-from memspace.node.semantic import generation as generations
 from memspace.node.semantic.embedders import STORED_AS, CannotEmbed, Embedder, is_loopback
-from memspace.node.semantic.generation import Generation
-from memspace.node.semantic.table import Table
+from memspace.node.semantic.table import Generation, Table
 from memspace.node.system.database import Damaged, StorageError
 from memspace.node.system.locks import locked
 from memspace.origin.query import Query
@@ -61,7 +59,7 @@ class Vectors:
     def table(self) -> Table | None:
         """None until the owner opts in. It may be of a model that the config no longer names."""
         with self._lock:
-            generation = generations.current(self._folder)
+            generation = Generation.current(self._folder)
             if generation is None:
                 self._table = self._matrix = self._embedder = None
             elif self._table is None or self._table.generation != generation:
@@ -81,12 +79,12 @@ class Vectors:
         except Damaged:
             self._start_afresh()
         settings = self._archive.config.semantic
-        new = generations.describe(settings, self._archive.config_path.parent)
+        new = Generation.describe(settings, self._archive.config_path.parent)
         new = replace(new, dimensions=self.embedder(new).embed([_PROBE]).shape[1])
         with locked(self._archive.folder / "vectors.migrating", wait=60):
-            old = generations.current(self._folder)
+            old = Generation.current(self._folder)
             new = replace(new, id=old.id) if old and new.continues(old) else new
-            generations.publish(self._folder, new)
+            new.publish(self._folder)
         if table := self.usable():
             return table
         raise CannotEmbed("The settings under [semantic] changed meanwhile. Try again.")
@@ -102,7 +100,7 @@ class Vectors:
                 table.follow(self._archive.masked_reader())
             else:
                 for orphan in self._folder.glob("*.db*"):
-                    if generations.current(self._folder) is None:
+                    if Generation.current(self._folder) is None:
                         orphan.unlink(missing_ok=True)
         except StorageError:
             self._start_afresh()
@@ -247,8 +245,8 @@ class Vectors:
         return json.dumps([changes.counters(self._archive.db), workspaces])
 
     def _start_afresh(self) -> None:
-        if generation := generations.current(self._folder):
-            generations.publish(self._folder, replace(generation, id=""))
+        if generation := Generation.current(self._folder):
+            replace(generation, id="").publish(self._folder)
 
 
 def _by_keywords(reason: str, cause: str = "") -> Meaning:

@@ -11,19 +11,14 @@ from contextlib import closing, suppress
 from msgspec import Struct
 
 from memspace.node.mesh.devices.state import MeshState
-from memspace.node.service.launch import (
-    HOME_VARIABLE,
-    Launch,
-    listen_address,
-    node_command,
-    node_variables,
-)
-from memspace.node.service.managers import Command, Manager, ManagerFailed, ask, manager_for
+from memspace.node.service import launch
+from memspace.node.service.launch import Manager, ManagerFailed, ask, listen_address, manager_for
 from memspace.node.service.process import FATAL, log_mark, log_path
 from memspace.node.system import running
 from memspace.node.system.address import ALL_INTERFACES, Address
 from memspace.node.system.home import Home, write_private
-from memspace.node.system.running import RunningNode, listening_node, wait_until
+from memspace.node.system.locks import wait_until
+from memspace.node.system.running import RunningNode, listening_node
 from memspace.origin.errors import MemspaceError
 
 PATIENCE_SECONDS, START_SECONDS, STOP_SECONDS = 3.0, 60.0, 15.0
@@ -38,7 +33,7 @@ class Plan(Struct, frozen=True):
     path: str
     text: str | None
     """The file's new content, or None if it is to be removed."""
-    commands: list[Command]
+    commands: list[launch.Command]
     advice: list[str] = []
 
 
@@ -130,15 +125,15 @@ def _not_started(home: Home, cause: str) -> MemspaceError:
 
 
 def _start_detached(home: Home, listen: Address, discovery: bool) -> RunningNode:
-    inherited = {name: value for name, value in os.environ.items() if name != HOME_VARIABLE}
+    inherited = {name: value for name, value in os.environ.items() if name != launch.HOME_VARIABLE}
     with tempfile.TemporaryFile(dir=home.create()) as complaints:
         process = subprocess.Popen(
-            node_command(listen, discovery),
+            launch.node_command(listen, discovery),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=complaints,
             cwd=home.path.anchor,
-            env=inherited | node_variables(home),
+            env=inherited | launch.node_variables(home),
             start_new_session=True,
             creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
         )
@@ -169,8 +164,8 @@ def plan_install(
         listen = Address(node.host, node.port)
     if discovery is None:
         discovery = all(current.discovery for current in (installed, node) if current)
-    command = node_command(listen_address(listen), discovery)
-    text = manager.write(Launch(command, node_variables(home)))
+    command = launch.node_command(listen_address(listen), discovery)
+    text = manager.write(launch.Launch(command, launch.node_variables(home)))
     commands = [*(manager.unregister if installed else ()), *manager.register, manager.start]
     return Plan(manager.name, str(manager.path), text, commands, manager.advice())
 
@@ -213,17 +208,17 @@ def uninstall(home: Home) -> Plan | None:
 def check(home: Home) -> ServiceState | None:
     """None when nothing is installed."""
     manager = manager_for(home)
-    if manager is None or (launch := manager.installed()) is None:
+    if manager is None or (installed := manager.installed()) is None:
         return None
     faults = []
-    if not os.access(launch.command[0], os.X_OK):
-        faults.append(f"The service runs {launch.command[0]}, which is gone.")
+    if not os.access(installed.command[0], os.X_OK):
+        faults.append(f"The service runs {installed.command[0]}, which is gone.")
     try:
         ask(manager.is_registered)
     except ManagerFailed as error:
         faults.append(f"The service may not start at login: {error}")
-    fatal, ours = len(faults), node_variables(home)
-    stale = [n for n in ours if n != HOME_VARIABLE and launch.variables.get(n) != ours[n]]
+    fatal, ours = len(faults), launch.node_variables(home)
+    stale = [n for n in ours if n != launch.HOME_VARIABLE and installed.variables.get(n) != ours[n]]
     if stale:
         faults.append(f"The service does not have this shell's {' and '.join(stale)}.")
     problems = [f"{fault} Run `memspace node install` again." for fault in faults]

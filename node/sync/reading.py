@@ -24,7 +24,7 @@ from memspace.node.sources.events import (
 from memspace.node.sources.kit.lines import TooLarge
 from memspace.node.sources.kit.values import SHAPE_ERRORS
 from memspace.node.sync.plan import Job
-from memspace.node.system.text import whole_characters
+from memspace.origin.plain_text import whole_characters
 from memspace.privacy.redactor import Redactor
 
 _Told = TypeVar("_Told", Session, Turn, Rewound)

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from ipaddress import ip_address
 from typing import NamedTuple, Self
 
 from memspace.origin.errors import BadInput
@@ -34,8 +35,6 @@ class Address(NamedTuple):
 
     @property
     def is_loopback(self) -> bool:
-        from ipaddress import ip_address
-
         try:
             return ip_address(self.host).is_loopback
         except ValueError:

@@ -10,7 +10,9 @@ from typing import Any
 
 import msgspec
 
+from memspace.node.system.address import listening_address
 from memspace.node.system.home import CONFIG_NAME, Home, write_private
+from memspace.node.system.paths import is_absolute
 from memspace.node.system.text import decode
 from memspace.origin.errors import BadInput, MemspaceError
 from memspace.origin.query import compile_regex
@@ -152,14 +154,10 @@ def _checks(config: Config) -> Checks:
     if config.semantic.endpoint:
         yield ("semantic", "endpoint"), partial(_check_model, config.semantic.model)
     if config.otel.listen is not None:
-        from memspace.node.system.address import listening_address
-
         yield ("otel", "listen"), partial(listening_address, config.otel.listen)
 
 
 def _check_folder(folder: str) -> None:
-    from memspace.node.system.paths import is_absolute
-
     if "\0" in folder or not (folder.startswith(("~", "*")) or is_absolute(folder)):
         raise BadInput(f"{folder[:80]!r} would match nothing. Start it with `/`, `~/` or `*/`.")
 

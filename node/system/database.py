@@ -246,14 +246,15 @@ class Database:
         """
         self._require_contents()
         try:
-            return self._open(self.path)
+            connection = connect(self.path)
         except sqlite3.OperationalError as error:
             log = Path(f"{self.path}-wal")
             if _code(error) not in _FULL + _UNWRITABLE or (log.exists() and log.stat().st_size):
                 raise
-            connection = self._open(f"{self.path.absolute().as_uri()}?mode=ro&immutable=1")
+            connection = connect(f"{self.path.absolute().as_uri()}?mode=ro&immutable=1")
             connection.obstacle = error.with_traceback(None)
-            return connection
+        self._connections.add(connection)
+        return connection
 
     def _require_contents(self) -> None:
         """SQLite would take it for a new database, and delete its log."""
@@ -263,11 +264,6 @@ class Database:
             raise StorageError(f"Cannot open {self.path}: {error.strerror}. Try again.") from None
         if size < _SMALLEST_PAGE:
             raise damage(self.path, "it is cut short" if size else "it is empty")
-
-    def _open(self, place: Path | str) -> Connection:
-        connection = connect(place)
-        self._connections.add(connection)
-        return connection
 
     def _version(self, newest: int) -> int:
         version: int = self.value("PRAGMA user_version")

@@ -1,13 +1,16 @@
-"""A lock between processes and threads that dies with its holder."""
+"""A lock between processes and threads that dies with its holder, and waiting for another."""
 
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from memspace.origin.errors import MemspaceError
+
+T = TypeVar("T")
 
 _POLL_SECONDS = 0.02
 
@@ -16,16 +19,21 @@ class Busy(MemspaceError):
     """Someone else holds the lock."""
 
 
+def wait_until(check: Callable[[], T], seconds: float) -> T:
+    """The first true result of `check`, or its last."""
+    give_up = time.monotonic() + seconds
+    while not (result := check()) and time.monotonic() < give_up:
+        time.sleep(_POLL_SECONDS)
+    return result
+
+
 @contextmanager
 def locked(path: Path, wait: float = 0.0) -> Iterator[None]:
     """Hold the lock, waiting up to `wait` seconds for it."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        give_up = time.monotonic() + wait
-        while not _try_lock(descriptor):
-            if time.monotonic() >= give_up:
-                raise Busy(f"Another memspace process holds {path}. Try again when it is done.")
-            time.sleep(_POLL_SECONDS)
+        if not wait_until(lambda: _try_lock(descriptor), wait):
+            raise Busy(f"Another memspace process holds {path}. Try again when it is done.")
         yield
     finally:
         os.close(descriptor)

@@ -5,7 +5,7 @@ import re
 import sys
 import unicodedata
 
-from memspace.node.system.text import whole_characters
+from memspace.origin.plain_text import whole_characters
 
 _WINDOWS = re.compile(r"(?:\\\\\?\\)?(?:([A-Za-z]):[\\/]|\\\\)")
 _IGNORING_CASE = ("darwin", "win32")

@@ -3,11 +3,9 @@
 import os
 import struct
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
@@ -15,14 +13,11 @@ from memspace.node.system.home import Home, write_private
 from memspace.node.system.locks import Busy, is_locked, locked
 from memspace.origin.errors import MemspaceError
 
-T = TypeVar("T")
-
 _CLAIM = "node.lock"
 _CAUGHT_UP = "node.synced"
 _SIGNED = "node.owner"
 _CARD = "node.json"
 _PATIENCE_SECONDS = 0.5
-_POLL_SECONDS = 0.02
 
 _claimed_here: set[Path] = set()
 
@@ -65,14 +60,6 @@ def listening_node(home: Home) -> RunningNode | None:
         return msgspec.json.decode((home.path / _CARD).read_bytes(), type=RunningNode)
     except (OSError, msgspec.DecodeError):
         return None
-
-
-def wait_until(check: Callable[[], T], seconds: float) -> T:
-    """The first true result of `check`, or its last."""
-    give_up = time.monotonic() + seconds
-    while not (result := check()) and time.monotonic() < give_up:
-        time.sleep(_POLL_SECONDS)
-    return result
 
 
 @contextmanager

@@ -1,9 +1,5 @@
 """Bytes into text, however a person or a program saved it."""
 
-import re
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
-
 
 def decode(data: bytes) -> str:
     """UTF-8, Windows-1252, or whatever a byte-order mark names. The first call is slow."""
@@ -13,8 +9,3 @@ def decode(data: bytes) -> str:
 
     logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
     return UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
-
-
-def whole_characters(text: str) -> str:
-    """With a replacement for each lone surrogate, which UTF-8 cannot hold."""
-    return _SURROGATE.sub("\ufffd", text)

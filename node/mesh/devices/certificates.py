@@ -47,10 +47,8 @@ def accept(pem: bytes) -> Certificate:
     except Exception as error:  # the parser raises half a dozen unrelated types
         raise BadInput("not a memspace certificate") from error
     guest = x509.load_pem_x509_certificate(guest_identity().certificate.encode())
-    if (
-        certificate.tbs_certificate_bytes != model.tbs_certificate_bytes
-        or key == guest.public_key()
-    ):
+    follows_profile = certificate.tbs_certificate_bytes == model.tbs_certificate_bytes
+    if not follows_profile or key == guest.public_key():
         raise BadInput("not a memspace certificate")
     text = certificate.public_bytes(_PEM).decode()
     return Certificate(fingerprint_of(text), text, _tls_name(key))

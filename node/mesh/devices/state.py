@@ -1,6 +1,5 @@
 """mesh.db, which the node and the commands share: a change holds from the next call on."""
 
-import platform
 import time
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING
 from memspace.node.access.audit import Audit
 from memspace.node.access.choices import Choices
 from memspace.node.access.sharing import set_consent, withdraw_all
+from memspace.node.local.settings import default_name
 from memspace.node.mesh.devices.identity import Certificate, Identity, parse_identity
 from memspace.node.mesh.devices.peers import Peer, Peers
 from memspace.node.system.address import ALL_INTERFACES, Address
@@ -165,10 +165,6 @@ class Window:
         sql = f"SELECT code FROM pairing_window WHERE {condition}"
         code: str | None = self._database.value(sql, {"now": time.time()})
         return code
-
-
-def default_name() -> str:
-    return name_from(platform.node().partition(".")[0], "device")
 
 
 class MeshState:

@@ -23,17 +23,8 @@ from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.server import paging
 from memspace.node.mesh.server.boundary import AuthorisedCall, GrantWithdrawn
-from memspace.node.mesh.wire.requests import (
-    MOST_TOKENS,
-    ChangePage,
-    ChangesRequest,
-    CopiedWorkspace,
-    ModelCall,
-    Offer,
-    PeekReply,
-    Place,
-    RecordExtras,
-)
+from memspace.node.mesh.wire import requests
+from memspace.node.mesh.wire.requests import ChangePage, ChangesRequest, ModelCall, Offer, PeekReply
 from memspace.origin.reach import ListRequest
 from memspace.origin.record import Record
 from memspace.origin.ref import Ref
@@ -103,7 +94,7 @@ class Backlog:
         reader: Reader,
         cursors: Cursors,
         workspace: LocalWorkspace,
-        expires: datetime | None,
+        terms: Terms,
         cursor: str | None,
     ) -> None:
         self._db, self._reader, self._cursors, self._id = history.db, reader, cursors, workspace.id
@@ -128,11 +119,11 @@ class Backlog:
         self.pending: list[tuple[int, int]] = reader.rows(
             _PENDING, id=self._id, after=progress.records
         )
-        self.offered = CopiedWorkspace(
+        self.offered = requests.CopiedWorkspace(
             workspace=self._id,
             name=workspace.name,
             project=workspace.project,
-            expires=expires,
+            expires=terms.expires,
             afresh=afresh,
             erased=[identity for (identity,) in erased],
             cursor=cursors.close(progress, self._epoch),
@@ -160,11 +151,11 @@ class Backlog:
         erased = self._reader.rows(_ERASED_CHUNKS, id=self._id, after=progress.erasures)
         return any(identity in forgotten.targets("record") for (identity,) in erased)
 
-    def _place(self, sequence: int) -> Place:
+    def _place(self, sequence: int) -> requests.Place:
         progress = self._progress._replace(records=sequence)
-        return Place(self._id, self._cursors.close(progress, self._epoch))
+        return requests.Place(self._id, self._cursors.close(progress, self._epoch))
 
-    def _changed(self) -> Iterator[tuple[int, Record, RecordExtras]]:
+    def _changed(self) -> Iterator[tuple[int, Record, requests.RecordExtras]]:
         if not self.pending:
             return
         aliases: dict[int, list[Ref]] = {}
@@ -181,7 +172,7 @@ class Backlog:
                 ]
             yield from batch
 
-    def _extras(self, id_: int, record: Record, aliases: list[Ref]) -> RecordExtras:
+    def _extras(self, id_: int, record: Record, aliases: list[Ref]) -> requests.RecordExtras:
         touched = self._db.rows(
             "SELECT DISTINCT workspace FROM touches WHERE record = ? AND workspace IS NOT NULL",
             (id_,),
@@ -191,7 +182,7 @@ class Backlog:
                FROM usage WHERE record = ?""",
             (id_,),
         )
-        return RecordExtras(
+        return requests.RecordExtras(
             record=record.identity,
             touched=[workspace for (workspace,) in touched],
             aliases=aliases,
@@ -201,16 +192,9 @@ class Backlog:
 
 def _model_call(call: str, model: str | None, time: int | None, *tokens: int | None) -> ModelCall:
     """Counts are held to what a follower accepts, or one odd line would stop it for good."""
-    input_, output, cache_read, cache_write = (min(max(0, n or 0), MOST_TOKENS) for n in tokens)
-    return ModelCall(
-        call=sha256(call.encode()).hexdigest()[:20],
-        model=model,
-        time=from_milliseconds(time),
-        input=input_,
-        output=output,
-        cache_read=cache_read,
-        cache_write=cache_write,
-    )
+    counts = (min(max(0, count or 0), requests.MOST_TOKENS) for count in tokens)
+    digest = sha256(call.encode()).hexdigest()[:20]
+    return ModelCall(digest, model, from_milliseconds(time), *counts)
 
 
 class _Digests(NamedTuple):
@@ -256,9 +240,7 @@ class Feed:
             reader = self._reader(peer, copyable)
             held = set(reader.workspace_ids())
             backlogs = [
-                Backlog(
-                    history, reader, self._cursors, w, copyable[w.id].expires, cursors.get(w.id)
-                )
+                Backlog(history, reader, self._cursors, w, copyable[w.id], cursors.get(w.id))
                 for w in history.workspaces()
                 if w.id in held
             ]

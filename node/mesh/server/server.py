@@ -20,15 +20,8 @@ from memspace.node.mesh.server.boundary import AuthorisedCall, Boundary, Call, G
 from memspace.node.mesh.server.limits import MOST_CALLS, CallThreads, Limits, OverLimit
 from memspace.node.mesh.server.methods import Service
 from memspace.node.mesh.transports.direct import SERVER_OPTIONS, grpc
-from memspace.node.mesh.wire.protocol import (
-    METHODS,
-    PORT_KEY,
-    SERVICE,
-    VERSION,
-    VERSION_KEY,
-    Malformed,
-    Method,
-)
+from memspace.node.mesh.wire import protocol
+from memspace.node.mesh.wire.protocol import PORT_KEY, VERSION, VERSION_KEY, Malformed, Method
 from memspace.node.system.address import Address
 from memspace.origin.errors import BadInput, MemspaceError, Refused, place_of
 
@@ -64,16 +57,16 @@ class Server:
         self._trusted = ""
         self._workers = CallThreads()
         service = Service(state, history, caught_up)
-        handlers = {name: _handler(service, method) for name, method in METHODS.items()}
+        handlers = {name: _handler(service, method) for name, method in protocol.METHODS.items()}
         self.grpc = grpc.server(
             self._workers,
-            [grpc.method_handlers_generic_handler(SERVICE.full_name, handlers)],
+            [grpc.method_handlers_generic_handler(protocol.SERVICE.full_name, handlers)],
             [Interceptor(Boundary(state, history), lambda: self._port)],
             SERVER_OPTIONS,
             MOST_CALLS,
         )
         checks = health.HealthServicer()
-        checks.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
+        checks.set(protocol.SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(checks, self.grpc)
 
     def start(self, listen: Address) -> Address:

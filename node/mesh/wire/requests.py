@@ -56,7 +56,7 @@ class Offer(Struct, kw_only=True):
     more: bool = False
 
 
-class ModelCall(Struct, kw_only=True):
+class ModelCall(Struct):
     call: str
     model: str | None = None
     time: datetime | None = None

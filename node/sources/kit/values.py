@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from memspace.node.sources.kit.lines import TooLarge
-from memspace.node.system.text import whole_characters
+from memspace.origin.plain_text import whole_characters
 
 Json = dict[str, Any]
 

@@ -5,8 +5,7 @@ import random
 import tantivy
 
 from memspace.node.index import matching, words
-from memspace.node.index.terms import parse_terms
-from memspace.node.index.words import tokens_of
+from memspace.node.index.words import parse_terms, tokens_of
 
 VOCABULARY = """
 connect connection connected happy happiness hope hoping hopping possible possibility die dying

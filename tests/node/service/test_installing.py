@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from memspace.client.node import NodeControl
-from memspace.node.service import managers
+from memspace.node.service import launch
 from memspace.node.service.launch import Launch
 from support.cli import run
 from support.fake_secrets import github_token
@@ -20,13 +20,13 @@ each_platform = pytest.mark.parametrize("platform", ["linux", "darwin"], indirec
 @pytest.fixture(autouse=True)
 def manager(home, monkeypatch):
     monkeypatch.setenv("MEMSPACE_HOME", str(home / AWKWARD))
-    monkeypatch.setattr(managers, "PLATFORM", "linux")
+    monkeypatch.setattr(launch, "PLATFORM", "linux")
     return put_on_path(home, monkeypatch)
 
 
 @pytest.fixture
 def platform(request, monkeypatch):
-    monkeypatch.setattr(managers, "PLATFORM", request.param)
+    monkeypatch.setattr(launch, "PLATFORM", request.param)
 
 
 def files(home):
@@ -97,7 +97,7 @@ def test_a_service_that_has_gone_stale_is_found_out(platform, control, manager, 
     (manager / "lingers").touch()
     assert control.check_service().problems == []
 
-    service = managers.manager_for(control.home)
+    service = launch.manager_for(control.home)
     command, variables = service.installed()
     file.write_text(service.write(Launch([f"/{AWKWARD}/python", *command[1:]], variables)))
     (manager / "registered").unlink()
