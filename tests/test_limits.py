@@ -60,7 +60,8 @@ IN_THE_CODE = {
 
 
 def test_the_documented_numbers_are_those_of_the_code():
-    text = (Path(__file__).parents[1] / "docs/limits.md").read_text("utf-8")
+    manual = (Path(__file__).parents[1] / "docs/configuration.md").read_text("utf-8")
+    text = manual.split("\n## Limits\n")[1].split("\n## ")[0]
     rows = re.findall(r"^\| (.+?) \| (.+?) \|", text, re.MULTILINE)[1:]
     documented = {
         what: [int(number) for number in re.findall(r"\d+", limit.replace(",", ""))]

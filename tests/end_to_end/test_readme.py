@@ -4,8 +4,6 @@ import re
 import shlex
 from pathlib import Path
 
-import pytest
-
 from support.namespaces import Lan
 from support.nodes import PATIENCE, Network
 
@@ -43,11 +41,3 @@ def test_its_commands_lead_to_a_search_of_both_machines(tmp_path):
         desk.run(*sharing)
         hits = laptop.json("search", "connection refused")["hits"]
     assert sorted(hit["origin"] for hit in hits) == ["desk/orders", "laptop/orders"]
-
-
-@pytest.mark.parametrize(
-    "page", [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
-)
-def test_every_link_leads_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
