@@ -9,19 +9,11 @@ import msgspec
 
 from memspace.node.sources.common.tool_calls import add_call, add_places
 from memspace.node.sources.events import Bookmark, Event, Rewound, Rewritten, Session, Skipped, Turn
+from memspace.node.sources.kit.documents import read_side_text
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Checkpoint, NeedsHistory, read_json_lines
-from memspace.node.sources.kit.lines import read_start
 from memspace.node.sources.kit.turn_builder import TurnBuilder, model_call
-from memspace.node.sources.kit.values import (
-    Json,
-    as_count,
-    as_exit_code,
-    as_object,
-    as_objects,
-    as_text,
-    as_time,
-)
+from memspace.node.sources.kit.values import Fields, Json
 from memspace.node.sources.source import Sample, Source, SourceFile
 
 _COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
@@ -45,15 +37,15 @@ _NAMED = re.compile(r"^user_named: true\b", re.MULTILINE)
 _NAME = re.compile(r"""^name: (['"]?)([^|>\s].*?)\1\s*$""", re.MULTILINE)
 
 
-def _since_last_exit(totals: Totals, shutdown: Json) -> Iterator[Json]:
+def _since_last_exit(totals: Totals, shutdown: Fields) -> Iterator[Fields]:
     """Early versions have only running totals. `totals` is brought up to date."""
-    for model, metrics in as_object(shutdown.get("modelMetrics")).items():
-        usage = as_object(as_object(metrics).get("usage"))
-        before, now = totals.get(model, {}), {name: as_count(usage.get(name)) for name in _COUNTS}
+    for model, metrics in shutdown.child("modelMetrics").items():
+        usage = Fields.of(metrics).child("usage")
+        before, now = totals.get(model, {}), {name: usage.count(name) for name in _COUNTS}
         if any(now[name] < count for name, count in before.items()):  # counting began again
             before = {}
         totals[model] = now
-        yield {"model": model} | {name: now[name] - before.get(name, 0) for name in _COUNTS}
+        yield Fields({name: now[name] - before.get(name, 0) for name in _COUNTS}, model=model)
 
 
 class _State(msgspec.Struct):
@@ -73,20 +65,20 @@ class EventParser:
         self._described: set[str] = set()
         self._open: dict[str, TurnBuilder] = {}
         self._awaited: dict[tuple[str, str], TurnBuilder] = {}
-        self._line: Json = {}
+        self._line = Fields()
         self._agent = _MAIN
 
-    def feed(self, line: Json) -> Iterator[Event | Checkpoint]:
-        kind, data = as_text(line.get("type")), as_object(line.get("data"))
-        self._line = line
-        self._agent = as_text(line.get("agentId")) or as_text(data.get("parentToolCallId"))
+    def feed(self, raw: Json) -> Iterator[Event | Checkpoint]:
+        line = self._line = Fields(raw)
+        kind, data = line.text("type"), line.child("data")
+        self._agent = line.text("agentId") or data.text("parentToolCallId")
         if kind in _CONTEXTS:
             yield from self._note_context(data)
         elif kind == "session.title_changed":
-            yield self._session(as_text(data.get("title")))
+            yield self._session(data.text("title"))
         elif kind == "subagent.started":
-            self._agent = self._agent or as_text(data.get("toolCallId"))
-            yield self._session(as_text(data.get("agentDescription")))
+            self._agent = self._agent or data.text("toolCallId")
+            yield self._session(data.text("agentDescription"))
         elif kind == "user.message":
             yield from self._user_message(data)
         elif kind == "tool.execution_complete":
@@ -102,15 +94,15 @@ class EventParser:
     def finish(self) -> Iterator[Event]:
         return (builder.build() for builder in self._open.values())
 
-    def _note_context(self, data: Json) -> Iterator[Event]:
-        state, context = self._state, as_object(data.get("context")) or data
+    def _note_context(self, data: Fields) -> Iterator[Event]:
+        state, context = self._state, data.child("context") or data
         if self._agent:
             return
         if not self._described and not self._resumed:
-            state.session_id = as_text(data.get("sessionId")) or state.session_id
-        if cwd := as_text(context.get("cwd")):
-            state.cwd, state.branch = cwd, as_text(context.get("branch")) or None
-            state.commit = as_text(context.get("headCommit")) or None
+            state.session_id = data.text("sessionId") or state.session_id
+        if cwd := context.text("cwd"):
+            state.cwd, state.branch = cwd, context.text("branch") or None
+            state.commit = context.text("headCommit") or None
         yield self._session()
 
     def _session(self, title: str = "") -> Session:
@@ -136,7 +128,7 @@ class EventParser:
             yield Checkpoint(msgspec.to_builtins(state))
         if self._agent not in self._described:
             yield self._session()
-        time = as_time(self._line.get("timestamp"))
+        time = self._line.time("timestamp")
         builder = TurnBuilder(self._id(), self._event_id(), time, state.cwd)
         builder.turn.branch, builder.turn.commit = state.branch, state.commit
         self._open[self._agent] = builder
@@ -146,11 +138,11 @@ class EventParser:
             if self._resumed and self._agent and self._agent not in self._described:
                 raise NeedsHistory  # a subagent that runs on in the background
             yield from self._start_turn()
-        self._open[self._agent].saw(as_time(self._line.get("timestamp")), self._state.cwd)
+        self._open[self._agent].saw(self._line.time("timestamp"), self._state.cwd)
 
-    def _user_message(self, data: Json) -> Iterator[Event | Checkpoint]:
-        text = as_text(data.get("content"))
-        injected = as_text(data.get("source")).startswith(_NOT_A_PERSON) or _INJECTED.match(text)
+    def _user_message(self, data: Fields) -> Iterator[Event | Checkpoint]:
+        text = data.text("content")
+        injected = data.text("source").startswith(_NOT_A_PERSON) or _INJECTED.match(text)
         if not self._agent and (injected or data.get("isAutopilotContinuation")):
             yield from self._ensure_turn()
             self._open[_MAIN].say("context", text)
@@ -159,61 +151,60 @@ class EventParser:
             self._open[self._agent].say("summary" if self._agent else "prompt", text)
             add_places(self._open[self._agent], data.get("attachments"))
 
-    def _add(self, kind: str, data: Json, builder: TurnBuilder) -> Iterator[Skipped]:
+    def _add(self, kind: str, data: Fields, builder: TurnBuilder) -> Iterator[Skipped]:
         if kind == "assistant.message":
-            builder.say("thinking", as_text(data.get("reasoningText")))
-            builder.say("reply", as_text(data.get("content")))
-            for request in as_objects(data.get("toolRequests")):
+            builder.say("thinking", data.text("reasoningText"))
+            builder.say("reply", data.text("content"))
+            for request in data.children("toolRequests"):
                 self._call(builder, request, "name")
         elif kind in ("tool.execution_start", "tool.user_requested"):
-            if (self._agent, as_text(data.get("toolCallId"))) not in self._awaited:
+            if (self._agent, data.text("toolCallId")) not in self._awaited:
                 self._call(builder, data, "toolName")
         elif kind == "session.usage_record":
             self._state.metered = True
-            self._bill(builder, as_object(data.get("usage")))
+            self._bill(builder, data.child("usage"))
         elif kind == "session.compaction_complete":
-            builder.say("summary", as_text(data.get("summaryContent")))
-            self._bill(builder, as_object(data.get("compactionTokensUsed")))
+            builder.say("summary", data.text("summaryContent"))
+            self._bill(builder, data.child("compactionTokensUsed"))
         elif kind == "session.task_complete":
-            builder.say("summary", as_text(data.get("summary")))
+            builder.say("summary", data.text("summary"))
         elif kind in ("session.error", "system.notification"):
-            builder.say("context", as_text(data.get("message")) or as_text(data.get("content")))
+            builder.say("context", data.text("message", "content"))
         else:
             builder.unknown(self._line)
             yield Skipped("unknown kind of event")
 
-    def _call(self, builder: TurnBuilder, call: Json, name_field: str) -> None:
-        call_id = as_text(call.get("toolCallId"))
+    def _call(self, builder: TurnBuilder, call: Fields, name_field: str) -> None:
+        call_id = call.text("toolCallId")
         self._awaited[self._agent, call_id] = builder
-        add_call(builder, call_id, as_text(call.get(name_field)), call.get("arguments"))
+        add_call(builder, call_id, call.text(name_field), call.get("arguments"))
 
-    def _result(self, data: Json) -> Iterator[Event | Checkpoint]:
+    def _result(self, data: Fields) -> Iterator[Event | Checkpoint]:
         """It may arrive after the next prompt, if the person did not wait."""
-        call_id = as_text(data.get("toolCallId"))
+        call_id = data.text("toolCallId")
         builder = self._awaited.pop((self._agent, call_id), None)
         if builder is None:
             if self._resumed:
                 raise NeedsHistory
             yield from self._ensure_turn()
             builder = self._open[self._agent]
-        text = as_text(as_object(data.get("result")).get("content"))
-        text = text or as_text(as_object(data.get("error")).get("message"))
-        exit_code = as_exit_code(as_object(data.get("shellExecution")).get("exitCode"))
+        text = data.child("result").text("content") or data.child("error").text("message")
+        exit_code = data.child("shellExecution").exit_code("exitCode")
         if note := _EXIT_NOTE.search(text, max(0, len(text) - 200)):
             text, exit_code = text[: note.start()], int(note[1]) if exit_code is None else exit_code
         failed = data.get("success") is False or bool(exit_code)
-        builder.saw(as_time(self._line.get("timestamp")))
+        builder.saw(self._line.time("timestamp"))
         builder.result(call_id, text, failed=failed, exit_code=exit_code)
         if builder is not self._open.get(self._agent):
             yield builder.build()
 
-    def _bill(self, builder: TurnBuilder, usage: Json) -> None:
-        model, time = as_text(usage.get("model")), self._line.get("timestamp")
+    def _bill(self, builder: TurnBuilder, usage: Fields) -> None:
+        model, time = usage.text("model"), self._line.get("timestamp")
         if usage:
             call_id, counts = f"{self._event_id()}/{model}", map(usage.get, _COUNTS)
             builder.bill(model_call(call_id, model, time, counts, with_cached=True))
 
-    def _bill_totals(self, shutdown: Json) -> None:
+    def _bill_totals(self, shutdown: Fields) -> None:
         if not self._state.metered and not self._agent and (builder := self._open.get(_MAIN)):
             for usage in _since_last_exit(self._state.totals, shutdown):
                 self._bill(builder, usage)
@@ -262,10 +253,7 @@ def _workspace_file(events: str) -> str:
 
 def _given_name(events: str) -> str | None:
     """Any other name is the first prompt, perhaps cut off in the middle of a secret."""
-    try:
-        text = read_start(_workspace_file(events), 2**16)
-    except OSError:
-        return None
+    text = read_side_text(_workspace_file(events), 2**16)
     name = _NAME.search(text)
     return name[2] if name and _NAMED.search(text) else None
 

@@ -10,17 +10,9 @@ from memspace.node.sources.common.chats import Chat, is_random
 from memspace.node.sources.common.tool_calls import add_call, text_of
 from memspace.node.sources.events import Event, Session, Skipped
 from memspace.node.sources.kit.folders import files_under
-from memspace.node.sources.kit.json_lines import read_json_lines
+from memspace.node.sources.kit.json_lines import Callbacks
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, model_call
-from memspace.node.sources.kit.values import (
-    Json,
-    as_count,
-    as_object,
-    as_objects,
-    as_text,
-    as_time,
-    first_text,
-)
+from memspace.node.sources.kit.values import Fields, as_text
 from memspace.node.sources.source import Sample, Source, SourceFile
 from memspace.origin.record import PartKind
 
@@ -46,8 +38,8 @@ def _find(root: Path) -> Iterator[SourceFile]:
 
 
 def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
-    folder = Path(file.path).parent.name
-    return read_json_lines(file.path, bookmark, lambda _: _Parser(folder))
+    parser = _Parser(Path(file.path).parent.name)
+    return Callbacks(parser.feed, parser.finish).read(file.path, bookmark)
 
 
 class _Parser:
@@ -58,8 +50,8 @@ class _Parser:
         self._inherited_turns = 0
         self._streamed: dict[PartKind, list[str]] = {}
 
-    def feed(self, line: Json) -> Iterable[Event]:
-        kind, data = as_text(line.get("type")), as_object(line.get("data"))
+    def feed(self, line: Fields) -> Iterable[Event]:
+        kind, data = line.text("type"), line.child("data")
         if kind == "session":
             return self._header(line)
         if not isinstance(line.get("surfaceOp"), dict):  # else it restates earlier context
@@ -78,37 +70,37 @@ class _Parser:
                 turn.key = turn.key.replace(f"{session.id}/", f"{parent}/", 1)
         return self._chat.finish()
 
-    def _header(self, line: Json) -> Iterable[Event]:
-        parent, delegated = as_text(line.get("parentSession")), line.get("origin") == "subagent"
+    def _header(self, line: Fields) -> Iterable[Event]:
+        parent, delegated = line.text("parentSession"), line.get("origin") == "subagent"
         self._chat.session = Session(
-            id=as_text(line.get("id")) or self._chat.session.id,
-            cwd=as_text(line.get("cwd")) or None,
+            id=line.text("id") or self._chat.session.id,
+            cwd=line.text("cwd") or None,
             parent_id=parent if parent and delegated else None,
             fork_of=parent if parent and not delegated else None,
         )
-        self._seed_length = as_count(line.get("seedLength"))
-        if as_count(line.get("version")) > _NEWEST_VERSION:
+        self._seed_length = line.count("seedLength")
+        if line.count("version") > _NEWEST_VERSION:
             return [Skipped("log of a newer version, read as far as it was understood")]
         return ()
 
-    def _event(self, kind: str, data: Json, line: Json) -> None:
+    def _event(self, kind: str, data: Fields, line: Fields) -> None:
         if kind in ("turn/start", "turn/end", "step/end"):
             self._settle_stream()
             self._between_turns |= kind != "step/end"
         elif kind == "session/title":
-            self._chat.session.title = as_text(data.get("title")) or None
+            self._chat.session.title = data.text("title") or None
         elif kind == "session/end-seed" and data.get("inherited"):
             self._inherited_turns, self._between_turns = len(self._chat.turns), True
         elif kind == "user/message":
-            self._user_message(self._turn(line, as_text(data.get("id"))), data)
+            self._user_message(self._turn(line, data.text("id")), data)
         elif kind == "assistant/message":
             self._assistant_message(self._turn(line), data, line)
         elif kind == "tool/call":
-            self._call(self._turn(line), as_text(data.get("callId")), data)
+            self._call(self._turn(line), data.text("callId"), data)
         elif kind == "tool/result":
-            self._results(self._turn(line), as_object(data.get("message")))
+            self._results(self._turn(line), data.child("message"))
         elif kind == "compaction/summary":
-            turn = self._turn(line, as_text(data.get("compactionId")))
+            turn = self._turn(line, data.text("compactionId"))
             turn.say("summary", text_of(data.get("summary")))
             _bill(turn, data, data.get("model"), line)
         elif kind in ("assistant/chunk", "text-chunks", "reasoning-chunks"):
@@ -116,53 +108,53 @@ class _Parser:
         elif not (line.get("ignorable") or _BOOKKEEPING.fullmatch(kind)):
             self._chat.unknown(line, "event")
 
-    def _turn(self, line: Json, message_id: str = "") -> TurnBuilder:
+    def _turn(self, line: Fields, message_id: str = "") -> TurnBuilder:
         """An upgrade renumbers the events, so a key is a message's id or else the turn's place."""
-        time = as_time(line.get("time"))
+        time = line.time("time")
         if self._between_turns:
             self._between_turns = False
             self._chat.open(message_id if is_random(message_id) else "", time)
         self._chat.turn.saw(time)
         return self._chat.turn
 
-    def _user_message(self, turn: TurnBuilder, data: Json) -> None:
+    def _user_message(self, turn: TurnBuilder, data: Fields) -> None:
         text = text_of(data.get("content"))
-        if as_object(data.get("source")).get("kind") == "user":
+        if data.child("source").get("kind") == "user":
             self._chat.ask(text)
         else:
             turn.say("context", text)
 
-    def _assistant_message(self, turn: TurnBuilder, data: Json, line: Json) -> None:
+    def _assistant_message(self, turn: TurnBuilder, data: Fields, line: Fields) -> None:
         self._streamed.clear()
-        message = as_object(data.get("message"))
-        for block in as_objects(message.get("content")):
-            kind = as_text(block.get("type"))
+        message = data.child("message")
+        for block in message.children("content"):
+            kind = block.text("type")
             if kind in _STREAMED:
-                turn.say(_STREAMED[kind], as_text(block.get("text")))
+                turn.say(_STREAMED[kind], block.text("text"))
             elif kind == "tool-call":
-                self._call(turn, as_text(block.get("id")), block)
+                self._call(turn, block.text("id"), block)
             elif kind == "image":
                 turn.say("reply", IMAGE_MARKER)
             else:
                 self._chat.unknown(block, "block")
-        _bill(turn, data, as_object(message.get("source")).get("model"), line)
+        _bill(turn, data, message.child("source").get("model"), line)
 
-    def _call(self, turn: TurnBuilder, call_id: str, call: Json) -> None:
+    def _call(self, turn: TurnBuilder, call_id: str, call: Fields) -> None:
         if not turn.has_call(call_id):
-            add_call(turn, call_id, as_text(call.get("name")), call.get("arguments"))
+            add_call(turn, call_id, call.text("name"), call.get("arguments"))
 
-    def _results(self, turn: TurnBuilder, message: Json) -> None:
-        nested = [b for b in as_objects(message.get("content")) if b.get("type") == "tool-result"]
+    def _results(self, turn: TurnBuilder, message: Fields) -> None:
+        nested = [b for b in message.children("content") if b.get("type") == "tool-result"]
         for result in nested or [message]:
-            call_id = first_text(as_object(result.get("source")) | result, "toolCallId", "callId")
+            call_id = Fields(result.child("source") | result).text("toolCallId", "callId")
             text = text_of(result.get("content"))
             found = _EXIT_CODE.search(text) if turn.is_command(call_id) else None
             code = int(found[1]) if found else None
             turn.result(call_id, text, failed=bool(result.get("isError") or code), exit_code=code)
 
-    def _stream(self, kind: str, data: Json) -> None:
-        chunk = as_object(data.get("chunk"))
-        name = (as_text(chunk.get("type")) or kind).removesuffix("-delta").removesuffix("-chunks")
+    def _stream(self, kind: str, data: Fields) -> None:
+        chunk = data.child("chunk")
+        name = (chunk.text("type") or kind).removesuffix("-delta").removesuffix("-chunks")
         if name in _STREAMED:
             pieces = data.get("texts") or [chunk.get("text")]
             self._streamed.setdefault(_STREAMED[name], []).extend(map(as_text, pieces))
@@ -174,9 +166,9 @@ class _Parser:
         self._streamed.clear()
 
 
-def _bill(turn: TurnBuilder, data: Json, model: object, line: Json) -> None:
-    if usage := as_object(data.get("usage")):
-        call_id = f"{as_count(line.get('time'))}/{as_count(data.get('step'))}"
+def _bill(turn: TurnBuilder, data: Fields, model: object, line: Fields) -> None:
+    if usage := data.child("usage"):
+        call_id = f"{line.count('time')}/{data.count('step')}"
         turn.bill(model_call(call_id, model, line.get("time"), map(usage.get, _USAGE)))
 
 

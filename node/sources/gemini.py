@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from copy import copy
 from datetime import datetime, timedelta
 from hashlib import sha256
@@ -13,20 +12,12 @@ from memspace.node.sources.common import gemini_parts as parts
 from memspace.node.sources.common.chats import Changes, Stored
 from memspace.node.sources.common.turn_tree import Node, TreeParser
 from memspace.node.sources.events import Bookmark, Event, ModelCall, Session, Skipped
-from memspace.node.sources.kit.documents import read_document
+from memspace.node.sources.kit.documents import read_document, read_side_text
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Checkpoint, read_json_lines
 from memspace.node.sources.kit.lines import TooLarge, read_start
 from memspace.node.sources.kit.turn_builder import TurnBuilder, model_call
-from memspace.node.sources.kit.values import (
-    Json,
-    as_count,
-    as_object,
-    as_objects,
-    as_text,
-    as_time,
-    describe_arguments,
-)
+from memspace.node.sources.kit.values import Fields, Json, describe_arguments
 from memspace.node.sources.source import Sample, Source, SourceFile
 from memspace.origin.record import PartKind
 
@@ -57,31 +48,31 @@ class ChatParser(TreeParser):
         self._compressed_at: datetime | None = None
         self._copied_prompts: list[str] = []
 
-    def take(self, line: Json) -> None:
+    def take(self, line: Fields) -> None:
         if "$rewindTo" in line:
             self._end_compression()
-            self._rewind(as_text(line["$rewindTo"]))
+            self._rewind(line.text("$rewindTo"))
         elif "$patch" in line:  # it only trims and masks what the model is shown
             self._end_compression()
         elif "$set" in line:
-            self._set(as_object(line["$set"]))
+            self._set(line.child("$set"))
         elif "sessionId" in line and "type" not in line:
             self._set(line)
         else:
             self._message(line)
 
-    def _set(self, header: Json) -> None:
+    def _set(self, header: Fields) -> None:
         session = self.session
         if self.tip is self.root:
-            session.id = as_text(header.get("sessionId")) or session.id
+            session.id = header.text("sessionId") or session.id
         if header.get("kind") == "subagent" and not session.parent_id:
             session.parent_id = session.id  # the archive takes this for "not known"
         if not session.parent_id:  # a subagent's summary is its whole answer
-            session.title = as_text(header.get("summary")) or session.title
-        if messages := as_objects(header.get("messages")):
+            session.title = header.text("summary") or session.title
+        if messages := header.children("messages"):
             self.need_history()
             for message in messages:
-                if as_text(message.get("id")) not in self.turn_of:
+                if message.text("id") not in self.turn_of:
                     self._message(message)
             self._end_compression()
             self.cannot_resume_here()
@@ -94,16 +85,17 @@ class ChatParser(TreeParser):
         else:
             self.go_to_start()
 
-    def _message(self, message: Json) -> None:
-        message_id, kind = as_text(message.get("id")), message.get("type")
+    def _message(self, message: Fields) -> None:
+        message_id, kind = message.text("id"), message.get("type")
         content = parts.parts_of(message.get("content"))
         if content and parts.text_of(content[0]).startswith("<session_context>"):
             content = content[1:]
             if not content:
                 return
-        if self._is_repeat(message_id, message) or self._is_copy(message_id, message, content):
+        time = message.time("timestamp")
+        if self._is_repeat(message_id, kind, time) or self._is_copy(message_id, message, content):
             return
-        self.stand_at(message_id, message.get("timestamp"))
+        self.stand_at(message_id, time)
         if kind == "user":
             self._user(message_id, message, content)
         elif kind == "gemini":
@@ -117,20 +109,20 @@ class ChatParser(TreeParser):
             if not parts.is_known(part) and self._is_new(message_id, repr(part)):
                 self.unknown(part, "unknown content block")
 
-    def _is_repeat(self, message_id: str, message: Json) -> bool:
+    def _is_repeat(self, message_id: str, kind: object, time: datetime | None) -> bool:
         """Only a response in the open turn still changes."""
         if message_id in self.turn_of:
-            return message.get("type") != "gemini" or self.turn_of[message_id] is not self.tip
-        time, began = as_time(message.get("timestamp")), self.open and self.open.turn.time
+            return kind != "gemini" or self.turn_of[message_id] is not self.tip
+        began = self.open and self.open.turn.time
         if time and began and time < began:
             self.need_history()
         return False
 
-    def _is_copy(self, message_id: str, message: Json, content: list[Json]) -> bool:
+    def _is_copy(self, message_id: str, message: Fields, content: list[Fields]) -> bool:
         """A compression writes the recent turns again, with new ids, and then a patch."""
         if self._compressed_at is None:
             return False
-        time = as_time(message.get("timestamp"))
+        time = message.time("timestamp")
         if "model" in message or time is None or time - self._compressed_at > _COPYING_TAKES:
             self._end_compression()  # the patch was never written
             return False
@@ -150,15 +142,15 @@ class ChatParser(TreeParser):
                     self.need_history()
         self._compressed_at, self._copied_prompts = None, []
 
-    def _user(self, message_id: str, message: Json, content: list[Json]) -> None:
+    def _user(self, message_id: str, message: Fields, content: list[Fields]) -> None:
         for part in content:
-            response = as_object(part.get("functionResponse"))
+            response = part.child("functionResponse")
             if response and parts.id_of(response) not in self._settled:
-                parts.add_response(self.turn(), response, {})
+                parts.add_response(self.turn(), response, Fields())
         typed, injected = _user_text(message, content)
         if _SNAPSHOT.match(typed):
             self.turn().say("summary", typed)
-            self._compressed_at = as_time(message.get("timestamp"))
+            self._compressed_at = message.time("timestamp")
         elif typed:
             turn = self.start()
             self._asked[message_id] = self.tip
@@ -173,26 +165,26 @@ class ChatParser(TreeParser):
         for attached in _ATTACHED.findall(injected) if self.open else ():
             self.turn().saw(None, attached)
 
-    def _model(self, message_id: str, message: Json, content: list[Json]) -> None:
+    def _model(self, message_id: str, message: Fields, content: list[Fields]) -> None:
         turn = self.turn()
-        thoughts = as_objects(message.get("thoughts"))
+        thoughts = message.children("thoughts")
         for thought in thoughts:
-            lines = (as_text(thought.get(key)) for key in ("subject", "description"))
+            lines = (thought.text(key) for key in ("subject", "description"))
             self._say(message_id, "thinking", "\n".join(filter(None, lines)))
         for part in content:
             if not part.get("thought"):
                 self._say(message_id, "reply", parts.text_of(part))
             elif not thoughts:
                 self._say(message_id, "thinking", parts.text_of(part))
-        calls = as_objects(message.get("toolCalls"))
-        for call in calls or as_objects([part.get("functionCall") for part in content]):
+        calls = message.children("toolCalls")
+        for call in calls or Fields.each([part.get("functionCall") for part in content]):
             self._call(message_id, turn, call)
-        if tokens := as_object(message.get("tokens")):
+        if tokens := message.child("tokens"):
             turn.bill(_model_call(message_id, message, tokens))
 
-    def _call(self, message_id: str, turn: TurnBuilder, call: Json) -> None:
+    def _call(self, message_id: str, turn: TurnBuilder, call: Fields) -> None:
         call_id = parts.id_of(call)
-        turn.saw(as_time(call.get("timestamp")))
+        turn.saw(call.time("timestamp"))
         if call.get("name") == "complete_task" and self.session.parent_id:
             self._say(message_id, "reply", _answer(call.get("args")))
             self._settled.add(call_id)
@@ -212,7 +204,7 @@ class ChatParser(TreeParser):
         return new
 
 
-def _user_text(message: Json, content: list[Json]) -> tuple[str, str]:
+def _user_text(message: Fields, content: list[Fields]) -> tuple[str, str]:
     if any("functionResponse" in part for part in content):  # the rest is the tools' too
         return "", "\n".join(filter(None, map(parts.text_of, content)))
     shown = "\n".join(map(parts.text_of, parts.parts_of(message.get("displayContent"))))
@@ -231,13 +223,13 @@ def _add_typed_command(turn: TurnBuilder, report: str) -> None:
         turn.result("!", output, failed=None if output.startswith("Command was cancel") else False)
 
 
-def _response_to(call: Json) -> Json:
+def _response_to(call: Fields) -> Fields:
     """A call's `result` may hold the responses to the calls made beside it as well."""
     result = parts.parts_of(call.get("result"))
-    responses = as_objects([part.get("functionResponse") for part in result])
+    responses = Fields.each([part.get("functionResponse") for part in result])
     own = [r for r in responses if r.get("id") in (None, call.get("id"))] or responses
     body = own[0].get("response") if own else {"output": "\n".join(map(parts.text_of, result))}
-    return {"id": call.get("id"), "name": call.get("name"), "response": body}
+    return Fields(id=call.get("id"), name=call.get("name"), response=body)
 
 
 def _answer(value: object) -> str:
@@ -246,12 +238,12 @@ def _answer(value: object) -> str:
     return describe_arguments(value) if value else ""
 
 
-def _model_call(message_id: str, message: Json, tokens: Json) -> ModelCall:
+def _model_call(message_id: str, message: Fields, tokens: Fields) -> ModelCall:
     counts = tokens.get("input"), tokens.get("output"), tokens.get("cached"), 0
     model, time = message.get("model"), message.get("timestamp")
     call = model_call(message_id, model, time, counts, with_cached=True)
-    call.input += as_count(tokens.get("tool"))
-    call.output += as_count(tokens.get("thoughts"))
+    call.input += tokens.count("tool")
+    call.output += tokens.count("thoughts")
     return call
 
 
@@ -267,15 +259,15 @@ def _session_at(path: str, head: str) -> Session:
 
 
 def _directory(project: Path | None, head: str) -> str | None:
-    if project and (recorded := _side_file(project / ".project_root").strip()):
+    if project and (recorded := read_side_text(project / ".project_root", _HEAD).strip()):
         return recorded
     wanted = _PROJECT_HASH.search(head)
     if wanted is None:
         return None
     texts = [head]
     if project:
-        settings = project.parent.parent
-        texts += [_side_file(settings / name) for name in ("projects.json", "trustedFolders.json")]
+        for name in ("projects.json", "trustedFolders.json"):
+            texts.append(read_side_text(project.parent.parent / name, _HEAD))
     folders = (folder for text in texts for folder in _folders_named(text))
     return next((f for f in folders if sha256(f.encode()).hexdigest() == wanted[1]), None)
 
@@ -284,13 +276,6 @@ def _folders_named(json_text: str) -> Iterator[str]:
     for escaped in dict.fromkeys(_PATH_IN_JSON.findall(json_text)):
         path = escaped.replace("\\\\", "\\")
         yield from (path[: end.start()] for end in _PATH_END.finditer(path, 1))
-
-
-def _side_file(path: Path) -> str:
-    with suppress(OSError):
-        if path.is_file():
-            return read_start(str(path), _HEAD)
-    return ""
 
 
 def _find(root: Path) -> Iterator[SourceFile]:
@@ -309,11 +294,11 @@ def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
 def _read_document(path: str, bookmark: bytes | None, session: Session) -> Iterator[Event]:
     """A rewind cuts turns out of the document."""
     try:
-        document = as_object(read_document(path))
+        document = Fields.of(read_document(path))
     except TooLarge:
         raise
     except ValueError:
-        document = {}
+        document = Fields()
     if not isinstance(document.get("messages"), list):
         return iter([Skipped("damaged file"), Bookmark(bookmark or b"")])
     parser = ChatParser(session, None)

@@ -8,32 +8,17 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
+from memspace.node.sources.common import databases
 from memspace.node.sources.common.chats import Changes, Chat, Stored, all_unread, is_random
-from memspace.node.sources.common.databases import (
-    database_file,
-    has_layout,
-    is_database,
-    open_database,
-    read_rows,
-)
 from memspace.node.sources.common.tool_calls import add_call, text_of
 from memspace.node.sources.events import Event, Session
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Callbacks
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, model_call
-from memspace.node.sources.kit.values import (
-    Json,
-    as_count,
-    as_exit_code,
-    as_object,
-    as_objects,
-    as_text,
-    as_time,
-    first_text,
-    unwrapped,
-)
+from memspace.node.sources.kit.values import Fields, as_time, unwrapped
 from memspace.node.sources.source import Sample, Source, SourceFile
 
+_LAYOUT = {"messages": {"content_json", "created_timestamp"}}
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _SESSION = (
     *("id", "name", "description", "working_dir", "session_type", "parent_session_id"),
@@ -50,18 +35,18 @@ _FOR_THE_SCREEN = (
 
 
 def _find(root: Path) -> Iterator[SourceFile]:
-    databases = list(database_file(root / "sessions.db"))
-    yield from databases
+    stores = list(databases.database_file(root / "sessions.db"))
+    yield from stores
     for path in files_under(root, ".jsonl", depth=0):
-        yield SourceFile(path, companions=tuple(file.path for file in databases))
+        yield SourceFile(path, companions=tuple(file.path for file in stores))
 
 
 def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
     name = Path(file.path).stem
-    if is_database(file.path):
+    if databases.is_database(file.path):
         yield from Changes(bookmark).read(_sessions(file.path))
     elif not any(_holds(database, name) for database in file.companions):
-        lines: list[Json] = []
+        lines: list[Fields] = []
         parser = Callbacks(lines.append, lambda: _old_chat(name, lines).finish())
         yield from parser.read(file.path, bookmark)
 
@@ -69,19 +54,20 @@ def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
 def _holds(database: str, session_id: str) -> bool:
     """An upgrade imports the old files, under new message ids, and leaves them in place."""
     try:
-        return any(read_rows(database, "messages", ["id"], f"{_OF_SESSION} LIMIT 1", session_id))
+        with databases.open_database(database) as db:
+            return any(db.select("messages", ["id"], f"{_OF_SESSION} LIMIT 1", session_id))
     except sqlite3.DatabaseError:
         return False
 
 
 def _sessions(path: str) -> Iterator[Stored]:
-    with open_database(path) as db:
+    with databases.open_database(path) as db:
         rows = list(db.select("sessions", _SESSION, "ORDER BY rowid"))
         calls = Counter(row["session_id"] for row in db.select("usage_ledger", ("session_id",)))
         # A row that is written again gets a higher id, so no message needs reading.
         row_ids: dict[object, list[int]] = {}
         for message in db.select("messages", ("session_id", "id")):
-            row_ids.setdefault(message["session_id"], []).append(as_count(message["id"]))
+            row_ids.setdefault(message["session_id"], []).append(message.count("id"))
     for row in rows:
         ids = row_ids.get(row["id"], [])
         spent = calls[row["id"]], row["accumulated_output_tokens"]
@@ -89,36 +75,33 @@ def _sessions(path: str) -> Iterator[Stored]:
         yield Stored(str(row["id"]), stamp, partial(_load, path, row))
 
 
-def _load(path: str, session: Json) -> Chat:
-    with open_database(path) as db:
+def _load(path: str, session: Fields) -> Chat:
+    with databases.open_database(path) as db:
         rows = list(db.select("messages", _MESSAGE, _OF_SESSION, session["id"]))
         ledger = list(db.select("usage_ledger", _LEDGER, _OF_SESSION, session["id"]))
-    messages = (
-        {
-            "id": row["message_id"],
-            "role": row["role"],
-            "created": row["created_timestamp"],
-            "content": unwrapped(row["content_json"]),
-            "metadata": unwrapped(row["metadata_json"]),
-        }
-        for row in rows
-    )
-    return _chat(session, messages, ledger)
+    return _chat(session, map(_as_message, rows), ledger)
 
 
-def _old_chat(session_id: str, lines: list[Json]) -> Chat:
+def _as_message(row: Fields) -> Fields:
+    """A row in the shape of an old file's line."""
+    content, metadata = unwrapped(row["content_json"]), unwrapped(row["metadata_json"])
+    created = row["created_timestamp"]
+    return Fields(row, id=row["message_id"], created=created, content=content, metadata=metadata)
+
+
+def _old_chat(session_id: str, lines: list[Fields]) -> Chat:
     """A line about the session, then its messages."""
     about = lines.pop(0) if lines and "role" not in lines[0] else {}
-    return _chat(about | {"id": session_id}, lines, [])
+    return _chat(Fields(about, id=session_id), lines, [])
 
 
-def _chat(row: Json, messages: Iterable[Json], ledger: list[Json]) -> Chat:
-    parent = as_text(row.get("parent_session_id")) or None
+def _chat(row: Fields, messages: Iterable[Fields], ledger: list[Fields]) -> Chat:
+    parent = row.text("parent_session_id") or None
     forked = row.get("session_type") == "user"
     session = Session(
         id=str(row["id"]),
-        cwd=as_text(row.get("working_dir")) or None,
-        title=first_text(row, "name", "description"),
+        cwd=row.text("working_dir") or None,
+        title=row.text("name", "description"),
         parent_id=None if forked else parent,
         fork_of=parent if forked else None,
     )
@@ -136,12 +119,12 @@ class _Messages:
         self._prompts_at: Counter[int] = Counter()
         self._summary_is_due = True
 
-    def add(self, message: Json) -> None:
-        chat, flags = self.chat, as_object(message.get("metadata"))
+    def add(self, message: Fields) -> None:
+        chat, flags = self.chat, message.child("metadata")
         if not isinstance(message.get("content"), list):
             chat.damaged("message")
             return
-        blocks = as_objects(message["content"])
+        blocks = message.children("content")
         text = text_of([block for block in blocks if block.get("type") == "text"])
         from_user = message.get("role") == "user"
         if flags.get("userVisible") is False:
@@ -153,21 +136,21 @@ class _Messages:
             chat.ask(text)
         elif not chat.turns:
             self._open(message)
-        chat.turn.saw(as_time(message.get("created")))
+        chat.turn.saw(message.time("created"))
         for block in blocks:
             if block.get("type") != "text":
                 self._add_block(block)
             elif not from_user:
-                chat.turn.say("reply", as_text(block.get("text")))
+                chat.turn.say("reply", block.text("text"))
 
-    def _open(self, message: Json) -> None:
+    def _open(self, message: Fields) -> None:
         """Session ids are only a date and a count, so a key needs a random id or the time."""
-        native_id, created = as_text(message.get("id")), as_count(message.get("created"))
+        native_id, created = message.text("id"), message.count("created")
         self._prompts_at[created] += 1
         by_time = f"{created}.{self._prompts_at[created]}"
         self.chat.open(native_id if is_random(native_id) else by_time, as_time(created))
 
-    def _add_hidden(self, message: Json, text: str, may_be_summary: bool) -> None:
+    def _add_hidden(self, message: Fields, text: str, may_be_summary: bool) -> None:
         """Compaction hides what came before from the model, or drops it, and adds a summary."""
         is_summary = may_be_summary and self._summary_is_due
         if not self.chat.turns:
@@ -176,53 +159,53 @@ class _Messages:
         self._summary_is_due &= not is_summary
         self.chat.turn.say("summary" if is_summary else "context", text)
 
-    def _add_block(self, block: Json) -> None:
-        turn, kind, call_id = self.chat.turn, block.get("type"), as_text(block.get("id"))
+    def _add_block(self, block: Fields) -> None:
+        turn, kind, call_id = self.chat.turn, block.get("type"), block.text("id")
         if kind in ("thinking", "reasoning"):
-            turn.say("thinking", first_text(block, "thinking", "text"))
+            turn.say("thinking", block.text("thinking", "text"))
         elif kind in ("toolRequest", "frontendToolRequest"):
-            call = as_object(as_object(block.get("toolCall")).get("value"))
-            add_call(turn, call_id, as_text(call.get("name")), call.get("arguments"))
+            call = block.child("toolCall").child("value")
+            add_call(turn, call_id, call.text("name"), call.get("arguments"))
         elif kind == "toolResponse":
-            self._add_result(call_id, as_object(block.get("toolResult")))
+            self._add_result(call_id, block.child("toolResult"))
         elif kind in ("image", "document"):
             turn.say("context", IMAGE_MARKER)
         elif kind == "error":
-            turn.say("context", as_text(block.get("message")))
+            turn.say("context", block.text("message"))
         elif kind not in _FOR_THE_SCREEN:
             self.chat.unknown(block, "block")
 
-    def _add_result(self, call_id: str, result: Json) -> None:
-        value = as_object(result.get("value"))
-        blocks = as_objects(value.get("content") or result.get("value"))
+    def _add_result(self, call_id: str, result: Fields) -> None:
+        value = result.child("value")
+        blocks = Fields.each(value.get("content") or result.get("value"))
         # Output is often there twice: once for the model and once for the screen.
         texts = dict.fromkeys(text_of(block) for block in blocks)
         text = "\n".join(texts) or text_of(result.get("error"))
         code = None
         if self.chat.turn.is_command(call_id):
             found = _EXIT_CODE.search(text)
-            stated = as_object(value.get("structuredContent")).get("exit_code")
-            code = int(found[1]) if found else as_exit_code(stated)
+            stated = value.child("structuredContent").exit_code("exit_code")
+            code = int(found[1]) if found else stated
         failed = bool(result.get("status") == "error" or value.get("isError") or code)
         self.chat.turn.result(call_id, text, failed=failed, exit_code=code)
 
 
-def _bill(chat: Chat, session: Json, ledger: list[Json]) -> None:
+def _bill(chat: Chat, session: Fields, ledger: list[Fields]) -> None:
     """The session's totals stand in for a ledger. Goose counts cached tokens as input too."""
-    model = as_object(unwrapped(session.get("model_config_json"))).get("model_name")
+    model = Fields.of(unwrapped(session.get("model_config_json"))).get("model_name")
     total = {name: session.get(f"accumulated_{name}") for name in _TOKENS}
     starts = [turn.turn.time.timestamp() if turn.turn.time else 0 for turn in chat.turns]
-    for row in ledger or [total | {"id": "total"}]:
+    for row in ledger or [Fields(total, id="total")]:
         name, time = row.get("model") or model, row.get("created_timestamp")
         call = model_call(str(row["id"]), name, time, map(row.get, _TOKENS), with_cached=True)
-        if as_count(row["input_tokens"]) or call.output:
+        if row.count("input_tokens") or call.output:
             place = bisect_right(starts, call.time.timestamp()) if call.time else 0
             chat.turns[max(0, place - 1)].bill(call)
 
 
 def _recognises(sample: Sample) -> bool:
     is_old_file = any({"working_dir", "description"} <= line.keys() for line in sample.lines()[:1])
-    return is_old_file or has_layout({"messages": {"content_json", "created_timestamp"}}, sample)
+    return is_old_file or databases.has_layout(_LAYOUT, sample)
 
 
 SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises, carry_over=all_unread)

@@ -7,26 +7,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from memspace.node.sources.common import databases
 from memspace.node.sources.common.chats import Changes, Stored
-from memspace.node.sources.common.databases import (
-    ForeignDatabase,
-    database_file,
-    has_layout,
-    open_database,
-)
 from memspace.node.sources.common.tool_calls import add_call
 from memspace.node.sources.events import Event, ModelCall, Rewound, Session, Skipped
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, model_call
-from memspace.node.sources.kit.values import (
-    Json,
-    as_exit_code,
-    as_object,
-    as_objects,
-    as_text,
-    as_time,
-    describe_arguments,
-    unwrapped,
-)
+from memspace.node.sources.kit.values import Fields, as_text, as_time, describe_arguments, unwrapped
 from memspace.node.sources.source import Source, SourceFile
 
 COLUMNS = (
@@ -64,7 +50,7 @@ class Message(Struct, kw_only=True):
     time: float
     text: str = ""
     reasoning: str = ""
-    calls: list[Json] = []
+    calls: list[Fields] = []
     answers: str = ""
     """The id of the call that this is the result of."""
     summary: str = ""
@@ -74,7 +60,7 @@ class Message(Struct, kw_only=True):
     @property
     def likeness(self) -> tuple[str, ...]:
         """What a copy keeps. Compaction shortens arguments and results, but not their ids."""
-        ids = [self.answers, *(as_text(call.get("id")) for call in self.calls)]
+        ids = [self.answers, *(call.text("id") for call in self.calls)]
         return (self.role, *ids) if any(ids) else (self.role, self.text.strip())
 
     @property
@@ -82,8 +68,8 @@ class Message(Struct, kw_only=True):
         return bool(self.summary) and not (self.text or self.calls)
 
 
-def message_of(row: Json) -> Message:
-    role, text, summary = as_text(row["role"]), _text(row["content"]), ""
+def message_of(row: Fields) -> Message:
+    role, text, summary = row.text("role"), _text(row["content"]), ""
     if role != "tool":
         text, summary = _split_summary(text or _codex_reply(row["codex_message_items"]))
     calls = unwrapped(row["tool_calls"] or [])
@@ -91,9 +77,9 @@ def message_of(row: Json) -> Message:
         role=role,
         time=row["timestamp"] if isinstance(row["timestamp"], int | float) else 0,
         text=text.partition(f"\n\n{_TASK_LIST}")[0] if role == "user" else text,
-        reasoning=as_text(row["reasoning"]) or as_text(row["reasoning_content"]),
-        calls=as_objects(calls),
-        answers=as_text(row["tool_call_id"]),
+        reasoning=row.text("reasoning", "reasoning_content"),
+        calls=Fields.each(calls),
+        answers=row.text("tool_call_id"),
         summary=summary,
         undone=row["active"] == 0 and not row["compacted"],
         damaged=not isinstance(calls, list),
@@ -105,19 +91,19 @@ def _text(content: object) -> str:
     if not text.startswith(_STRUCTURED):
         return text
     value = unwrapped(text.removeprefix(_STRUCTURED))
-    return as_text(value) or _text_of_blocks(as_object(value).get("content", value))
+    return as_text(value) or _text_of_blocks(Fields.of(value).get("content", value))
 
 
 def _text_of_blocks(blocks: object) -> str:
     texts = (
-        IMAGE_MARKER if "image" in as_text(block.get("type")) else as_text(block.get("text"))
-        for block in as_objects(blocks if isinstance(blocks, list) else [blocks])
+        IMAGE_MARKER if "image" in block.text("type") else block.text("text")
+        for block in Fields.each(blocks if isinstance(blocks, list) else [blocks])
     )
     return as_text(blocks) or "\n".join(filter(None, texts))
 
 
 def _codex_reply(items: object) -> str:
-    return "\n".join(_text_of_blocks(item.get("content")) for item in as_objects(unwrapped(items)))
+    return "\n".join(_text_of_blocks(item.get("content")) for item in Fields.each(unwrapped(items)))
 
 
 def _split_summary(text: str) -> tuple[str, str]:
@@ -205,7 +191,7 @@ def _overlaps(starting: list[tuple[str, ...]], ending: list[tuple[str, ...]]) ->
 
 
 def _events(
-    session: Session, row: Json, messages: list[Message], calls: list[ModelCall]
+    session: Session, row: Fields, messages: list[Message], calls: list[ModelCall]
 ) -> Iterator[Event]:
     """Tokens are counted by session only, so its first turn carries them all."""
     by_person = not session.parent_id and row["source"] not in ("cron", "subagent")
@@ -215,7 +201,7 @@ def _events(
         # Row ids change when Hermes rewrites a session; times do not.
         key = f"{session.id}@{first.time:.6f}/{starts[first.time]}"
         builder = TurnBuilder(session.id, key, None, session.cwd)
-        builder.turn.branch = as_text(row["git_branch"]) or None
+        builder.turn.branch = row.text("git_branch") or None
         for call in () if starts else calls:
             builder.bill(call)
         starts[first.time] += 1
@@ -250,9 +236,9 @@ def _add_messages(builder: TurnBuilder, turn: list[Message], by_person: bool) ->
             builder.say("thinking", message.reasoning)
             builder.say("reply", message.text)
             for place, call in enumerate(message.calls):
-                call_id = awaited[as_text(call.get("id"))] = f"{number}/{place}"
-                function = as_object(call.get("function")) or call
-                add_call(builder, call_id, as_text(function.get("name")), function.get("arguments"))
+                call_id = awaited[call.text("id")] = f"{number}/{place}"
+                function = call.child("function") or call
+                add_call(builder, call_id, function.text("name"), function.get("arguments"))
         elif message.role == "tool":
             _add_result(builder, awaited.get(message.answers, ""), message.text)
         else:
@@ -274,13 +260,13 @@ def _add_user_text(builder: TurnBuilder, text: str, by_person: bool) -> None:
 def _add_result(builder: TurnBuilder, call_id: str, text: str) -> None:
     """Hermes may append a hint to the JSON, after a blank line."""
     body, _, hint = text.partition("\n\n")
-    result = as_object(unwrapped(body))
+    result = Fields.of(unwrapped(body))
     if not result:
-        result, hint = as_object(unwrapped(text)), ""
-    exit_code = as_exit_code(result.get("exit_code"))
+        result, hint = Fields.of(unwrapped(text)), ""
+    exit_code = result.exit_code("exit_code")
     failed = bool(exit_code or result.get("error")) or result.get("success") is False
     if "output" in result and "exit_code" in result:
-        pieces = [as_text(result["output"]), as_text(result.get("error")), hint]
+        pieces = [result.text("output"), result.text("error"), hint]
     else:
         pieces = [describe_arguments(result), hint] if result else [text]
     builder.result(call_id, "\n".join(filter(None, pieces)), failed=failed, exit_code=exit_code)
@@ -290,13 +276,13 @@ def _find(root: Path) -> Iterator[SourceFile]:
     if root.is_dir():
         for pattern in ("state.db", "*/state.db", "profiles/*/state.db"):
             for path in sorted(root.glob(pattern)):
-                yield from database_file(path)
+                yield from databases.database_file(path)
     elif not root.name.endswith("-wal"):  # named only so that it is watched
-        yield from database_file(root)
+        yield from databases.database_file(root)
 
 
 def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
-    with open_database(file.path) as db:
+    with databases.open_database(file.path) as db:
         if db.has(_LAYOUT):
             yield from Changes(bookmark).read(_Store(db).sessions())
         else:
@@ -304,11 +290,11 @@ def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
 
 
 class _Store:
-    def __init__(self, db: ForeignDatabase) -> None:
+    def __init__(self, db: databases.ForeignDatabase) -> None:
         self._db = db
         rows = db.select("sessions", _SESSION, "ORDER BY started_at, id")
         self._sessions = {str(row["id"]): row for row in rows}
-        self._usage: dict[str, list[Json]] = defaultdict(list)
+        self._usage: dict[str, list[Fields]] = defaultdict(list)
         for row in db.select("session_model_usage", _USAGE, "ORDER BY rowid"):
             self._usage[row["session_id"]].append(row)
 
@@ -331,7 +317,7 @@ class _Store:
         yield session
         yield from _events(session, row, drop_copies(messages), self._calls(row))
 
-    def _is_personal(self, row: Json) -> bool:
+    def _is_personal(self, row: Fields) -> bool:
         """What a personal chat delegated is personal too."""
         seen = set()
         while row["source"] in _WORK and row["id"] not in seen:
@@ -339,13 +325,13 @@ class _Store:
             row = self._sessions.get(row["parent_session_id"], row)
         return row["source"] not in _WORK
 
-    def _describe(self, session_id: str, row: Json) -> Session:
+    def _describe(self, session_id: str, row: Fields) -> Session:
         """A parent may have delegated this session, or been branched, compacted or reset."""
-        parent_id = as_text(row["parent_session_id"]) or None
-        parent = self._sessions.get(parent_id or "", {})
-        marks = as_object(unwrapped(row["model_config"]))
-        cwd = as_text(row["cwd"]) or as_text(parent.get("cwd"))
-        session = Session(id=session_id, cwd=cwd or None, title=as_text(row["title"]) or None)
+        parent_id = row.text("parent_session_id") or None
+        parent = self._sessions.get(parent_id or "", Fields())
+        marks = Fields.of(unwrapped(row["model_config"]))
+        cwd = row.text("cwd") or parent.text("cwd")
+        session = Session(id=session_id, cwd=cwd or None, title=row.text("title") or None)
         delegated = row["source"] in ("subagent", "tool") or "_delegate_from" in marks
         continued = parent.get("end_reason") in ("branched", "compression")
         if "_branched_from" in marks or (continued and not delegated):
@@ -358,7 +344,7 @@ class _Store:
         rows = self._db.select("messages", COLUMNS, "WHERE session_id = ? ORDER BY id", session_id)
         return list(map(message_of, rows))
 
-    def _calls(self, session: Json) -> list[ModelCall]:
+    def _calls(self, session: Fields) -> list[ModelCall]:
         """Running totals for each model and side task; early versions have only the session's."""
         rows = self._usage[session["id"]]
         if all(row["task"] for row in rows):
@@ -369,4 +355,5 @@ class _Store:
         ]
 
 
-SOURCE = Source(version=2, find=_find, read=_read, recognises=partial(has_layout, _LAYOUT))
+_recognises = partial(databases.has_layout, _LAYOUT)
+SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises)

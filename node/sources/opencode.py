@@ -8,28 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from memspace.node.sources.common import databases
 from memspace.node.sources.common.chats import Changes, Stored, all_unread
-from memspace.node.sources.common.databases import (
-    ForeignDatabase,
-    database_file,
-    has_layout,
-    open_database,
-)
 from memspace.node.sources.common.tool_calls import add_call, add_places
 from memspace.node.sources.events import Event, ModelCall, Rewound, Session, Skipped
 from memspace.node.sources.kit.documents import read_document
 from memspace.node.sources.kit.folders import files_under
-from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, has_tokens, model_call
-from memspace.node.sources.kit.values import (
-    Json,
-    as_count,
-    as_exit_code,
-    as_object,
-    as_objects,
-    as_text,
-    as_time,
-    unwrapped,
-)
+from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, model_call
+from memspace.node.sources.kit.values import Fields, unwrapped
 from memspace.node.sources.source import Sample, Source, SourceFile
 from memspace.origin.record import PartKind
 
@@ -53,7 +39,7 @@ _START = re.compile(rb'\s*\{\s*(?:"info":\s*\{\s*)?"id":\s*"ses_')
 
 class Message(NamedTuple):
     id: str
-    info: Json
+    info: Fields
     parts: Sequence[object]
 
 
@@ -67,7 +53,7 @@ class Parser:
     def __init__(self, changes: Changes) -> None:
         self._owners = {key.partition(":")[0]: session for session, key in changes.turns()}
 
-    def parse(self, info: Json, messages: Iterable[Message]) -> Iterator[Event]:
+    def parse(self, info: Fields, messages: Iterable[Message]) -> Iterator[Event]:
         session = _session(info)
         turns = []
         for turn in _turns(messages, _created(info)):
@@ -78,12 +64,12 @@ class Parser:
             else:
                 turns.append(turn)
         yield session
-        revert, undone = as_object(info.get("revert")), False
+        revert, undone = info.child("revert"), False
         for turn in turns:
             key = f"{_created(turn[0].info)}:{turn[0].id}"
             builder = TurnBuilder(session.id, key, None, session.cwd)
             for message in turn:
-                yield from _add_message(builder, message, session, as_text(info.get("version")))
+                yield from _add_message(builder, message, session, info.text("version"))
             builder.turn.copied = 0 < _created(turn[0].info) < _created(info)
             builder.turn.known_by_time = True
             yield builder.build()
@@ -93,20 +79,20 @@ class Parser:
             undone = undone or any(message.id == revert.get("messageID") for message in turn)
 
 
-def _session(info: Json) -> Session:
-    title = as_text(info.get("title"))
-    if not as_text(info.get("id")):
+def _session(info: Fields) -> Session:
+    title = info.text("title")
+    if not info.text("id"):
         raise ValueError("a session has no id")
     return Session(
         id=info["id"],
-        cwd=as_text(info.get("directory")) or None,
+        cwd=info.text("directory") or None,
         title=None if _PLACEHOLDER_TITLE.match(title) else title or None,
-        parent_id=as_text(info.get("parentID")) or None,
+        parent_id=info.text("parentID") or None,
     )
 
 
-def _created(info: Json) -> int:
-    return as_count(as_object(info.get("time")).get("created"))
+def _created(info: Fields) -> int:
+    return info.child("time").count("created")
 
 
 def _turns(messages: Iterable[Message], session_began: int) -> list[list[Message]]:
@@ -124,50 +110,53 @@ def _turns(messages: Iterable[Message], session_began: int) -> list[list[Message
 
 def _opens_turn(message: Message) -> bool:
     return message.info.get("role") == "user" and any(
-        is_typed(part) or part.get("text") == _SHELL_NOTICE for part in as_objects(message.parts)
+        _is_typed(part) or part.get("text") == _SHELL_NOTICE for part in Fields.each(message.parts)
     )
+
+
+def _is_typed(part: Fields) -> bool:
+    """Whether a part of a user's message came from the user."""
+    return part.get("type") in ("text", "file", "subtask") and not part.get("synthetic")
 
 
 def _add_message(
     builder: TurnBuilder, message: Message, session: Session, version: str
 ) -> Iterator[Skipped]:
     info, role = message.info, message.info.get("role")
-    times = as_object(info.get("time"))
-    builder.saw(as_time(times.get("created")), as_text(as_object(info.get("path")).get("cwd")))
-    builder.saw(as_time(times.get("completed")))
+    times = info.child("time")
+    builder.saw(times.time("created"), info.child("path").text("cwd"))
+    builder.saw(times.time("completed"))
     kind: PartKind = "unknown"
     if role == "user":
         kind = "summary" if session.parent_id else "prompt"
     elif role == "assistant":
         kind = "summary" if info.get("summary") is True else "reply"
-        for call in _calls(message, version):
-            builder.bill(call)
+        _bill(builder, message, version)
     else:
         yield Skipped("unknown kind of message" if role else "damaged message")
     for number, part in enumerate(message.parts):
-        yield from add_part(builder, part, kind, f"{message.id}/{number}")
-    error = as_object(as_object(info.get("error")).get("data"))
-    builder.say("context", as_text(error.get("message")))
+        yield from _add_part(builder, part, kind, f"{message.id}/{number}")
+    error = info.child("error").child("data")
+    builder.say("context", error.text("message"))
 
 
-def _calls(message: Message, version: str) -> Iterator[ModelCall]:
+def _bill(builder: TurnBuilder, message: Message, version: str) -> None:
     """A message repeats the tokens of its last step, and early versions made several steps."""
-    steps = [part for part in as_objects(message.parts) if part.get("type") == "step-finish"]
+    steps = [part for part in Fields.each(message.parts) if part.get("type") == "step-finish"]
     for number, step in enumerate(steps if len(steps) > 1 else [message.info]):
-        tokens = as_object(step.get("tokens"))
-        cache = as_object(tokens.get("cache"))
+        tokens = step.child("tokens")
+        cache = tokens.child("cache")
         counts = tokens.get("input"), tokens.get("output"), cache.get("read"), cache.get("write")
         model, time = message.info.get("modelID"), _created(message.info)
         call = model_call(f"{message.id}/{number}", model, time, counts)
         call.output += _reasoning_left_out(tokens, call, version)
-        if has_tokens(call):
-            yield call
+        builder.bill_if_any(call)
 
 
-def _reasoning_left_out(tokens: Json, call: ModelCall, version: str) -> int:
+def _reasoning_left_out(tokens: Fields, call: ModelCall, version: str) -> int:
     """The total decides where there is one, since a session may outlive its version."""
-    reasoning = as_count(tokens.get("reasoning"))
-    rest = as_count(tokens.get("total")) - call.input - call.output
+    reasoning = tokens.count("reasoning")
+    rest = tokens.count("total") - call.input - call.output
     rest -= call.cache_read + call.cache_write
     if rest in (0, reasoning):
         return rest
@@ -175,19 +164,15 @@ def _reasoning_left_out(tokens: Json, call: ModelCall, version: str) -> int:
     return reasoning if release >= _REASONING_APART_SINCE or reasoning > call.output else 0
 
 
-def is_typed(part: Json) -> bool:
-    """Whether a part of a user's message came from the user."""
-    return part.get("type") in ("text", "file", "subtask") and not part.get("synthetic")
-
-
-def add_part(builder: TurnBuilder, part: object, kind: PartKind, id: str) -> Iterator[Skipped]:
+def _add_part(builder: TurnBuilder, value: object, kind: PartKind, id: str) -> Iterator[Skipped]:
     """`kind` is what plain text counts as in this message."""
-    if not isinstance(part, dict):
+    if not isinstance(value, dict):
         yield Skipped("damaged part")
         return
+    part = Fields(value)
     if part.get("type") in ("file", "patch"):
         add_places(builder, part)
-    text = as_text(part.get("text")).strip()
+    text = part.text("text").strip()
     match part.get("type"):
         case "text" if part.get("synthetic"):
             builder.say("context", text)
@@ -196,11 +181,11 @@ def add_part(builder: TurnBuilder, part: object, kind: PartKind, id: str) -> Ite
         case "reasoning":
             builder.say("thinking", text)
         case "subtask":
-            builder.say("summary", as_text(part.get("prompt")))
-        case "file" if as_text(part.get("mime")).startswith("image/"):
+            builder.say("summary", part.text("prompt"))
+        case "file" if part.text("mime").startswith("image/"):
             builder.say("context", IMAGE_MARKER)
         case "file":
-            builder.say("context", f"[attached {as_text(part.get('filename'))}]")
+            builder.say("context", f"[attached {part.text('filename')}]")
         case "tool":
             _add_tool(builder, part, id)
         case other if other not in _SILENT:
@@ -213,21 +198,21 @@ def _unquoted(text: str) -> str:
     return quoted[1].replace('\\"', '"') if quoted and " " in text else text
 
 
-def _add_tool(builder: TurnBuilder, part: Json, id: str) -> None:
-    tool, state = as_text(part.get("tool")), as_object(part.get("state"))
-    status, metadata = state.get("status"), as_object(state.get("metadata"))
+def _add_tool(builder: TurnBuilder, part: Fields, id: str) -> None:
+    tool, state = part.text("tool"), part.child("state")
+    status, metadata = state.get("status"), state.child("metadata")
     if status == "pending":  # its arguments are still arriving
         return
     add_call(builder, id, tool, state.get("input"))
     if status not in ("completed", "error"):
         return
-    exit_code = as_exit_code(metadata.get("exit"))
+    exit_code = metadata.exit_code("exit")
     failed: bool | None = status == "error" or bool(exit_code)
     if tool == "bash" and exit_code is None and not failed:  # a `!` command, or a killed one
         failed = None
-    output = as_text(state.get("output")) or as_text(metadata.get("output"))
-    start, end = (as_count(as_object(state.get("time")).get(edge)) for edge in ("start", "end"))
-    text = "\n".join(filter(None, (output, as_text(state.get("error")))))
+    output = state.text("output") or metadata.text("output")
+    start, end = (state.child("time").count(edge) for edge in ("start", "end"))
+    text = "\n".join(filter(None, (output, state.text("error"))))
     duration = end - start if 0 < start <= end else None
     builder.result(id, text, failed=failed, exit_code=exit_code, duration_ms=duration)
 
@@ -236,7 +221,7 @@ def _read_database(path: str, bookmark: bytes | None) -> Iterator[Event]:
     """Tables other than these hold credentials, and are never touched."""
     changes = Changes(bookmark)
     parser = Parser(changes)
-    with open_database(path) as db:
+    with databases.open_database(path) as db:
         if not db.has(_LAYOUT):
             yield Skipped("database of an unknown layout")
             return
@@ -252,23 +237,20 @@ def _read_database(path: str, bookmark: bytes | None) -> Iterator[Event]:
             yield Skipped("session in a newer layout", unread)
 
 
-def _as_document(row: Json) -> Json:
+def _as_document(row: Fields) -> Fields:
     """A row in the shape of a session's JSON file."""
-    return row | {
-        "parentID": row["parent_id"],
-        "revert": unwrapped(row["revert"]),
-        "time": {"created": row["time_created"]},
-    }
+    revert, time = unwrapped(row["revert"]), {"created": row["time_created"]}
+    return Fields(row, parentID=row["parent_id"], revert=revert, time=time)
 
 
-def _messages(db: ForeignDatabase, session_id: str) -> Iterator[Message]:
+def _messages(db: databases.ForeignDatabase, session_id: str) -> Iterator[Message]:
     parts: dict[str, list[object]] = defaultdict(list)
     where = "WHERE session_id = ? ORDER BY id"
     for row in db.select("part", ("message_id", "data"), where, session_id):
         parts[row["message_id"]].append(unwrapped(row["data"]))
     for row in db.select("message", ("id", "time_created", "data"), where, session_id):
-        info = {"time": {"created": row["time_created"]}} | as_object(unwrapped(row["data"]))
-        yield Message(str(row["id"]), info, parts[row["id"]])
+        info = {"time": {"created": row["time_created"]}} | Fields.of(unwrapped(row["data"]))
+        yield Message(str(row["id"]), Fields(info), parts[row["id"]])
 
 
 def _find_tree(storage: Path) -> Iterator[SourceFile]:
@@ -290,22 +272,22 @@ def _read_tree(path: str, bookmark: bytes | None) -> Iterator[Event]:
 
 
 def _read_session(path: str, parser: Parser) -> Iterator[Event]:
-    document = as_object(_document(path))
+    document = Fields.of(_document(path))
     if "info" in document:
-        exported = as_objects(document.get("messages"))
-        infos = [(as_object(item.get("info")), as_objects(item.get("parts"))) for item in exported]
-        messages = [Message(as_text(info.get("id")), info, parts) for info, parts in infos]
-        yield from parser.parse(as_object(document["info"]), messages)
+        exported = document.children("messages")
+        infos = [(item.child("info"), item.children("parts")) for item in exported]
+        messages = [Message(info.text("id"), info, parts) for info, parts in infos]
+        yield from parser.parse(document.child("info"), messages)
         return
     if not document:
         yield Skipped("damaged session")
     messages = [_message(file) for file in _files(_folder_below(path, "message"))]
-    yield from parser.parse({"id": _id(path)} | document, messages)
+    yield from parser.parse(Fields({"id": _id(path)} | document), messages)
 
 
 def _message(path: str) -> Message:
     parts = [_document(file) for file in _files(_folder_below(path, "part"))]
-    return Message(_id(path), as_object(_document(path)), parts)
+    return Message(_id(path), Fields.of(_document(path)), parts)
 
 
 def _signs_of_change(session: str) -> list[str]:
@@ -347,9 +329,9 @@ def _find(root: Path) -> Iterator[SourceFile]:
     if root.is_dir():
         yield from _find_tree(root / "storage")
         for path in files_under(root, ".db", depth=0):  # one for each release channel
-            yield from database_file(path)
+            yield from databases.database_file(path)
     elif not root.name.endswith("-wal"):  # named only so that it is watched
-        yield from database_file(root)
+        yield from databases.database_file(root)
 
 
 def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
@@ -359,7 +341,7 @@ def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
 
 
 def _recognises(sample: Sample) -> bool:
-    return _START.match(sample.head) is not None or has_layout(_LAYOUT, sample)
+    return _START.match(sample.head) is not None or databases.has_layout(_LAYOUT, sample)
 
 
 SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises, carry_over=all_unread)

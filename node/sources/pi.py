@@ -10,15 +10,7 @@ from memspace.node.sources.events import Event, Session
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import read_json_lines
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, model_call
-from memspace.node.sources.kit.values import (
-    Json,
-    as_exit_code,
-    as_object,
-    as_objects,
-    as_text,
-    as_time,
-    first_text,
-)
+from memspace.node.sources.kit.values import Fields, Json, as_text
 from memspace.node.sources.source import Sample, Source, SourceFile
 
 _BOOKKEEPING = ("model_change", "thinking_level_change", "label", "custom")
@@ -29,23 +21,23 @@ _EXITED = re.compile(r"Command exited with code (-?[0-9]{1,10})")
 class Parser(TreeParser):
     def __init__(self, session: Session, state: Json | None) -> None:
         super().__init__(session, state)
-        self._forked_at = as_time(state.get("forked_at")) if state else None
+        self._forked_at = Fields.of(state).time("forked_at")
 
-    def take(self, line: Json) -> None:
-        kind, time = line.get("type"), as_time(line.get("timestamp"))
+    def take(self, line: Fields) -> None:
+        kind, time = line.get("type"), line.time("timestamp")
         if kind == "session":
             self._header(line)
             return
         self._follow(line)
         copied = bool(time and self._forked_at and time < self._forked_at)
-        self.stand_at(as_text(line.get("id")), line.get("timestamp"), copied)
+        self.stand_at(line.text("id"), time, copied)
         if kind == "message":
-            self._message(line, as_object(line.get("message")))
+            self._message(line, line.child("message"))
         elif kind in ("compaction", "branch_summary"):
-            self.turn().say("summary", as_text(line.get("summary")))
+            self.turn().say("summary", line.text("summary"))
             self._bill(line, line)
         elif kind == "session_info":
-            self.session.title = as_text(line.get("name")) or self.session.title
+            self.session.title = line.text("name") or self.session.title
         elif kind == "custom_message":
             self.aside(_text(line.get("content")))
         elif kind not in _BOOKKEEPING:
@@ -54,24 +46,24 @@ class Parser(TreeParser):
     def saved(self) -> Json:
         return {"forked_at": self._forked_at and self._forked_at.isoformat()}
 
-    def _header(self, header: Json) -> None:
+    def _header(self, header: Fields) -> None:
         session = self.session
-        session.id = as_text(header.get("id")) or session.id
-        session.cwd = as_text(header.get("cwd")) or None
+        session.id = header.text("id") or session.id
+        session.cwd = header.text("cwd") or None
         if parent := as_text(header.get("parentSession") or header.get("branchedFrom")):
             session.fork_of = _id_in(parent)
-            self._forked_at = as_time(header.get("timestamp"))
+            self._forked_at = header.time("timestamp")
 
-    def _follow(self, line: Json) -> None:
+    def _follow(self, line: Fields) -> None:
         """A line may continue any earlier one. The first format has no parents, and is linear."""
         if not self.turn_of or "parentId" not in line:
             return
-        if parent := as_text(line["parentId"]):
+        if parent := line.text("parentId"):
             self.go_to(self.find(parent) or self.tip)
         else:
             self.go_to_start()
 
-    def _message(self, line: Json, message: Json) -> None:
+    def _message(self, line: Fields, message: Fields) -> None:
         role = message.get("role")
         if role == "user":
             _add_prompt(self.start(), _text(message.get("content")))
@@ -81,50 +73,51 @@ class Parser(TreeParser):
             _add_result(self.turn(), message)
         elif role == "bashExecution":
             turn = self.start()
-            turn.command("!", as_text(message.get("command")))
-            exit_code = as_exit_code(message.get("exitCode"))
-            turn.result("!", as_text(message.get("output")), exit_code=exit_code)
+            turn.command("!", message.text("command"))
+            exit_code = message.exit_code("exitCode")
+            turn.result("!", message.text("output"), exit_code=exit_code)
         elif role in ("branchSummary", "compactionSummary"):
-            self.turn().say("summary", as_text(message.get("summary")))
+            self.turn().say("summary", message.text("summary"))
         elif role in ("custom", "hookMessage"):
             self.aside(_text(message.get("content")))
         else:
             self.unknown(line)
 
-    def _assistant(self, line: Json, message: Json) -> None:
+    def _assistant(self, line: Fields, message: Fields) -> None:
         turn = self.turn()
         for block in _blocks(message.get("content")):
             kind = block.get("type")
             if kind in ("text", "image"):
-                turn.say("reply", _text([block]))
+                turn.say("reply", _block_text(block))
             elif kind == "thinking":
-                turn.say("thinking", as_text(block.get("thinking")))
+                turn.say("thinking", block.text("thinking"))
             elif kind == "toolCall":
-                call_id, tool = as_text(block.get("id")), as_text(block.get("name"))
+                call_id, tool = block.text("id"), block.text("name")
                 add_call(turn, call_id, tool, block.get("arguments"))
             else:
                 self.unknown(block, "unknown content block")
         if message.get("stopReason") == "error":
-            error = as_text(message.get("errorMessage"))
+            error = message.text("errorMessage")
             turn.request_failed(f"error {line.get('timestamp')}", error)
         self._bill(line, message)
 
-    def _bill(self, line: Json, message: Json) -> None:
-        if usage := as_object(message.get("usage")):
-            call_id, time = first_text(line, "id", "timestamp"), line.get("timestamp")
+    def _bill(self, line: Fields, message: Fields) -> None:
+        if usage := message.child("usage"):
+            call_id, time = line.text("id", "timestamp"), line.get("timestamp")
             counts = map(usage.get, ("input", "output", "cacheRead", "cacheWrite"))
             self.turn().bill(model_call(call_id, message.get("model"), time, counts))
 
 
-def _blocks(content: object) -> list[Json]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else as_objects(content)
+def _blocks(content: object) -> list[Fields]:
+    return [Fields(type="text", text=content)] if isinstance(content, str) else Fields.each(content)
 
 
 def _text(content: object) -> str:
-    return "\n".join(
-        IMAGE_MARKER if block.get("type") == "image" else as_text(block.get("text"))
-        for block in _blocks(content)
-    )
+    return "\n".join(map(_block_text, _blocks(content)))
+
+
+def _block_text(block: Fields) -> str:
+    return IMAGE_MARKER if block.get("type") == "image" else block.text("text")
 
 
 def _add_prompt(turn: TurnBuilder, text: str) -> None:
@@ -137,7 +130,7 @@ def _add_prompt(turn: TurnBuilder, text: str) -> None:
     turn.say("context", text[:start])
 
 
-def _add_result(turn: TurnBuilder, message: Json) -> None:
+def _add_result(turn: TurnBuilder, message: Fields) -> None:
     text, failed, exit_code = _text(message.get("content")), bool(message.get("isError")), None
     if message.get("toolName") == "bash":
         output, _, last = text.rpartition("\n")
@@ -145,7 +138,7 @@ def _add_result(turn: TurnBuilder, message: Json) -> None:
             exit_code = 0
         elif exited := _EXITED.fullmatch(last):
             text, exit_code = output.rstrip("\n"), int(exited[1])
-    turn.result(as_text(message.get("toolCallId")), text, failed=failed, exit_code=exit_code)
+    turn.result(message.text("toolCallId"), text, failed=failed, exit_code=exit_code)
 
 
 def _id_in(path: str) -> str:
@@ -167,7 +160,7 @@ def _recognises(sample: Sample) -> bool:
     if not lines or lines[0].get("type") != "session":
         return False
     known = ("message", "session_info", *_BOOKKEEPING)
-    has_header = all(as_text(lines[0].get(key)) for key in ("id", "timestamp", "cwd"))
+    has_header = all(lines[0].text(key) for key in ("id", "timestamp", "cwd"))
     return has_header and all(line.get("type") in known for line in lines[1:2])
 
 

@@ -12,7 +12,7 @@ from memspace.node.sources.kit.documents import read_side_file
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import read_json_lines
 from memspace.node.sources.kit.turn_builder import TurnBuilder, model_call
-from memspace.node.sources.kit.values import Json, as_count, as_object, as_objects, as_text
+from memspace.node.sources.kit.values import Fields, Json, as_text
 from memspace.node.sources.source import Sample, Source, SourceFile
 
 _BOOKKEEPING = (
@@ -40,28 +40,28 @@ class Parser(TreeParser):
 
     def __init__(self, path: Path, state: Json | None) -> None:
         subagent = read_side_file(path.with_suffix(".meta.json"))
-        title = as_text(subagent.get("description")) or None
+        title = subagent.text("description") or None
         super().__init__(Session(id=path.stem, title=title), state)
-        self._model = as_object(subagent.get("persistedCliFlags")).get("model")
+        self._model = subagent.child("persistedCliFlags").get("model")
         """A subagent's lines do not name theirs."""
         self._subagents = path.parent.parent / "subagents"
 
-    def take(self, line: Json) -> None:
-        kind, payload = line.get("type"), as_object(line.get("systemPayload"))
-        origin = as_text(as_object(line.get("forkedFrom")).get("sessionId"))
+    def take(self, line: Fields) -> None:
+        kind = line.get("type")
+        origin = line.child("forkedFrom").text("sessionId") if "forkedFrom" in line else ""
         self._describe(line, origin)
         if kind == "system" and line.get("subtype") == "rewind":
             self._rewind(line)
-        self.stand_at(as_text(line.get("uuid")), line.get("timestamp"), copied=bool(origin))
-        content = parts.parts_of(as_object(line.get("message")).get("parts"))
+        self.stand_at(line.text("uuid"), line.time("timestamp"), copied=bool(origin))
+        content = parts.parts_of(line.child("message").get("parts"))
         if kind == "user":
-            self._user(line, content, as_text(payload.get("displayText")))
+            self._user(line, content, line.child("systemPayload").text("displayText"))
         elif kind == "assistant":
             self._assistant(line, content)
         elif kind == "tool_result":
             self._results(line, content)
         elif kind == "system":
-            self._system(line, payload)
+            self._system(line, line.child("systemPayload"))
         else:
             self.unknown(line)
             return
@@ -69,31 +69,31 @@ class Parser(TreeParser):
             if not parts.is_known(part):
                 self.unknown(part, "unknown content block")
 
-    def _describe(self, line: Json, origin: str) -> None:
-        session, named = self.session, as_text(line.get("sessionId"))
-        if named and not (self.resumed or self.turn_of):
-            agent = as_text(line.get("agentId")) if line.get("isSidechain") else ""
+    def _describe(self, line: Fields, origin: str) -> None:
+        session = self.session
+        if not (self.resumed or self.turn_of) and (named := line.text("sessionId")):
+            agent = line.text("agentId") if line.get("isSidechain") else ""
             session.id, session.parent_id = (f"{named}/{agent}", named) if agent else (named, None)
-        session.cwd = session.cwd or as_text(line.get("cwd")) or None
+        session.cwd = session.cwd or line.text("cwd") or None
         session.fork_of = session.fork_of or origin or None
 
-    def _rewind(self, line: Json) -> None:
-        if parent := as_text(line.get("parentUuid")):
+    def _rewind(self, line: Fields) -> None:
+        if parent := line.text("parentUuid"):
             self.go_to(self.find(parent) or self.tip)
         elif "provenance" in line:
             self.go_to_start()
         else:  # older versions lose the parent in a resumed session; the last turn is surely undone
             self.go_to(self.tip.parent or self.root)
 
-    def _stamped(self, turn: TurnBuilder, line: Json) -> TurnBuilder:
-        cwd = as_text(line.get("cwd"))
+    def _stamped(self, turn: TurnBuilder, line: Fields) -> TurnBuilder:
+        cwd = line.text("cwd")
         if cwd and turn.turn.key.startswith(f"{line.get('uuid')}@"):
             turn.turn.cwd = cwd
-        turn.turn.branch = turn.turn.branch or as_text(line.get("gitBranch")) or None
+        turn.turn.branch = turn.turn.branch or line.text("gitBranch") or None
         turn.saw(None, cwd)
         return turn
 
-    def _user(self, line: Json, content: list[Json], shown: str) -> None:
+    def _user(self, line: Fields, content: list[Fields], shown: str) -> None:
         subtype = line.get("subtype")
         by_person = subtype in _TYPED and line.get("provenance", "real_user") == "real_user"
         typed, injected = parts.user_text(content, shown if by_person else "")
@@ -105,44 +105,44 @@ class Parser(TreeParser):
                 turn.say("summary", typed)  # searchable, though no person typed it
         self.aside(injected)
 
-    def _assistant(self, line: Json, content: list[Json]) -> None:
+    def _assistant(self, line: Fields, content: list[Fields]) -> None:
         turn = self._stamped(self.turn(), line)
         for part in content:
             turn.say("thinking" if part.get("thought") else "reply", parts.text_of(part))
-            if call := as_object(part.get("functionCall")):
+            if call := part.child("functionCall"):
                 parts.add_function_call(turn, call)
-        if usage := as_object(line.get("usageMetadata")):
+        if usage := line.child("usageMetadata"):
             turn.bill(_model_call(line, line.get("model") or self._model, usage, _USAGE))
 
-    def _results(self, line: Json, content: list[Json]) -> None:
+    def _results(self, line: Fields, content: list[Fields]) -> None:
         turn = self._stamped(self.turn(), line)
         for part in content:
-            if response := as_object(part.get("functionResponse")):
-                parts.add_response(turn, response, as_object(line.get("toolCallResult")))
+            if response := part.child("functionResponse"):
+                parts.add_response(turn, response, line.child("toolCallResult"))
             else:
                 turn.say("context", parts.text_of(part))
 
-    def _system(self, line: Json, payload: Json) -> None:
+    def _system(self, line: Fields, payload: Fields) -> None:
         subtype = line.get("subtype")
         if subtype == "custom_title":
-            self.session.title = as_text(payload.get("customTitle")) or self.session.title
+            self.session.title = payload.text("customTitle") or self.session.title
         elif subtype == "chat_compression":
-            self.turn().say("summary", _summary(as_objects(payload.get("compressedHistory"))))
+            self.turn().say("summary", _summary(payload.children("compressedHistory")))
         elif subtype == "slash_command":
             if payload.get("phase") == "invocation":
-                self.aside(as_text(payload.get("rawCommand")))
+                self.aside(payload.text("rawCommand"))
         elif subtype == "ui_telemetry":
-            event = as_object(payload.get("uiEvent"))
+            event = payload.child("uiEvent")
             if self._is_billed_nowhere_else(line, event):
                 self.turn().bill(_model_call(line, event.get("model"), event, _TELEMETRY_USAGE))
         elif subtype != "rewind" and subtype not in _BOOKKEEPING:
             self.unknown(line)
 
-    def _is_billed_nowhere_else(self, line: Json, event: Json) -> bool:
+    def _is_billed_nowhere_else(self, line: Fields, event: Fields) -> bool:
         """Telemetry repeats all calls, but alone has compressions and older versions' subagents."""
-        if not as_text(event.get("event.name")).endswith(".api_response"):
+        if not event.text("event.name").endswith(".api_response"):
             return False
-        prompt_id = as_text(event.get("prompt_id"))
+        prompt_id = event.text("prompt_id")
         if prompt_id.startswith("compress-"):
             return True
         session, agent, *_ = (*prompt_id.split("#"), "")
@@ -151,7 +151,7 @@ class Parser(TreeParser):
         return not os.path.isfile(self._subagents / session / f"agent-{agent}.jsonl")
 
 
-def _summary(history: list[Json]) -> str:
+def _summary(history: list[Fields]) -> str:
     """The rest of the history is copies of recent turns and files."""
     texts = (parts.text_of(p) for message in history for p in parts.parts_of(message.get("parts")))
     snapshot = next((text for text in texts if "<state_snapshot>" in text), "")
@@ -159,8 +159,8 @@ def _summary(history: list[Json]) -> str:
     return summary + end or snapshot
 
 
-def _model_call(line: Json, model: object, usage: Json, names: tuple[str, ...]) -> ModelCall:
-    sent, cached, output, thoughts, total = (as_count(usage.get(name)) for name in names)
+def _model_call(line: Fields, model: object, usage: Fields, names: tuple[str, ...]) -> ModelCall:
+    sent, cached, output, thoughts, total = (usage.count(name) for name in names)
     if total >= sent + output + thoughts:  # as Google's API counts, unlike OpenAI's
         output += thoughts
     time, counts = line.get("timestamp"), (sent, output, cached, 0)
@@ -179,7 +179,7 @@ def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
 
 def _recognises(sample: Sample) -> bool:
     return any(
-        "sessionId" in line and "uuid" in line and "parts" in as_object(line.get("message"))
+        "sessionId" in line and "uuid" in line and "parts" in line.child("message")
         for line in sample.lines()
     )
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memspace.node.sources.events import Event
-from memspace.node.sources.kit.values import Json, as_objects, decode_json
+from memspace.node.sources.kit.values import Fields, decode_json
 
 
 class SourceFile(NamedTuple):
@@ -25,13 +25,13 @@ class Sample(NamedTuple):
     head: bytes
     """Decompressed, as UTF-8, and cut off anywhere."""
 
-    def lines(self) -> list[Json]:
+    def lines(self) -> list[Fields]:
         """The JSON objects that stand on whole lines of it."""
         found = []
         for line in self.head.split(b"\n")[:200]:
             with suppress(ValueError):
                 found.append(decode_json(line))
-        return as_objects(found)
+        return Fields.each(found)
 
 
 class Source(NamedTuple):

@@ -8,39 +8,16 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from memspace.node.sources.common import tool_calls
 from memspace.node.sources.common.chats import Changes, Chat, Stored
 from memspace.node.sources.common.databases import database_file, read_rows
-from memspace.node.sources.common.tool_calls import (
-    add_places,
-    command_in,
-    deleted,
-    moved,
-    path_of,
-    runs_commands,
-    text_of,
-)
+from memspace.node.sources.common.tool_calls import add_places, path_of, text_of
 from memspace.node.sources.events import Event, Session, Skipped
 from memspace.node.sources.kit.documents import read_document, read_side_file
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Callbacks
-from memspace.node.sources.kit.turn_builder import (
-    IMAGE_MARKER,
-    TurnBuilder,
-    diff_of,
-    has_tokens,
-    model_call,
-)
-from memspace.node.sources.kit.values import (
-    Json,
-    as_count,
-    as_exit_code,
-    as_object,
-    as_objects,
-    as_text,
-    as_time,
-    first_text,
-    unwrapped,
-)
+from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, diff_of, model_call
+from memspace.node.sources.kit.values import Fields, as_text, unwrapped
 from memspace.node.sources.source import Sample, Source, SourceFile
 
 _PROSE = (None, "markdownContent", "markdownVuln", "inlineReference")
@@ -64,42 +41,41 @@ def folder_of(storage: str) -> str | None:
     listing = path_of(about.get("workspace"))
     if not listing:
         return path_of(about.get("folder"))
-    for folder in as_objects(read_side_file(listing).get("folders")):
-        if path := as_text(folder.get("path")):
+    for folder in read_side_file(listing).children("folders"):
+        if path := folder.text("path"):
             return os.path.normpath(os.path.join(os.path.dirname(listing), path))
         return path_of(folder.get("uri"))
     return None
 
 
-def chat_of(state: Json, cwd: str | None) -> Chat:
+def chat_of(state: Fields, cwd: str | None) -> Chat:
     """An export has no id: it is known by its first request, and yields to its original."""
-    requests = as_objects(state["requests"])
-    own_id = as_text(state.get("sessionId"))
+    requests = Fields.each(state["requests"])
+    own_id = state.text("sessionId")
     session_id = own_id or (as_text(requests[0]["requestId"]) if requests else "")
-    title = first_text(state, "customTitle", "computedTitle")
-    chat = Chat(Session(id=session_id, cwd=cwd, title=title), as_time(state.get("creationDate")))
+    title = state.text("customTitle", "computedTitle")
+    chat = Chat(Session(id=session_id, cwd=cwd, title=title), state.time("creationDate"))
     for request in requests:
-        turn = chat.open(as_text(request.get("requestId")), as_time(request.get("timestamp")))
+        turn = chat.open(request.text("requestId"), request.time("timestamp"))
         turn.turn.copied = not own_id
-        turn.saw(as_time(as_object(request.get("modelState")).get("completedAt")))
-        message = request.get("message")
-        text = as_text(message) or as_text(as_object(message).get("text"))
+        turn.saw(request.child("modelState").time("completedAt"))
+        text = request.text("message") or request.child("message").text("text")
         turn.say("context" if request.get("isSystemInitiated") else "prompt", text)
-        result = as_object(request.get("result"))
-        metadata = as_object(result.get("metadata"))
-        _add_response(chat, as_objects(request.get("response")), metadata)
-        turn.say("context", as_text(as_object(result.get("errorDetails")).get("message")))
-        turn.say("summary", text_of(as_object(metadata.get("summary")).get("text")))
+        result = request.child("result")
+        metadata = result.child("metadata")
+        _add_response(chat, request.children("response"), metadata)
+        turn.say("context", result.child("errorDetails").text("message"))
+        turn.say("summary", text_of(metadata.child("summary").get("text")))
         _bill(turn, request, metadata)
     return chat
 
 
-def _add_response(chat: Chat, parts: list[Json], metadata: Json) -> None:
+def _add_response(chat: Chat, parts: list[Fields], metadata: Fields) -> None:
     """`toolCallRounds` repeats the calls, so it only lends them their arguments."""
     arguments = {
-        _bare_id(call.get("id")): unwrapped(call.get("arguments"))
-        for step in as_objects(metadata.get("toolCallRounds"))
-        for call in as_objects(step.get("toolCalls"))
+        _bare_id(call.text("id")): unwrapped(call.get("arguments"))
+        for step in metadata.children("toolCallRounds")
+        for call in step.children("toolCalls")
     }
     add_places(chat.turn, [part for part in parts if part.get("kind") == "workspaceEdit"])
     shown = (part for part in parts if part.get("kind") not in _FOR_THE_SCREEN)
@@ -116,101 +92,100 @@ def _add_response(chat: Chat, parts: list[Json], metadata: Json) -> None:
             elif kind in ("textEditGroup", "notebookEditGroup", "externalEdit"):
                 _add_edit(chat, part)
             elif kind in ("toolInvocationSerialized", "toolInvocation"):
-                _add_tool(chat, part, arguments.get(_bare_id(part.get("toolCallId"))))
+                _add_tool(chat, part, arguments.get(_bare_id(part.text("toolCallId"))))
             else:
                 chat.unknown(part, "response part")
 
 
-def _bare_id(call_id: object) -> str:
-    return as_text(call_id).partition("__vscode-")[0]
+def _bare_id(call_id: str) -> str:
+    return call_id.partition("__vscode-")[0]
 
 
-def _prose(part: Json) -> str:
+def _prose(part: Fields) -> str:
     if part.get("kind") != "inlineReference":
-        return as_text(part.get("value")) or as_text(as_object(part.get("content")).get("value"))
-    target = as_object(part.get("inlineReference"))
+        return part.text("value") or part.child("content").text("value")
+    target = part.child("inlineReference")
     path = path_of(target.get("uri", target)) or ""
-    return as_text(part.get("name")) or as_text(target.get("name")) or path.rpartition("/")[2]
+    return part.text("name") or target.text("name") or path.rpartition("/")[2]
 
 
-def _add_edit(chat: Chat, part: Json) -> None:
+def _add_edit(chat: Chat, part: Fields) -> None:
     """Only the new text is recorded, and none of an edit that was made outside the editor."""
     groups = part.get("edits")
-    edits = [e for group in groups for e in as_objects(group)] if isinstance(groups, list) else []
-    texts = (first_text(as_object(edit.get("edit")) | edit, "text") for edit in edits)
+    edits = [e for group in groups for e in Fields.each(group)] if isinstance(groups, list) else []
+    texts = (Fields(edit.child("edit") | edit).text("text") for edit in edits)
     diff = diff_of("", "\n".join(text.strip("\n") for text in texts)).partition("\n")[2]
-    path = path_of(part.get("uri")) or first_text(as_object(part.get("uri")), "path")
+    path = path_of(part.get("uri")) or part.child("uri").text("path")
     call_id, done = chat.next_call_id(), part.get("done") or part["kind"] == "externalEdit"
     if before := path_of(part.get("originalUri")):
-        chat.turn.edits(call_id, moved(before, path, diff))
+        chat.turn.edits(call_id, tool_calls.moved(before, path, diff))
     elif part.get("editKind") == "delete":
-        chat.turn.edit(call_id, *deleted(path))
+        chat.turn.edit(call_id, *tool_calls.deleted(path))
     else:
         chat.turn.edit(call_id, path, diff)
     chat.turn.result(call_id, "", failed=False if done else None)
 
 
-def _add_tool(chat: Chat, part: Json, arguments: object) -> None:
+def _add_tool(chat: Chat, part: Fields, arguments: object) -> None:
     turn, call_id = chat.turn, chat.next_call_id()
-    data, details = as_object(part.get("toolSpecificData")), as_object(part.get("resultDetails"))
-    line = as_object(data.get("commandLine"))
-    command = first_text(line, "userEdited", "toolEdited", "original") or data.get("command")
-    tool, given = as_text(part.get("toolId")) or "tool", unwrapped(details.get("input"))
-    if not command and runs_commands(tool):
-        command = command_in(as_object(given or arguments))
+    data, details = part.child("toolSpecificData"), part.child("resultDetails")
+    line = data.child("commandLine")
+    command = line.text("userEdited", "toolEdited", "original") or data.get("command")
+    tool, given = part.text("toolId") or "tool", unwrapped(details.get("input"))
+    if not command and tool_calls.runs_commands(tool):
+        command = tool_calls.command_in(Fields.of(given or arguments))
     add_places(turn, [given, arguments])
     confirmed = part.get("isConfirmed")
-    refused = confirmed is False or as_object(confirmed).get("type") in (_DENIED, _SKIPPED)
+    refused = confirmed is False or Fields.of(confirmed).get("type") in (_DENIED, _SKIPPED)
     if isinstance(command, str) and command and not refused:
         turn.command(call_id, command)
         turn.saw(None, path_of(data.get("cwd")))
-        state = as_object(data.get("terminalCommandState"))
-        code, duration = as_exit_code(state.get("exitCode")), as_count(state.get("duration"))
-        output = as_text(as_object(data.get("terminalCommandOutput")).get("text"))
+        state = data.child("terminalCommandState")
+        code, duration = state.exit_code("exitCode"), state.count("duration")
+        output = data.child("terminalCommandOutput").text("text")
         output = output or _output(details.get("output"))
         turn.result(call_id, output, exit_code=code, duration_ms=duration or None)
         return
-    message = part.get("invocationMessage")
-    label = as_text(message) or as_text(as_object(message).get("value"))
+    message = part.child("invocationMessage")
+    label = part.text("invocationMessage") or message.text("value")
     turn.tool_call(call_id, tool, command or given or label or arguments or "")
-    for uri in as_object(as_object(message).get("uris")).values():
+    for uri in message.child("uris").values():
         turn.saw(None, path_of(uri))
     if refused:
         turn.result(call_id, "[not allowed to run]")
     elif part.get("isComplete", True):
-        output = _output(details.get("output")) or as_text(data.get("result"))
+        output = _output(details.get("output")) or data.text("result")
         turn.result(call_id, output, failed=bool(details.get("isError")))
 
 
 def _output(output: object) -> str:
     """Embedded data that is not text is Base64."""
     pieces = (
-        as_text(item.get("value")) if item.get("isText", "mimeType" not in item) else IMAGE_MARKER
-        for item in as_objects(output)
+        item.text("value") if item.get("isText", "mimeType" not in item) else IMAGE_MARKER
+        for item in Fields.each(output)
     )
     return as_text(output) or "\n".join(pieces)
 
 
-def _bill(turn: TurnBuilder, request: Json, metadata: Json) -> None:
-    model = as_text(metadata.get("resolvedModel")) or as_text(request.get("modelId"))
+def _bill(turn: TurnBuilder, request: Fields, metadata: Fields) -> None:
+    model = metadata.text("resolvedModel") or request.text("modelId")
     sent = metadata.get("promptTokens") or request.get("promptTokens")
     counts = sent, metadata.get("outputTokens") or request.get("completionTokens"), 0, 0
-    if has_tokens(call := model_call(turn.turn.key, model.removeprefix("copilot/"), None, counts)):
-        turn.bill(call)
+    turn.bill_if_any(model_call(turn.turn.key, model.removeprefix("copilot/"), None, counts))
 
 
 class EditLog:
     """A `.jsonl` session is a log of edits to one JSON object."""
 
     def __init__(self) -> None:
-        self.state: Json = {}
+        self.state = Fields()
 
-    def feed(self, line: Json) -> Iterable[Event]:
+    def feed(self, line: Fields) -> Iterable[Event]:
         kind, value = line.get("kind"), line.get("v")
         if kind == _WHOLE:
-            if self.state and "requests" not in as_object(value):
+            if self.state and "requests" not in Fields.of(value):
                 return [Skipped("damaged line")]  # it would wipe out all that came before
-            self.state = as_object(value)
+            self.state = Fields.of(value)
         elif kind == _APPEND and not isinstance(value, list | None):
             return [Skipped("damaged line")]
         elif kind in (_SET, _APPEND, _UNSET):
@@ -219,7 +194,7 @@ class EditLog:
             return [Skipped("edit of an unknown kind")]
         return ()
 
-    def _edit(self, line: Json) -> None:
+    def _edit(self, line: Fields) -> None:
         *steps, last = line["k"]
         parent: Any = self.state
         for step in steps:
@@ -258,7 +233,7 @@ def _chats(path: str) -> Iterator[Stored]:
     folder = os.path.dirname(path)
     if path.endswith(".vscdb"):  # very old builds
         rows = read_rows(path, "ItemTable", ("value",), "WHERE key = 'interactive.sessions'")
-        for state in (state for row in rows for state in as_objects(unwrapped(row["value"]))):
+        for state in (state for row in rows for state in Fields.each(unwrapped(row["value"]))):
             load = partial(chat_of, state, folder_of(folder))
             yield Stored(str(state.get("sessionId")), "", load)
     else:
@@ -269,13 +244,13 @@ def _chats(path: str) -> Iterator[Stored]:
 
 
 def _document(path: str, cwd: str | None) -> Chat:
-    return chat_of(read_document(path), cwd)
+    return chat_of(Fields.of(read_document(path)), cwd)
 
 
 def _replay(path: str, cwd: str | None) -> Chat:
     log = EditLog()
     skips = [e for e in Callbacks(log.feed).read(path) if isinstance(e, Skipped)]
-    chat = chat_of({"sessionId": Path(path).stem, "requests": []} | log.state, cwd)
+    chat = chat_of(Fields({"sessionId": Path(path).stem, "requests": []} | log.state), cwd)
     chat.skipped.update({skip.reason: skip.count for skip in skips})
     chat.incomplete = bool(skips) or not log.state
     return chat

@@ -9,7 +9,7 @@ from memspace.node.sources.common.tool_calls import add_call, text_of
 from memspace.node.sources.events import Event, Session
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Callbacks
-from memspace.node.sources.kit.values import Json, as_exit_code, as_object, as_text, first_text
+from memspace.node.sources.kit.values import Fields
 from memspace.node.sources.source import Sample, Source, SourceFile
 
 _FAILED = {"done": False, "error": True, "failed": True}
@@ -24,35 +24,35 @@ def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
     return Callbacks(partial(_add_step, chat), chat.finish).read(file.path, bookmark)
 
 
-def _add_step(chat: Chat, step: Json) -> None:
-    kind = as_text(step.get("type"))
-    payload = step.get(kind)
-    if not isinstance(payload, dict):
+def _add_step(chat: Chat, step: Fields) -> None:
+    kind = step.text("type")
+    payload = step.child(kind)
+    if not isinstance(step.get(kind), dict):
         chat.unknown(step, "step")
     elif kind == "user_input":
         chat.open()
-        chat.ask(as_text(payload.get("user_response")))
+        chat.ask(payload.text("user_response"))
     elif kind == "planner_response":
-        chat.turn.say("thinking", as_text(payload.get("thinking")))
-        chat.turn.say("reply", first_text(payload, "response", "modified_response"))
+        chat.turn.say("thinking", payload.text("thinking"))
+        chat.turn.say("reply", payload.text("response", "modified_response"))
     else:
-        _add_action(chat, kind, payload, _FAILED.get(as_text(step.get("status"))))
+        _add_action(chat, kind, payload, _FAILED.get(step.text("status")))
 
 
-def _add_action(chat: Chat, kind: str, payload: Json, failed: bool | None) -> None:
+def _add_action(chat: Chat, kind: str, payload: Fields, failed: bool | None) -> None:
     call_id = chat.next_call_id()
     add_call(chat.turn, call_id, kind, payload)
     output, code = "", None
     if kind == "run_command":
         output = text_of(payload.get("output") or payload.get("combined_output"))
-        code = as_exit_code(payload.get("exit_code"))
+        code = payload.exit_code("exit_code")
         failed = failed or None  # a command that is done may still have failed
     chat.turn.result(call_id, output, failed=failed, exit_code=code)
 
 
 def _recognises(sample: Sample) -> bool:
     return any(
-        line.get("type") == kind and as_object(line.get(kind))
+        line.get("type") == kind and line.child(kind)
         for line in sample.lines()
         for kind in ("user_input", "planner_response")
     )

@@ -23,10 +23,9 @@ def _is_transcript(path: str) -> bool:
 
 def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
     # Every search looks for new files, and few find one to parse.
-    from memspace.node.sources.claude.parser import Parser, locate
+    from memspace.node.sources.claude.parser import Parser
 
-    location = locate(file.path)
-    return read_json_lines(file.path, bookmark, lambda state: Parser(location, state))
+    return read_json_lines(file.path, bookmark, lambda state: Parser(file.path, state))
 
 
 def _recognises(sample: Sample) -> bool:

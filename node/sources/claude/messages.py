@@ -11,7 +11,7 @@ from msgspec import Struct, ValidationError, convert, field, structs
 
 from memspace.node.sources.common.tool_calls import add_call
 from memspace.node.sources.common.turn_tree import Node
-from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, has_tokens, model_call
+from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, model_call
 from memspace.node.sources.kit.values import Json, as_object, as_text, as_time, describe_arguments
 
 _S = TypeVar("_S", bound=Struct)
@@ -126,7 +126,7 @@ def _block_text(block: Json, depth: int) -> str:
 
 
 def add_result(
-    builder: TurnBuilder, block: Json, details: Json, read_output: Callable[[str], str | None]
+    builder: TurnBuilder, block: Json, details: Json, read_output: Callable[[str], str]
 ) -> None:
     """`details` is the line's `toolUseResult`, where that is an object."""
     content = block.get("content")
@@ -145,7 +145,7 @@ def add_result(
     builder.result(as_text(block.get("tool_use_id")), text, failed=failed, exit_code=exit_code)
 
 
-def _whole_output(preview: str, details: Json, read_output: Callable[[str], str | None]) -> str:
+def _whole_output(preview: str, details: Json, read_output: Callable[[str], str]) -> str:
     saved_to = _SAVED_TO.search(preview)
     path = as_text(details.get("persistedOutputPath")) or (saved_to[1] if saved_to else "")
     name = re.split(r"[\\/]", path.strip())[-1]
@@ -159,8 +159,9 @@ class Said(NamedTuple):
     injected: tuple[str, ...] = ()
 
 
-def read_user_line(line: Json, texts: list[str]) -> Said:
+def read_user_line(line: Json, blocks: list[Json]) -> Said:
     """`line` may also be the attachment of a prompt that was typed while a tool ran."""
+    texts = [content_text(block) for block in blocks]
     if line.get("isCompactSummary"):
         return Said("compaction", _bare_summary("\n".join(texts)))
     if line.get("isMeta"):
@@ -295,7 +296,7 @@ class OpenTurn(TurnBuilder):
                 self.unsettled[call_id] = self.needs = None
         elif kind.endswith("tool_result"):  # of a tool that ran on the provider's servers
             self.unsettled.pop(as_text(block.get("tool_use_id")), None)
-            add_result(self, block, {}, lambda name: None)
+            add_result(self, block, {}, lambda name: "")
         elif kind in ("image", "document"):
             self.say("reply", content_text(block))
         elif kind != "redacted_thinking":
@@ -305,6 +306,5 @@ class OpenTurn(TurnBuilder):
 
     def add_usage(self, call_id: str, message: Message, time: datetime | None) -> None:
         call = model_call(call_id, message.model, None, map(message.usage.get, _USAGE))
-        if has_tokens(call):
-            call.time = time
-            self.bill(call)
+        call.time = time
+        self.bill_if_any(call)

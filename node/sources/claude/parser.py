@@ -1,24 +1,16 @@
 """Reads one transcript: hands each line to its conversation, and chooses the title."""
 
-import os
-import re
 from collections.abc import Iterable
 from enum import IntEnum
-from functools import partial
 
 import msgspec
 
-from memspace.node.sources.claude.turns import Events, Location, Progress, Thread
+from memspace.node.sources.claude.location import AGENT_PREFIX, Location
+from memspace.node.sources.claude.turns import Events, Progress, Thread
 from memspace.node.sources.events import Event, Session, Skipped
-from memspace.node.sources.kit.documents import read_side_file
 from memspace.node.sources.kit.json_lines import Checkpoint, NeedsHistory
-from memspace.node.sources.kit.lines import read_start
 from memspace.node.sources.kit.values import Json, as_text
 
-LARGEST_SIDE_FILE = 8 * 2**20
-AGENT_PREFIX = "agent-"
-
-_BASE_NAME = re.compile(r"\w[\w.-]*")
 _CONVERSATION = frozenset({"user", "assistant", "system", "attachment", "progress"})
 _BOOKKEEPING = {
     *("agent-color", "agent-name", "agent-setting", "atis-latch", "attribution-snapshot"),
@@ -28,43 +20,6 @@ _BOOKKEEPING = {
     *("tag", "tools-used", "worktree-state"),
 }
 _MOST_SUMMARIES = 64
-
-
-def locate(path: str) -> Location:
-    stem = re.sub(r"(?i)\.jsonl\Z", "", path)
-    name = os.path.basename(stem)
-    inside = stem.rpartition(f"{os.sep}projects{os.sep}")[2]
-    nested = f"{os.sep}subagents{os.sep}" in inside
-    folder = stem.rpartition(f"{os.sep}subagents{os.sep}")[0] if nested else stem
-    if name.startswith(AGENT_PREFIX):
-        read_title = partial(_read_field, f"{stem}.meta.json", "description")
-    else:
-        read_title = partial(_read_field, os.path.join(stem, "custom-title.json"), "customTitle")
-    return Location(
-        name=name,
-        slug=os.path.basename(os.path.dirname(folder)),
-        parent_id=os.path.basename(folder) if nested else None,
-        read_output=partial(_read_output, os.path.join(folder, "tool-results")),
-        read_title=read_title,
-    )
-
-
-def _read_output(folder: str, name: str) -> str | None:
-    path = os.path.join(folder, name)
-    if not _BASE_NAME.fullmatch(name) or not os.path.isfile(path) or os.path.islink(path):
-        return None
-    try:
-        text = read_start(path, LARGEST_SIDE_FILE + 1)
-    except OSError:
-        return None
-    if len(text) <= LARGEST_SIDE_FILE:
-        return text
-    whole_lines = text.rpartition("\n")[0]  # half a secret would not be recognised
-    return whole_lines and f"{whole_lines}\n[the rest is left out]"
-
-
-def _read_field(path: str, field: str) -> str:
-    return "" if os.path.islink(path) else as_text(read_side_file(path).get(field))
 
 
 class _Title(IntEnum):
@@ -83,8 +38,8 @@ class _State(msgspec.Struct, omit_defaults=True):
 
 
 class Parser:
-    def __init__(self, location: Location, state: Json | None) -> None:
-        self._location = location
+    def __init__(self, path: str, state: Json | None) -> None:
+        self._location = location = Location(path)
         self._resumed = state is not None
         self._state = msgspec.convert(state or {}, _State)
         self._summaries: dict[str, str | None] = dict.fromkeys(self._state.leaves)

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable
 from datetime import datetime
-from typing import NamedTuple
 
 from msgspec import Struct, field, structs
 
 from memspace.node.sources.claude import messages
+from memspace.node.sources.claude.location import Location
 from memspace.node.sources.claude.messages import SYNTHETIC, Line, OpenTurn, Said
 from memspace.node.sources.common.tool_calls import add_places
 from memspace.node.sources.common.turn_tree import Branches, Node
@@ -23,17 +23,6 @@ _NOT_IN_SLUG = re.compile(r"[^A-Za-z0-9]")
 _MOST_AWAITED = 16
 _MOST_EARLY = 100
 _SHELL_CALL = "!"
-
-
-class Location(NamedTuple):
-    name: str
-    """The session's id, or `agent-<id>`. A fork's lines may hold another session's id."""
-    slug: str
-    parent_id: str | None
-    """The session whose folder holds this subagent."""
-    read_output: Callable[[str], str | None]
-    """A large tool output, by its base name."""
-    read_title: Callable[[], str]
 
 
 class Lineage(Struct, omit_defaults=True):
@@ -205,7 +194,7 @@ class Thread:
             if block.get("type") == "tool_result":
                 self._results(line, blocks)
                 return
-        said = messages.read_user_line(line.raw, [messages.content_text(block) for block in blocks])
+        said = messages.read_user_line(line.raw, blocks)
         turn = self._turn
         if said.kind == "context":
             self.branches.add_aside(line.uuid, line.parent_uuid)
@@ -279,11 +268,7 @@ class Thread:
     def _attachment(self, line: Line, attachment: Json) -> None:
         kind, turn = as_text(attachment.get("type")), self._turn
         if kind == "queued_command":
-            texts = [
-                messages.content_text(block)
-                for block in messages.blocks_of(attachment.get("prompt"))
-            ]
-            said = messages.read_user_line(attachment, texts)
+            said = messages.read_user_line(attachment, messages.blocks_of(attachment.get("prompt")))
             if said.kind != "context" and attachment.get("commandMode", "prompt") != "prompt":
                 said = said._replace(kind="notice")
             if turn is None or turn.needs:

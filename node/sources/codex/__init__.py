@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from memspace.node.sources.events import Event, Session
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Callbacks, Checkpoint, read_json_lines
 from memspace.node.sources.kit.lines import LONGEST_LINE, open_lines
-from memspace.node.sources.kit.values import Json, as_integer, as_object, as_text, decode_json
+from memspace.node.sources.kit.values import Fields, as_integer, decode_json
 from memspace.node.sources.source import Sample, Source, SourceFile
 
 _INDEX = "session_index.jsonl"
@@ -35,7 +36,7 @@ def _find(root: Path) -> Iterator[SourceFile]:
 
 
 def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
-    # Every search looks for new files, and few _find one to parse.
+    # Every search looks for new files, and few find one to parse.
     from memspace.node.sources.codex.rollout import RolloutParser
 
     if os.path.basename(file.path) == _INDEX:
@@ -43,9 +44,7 @@ def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
     thread, _ = _identify(file.path)
     starts = (_first_ordinal(path) for path in file.companions)
     undone_from = min((start for start in starts if start is not None), default=None)
-    return read_json_lines(
-        file.path, bookmark, lambda state: RolloutParser(thread, undone_from, state)
-    )
+    return read_json_lines(file.path, bookmark, partial(RolloutParser, thread, undone_from))
 
 
 def _identify(path: str) -> tuple[str, str]:
@@ -58,15 +57,15 @@ def _first_ordinal(path: str) -> int | None:
     """Where a rewind's file takes over from the earlier ones."""
     try:
         with open_lines(path) as file:
-            line = as_object(decode_json(file.readline(LONGEST_LINE)))
-    except Exception:  # it fails again, and is counted, when it is _read for its own sake
+            line = Fields.of(decode_json(file.readline(LONGEST_LINE)))
+    except Exception:  # it fails again, and is counted, when it is read for its own sake
         return None
-    base = as_object(as_object(line.get("payload")).get("history_base"))
+    base = line.child("payload").child("history_base")
     return as_integer(base.get("end_ordinal_exclusive", line.get("ordinal")))
 
 
-def _title(line: Json) -> list[Event | Checkpoint]:
-    thread, name = as_text(line.get("id")), as_text(line.get("thread_name"))
+def _title(line: Fields) -> list[Event | Checkpoint]:
+    thread, name = line.text("id"), line.text("thread_name")
     return [Checkpoint({}), Session(id=thread, title=name)] if thread and name else []
 
 

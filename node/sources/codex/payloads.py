@@ -354,9 +354,8 @@ def describe_thread(meta: Json, thread_id: str) -> tuple[Thread, Session]:
         commit=as_text(git.get("commit_hash")) or None,
         subagent=bool(parent) or "subagent" in source,
     )
-    session = Session(
-        id=thread_id, cwd=thread.cwd, remote=as_text(git.get("repository_url")) or None
-    )
+    remote = as_text(git.get("repository_url")) or None
+    session = Session(id=thread_id, cwd=thread.cwd, remote=remote)
     if thread.subagent:
         session.parent_id = parent or as_text(forked_from) or None
         session.title = as_text(spawn.get("agent_path")).rpartition("/")[2] or None

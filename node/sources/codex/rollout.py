@@ -143,10 +143,8 @@ def _counts(usage: object) -> list[int]:
 
 
 def _model_call(timeline: Timeline, call_id: str, counts: list[int]) -> ModelCall:
-    call_id, time = (
-        call_id or str(len(timeline.current().model_calls)),
-        timeline.line.get("timestamp"),
-    )
+    call_id = call_id or str(len(timeline.current().model_calls))
+    time = timeline.line.get("timestamp")
     return model_call(call_id, timeline.state.model, time, counts, with_cached=True)
 
 

@@ -10,14 +10,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from memspace.node.sources.codex.payloads import (
-    Outcome,
-    Script,
-    Thread,
-    describe_thread,
-    without_ciphertext,
-    without_images,
-)
+from memspace.node.sources.codex import payloads
+from memspace.node.sources.codex.payloads import Outcome, Script, Thread, without_images
 from memspace.node.sources.events import Event, Rewound, Session, Turn
 from memspace.node.sources.kit.json_lines import Checkpoint, NeedsHistory
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder
@@ -136,7 +130,7 @@ class OpenTurn(TurnBuilder):
             script.call.recalled |= recalled
 
     def tool_call(self, call_id: str, tool: str, arguments: object) -> None:
-        text = without_ciphertext(without_images(describe_arguments(arguments)))
+        text = payloads.without_ciphertext(without_images(describe_arguments(arguments)))
         super().tool_call(call_id, tool, text)
 
     def new_call_id(self) -> str:
@@ -214,7 +208,9 @@ class Timeline:
     def introduce(self, meta: Json) -> None:
         """The first `session_meta` is the file's own. Those right after it came with a copy."""
         state = self.state
-        thread, session = describe_thread(meta, as_text(meta.get("id")) or state.lineage[0].id)
+        thread, session = payloads.describe_thread(
+            meta, as_text(meta.get("id")) or state.lineage[0].id
+        )
         written = as_time(self.line.get("timestamp"))
         if not state.introduced and not state.turns:
             state.introduced, state.lineage, state.cwd = True, [thread], thread.cwd
@@ -372,9 +368,7 @@ class Timeline:
         if not built.calls and all(part.kind == "context" for part in built.parts):
             return False
         if not final:
-            built = replace(
-                built, parts=[copy(part) for part in built.parts], places=[*built.places]
-            )
+            built = replace(built, parts=list(map(copy, built.parts)), places=[*built.places])
         if author.subagent:
             built.parts = [_as_task(part) for part in built.parts]
         if built.cwd and built.cwd != author.cwd and built.cwd not in built.places:

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from memspace.node.sources.kit.values import Json
+from memspace.node.sources.kit.values import Fields
 from memspace.node.sources.source import Sample, SourceFile
 
 SQLITE_MAGIC = b"SQLite format 3\0"
@@ -27,26 +27,29 @@ def database_file(path: str | os.PathLike[str]) -> Iterator[SourceFile]:
 class ForeignDatabase:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
+        self._columns: dict[str, set[str]] = {}
 
     def columns(self, table: str) -> set[str]:
         """Empty if there is no such table."""
-        rows = self._connection.execute("SELECT name FROM pragma_table_info(?)", (table,))
-        return {name for (name,) in rows}
+        if table not in self._columns:
+            rows = self._connection.execute("SELECT name FROM pragma_table_info(?)", (table,))
+            self._columns[table] = {name for (name,) in rows}
+        return self._columns[table]
 
     def has(self, layout: Layout) -> bool:
         return all(columns <= self.columns(table) for table, columns in layout.items())
 
     def select(
         self, table: str, columns: Sequence[str], rest: str = "", *parameters: object
-    ) -> Iterator[Json]:
+    ) -> Iterator[Fields]:
         """Tools add columns over time, so one that the table lacks is None in every row."""
         present = self.columns(table)
         if not present:
             return
-        present.add("rowid")
+        present = present | {"rowid"}
         chosen = ", ".join(f'"{column}"' if column in present else "NULL" for column in columns)
         for row in self._connection.execute(f'SELECT {chosen} FROM "{table}" {rest}', parameters):
-            yield dict(zip(columns, row, strict=True))
+            yield Fields(zip(columns, row, strict=True))
 
     def query(self, sql: str, *parameters: object) -> Iterator[tuple[Any, ...]]:
         """For what `select` cannot say, such as totals. Every column must exist."""
@@ -74,7 +77,7 @@ def open_database(path: str) -> Iterator[ForeignDatabase]:
 
 def read_rows(
     path: str, table: str, columns: Sequence[str], rest: str, *parameters: object
-) -> list[Json]:
+) -> list[Fields]:
     """In a transaction of their own, since a long one may keep the tool from saving."""
     with open_database(path) as db:
         return list(db.select(table, columns, rest, *parameters))

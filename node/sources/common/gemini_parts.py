@@ -4,14 +4,7 @@ import re
 
 from memspace.node.sources.common.tool_calls import add_call
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder
-from memspace.node.sources.kit.values import (
-    Json,
-    as_exit_code,
-    as_object,
-    as_objects,
-    as_text,
-    describe_arguments,
-)
+from memspace.node.sources.kit.values import Fields, as_exit_code, as_text, describe_arguments
 
 _SHELL = "run_shell_command"
 
@@ -26,22 +19,24 @@ _SHELL_HEAD = re.compile(r"(?:Command: .*?\nDirectory: [^\n]*\n)?Output: ", re.D
 _NOTHING = ("", "(none)", "(empty)")
 
 
-def parts_of(content: object) -> list[Json]:
+def parts_of(content: object) -> list[Fields]:
     """Content is a string, a part, or a list of either."""
+    if content is None:
+        return []
     items = content if isinstance(content, list) else [content]
-    return as_objects([{"text": item} if isinstance(item, str) else item for item in items])
+    return Fields.each([{"text": item} if isinstance(item, str) else item for item in items])
 
 
-def text_of(part: Json) -> str:
-    return IMAGE_MARKER if "inlineData" in part or "fileData" in part else as_text(part.get("text"))
+def text_of(part: Fields) -> str:
+    return IMAGE_MARKER if "inlineData" in part or "fileData" in part else part.text("text")
 
 
-def is_known(part: Json) -> bool:
+def is_known(part: Fields) -> bool:
     kinds = ("text", "inlineData", "fileData", "functionCall", "functionResponse")
-    return any(kind in part for kind in kinds) or part.keys() <= {"thought", "thoughtSignature"}
+    return not part.keys().isdisjoint(kinds) or part.keys() <= {"thought", "thoughtSignature"}
 
 
-def user_text(parts: list[Json], shown: str = "") -> tuple[str, str]:
+def user_text(parts: list[Fields], shown: str = "") -> tuple[str, str]:
     """What was typed, and what was injected. The model may get something else than is `shown`."""
     typed: list[str] = []
     injected: list[str] = []
@@ -57,23 +52,23 @@ def user_text(parts: list[Json], shown: str = "") -> tuple[str, str]:
     return "\n".join(typed), "\n".join(injected)
 
 
-def add_function_call(turn: TurnBuilder, call: Json) -> None:
+def add_function_call(turn: TurnBuilder, call: Fields) -> None:
     if call.get("id") and turn.has_call(id_of(call)):
         return
-    arguments, display = as_object(call.get("args")), as_object(call.get("resultDisplay"))
+    arguments, display = call.child("args"), call.child("resultDisplay")
     if call.get("name") in ("replace", "edit", "write_file") and display.get("filePath"):
-        arguments = arguments | {"file_path": display["filePath"]}
-    add_call(turn, id_of(call), as_text(call.get("name")), arguments)
+        arguments["file_path"] = display["filePath"]
+    add_call(turn, id_of(call), call.text("name"), arguments)
 
 
-def id_of(call: Json) -> str:
+def id_of(call: Fields) -> str:
     """Of a call or its response. Some models give no ids."""
-    return as_text(call.get("id")) or as_text(call.get("name"))
+    return call.text("id", "name")
 
 
-def add_response(turn: TurnBuilder, response: Json, outcome: Json) -> None:
+def add_response(turn: TurnBuilder, response: Fields, outcome: Fields) -> None:
     """`outcome` is the tool's own account of the call: its `status` and `resultDisplay`."""
-    body, display = as_object(response.get("response")), outcome.get("resultDisplay")
+    body, display = response.child("response"), outcome.get("resultDisplay")
     text = _response_text(body) or as_text(display)
     wrapped = _WRAPPED.fullmatch(text)
     text, by_hook = (wrapped[1], wrapped[2].rstrip()) if wrapped else (text, "")
@@ -83,7 +78,7 @@ def add_response(turn: TurnBuilder, response: Json, outcome: Json) -> None:
     if response.get("name") == _SHELL:
         text, exit_code, killed = _shell_report(text)
         if exit_code is None:
-            exit_code = as_exit_code(as_object(display).get("exitCode"))
+            exit_code = Fields.of(display).exit_code("exitCode")
         if exit_code or killed:
             failed = True
         elif failed is not False:
@@ -91,7 +86,7 @@ def add_response(turn: TurnBuilder, response: Json, outcome: Json) -> None:
     turn.result(id_of(response), text + by_hook, failed=failed, exit_code=exit_code)
 
 
-def _response_text(body: Json) -> str:
+def _response_text(body: Fields) -> str:
     if body.keys() <= {"output", "error"}:
         return "\n".join(describe_arguments(value) for value in body.values() if value)
     return describe_arguments(body)

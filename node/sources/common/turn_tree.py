@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from memspace.node.sources.events import Event, Rewound, Session, Skipped
 from memspace.node.sources.kit.json_lines import Checkpoint, NeedsHistory
 from memspace.node.sources.kit.turn_builder import TurnBuilder, timed_key
-from memspace.node.sources.kit.values import Json, as_time
+from memspace.node.sources.kit.values import Fields, Json
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -48,7 +48,7 @@ class TreeParser:
         self._events: list[Event] = []
         self._checkpoint: Checkpoint | None = None
 
-    def take(self, line: Json) -> None:
+    def take(self, line: Fields) -> None:
         raise NotImplementedError
 
     def saved(self) -> Json:
@@ -57,7 +57,7 @@ class TreeParser:
 
     def feed(self, line: Json) -> list[Event | Checkpoint]:
         self._checkpoint = None
-        self.take(line)
+        self.take(Fields(line))
         events, self._events = self._events, []
         return [*events, self._checkpoint] if self._checkpoint else [*events]
 
@@ -68,10 +68,9 @@ class TreeParser:
             if keys := [key for key, state in self._abandoned.items() if state == abandoned]:
                 yield Rewound(keys, abandoned, self.session.id)
 
-    def stand_at(self, line_id: str, timestamp: object, copied: bool = False) -> None:
+    def stand_at(self, line_id: str, time: datetime | None, copied: bool = False) -> None:
         """Say which line is being read, and whether a fork copied it."""
-        self._line_id, self._copied = line_id, copied
-        self._time = as_time(timestamp)
+        self._line_id, self._time, self._copied = line_id, time, copied
         if line_id:
             self.turn_of[line_id] = self.tip
 

@@ -17,31 +17,17 @@ from pathlib import Path
 from zlib import crc32
 
 from memspace.node.sources.catalog import entry_of
+from memspace.node.sources.common import databases
 from memspace.node.sources.common.chats import Changes, Chat, Stored
-from memspace.node.sources.common.databases import (
-    ForeignDatabase,
-    database_file,
-    has_layout,
-    is_database,
-    open_database,
-)
+from memspace.node.sources.common.databases import database_file, open_database
 from memspace.node.sources.common.tool_calls import add_call, add_places, path_of, text_of
 from memspace.node.sources.cursor.messages import add_messages, messages_in_text
 from memspace.node.sources.events import Bookmark, Event, Rewritten, Session, Skipped
 from memspace.node.sources.kit.documents import read_side_file, read_text
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Callbacks
-from memspace.node.sources.kit.turn_builder import has_tokens, model_call
-from memspace.node.sources.kit.values import (
-    Json,
-    as_exit_code,
-    as_object,
-    as_objects,
-    as_text,
-    as_time,
-    first_text,
-    unwrapped,
-)
+from memspace.node.sources.kit.turn_builder import model_call
+from memspace.node.sources.kit.values import Fields, as_exit_code, unwrapped
 from memspace.node.sources.source import Sample, Source, SourceFile
 from memspace.node.sources.vscode import folder_of
 
@@ -65,10 +51,10 @@ def editor_holds(path: str, chat_id: str) -> bool:
 def editor_chats(path: str) -> Iterator[Stored]:
     folders = cache(partial(_folders_by_chat, path))
     with open_database(path) as db:
-        keys = (as_text(row["key"]) for row in _range(db, "bubbleId", "key"))
+        keys = (row.text("key") for row in _range(db, "bubbleId", "key"))
         messages = Counter(key.split(":")[1] for key in keys if key)
         stamps = {
-            as_text(row["key"]).partition(":")[2]: _checksum(row["value"])
+            row.text("key").partition(":")[2]: _checksum(row["value"])
             for row in _range(db, "composerData", "key", "value")
             if row["value"]
         }
@@ -77,7 +63,7 @@ def editor_chats(path: str) -> Iterator[Stored]:
         yield Stored(chat_id, f"{stamp}/{messages[chat_id]}", load)
 
 
-def _range(db: ForeignDatabase, prefix: str, *columns: str) -> Iterator[Json]:
+def _range(db: databases.ForeignDatabase, prefix: str, *columns: str) -> Iterator[Fields]:
     return db.select(_TABLE, columns, "WHERE key > ? AND key < ?", f"{prefix}:", f"{prefix};")
 
 
@@ -85,14 +71,14 @@ def _checksum(value: object) -> int:
     return crc32(value if isinstance(value, bytes) else str(value).encode())
 
 
-def _value(db: ForeignDatabase, key: str, table: str = _TABLE) -> Json:
+def _value(db: databases.ForeignDatabase, key: str, table: str = _TABLE) -> Fields:
     rows = list(db.select(table, ("value",), "WHERE key = ?", key))
-    return as_object(unwrapped(rows[0]["value"])) if rows else {}
+    return Fields.of(unwrapped(rows[0]["value"])) if rows else Fields()
 
 
-def _headers(composer: Json) -> list[Json]:
+def _headers(composer: Fields) -> list[Fields]:
     """Older builds kept the messages themselves in the chat's row."""
-    return as_objects(composer.get("fullConversationHeadersOnly") or composer.get("conversation"))
+    return Fields.each(composer.get("fullConversationHeadersOnly") or composer.get("conversation"))
 
 
 def _folders_by_chat(path: str) -> dict[str, str | None]:
@@ -100,8 +86,8 @@ def _folders_by_chat(path: str) -> dict[str, str | None]:
     folders: dict[str, str | None] = {}
     for store in sorted(Path(path).parent.parent.glob("workspaceStorage/*/state.vscdb")):
         with suppress(OSError, sqlite3.DatabaseError), open_database(str(store)) as db:
-            listed = _value(db, "composer.composerData", "ItemTable").get("allComposers")
-            ids = [as_text(composer.get("composerId")) for composer in as_objects(listed)]
+            listed = _value(db, "composer.composerData", "ItemTable").children("allComposers")
+            ids = [composer.text("composerId") for composer in listed]
             folders |= dict.fromkeys(ids, folder_of(str(store.parent)))
     return folders
 
@@ -110,7 +96,7 @@ def _load(path: str, chat_id: str, folders: Callable[[], dict[str, str | None]])
     with open_database(path) as db:
         composer = _value(db, f"composerData:{chat_id}")
         bubbles = [
-            header | _value(db, f"bubbleId:{chat_id}:{header.get('bubbleId')}")
+            Fields(header | _value(db, f"bubbleId:{chat_id}:{header.get('bubbleId')}"))
             for header in _headers(composer)
         ]
     if not composer:
@@ -119,19 +105,19 @@ def _load(path: str, chat_id: str, folders: Callable[[], dict[str, str | None]])
     session = Session(
         id=chat_id,
         cwd=cwd or (folders().get(chat_id) if bubbles else None),
-        title=as_text(composer.get("name")),
-        parent_id=as_text(as_object(composer.get("subagentInfo")).get("parentComposerId")) or None,
+        title=composer.text("name"),
+        parent_id=composer.child("subagentInfo").text("parentComposerId") or None,
     )
-    chat = Chat(session, as_time(composer.get("createdAt")))
-    model = as_text(as_object(composer.get("modelConfig")).get("modelName"))
+    chat = Chat(session, composer.time("createdAt"))
+    model = composer.child("modelConfig").text("modelName")
     for bubble in bubbles:
         _add_bubble(chat, bubble, model)
     return chat
 
 
-def _recorded_folder(composer: Json, bubbles: list[Json]) -> str | None:
+def _recorded_folder(composer: Fields, bubbles: list[Fields]) -> str | None:
     named = [
-        as_object(composer.get("workspaceIdentifier")).get("uri"),
+        composer.child("workspaceIdentifier").get("uri"),
         *(bubble.get("workspaceProjectDir") for bubble in bubbles),
     ]
     # Some builds put Cursor's own folder for the project there, and its name is lossy.
@@ -139,36 +125,35 @@ def _recorded_folder(composer: Json, bubbles: list[Json]) -> str | None:
     return next((p for p in paths if "/.cursor/projects/" not in p.replace("\\", "/")), None)
 
 
-def _add_bubble(chat: Chat, bubble: Json, model: str) -> None:
-    time = as_time(bubble.get("createdAt")) or as_time(bubble.get("timestamp"))
-    text, bubble_id = first_text(bubble, "text", "rawText"), as_text(bubble.get("bubbleId"))
+def _add_bubble(chat: Chat, bubble: Fields, model: str) -> None:
+    time = bubble.time("createdAt") or bubble.time("timestamp")
+    text, bubble_id = bubble.text("text", "rawText"), bubble.text("bubbleId")
     if bubble.get("type") == _USER:
         chat.open(bubble_id, time)
         chat.ask(text)
     elif bubble.get("type") == _ASSISTANT:
         chat.turn.saw(time)
-        chat.turn.say("thinking", as_text(as_object(bubble.get("thinking")).get("text")))
+        chat.turn.say("thinking", bubble.child("thinking").text("text"))
         chat.turn.say("reply", text)
-        _add_tool(chat, as_object(bubble.get("toolFormerData")))
+        _add_tool(chat, bubble.child("toolFormerData"))
     else:
         chat.unknown(bubble, "message")
     if not bubble.keys() & {"text", "rawText", "toolFormerData", "thinking"}:
         chat.skipped["missing message"] += 1
-    tokens = as_object(bubble.get("tokenCount"))
+    tokens = bubble.child("tokenCount")
     counts = tokens.get("inputTokens"), tokens.get("outputTokens"), 0, 0
-    if has_tokens(call := model_call(bubble_id, model, None, counts)):
-        chat.turn.bill(call)
+    chat.turn.bill_if_any(model_call(bubble_id, model, None, counts))
 
 
-def _add_tool(chat: Chat, tool: Json) -> None:
-    if not (name := as_text(tool.get("name"))):
+def _add_tool(chat: Chat, tool: Fields) -> None:
+    if not (name := tool.text("name")):
         return
     raw, params, result = (unwrapped(tool.get(key)) for key in ("rawArgs", "params", "result"))
-    arguments = as_object(raw) or params or raw
-    call_id, failed = chat.next_call_id(), _FAILED.get(as_text(tool.get("status")))
+    arguments = Fields.of(raw) or params or raw
+    call_id, failed = chat.next_call_id(), _FAILED.get(tool.text("status"))
     add_call(chat.turn, call_id, name, arguments)
     add_places(chat.turn, params)
-    fields, code = as_object(result), None
+    fields, code = Fields.of(result), None
     if "terminal" in name:
         code = as_exit_code(fields.get("exitCodeV2", fields.get("exitCode")))
         result = fields.get("output") if fields else result
@@ -177,11 +162,11 @@ def _add_tool(chat: Chat, tool: Json) -> None:
     chat.turn.result(call_id, text, failed=failed, exit_code=code)
 
 
-def read_cli_store(chat: Chat, path: str) -> list[Json]:
+def read_cli_store(chat: Chat, path: str) -> list[Fields]:
     """The messages. What the store knows about the session goes into `chat`."""
     beside = read_side_file(os.path.dirname(path), "meta.json")
-    chat.session.cwd = as_text(beside.get("cwd")) or None
-    chat.time = as_time(beside.get("createdAtMs"))
+    chat.session.cwd = beside.text("cwd") or None
+    chat.time = beside.time("createdAtMs")
     try:
         with open_database(path) as db:
             return list(_messages(chat, db))
@@ -190,24 +175,24 @@ def read_cli_store(chat: Chat, path: str) -> list[Json]:
         return []
 
 
-def _messages(chat: Chat, db: ForeignDatabase) -> Iterator[Json]:
+def _messages(chat: Chat, db: databases.ForeignDatabase) -> Iterator[Fields]:
     for row in db.select("meta", ("value",), "WHERE key = '0'"):
-        value = row["value"].decode() if isinstance(row["value"], bytes) else as_text(row["value"])
+        value = row["value"].decode() if isinstance(row["value"], bytes) else row.text("value")
         # It also holds an encryption key, so nothing is taken from it but by name.
-        meta = as_object(unwrapped(value if value.startswith("{") else bytes.fromhex(value)))
-        chat.session.id = as_text(meta.get("agentId")) or chat.session.id
-        chat.session.title = first_text(meta, "name").removeprefix("New Agent") or None
-        chat.time = chat.time or as_time(meta.get("createdAt"))
-        for digest in _listed(_blob(db, as_text(meta.get("latestRootBlobId")))):
-            if message := as_object(unwrapped(_blob(db, digest))):
+        meta = Fields.of(unwrapped(value if value.startswith("{") else bytes.fromhex(value)))
+        chat.session.id = meta.text("agentId") or chat.session.id
+        chat.session.title = meta.text("name").removeprefix("New Agent") or None
+        chat.time = chat.time or meta.time("createdAt")
+        for digest in _listed(_blob(db, meta.text("latestRootBlobId"))):
+            if message := Fields.of(unwrapped(_blob(db, digest))):
                 yield message
             else:
                 chat.damaged("message")
 
 
-def _blob(db: ForeignDatabase, digest: str) -> bytes:
+def _blob(db: databases.ForeignDatabase, digest: str) -> bytes:
     for row in db.select("blobs", ("data",), "WHERE id = ?", digest):
-        return row["data"] if isinstance(row["data"], bytes) else as_text(row["data"]).encode()
+        return row["data"] if isinstance(row["data"], bytes) else row.text("data").encode()
     return b""
 
 
@@ -268,7 +253,7 @@ def _cli_stores(chats: Path) -> dict[str, str]:
 
 
 def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
-    if file.path.endswith((".jsonl", ".txt")) or not is_database(file.path):
+    if file.path.endswith((".jsonl", ".txt")) or not databases.is_database(file.path):
         return _read_transcript(file, bookmark)
     with open_database(file.path) as db:
         from_cli = bool(db.columns("blobs"))
@@ -298,21 +283,21 @@ def _read_transcript(file: SourceFile, bookmark: bytes | None) -> Iterator[Event
     if path.suffix == ".txt":
         messages = messages_in_text(read_text(file.path).split("\n"))
     else:
-        lines: list[Json] = []
+        lines: list[Fields] = []
         yield from (e for e in Callbacks(lines.append).read(file.path) if isinstance(e, Skipped))
         spoken = (line for line in lines if line.get("type") != "turn_ended")
-        messages = [as_object(line.get("message")) | line for line in spoken]
+        messages = [Fields(line.child("message") | line) for line in spoken]
     add_messages(chat, messages, stored)
     yield from chat.finish()
 
 
 def _recognises(sample: Sample) -> bool:
-    if any(has_layout(layout, sample) for layout in _LAYOUTS):
+    if any(databases.has_layout(layout, sample) for layout in _LAYOUTS):
         return True
     if re.match(rb"\s*user:\s+<(?:user_query|timestamp|attached_files)>", sample.head):
         return True
     return any(
-        line.keys() == {"role", "message"} and "content" in as_object(line["message"])
+        line.keys() == {"role", "message"} and "content" in line.child("message")
         for line in sample.lines()
     )
 

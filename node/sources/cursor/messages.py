@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from memspace.node.sources.common.chats import Chat
 from memspace.node.sources.common.tool_calls import add_call, text_of
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder
-from memspace.node.sources.kit.values import Json, as_objects, as_text, as_time, first_text
+from memspace.node.sources.kit.values import Fields, Json, as_text, as_time
 
 _SUMMARY = "[Previous conversation summary]"
 _INJECTED = re.compile(r"\s*<[a-z]+_[a-z_]+>")
@@ -23,7 +23,7 @@ _OUTPUT = re.compile(r"Command output:\n\n```\n(.*)\n```", re.DOTALL)
 _MARKER = re.compile(r"\[(Thinking|Tool call|Tool result)\] ?(.*)")
 
 
-def add_messages(chat: Chat, transcribed: list[Json], stored: list[Json]) -> None:
+def add_messages(chat: Chat, transcribed: list[Fields], stored: list[Fields]) -> None:
     """A turn is known by its place in the transcript, which a summary does not shorten.
 
     Its parts come from the store where that still has it, since only the store has results.
@@ -43,8 +43,8 @@ def add_messages(chat: Chat, transcribed: list[Json], stored: list[Json]) -> Non
             _add_message(chat, message)
 
 
-def _by_turn(messages: list[Json]) -> list[list[Json]]:
-    turns: list[list[Json]] = []
+def _by_turn(messages: list[Fields]) -> list[list[Fields]]:
+    turns: list[list[Fields]] = []
     for message in messages:
         if _prompt(message):
             turns.append([message])
@@ -55,7 +55,7 @@ def _by_turn(messages: list[Json]) -> list[list[Json]]:
     return turns
 
 
-def _prompt(message: Json) -> str:
+def _prompt(message: Fields) -> str:
     return _split(text_of(message.get("content")))[0] if message.get("role") == "user" else ""
 
 
@@ -88,7 +88,7 @@ def _time(text: str) -> datetime | None:
         return None
 
 
-def _add_message(chat: Chat, message: Json) -> None:
+def _add_message(chat: Chat, message: Fields) -> None:
     role, content = message.get("role"), message.get("content")
     if role == "user":
         prompt, context = _split(text_of(content))
@@ -96,20 +96,20 @@ def _add_message(chat: Chat, message: Json) -> None:
         chat.turn.say("summary" if context.startswith(_SUMMARY) else "context", context)
     elif role in ("assistant", "tool"):
         chat.turn.say("reply", as_text(content).strip())
-        for block in as_objects(content):
+        for block in Fields.each(content):
             _add_block(chat, block)
     elif role != "system":
         chat.unknown(message, "line")
 
 
-def _add_block(chat: Chat, block: Json) -> None:
-    turn, kind = chat.turn, as_text(block.get("type")).replace("-", "_")
-    call_id = first_text(block, "toolCallId", "tool_use_id", "id")
-    tool = first_text(block, "toolName", "name")
+def _add_block(chat: Chat, block: Fields) -> None:
+    turn, kind = chat.turn, block.text("type").replace("-", "_")
+    call_id = block.text("toolCallId", "tool_use_id", "id")
+    tool = block.text("toolName", "name")
     if kind == "text":  # a transcript has this word in place of the model's thinking
-        turn.say("reply", as_text(block.get("text")).strip().removesuffix("[REDACTED]").rstrip())
+        turn.say("reply", block.text("text").strip().removesuffix("[REDACTED]").rstrip())
     elif kind in ("reasoning", "thinking"):
-        turn.say("thinking", first_text(block, "text", "thinking").strip())
+        turn.say("thinking", block.text("text", "thinking").strip())
     elif kind in ("tool_use", "tool_call"):
         add_call(turn, call_id or chat.next_call_id(), tool, block.get("input", block.get("args")))
     elif kind == "tool_result":
@@ -120,7 +120,7 @@ def _add_block(chat: Chat, block: Json) -> None:
         chat.unknown(block, "block")
 
 
-def _add_result(turn: TurnBuilder, call_id: str, tool: str, block: Json) -> None:
+def _add_result(turn: TurnBuilder, call_id: str, tool: str, block: Fields) -> None:
     text = text_of(block.get("result") or block.get("output") or block.get("content"))
     failed = bool(block.get("isError") or block.get("is_error"))
     if tool != "Shell":
@@ -132,7 +132,7 @@ def _add_result(turn: TurnBuilder, call_id: str, tool: str, block: Json) -> None
         turn.result(call_id, text, failed=failed or None)
 
 
-def messages_in_text(lines: Iterable[str]) -> list[Json]:
+def messages_in_text(lines: Iterable[str]) -> list[Fields]:
     """The older transcript: a line for each role, and markers in place of blocks."""
     sections: list[tuple[str, str, list[str]]] = []
     for line in (line.rstrip("\r\n") for line in lines):
@@ -146,7 +146,7 @@ def messages_in_text(lines: Iterable[str]) -> list[Json]:
                 sections.append(("assistant", "", [line]))
             else:
                 body.append(line)
-    messages: list[Json] = []
+    messages: list[Fields] = []
     waiting: list[tuple[str, str]] = []
     for number, (kind, label, body) in enumerate(sections):
         text = "\n".join(body).strip()
@@ -161,7 +161,7 @@ def messages_in_text(lines: Iterable[str]) -> list[Json]:
         elif kind == "Tool result":
             call_id, tool = waiting.pop(0) if waiting else ("", label)
             block = {"type": "tool_result", "id": call_id, "name": tool, "result": text}
-        messages.append({"role": "user" if kind == "user" else "assistant", "content": [block]})
+        messages.append(Fields(role="user" if kind == "user" else "assistant", content=[block]))
     return messages
 
 

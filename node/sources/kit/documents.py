@@ -1,11 +1,12 @@
 """Files that are rewritten whole, and so are read whole."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from memspace.node.sources.kit.lines import TooLarge, open_lines
-from memspace.node.sources.kit.values import Json, as_object, decode_json
+from memspace.node.sources.kit.lines import TooLarge, open_lines, read_start
+from memspace.node.sources.kit.values import Fields, decode_json
 
 LARGEST_DOCUMENT = 128 * 2**20
 
@@ -30,10 +31,18 @@ def read_text(path: str) -> str:
         return read_whole(file).decode("utf-8-sig", "replace")
 
 
-def read_side_file(*path: str | Path) -> Json:
+def read_side_file(*path: str | Path) -> Fields:
     """A JSON object beside a transcript, which is read as well without it."""
     joined = os.path.join(*path)
     try:
-        return as_object(read_document(joined)) if os.path.isfile(joined) else {}
+        return Fields.of(read_document(joined)) if os.path.isfile(joined) else Fields()
     except (OSError, ValueError):
-        return {}
+        return Fields()
+
+
+def read_side_text(path: str | Path, characters: int) -> str:
+    """The start of any other such file."""
+    with suppress(OSError):
+        if os.path.isfile(path):
+            return read_start(str(path), characters)
+    return ""

@@ -10,7 +10,7 @@ import msgspec
 
 from memspace.node.sources.events import Bookmark, Event, Rewritten, Skipped
 from memspace.node.sources.kit.lines import LONGEST_LINE, TooLarge, open_lines, sized_lines
-from memspace.node.sources.kit.values import SHAPE_ERRORS, Json, decode_json
+from memspace.node.sources.kit.values import SHAPE_ERRORS, Fields, Json, decode_json
 
 _SAMPLE = 4096
 _NO_MEMORY = "line too large for the memory available"
@@ -43,11 +43,11 @@ MakeParser = Callable[[Json | None], LineParser]
 class Callbacks(NamedTuple):
     """A `LineParser` that keeps no state of its own."""
 
-    take: Callable[[Json], Iterable[Event | Checkpoint] | None]
+    take: Callable[[Fields], Iterable[Event | Checkpoint] | None]
     end: Callable[[], Iterable[Event]] = tuple
 
     def feed(self, line: Json) -> Iterable[Event | Checkpoint]:
-        return self.take(line) or ()
+        return self.take(Fields(line)) or ()
 
     def finish(self) -> Iterable[Event]:
         return self.end()

@@ -49,10 +49,6 @@ def model_call(
     )
 
 
-def has_tokens(call: ModelCall) -> bool:
-    return bool(call.input or call.output or call.cache_read or call.cache_write)
-
-
 class TurnBuilder:
     def __init__(self, session_id: str, key: str, time: datetime | None, cwd: str | None) -> None:
         self.turn = Turn(session_id=session_id, key=key, parts=[], time=time, ended=time, cwd=cwd)
@@ -142,6 +138,10 @@ class TurnBuilder:
     def bill(self, call: ModelCall) -> None:
         """The last word on a call's tokens wins."""
         self.model_calls[call.id] = call
+
+    def bill_if_any(self, call: ModelCall) -> None:
+        if call.input or call.output or call.cache_read or call.cache_write:
+            self.bill(call)
 
     def build(self) -> Turn:
         parts = []

@@ -128,6 +128,44 @@ def as_time(value: object) -> datetime | None:
     return None
 
 
+class Fields(Json):
+    """A JSON object in which a field that is missing, or of another type, reads as empty."""
+
+    __slots__ = ()
+
+    @staticmethod
+    def of(value: object) -> "Fields":
+        return Fields(value) if isinstance(value, dict) else Fields()
+
+    @staticmethod
+    def each(value: object) -> list["Fields"]:
+        items = value if isinstance(value, list) else ()
+        return [Fields(item) for item in items if isinstance(item, dict)]
+
+    def child(self, name: str) -> "Fields":
+        value = self.get(name)
+        return Fields(value) if isinstance(value, dict) else Fields()
+
+    def children(self, name: str) -> list["Fields"]:
+        return Fields.each(self[name]) if name in self else []
+
+    def text(self, name: str, *others: str) -> str:
+        """The first of these fields that holds any."""
+        value = self.get(name)
+        if value and isinstance(value, str):
+            return value
+        return first_text(self, *others) if others else ""
+
+    def count(self, name: str) -> int:
+        return as_count(self.get(name))
+
+    def exit_code(self, name: str) -> int | None:
+        return as_exit_code(self.get(name))
+
+    def time(self, name: str) -> datetime | None:
+        return as_time(self.get(name))
+
+
 def describe_arguments(arguments: object, indent: str = "") -> str:
     """Structured tool input as YAML-like lines.
 

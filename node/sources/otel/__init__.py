@@ -12,30 +12,16 @@ import msgspec
 from memspace.node.sources.catalog import entry_of
 from memspace.node.sources.common.tool_calls import places_in, with_glob
 from memspace.node.sources.events import Bookmark, Consumed, Event, ModelCall, Skipped, Turn
+from memspace.node.sources.kit import values
 from memspace.node.sources.kit.documents import read_text
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Checkpoint, read_json_lines
 from memspace.node.sources.kit.lines import read_start
-from memspace.node.sources.kit.values import (
-    SHAPE_ERRORS,
-    Json,
-    as_object,
-    as_objects,
-    as_time,
-    check_density,
-    decode_json,
-)
+from memspace.node.sources.kit.values import Json, as_object, as_objects, as_time, unwrapped
 from memspace.node.sources.otel import signals
 from memspace.node.sources.otel.signals import CHOICE, MESSAGE_EVENTS, Signal
 from memspace.node.sources.otel.spool import Spool
-from memspace.node.sources.otel.turns import (
-    UNIQUE_ID_LENGTH,
-    KnownTurn,
-    Step,
-    ToolUse,
-    Turns,
-    structured,
-)
+from memspace.node.sources.otel.turns import UNIQUE_ID_LENGTH, KnownTurn, Step, ToolUse, Turns
 from memspace.node.sources.pieces import Piece, join
 from memspace.node.sources.source import Sample, Source, SourceFile
 from memspace.origin.record import Part
@@ -56,14 +42,13 @@ class _Additions(msgspec.Struct):
     places: set[str] = set()
 
     def add_call(self, use: ToolUse, repeat: int, order: int) -> None:
-        self.places.update(places_in(with_glob(use.name, as_object(structured(use.arguments)))))
+        self.places.update(places_in(with_glob(use.name, as_object(unwrapped(use.arguments)))))
         parts = use.parts()
         last_call = len(parts) - 1 - (parts[-1].kind == "tool_result")
         for number, part in enumerate(parts):
             before_last = max(0, last_call - number)
-            self.parts.append(
-                (Piece(f"{use.id}@{repeat}-{before_last}", order - before_last), part)
-            )
+            piece = Piece(f"{use.id}@{repeat}-{before_last}", order - before_last)
+            self.parts.append((piece, part))
 
 
 class Parser:
@@ -216,7 +201,7 @@ def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
 def _read_documents(path: str) -> Iterator[Event]:
     """One indented value, or several in a row."""
     text, parser = read_text(path).strip(), Parser(None)
-    check_density(text.encode())
+    values.check_density(text.encode())
     decoder, position = json.JSONDecoder(strict=False), 0
     while found := _NEXT_VALUE.search(text, position):
         try:
@@ -254,10 +239,10 @@ def _read_spool(spool: Spool, bookmark: bytes | None) -> Iterator[Event]:
 
 def _feed(parser: Parser, text: str | bytes) -> list[Skipped]:
     try:
-        value = decode_json(text)
+        value = values.decode_json(text)
         requests = as_objects(value if isinstance(value, list) else [value])
         return [e for request in requests for e in parser.feed(request) if isinstance(e, Skipped)]
-    except SHAPE_ERRORS:
+    except values.SHAPE_ERRORS:
         return [Skipped("request of an unexpected shape")]
 
 

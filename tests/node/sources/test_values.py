@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from memspace.node.sources.kit.values import (
+    Fields,
     as_count,
     as_exit_code,
     as_time,
@@ -67,3 +68,18 @@ def test_arguments_keep_each_value_beside_its_key_and_their_line_breaks():
         *("sql: |", "  select 1", "  from t"),
         *("rows:", "  -", "    id: 1"),
     ]
+
+
+def test_fields_are_read_by_type():
+    fields = Fields(blank="", name="a", n="2", at="2026-05-01T10:00:00Z", items=[{"n": -1}, "x"])
+    assert fields.text("missing", "blank", "items", "name") == "a"
+    assert (fields.count("n"), fields.time("at")) == (2, MOMENT)
+    assert [item.exit_code("n") for item in fields.children("items")] == [-1]
+    assert Fields.of({"inner": fields}).child("inner").text("name") == "a"
+
+
+@pytest.mark.parametrize("value", [None, True, [[]], float("nan")])
+def test_a_field_of_another_type_reads_as_empty(value):
+    fields = Fields(it=value)
+    assert (fields.text("it"), fields.child("it"), fields.children("it")) == ("", {}, [])
+    assert (fields.count("it"), fields.time("it"), fields.exit_code("it")) == (0, None, None)
