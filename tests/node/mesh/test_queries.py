@@ -94,7 +94,8 @@ def search(*options):
 
 
 def save_note():
-    assert run("note", "save", "layoffs", "in May", "--global").status == 0
+    with Memory() as memory:
+        memory.notes.save("layoffs", "in May", everywhere=True, confirm=lambda _: True)
 
 
 def ask_everything():
