@@ -1,4 +1,4 @@
-# Three devices on a network of their own. docs/node.md shows how to pair them.
+# Three devices on a network of their own. docs/devices.md shows how to pair them.
 x-node: &node
   build: .
   init: true

@@ -94,5 +94,7 @@ class Where(NamedTuple):
     selectors: Sequence[str] = ()
     projects: Sequence[str] = ()
     """Only the workspaces of these projects."""
-    quotes_private: bool = False
-    """The question holds text from a private workspace, wherever it is asked."""
+    quoted_folder: str = ""
+    """A local one that the question holds text from, wherever it is asked."""
+    quoted_workspaces: Sequence[str] = ()
+    """Likewise, by name."""

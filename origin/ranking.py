@@ -84,6 +84,7 @@ NEIGHBOUR_WEIGHT = 0.3
 DATE_POINTS = 3.0
 ABANDONED_WEIGHT = 0.5
 CANDIDATES_PER_HIT = 3
+"""Two is 22% quicker, but the overlap with one archive's top ten falls from 0.99 to 0.974."""
 
 _HEAVIEST_TERM = 4.0
 _MOST_RECORDS = 10**9

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Generic, NamedTuple
 
 from msgspec.structs import replace
@@ -58,14 +57,16 @@ class _Narrowed:
 
 class Registry:
     def __init__(
-        self, reaches: Sequence[Reach], may_leave: Callable[[], bool] = lambda: True
+        self,
+        reaches: Sequence[Reach],
+        may_leave: Callable[[str | None, Where], bool] = lambda _device, _where: True,
     ) -> None:
         """Where two devices hold one record, the earlier Reach speaks for it.
 
         Unless a question `may_leave`, its text goes only to the devices that a selector names.
         """
         self._reaches = reaches
-        self._may_leave = cache(may_leave)
+        self._may_leave = may_leave
 
     def known(self) -> dict[str, list[Workspace]]:
         """Each device's workspaces as last seen, without asking anyone."""
@@ -181,8 +182,9 @@ class Registry:
 
         def select_and_ask(reach: Reach) -> R:
             def may_tell() -> bool:
-                named = reach.kind == "remote" and any(s.device == reach.device for s in selectors)
-                return named or (not where.quotes_private and self._may_leave())
+                device = reach.device if reach.kind == "remote" else None
+                named = device is not None and any(s.device == device for s in selectors)
+                return named or self._may_leave(device, where)
 
             return ask(_Narrowed(reach, select(reach), may_tell), deadline)
 

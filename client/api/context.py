@@ -12,6 +12,7 @@ from memspace.client.api.devices import Devices
 from memspace.client.api.questions import Names, names
 from memspace.client.api.sets import ResultSets
 from memspace.node.access.audit import AGENT, MASK
+from memspace.node.access.choices import EVERYONE
 from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.viewer import Agent, Owner, Peer, Viewer, Who
 from memspace.node.archive.workspaces import projects_of
@@ -102,8 +103,11 @@ class Context(Struct):
             return str(error)
         return None
 
-    def may_leave(self) -> bool:
-        return self.history.may_leave(self.cwd)
+    def may_leave(self, device: str | None = None, about: Where | None = None) -> bool:
+        """Whether what is asked here, perhaps `about` another place, may be told to a device."""
+        to = self.devices.fingerprint_of(device) if device else EVERYONE
+        folder, names = (about.quoted_folder, about.quoted_workspaces) if about else ("", ())
+        return self.history.may_leave(self.cwd, names, to) and self.history.may_leave(folder, to=to)
 
     @property
     def workspace(self) -> LocalWorkspace:
@@ -153,4 +157,4 @@ def current_folder(given: str | os.PathLike[str] | None) -> str:
     try:
         return os.path.abspath(given or os.getcwd())
     except FileNotFoundError:  # the folder that we stand in has been deleted
-        return ""
+        return os.environ.get("PWD", "")

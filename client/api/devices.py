@@ -18,6 +18,7 @@ from memspace.client.api.pairing import (
     describe,
     look_around,
 )
+from memspace.node.access.audit import AGENT
 from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.sharing import Terms, parse_end, withdraw_all
 from memspace.node.local.history import LocalHistory
@@ -295,7 +296,8 @@ class Devices:
         now, device = datetime.now(UTC), peer.fingerprint
         readable, blanket = sharing.readable(device, now), sharing.blanket(device, now)
         withheld = [w for w in workspaces if blanket and w.id not in readable]
-        refused = sharing.refused() | sharing.refused(device)
+        private, is_agent = sharing.refused(), self._history.audit.actor == AGENT
+        refused, unnamed = private | sharing.refused(device), private if is_agent else ()
         return Share(
             device=peer.name,
             all=blanket is not None,
@@ -305,7 +307,7 @@ class Devices:
                 for w in workspaces
                 if w.id in readable
             ],
-            withheld=[w.name for w in withheld],
+            withheld=[w.name for w in withheld if w.id not in unnamed],
             unidentified=[w.name for w in withheld if not w.seen and w.id not in refused],
         )
 

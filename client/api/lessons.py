@@ -111,7 +111,7 @@ class Lessons:
         absolute = paths.resolve(os.path.expanduser(path), context.cwd)
         root, relative = self._locate(absolute)
         where = replace(context, cwd=root).where(origins, here=not (all_projects or origins))
-        where = where._replace(quotes_private=not context.history.may_leave(root))
+        where = where._replace(quoted_folder=root)
         project, registry = next(iter(where.projects), None), context.registry()
         redactor = context.history.strict_redactor
         edited = [redactor.redact(hide_home(each)) for each in (relative, absolute)]
@@ -142,7 +142,7 @@ class Lessons:
         context = self._context
         asked = build_query(sources=sources, since=since, until=until, limit=limit)
         ref, failure = self._failure(str(ref_or_text))
-        where = context.where(origins, here)._replace(quotes_private=self._is_private(ref))
+        where = context.where(origins, here)._replace(quoted_workspaces=self._workspaces_of(ref))
         found, devices = context.registry().recall(RecallQuery(failure=failure, query=asked), where)
         distinct: dict[object, Fix] = {}
         for fix in (fix for each in found for fix in each.fixes):
@@ -160,15 +160,13 @@ class Lessons:
         context.audit_reading("Recall", steps)
         return Fixes(ref=ref, failure=failure, fixes=fixes, devices=devices)
 
-    def _is_private(self, ref: Ref | None) -> bool:
-        """Whether a record of this machine lies in a private workspace, or worked in one."""
+    def _workspaces_of(self, ref: Ref | None) -> list[str]:
+        """Those that a record of this machine lies or worked in."""
         if ref is None or ref.device != self._context.devices.name:
-            return False
+            return []
         reader = self._context.reader()
-        return not all(
-            self._context.history.may_leave(names=[record.ref.workspace, *record.also_in])
-            for _, record in reader.records([reader.locate(ref)[1] or 0])
-        )
+        records = reader.records([reader.locate(ref)[1] or 0])
+        return [name for _, record in records for name in (record.ref.workspace, *record.also_in)]
 
     def _locate(self, path: str) -> tuple[str, str]:
         """The checkout that a path lies in, and the path as that checkout's records have it."""

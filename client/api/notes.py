@@ -213,9 +213,8 @@ class Notes:
 
     def _is_kept_back(self) -> bool:
         """Whether the current folder is private, excluded, or excepted for some device."""
-        context, history = self._context, self._history
-        excepted = context.workspace.id in history.sharing().refused_to_anyone()
-        return excepted or not context.may_leave() or history.exclusions().covers(context.cwd)
+        devices = [None, *(device.name for device in self._context.devices.paired())]
+        return not all(map(self._context.may_leave, devices))
 
     def _place(self) -> str:
         """The current folder's workspace, made if need be."""

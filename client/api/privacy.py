@@ -120,8 +120,8 @@ class Privacy:
         if not self.hides_workspaces:
             return latest
         ids = self._context.viewer().workspaces
-        visible = {w.name for w in self._history.workspaces() if w.id in ids}
-        return [e if _is_within(e, visible) else replace(e, detail="") for e in latest]
+        hidden = {w.name for w in self._history.workspaces() if w.id not in ids}
+        return [_without(entry, hidden) for entry in latest]
 
     def would_forget(self, *targets: str | Ref) -> list[Erasure]:
         """What `forget` would erase. A target is a local ref, or a workspace's name."""
@@ -187,11 +187,11 @@ class Privacy:
         }
 
 
-def _is_within(entry: Entry, workspaces: set[str]) -> bool:
+def _without(entry: Entry, hidden: set[str]) -> Entry:
     """A path that was logged without its workspace may be in any."""
-    if not entry.origins:
-        return entry.action not in _ACTIONS_ON_PATHS
-    return workspaces.issuperset(entry.origins)
+    origins = [origin for origin in entry.origins if origin.rpartition("/")[2] not in hidden]
+    is_safe = origins == entry.origins and (origins or entry.action not in _ACTIONS_ON_PATHS)
+    return entry if is_safe else replace(entry, origins=origins, detail="")
 
 
 def _holds(record: Record, value: str) -> bool:

@@ -1,7 +1,8 @@
 """What the owner asked never to archive: `[exclude]` in the config."""
 
 import os
-from collections.abc import Collection
+import re
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from glob import escape, glob
 
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from memspace.node.access import projects
 from memspace.node.access.choices import Choice, Choices
 from memspace.node.access.places import places_of
+from memspace.node.access.projects import LocalWorkspace
 from memspace.node.sources.events import Session, Turn
 from memspace.node.system import paths
 from memspace.node.system.config import Exclude
@@ -19,6 +21,7 @@ from memspace.origin.record import Part
 
 EXCLUDED = Part("context", "[excluded]")
 """Stands in for an excluded command, and for its output."""
+_COMMAND_START = re.compile(r"(?:^|[;&|(`\n])\s*(?:(?:\w+=\S*|sudo|env|time|then|do) +)*")
 
 
 def follow_excluded(exclude: Exclude, choices: Choices) -> None:
@@ -38,7 +41,9 @@ def follow_excluded(exclude: Exclude, choices: Choices) -> None:
 class Exclusions:
     """Good for one run, since it caches what it saw on disk."""
 
-    def __init__(self, exclude: Exclude, choices: Choices, archived: Collection[str] = ()) -> None:
+    def __init__(
+        self, exclude: Exclude, choices: Choices, archived: Iterable[LocalWorkspace]
+    ) -> None:
         """`archived` checkouts had history before their project was excluded in another."""
         named = [os.path.expanduser(folder) for folder in exclude.folders]
         spellings = [each for name in named for each in (name, _with_literal_brackets(name))]
@@ -51,16 +56,17 @@ class Exclusions:
         ]
         self._patterns = set(map(paths.comparable, folders))
         self._marks = {c.mark for c in choices.select("exclude") if c.subject in exclude.folders}
-        self._archived = frozenset(archived) if named else frozenset()
+        held = (mark for workspace in archived for mark in workspace.marks) if self._marks else ()
+        self._spared = {mark for mark in held if mark[0] in ("folder", "inode")} - self._marks
         self._commands = exclude.commands
-        self._verdicts: dict[str, bool] = {}
+        self._seen: dict[str, tuple[bool, list[str]]] = {}
 
     def covers(self, path: str | None) -> bool:
         """A folder covers everything below it, its worktrees, and its moves and clones."""
         if not path or not self._patterns:
             return False
         spellings = {paths.normalise(path), _resolved(path)}
-        return any(self._is_excluded(f) for each in spellings for f in paths.ancestors(each))
+        return any(map(self._is_excluded, spellings))
 
     def covers_session(self, session: Session) -> bool:
         """Its checkout may be gone, and known only by what the tool recorded."""
@@ -69,21 +75,22 @@ class Exclusions:
         remote = normalise_remote(session.remote) if self._marks else None
         if not remote or projects.remote_mark(remote) not in self._marks:
             return False
-        return self._archived.isdisjoint(paths.ancestors(paths.normalise(session.cwd or "")))
+        above = paths.ancestors(paths.normalise(session.cwd or ""))
+        return self._spared.isdisjoint(("folder", folder) for folder in above)
 
     def apply(self, turn: Turn) -> tuple[Turn | None, list[Part]]:
         """What is left of the turn, if anything, and the parts that were taken out."""
-        places = places_of(turn.parts, turn.cwd, turn.places).paths if self._patterns else ()
-        if any(map(self.covers, places)):
-            return None, turn.parts
+        if self._patterns:
+            places = places_of(turn.parts, turn.cwd, turn.places)
+            covered = filter(self.covers, places.paths)
+            if any(path not in places.guessed or os.path.lexists(path) for path in covered):
+                return None, turn.parts
         if not self._commands:
             return turn, []
         parts, taken, excluded = [], [], False
         for part in turn.parts:
             if part.kind == "command":
-                excluded = any(
-                    pattern.search(part.text) for pattern in map(compile_regex, self._commands)
-                )
+                excluded = self._is_excluded_command(part.text)
             excluded = excluded and part.kind in ("command", "output")
             parts.append(replace(EXCLUDED) if excluded else part)
             taken += [part] * excluded
@@ -91,28 +98,41 @@ class Exclusions:
             return None, taken
         return replace(turn, parts=parts), taken
 
-    def _is_excluded(self, folder: str) -> bool:
-        if folder not in self._verdicts:
-            self._verdicts[folder] = self._is_named(folder) or self._holds_excluded(folder)
-        return self._verdicts[folder]
+    def _is_excluded_command(self, command: str) -> bool:
+        """A pattern's `^` stands for the start of any command in the line."""
+        forms = {command, _COMMAND_START.sub("\n", command)}
+        return any(compile_regex(each).search(form) for each in self._commands for form in forms)
 
-    def _is_named(self, folder: str) -> bool:
-        name = paths.comparable(folder)
-        return ("folder", name) in self._marks or any(
-            name == pattern or fnmatchcase(name, pattern) for pattern in self._patterns
+    def _is_excluded(self, path: str) -> bool:
+        for folder in paths.ancestors(path):
+            if folder not in self._seen:
+                self._seen[folder] = self._look_at(folder)
+            is_excluded, originals = self._seen[folder]
+            if is_excluded or any(self._is_named(each + path[len(folder) :]) for each in originals):
+                return True
+        return False
+
+    def _is_named(self, path: str) -> bool:
+        return any(
+            folder == pattern or fnmatchcase(folder, pattern)
+            for folder in paths.ancestors(paths.comparable(path))
+            for pattern in self._patterns
         )
 
-    def _holds_excluded(self, folder: str) -> bool:
-        if "\0" in folder or folder in self._archived:
-            return False
-        repository = repository_at(folder) if os.path.isabs(folder) else None
+    def _look_at(self, folder: str) -> tuple[bool, list[str]]:
+        """Whether it is excluded, and the folders that it is a worktree or a clone of."""
+        if self._is_named(folder) or ("worktree", paths.comparable(folder)) in self._marks:
+            return True, []
+        if "\0" in folder or not os.path.isdir(folder):
+            return False, []
+        repository = repository_at(folder)
         root = paths.normalise(repository.root) if repository else folder
-        if root != folder and any(map(self._is_named, paths.ancestors(root))):
-            return True
-        if not self._marks or root in self._archived:
-            return False
         marks = projects.marks_on_disk(root, ask_git="commit" in dict(self._marks))
-        return not self._marks.isdisjoint(marks)
+        originals = [root] if root != folder else []
+        if self._spared.isdisjoint({("folder", root), *marks}):
+            originals += (value for kind, value in marks if kind == f"{projects.WITHIN}folder")
+            return any(mark in self._marks for mark in marks if mark[0] != "worktree"), originals
+        return False, originals
 
 
 def _with_literal_brackets(pattern: str) -> str:

@@ -5,162 +5,177 @@ A command is not parsed as a shell would. Whatever may be a path counts, since a
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from functools import lru_cache
-from glob import iglob
-from itertools import islice
 from typing import NamedTuple
 
 from memspace.node.system import paths
 from memspace.origin.record import Part
 
-_WORD = re.compile(r"""(?:[^\s'"\\;&|<>()`]++|\\.|'[^'\n]*+'|"[^"\n]*+")++""")
-_QUOTING = re.compile(r"""\\(.)|['"]""")
+_WORD = re.compile(r"""(?:[^\s'"\\;&|<>()`]++|\\.|'[^'\n]*+'|"[^"\n]*+")++|[()]""")
 _PIECE = re.compile(r"""(?:\b[A-Za-z]:(?=[\\/]))?[^\s=:,'"()\[\]{};|&<>`@]++""")
+_MAY_NAME_A_PATH = re.compile(r"""[/\\~'"=*]|\.\.|\b(?:cd|pushd|Set-Location|worktree|HOME)\b""")
+_ESCAPE = re.compile(r"""\\(.)|['"]""")
 _HOME = re.compile(r"\$HOME\b|\$\{HOME\}|%USERPROFILE%|\$env:(?:USERPROFILE|HOME)\b", re.IGNORECASE)
 _HERE = re.compile(r"\$PWD\b|\$\{PWD\}|\$\(pwd\)")
 _NO_PATH = re.compile(r"\0|\\\n|\bfile://")
+_HEREDOC = re.compile(r"""<<-?\s*['"]?(\w+)['"]?.*\n((?s:.*?))(?:^\s*\1$|\Z)""", re.MULTILINE)
 _ALTERNATIVES = re.compile(r"\{([^{}\s]*,[^{}\s]*)\}")
 _ATTACHED = re.compile(r"^-[A-Za-z](?=[./~])")
 _GIT_BASH = re.compile(r"^(?:/cygdrive|/mnt)?/([A-Za-z])/")
-_SEARCH = re.compile(r"\b(?:[ef]?grep|rg|ag|ack|find|fd|glob)\b", re.IGNORECASE)
-_FOUND_IN = re.compile(r"^((?:[A-Za-z]:)?[^\s:][^:\n]{0,500})[/\\][^/\\:\n]*(?::|$)", re.MULTILINE)
-_CHANGES_FOLDER = frozenset(["cd", "pushd", "-C", "Set-Location"])
+_SEARCH = re.compile(r"\b(?:[ef]?grep|rg|ag|ack|find|fd|glob|head|tail)\b", re.IGNORECASE)
+_FOUND_IN = re.compile(r"\n(?:==> )?((?:[A-Za-z]:)?[\w.~/\\][^:\n]{0,500})[/\\]")
+_CHANGES_FOLDER = ("cd", "pushd", "Set-Location")
 _LONGEST_PATH = 1000
-_MOST_MATCHES = 1000
 _MOST_BASES = 8
 
 
 class Places(NamedTuple):
     paths: list[str]
     """Absolute and normalised."""
-    worktrees: list[tuple[str, str]]
+    guessed: frozenset[str] = frozenset()
+    """Those of them that are only one reading of a relative path, or that stand in a script."""
+    worktrees: Sequence[tuple[str, str]] = ()
     """Each that was added, after the folder that it was added from."""
 
 
 def places_of(parts: Iterable[Part], cwd: str | None, recorded: Iterable[str] = ()) -> Places:
     told = {paths.resolve(path, cwd) for path in (cwd, *recorded) if path and "\0" not in path}
-    found = set(told)
-    reader, searched = None, False
+    reader, lists_files = _CommandReader(cwd, told), False
     for part in parts:
         if part.path and "\0" not in part.path:
-            found.add(paths.resolve(part.path, cwd))
-        if part.kind in ("output", "tool_result"):
-            if searched and not part.recalled:
-                reader = reader or _CommandReader(cwd, told)
-                found.update(reader.resolve(set(_FOUND_IN.findall(part.text))))
-        elif part.kind == "command":
-            reader = reader or _CommandReader(cwd, told)
-            found.update(reader.read(part.text))
-            searched = _SEARCH.search(part.text) is not None
-        else:
-            searched = part.kind == "tool_call" and _SEARCH.search(part.tool or "") is not None
-    return Places(sorted(filter(paths.is_absolute, found)), reader.worktrees if reader else [])
+            reader.named.add(paths.resolve(part.path, cwd))
+        if part.kind == "command":
+            reader.read(part.text)
+            lists_files = _SEARCH.search(part.text) is not None
+        elif part.kind not in ("output", "tool_result"):
+            lists_files = part.kind == "tool_call" and _SEARCH.search(part.tool or "") is not None
+        elif lists_files and not part.recalled:
+            reader.guess(set(_FOUND_IN.findall(f"\n{part.text}")))
+    every = sorted(filter(paths.is_absolute, reader.named | reader.guessed))
+    return Places(every, frozenset(reader.guessed - reader.named), reader.worktrees)
 
 
 class _CommandReader:
-    """Follows one turn's commands. A relative path may start in any folder that it has been in."""
+    """Follows one turn's commands. A tool may or may not start each where the last one ended."""
 
     def __init__(self, cwd: str | None, recorded: set[str]) -> None:
-        self._home = os.path.expanduser("~")
-        self._current = paths.normalise(cwd or self._home)  # where most undated history starts
-        folders = sorted(path for path in recorded if os.path.isdir(path))
-        self._bases = {base: _folders_in(base) for base in (self._current, *folders[:_MOST_BASES])}
-        self._start = self._current
+        self.named, self.guessed = set(recorded), set[str]()
         self.worktrees: list[tuple[str, str]] = []
+        self._current = paths.normalise(cwd or os.path.expanduser("~"))  # as most history does
+        self._starts = [self._current, *filter(os.path.isdir, sorted(recorded - {self._current}))]
+        del self._starts[_MOST_BASES:]
+        self._others: list[str] = []
+        """Where else than in `_current` a relative path may start."""
+        self._listings: dict[str, frozenset[str] | None] = {}
 
-    def read(self, command: str) -> Iterator[str]:
+    def read(self, command: str) -> None:
+        self._others = [start for start in self._starts if start != self._current]
+        if not _MAY_NAME_A_PATH.search(command):
+            self._note(command.split(), self.named)
+            return
         command = _HERE.sub(".", _HOME.sub("~", _NO_PATH.sub(" ", command)))
-        words = [each for word in _WORD.findall(command) for each in _with_inner_words(word)]
-        start = 0
-        for at, word in enumerate(words):
-            if word in _CHANGES_FOLDER and at + 1 < len(words):
-                yield from self._named_by(words[start : at + 2])
-                start = at + 2
-                self._enter(self._absolute(_unquoted(words[at + 1]), self._current))
-                yield from _expanded(self._current)
-            elif word == "worktree" and words[at + 1 : at + 2] == ["add"]:
-                self._add_worktree(words[at + 2 : at + 8])
-        yield from self._named_by(words[start:])
+        scripts = [body for _, body in _HEREDOC.findall(command)] if "<<" in command else []
+        self._follow(_HEREDOC.sub("\n", command) if scripts else command, self.named)
+        for script in scripts:
+            self._follow(f"({script})", self.guessed)
 
-    def resolve(self, names: Iterable[str]) -> Iterator[str]:
+    def guess(self, names: Iterable[str]) -> None:
+        self._note(names, self.guessed)
+
+    def _follow(self, command: str, found: set[str]) -> None:
+        words, outer = _WORD.findall(command), []
+        for at, (before, word) in enumerate(zip(["", *words], words, strict=False)):
+            if word == "(":
+                outer.append((self._current, self._others))
+            elif word == ")" and outer:
+                self._current, self._others = outer.pop()
+            elif before in _CHANGES_FOLDER or before == "-C":
+                self._enter(_unquoted(word), found, lasts=before != "-C")
+            elif (before, word) == ("worktree", "add") and found is self.named:
+                self._add_worktree(words[max(at - 4, 0) : at], words[at + 1 : at + 7])
+            else:
+                self._note(_spellings(word), found)
+                if word[0] in "'\"" and " " in word:  # it may be a command or a program
+                    self._follow(f"({word[1:-1]})", self.guessed)
+
+    def _note(self, names: Iterable[str], found: set[str]) -> None:
         for name in names:
             if len(name) > _LONGEST_PATH or "\0" in name or name.startswith("//"):
                 continue
-            first = name.replace("\\", "/").removeprefix("./").partition("/")[0]
-            if first.startswith("~") or paths.is_absolute(name):
-                yield from _expanded(self._absolute(name, self._current))
+            if name.startswith("~") or paths.is_absolute(name):
+                self.named.update(self._expanded(self._absolute(name, self._current)))
                 continue
-            for base, folders in self._bases.items():
-                may_be_gone = folders is None and first != name
-                is_pattern = "*" in first and name.strip("*/")
-                if first == ".." or may_be_gone or is_pattern or first in (folders or ()):
-                    yield from _expanded(self._absolute(name, base))
+            first = name.replace("\\", "/").removeprefix("./").partition("/")[0]
+            is_pattern = "*" in first and (name.rstrip("/") != first or first[0] != "*")
+            for base in (self._current, *self._others):
+                folders = self._folders(base)
+                is_there = first != name if folders is None else first in folders
+                if first == ".." or is_pattern or is_there:
+                    reading = self._expanded(self._absolute(name, base))
+                    (found if base == self._current else self.guessed).update(reading)
 
-    def _named_by(self, words: list[str]) -> Iterator[str]:
-        names = set(map(_unquoted, words))
-        for word in words:
-            if "/" in word or "\\" in word or "=" in word:
-                names.update(_ATTACHED.sub("", piece) for piece in _PIECE.findall(word))
-                names.add(_unquoted(word).rpartition("=")[2])
-        return self.resolve(names)
+    def _enter(self, name: str, found: set[str], lasts: bool) -> None:
+        entered = [self._absolute(name, base) for base in (self._current, *self._others)]
+        if len(entered[0]) <= _LONGEST_PATH:
+            found.update(self._expanded(entered[0]))
+            self.guessed.update(entered[1:])
+            if lasts:
+                self._current, *self._others = entered
+            else:
+                self._others = [entered[0], *self._others[:_MOST_BASES]]
 
-    def _absolute(self, name: str, base: str) -> str:
-        if name.startswith("~"):
-            name = self._home + name[1:] if name[1:2] in "/\\" else os.path.expanduser(name)
-        if paths.is_on_windows(self._start):
-            name = _GIT_BASH.sub(r"\1:/", name)
-        return paths.resolve(name, base)
-
-    def _enter(self, folder: str) -> None:
-        self._current = folder
-        if folder not in self._bases:
-            if len(self._bases) > 2 * _MOST_BASES:
-                del self._bases[next(base for base in self._bases if base != self._start)]
-            self._bases[folder] = _folders_in(folder)
-
-    def _add_worktree(self, words: list[str]) -> None:
-        for before, word in zip(["", *words], words, strict=False):
+    def _add_worktree(self, earlier: list[str], later: list[str]) -> None:
+        for before, word in zip(["", *later], later, strict=False):
             if not word.startswith("-") and before not in ("-b", "-B", "--reason"):
-                added = self._absolute(_unquoted(word), self._current)
-                self.worktrees.append((self._current, added))
+                source = self._others[0] if "-C" in earlier and self._others else self._current
+                added = self._absolute(_unquoted(word), source)
+                if "git" in earlier and "$" not in word and not paths.is_within(source, added):
+                    self.worktrees.append((source, added))
                 return
 
+    def _folders(self, folder: str) -> frozenset[str] | None:
+        """The names of those in it, and of links. None if it is not on this disk."""
+        if folder not in self._listings:
+            try:
+                self._listings[folder] = _listed(folder, os.stat(folder).st_mtime_ns)
+            except (OSError, ValueError):
+                self._listings[folder] = None
+        return self._listings[folder]
 
-def _with_inner_words(word: str) -> list[str]:
-    """A quoted word may be a command of its own, and braces may stand for several words."""
-    if " " in word and word[0] in "'\"":
-        return [word, *_WORD.findall(word[1:-1])]
-    if "{" in word and len(word) < _LONGEST_PATH and (braces := _ALTERNATIVES.search(word)):
-        return [word.replace(braces[0], each) for each in braces[1].split(",")]
-    return [word]
+    def _absolute(self, name: str, base: str) -> str:
+        name = os.path.expanduser(name)
+        return paths.resolve(_GIT_BASH.sub(r"\1:/", name) if base[1:2] == ":" else name, base)
+
+    def _expanded(self, path: str, depth: int = 2) -> Iterator[str]:
+        """The path, or the folders that its first wildcards lead into."""
+        before, wildcard, _ = path.partition("*")
+        if not wildcard:
+            yield from [path] * (path.count("/") > 1)
+        elif folder := before.rpartition("/")[0]:
+            pattern, _, rest = path[len(folder) + 1 :].partition("/")
+            yield folder
+            for name in self._folders(folder) or () if depth else ():
+                if fnmatchcase(name, pattern):
+                    yield from self._expanded(f"{folder}/{name}/{rest}".rstrip("/"), depth - 1)
+
+
+def _spellings(word: str) -> set[str]:
+    """The word as the shell would read it, and each piece of it that may be a path by itself."""
+    names = {bare := _unquoted(word)}
+    if "/" in word or "\\" in word or "=" in word:
+        names.update(_ATTACHED.sub("", piece) for piece in _PIECE.findall(word) if " " not in bare)
+        names.add(bare.rpartition("=")[2])
+        if "{" in word and len(word) < _LONGEST_PATH and (braces := _ALTERNATIVES.search(bare)):
+            names.update(bare.replace(braces[0], each) for each in braces[1].split(","))
+    return names
 
 
 def _unquoted(word: str) -> str:
     bare = word.replace("'", "").replace('"', "")
     has_escapes = "\\" in word and not paths.is_on_windows(bare)
-    return _QUOTING.sub(r"\1", word) if has_escapes else bare
-
-
-def _expanded(path: str) -> Iterator[str]:
-    """The path, or the folders that its wildcards lead into."""
-    steps = path.split("/")
-    wild = [at for at, step in enumerate(steps) if "*" in step or "?" in step]
-    if not wild:
-        if len(steps) > 2:
-            yield path
-    elif wild[0] > 1:
-        yield "/".join(steps[: wild[0]])
-        matches = iglob("/".join(steps[: wild[:2][-1] + 1]) + "/")
-        yield from map(paths.normalise, islice(matches, _MOST_MATCHES))
-
-
-def _folders_in(folder: str) -> frozenset[str] | None:
-    """Their names, and those of links. None if the folder is not on this disk."""
-    try:
-        return _listed(folder, os.stat(folder).st_mtime_ns)
-    except (OSError, ValueError):
-        return None
+    return _ESCAPE.sub(r"\1", word) if has_escapes else bare
 
 
 @lru_cache(maxsize=256)

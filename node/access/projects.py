@@ -15,7 +15,9 @@ from memspace.node.system.git import first_commit, normalise_remote, repository_
 HOME, UNPLACED, GLOBAL = RESERVED = ("home", "unplaced", "global")
 
 Mark = tuple[str, str]
-"""A kind (`workspace`, `folder`, `inode`, `remote` or `commit`), and a value."""
+"""A kind (`workspace`, `folder`, `worktree`, `inode`, `remote` or `commit`), and a value."""
+IDENTIFYING = ("inode", "remote", "commit")
+"""The kinds that go with a project, and not with a place."""
 WITHIN = "in-"
 """Before the kind of a mark that belongs to what a project lies in, or was cloned from."""
 
@@ -44,6 +46,11 @@ class LocalWorkspace(NamedTuple):
         """All that it has ever had."""
         return {("workspace", self.id), *map(tuple, json.loads(self.stored_marks))}
 
+    @property
+    def is_nested(self) -> bool:
+        """Whether it lies in a repository, as a submodule does."""
+        return f'"{WITHIN}commit"' in self.stored_marks or f'"{WITHIN}remote"' in self.stored_marks
+
     def marked(self, marks: Iterable[Mark]) -> "LocalWorkspace":
         every = self.marks.union(marks) - {("workspace", self.id)}
         return self._replace(stored_marks=json.dumps(sorted(every)))
@@ -54,11 +61,15 @@ def own(marks: Iterable[Mark]) -> set[Mark]:
     return {_comparable(mark) for mark in marks if not mark[0].startswith(WITHIN)}
 
 
-def with_surroundings(marks: Iterable[Mark]) -> set[Mark]:
-    """Those by which a refusal reaches this project: its own, and those of all that it lies in."""
-    found = {_comparable((kind.removeprefix(WITHIN), value)) for kind, value in marks}
-    folders = [value for kind, value in found if kind == "folder"]
-    return found | {("folder", above) for folder in folders for above in paths.ancestors(folder)}
+def with_surroundings(workspace: LocalWorkspace) -> set[Mark]:
+    """The marks by which a refusal reaches it: its own, and those of all that it lies in.
+
+    Projects use the same paths for their worktrees, so those tell only of a folder that is gone.
+    """
+    found = {_comparable((kind.removeprefix(WITHIN), value)) for kind, value in workspace.marks}
+    above = [f for kind, value in found if kind == "folder" for f in paths.ancestors(value)]
+    kinds = ("folder",) if workspace.seen else ("folder", "worktree")
+    return {m for m in found if m[0] != "worktree"} | {(kind, f) for kind in kinds for f in above}
 
 
 def marks_on_disk(folder: str, ask_git: bool = True) -> set[Mark]:
@@ -67,7 +78,7 @@ def marks_on_disk(folder: str, ask_git: bool = True) -> set[Mark]:
     repository = repository_at(folder) if inode else None
     if repository is None:
         return marks
-    marks.update(("folder", paths.normalise(each)) for each in repository.worktrees())
+    marks.update(("worktree", paths.normalise(each)) for each in repository.worktrees())
     for url in repository.urls:
         if remote := normalise_remote(url):
             marks.add(remote_mark(remote))
@@ -118,4 +129,4 @@ def _statx() -> Callable[..., int] | None:
 
 
 def _comparable(mark: Mark) -> Mark:
-    return ("folder", paths.comparable(mark[1])) if mark[0] == "folder" else mark
+    return (mark[0], paths.comparable(mark[1])) if mark[0] in ("folder", "worktree") else mark

@@ -5,7 +5,7 @@ doubtful match hides, and it beats any share. Both are worked out anew for every
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache, reduce
 from typing import Literal
@@ -14,7 +14,14 @@ import msgspec
 from msgspec.structs import replace
 
 from memspace.node.access.choices import EVERYONE, Choice, Choices, Kind
-from memspace.node.access.projects import LocalWorkspace, Mark, own, with_surroundings
+from memspace.node.access.projects import (
+    IDENTIFYING,
+    WITHIN,
+    LocalWorkspace,
+    Mark,
+    own,
+    with_surroundings,
+)
 from memspace.origin.errors import BadInput
 from memspace.origin.times import parse_duration, parse_time
 
@@ -85,13 +92,19 @@ class Sharing:
                 if w.id not in refused and not targets.isdisjoint(exposed[w.id])
             ]
             refused.update(w.id for w in found)
-            targets = own(mark for w in found for mark in w.marks)
+            targets = {mark for workspace in found for mark in _passed_on(workspace)}
         return refused
 
     def reached_by(self, *workspaces: LocalWorkspace) -> set[str]:
         """The ids of those that lie in one of them, or that are the same project."""
         marks = own(mark for workspace in workspaces for mark in workspace.marks)
-        return {w.id for w in self._workspaces if marks & with_surroundings(w.marks)}
+        return {w.id for w in self._workspaces if marks & with_surroundings(w)}
+
+    def same_project(self, id_: str) -> set[str]:
+        """Its other checkouts, past and present, and the repositories within its own."""
+        mine = {m for w in self._of({id_}) for m in _passed_on(w) if m[0] in IDENTIFYING}
+        mine |= {(WITHIN + kind, value) for kind, value in mine if kind != "inode"}
+        return {id_, *(w.id for w in self._workspaces if mine & w.marks)}
 
     def refuse(self, workspaces: Sequence[LocalWorkspace], subject: str = EVERYONE) -> None:
         """Whatever lies in them goes too, also what was freed before."""
@@ -111,7 +124,7 @@ class Sharing:
             self._choices.remove(choice for choice in refusals if choice.terms in made_for)
             rest = Sharing(self._choices, [w for w in self._workspaces if w.id != workspace.id])
             loosened = others - rest.refused(subject)
-            self._bind(self._of(loosened), subject)
+            self._bind(self._of(loosened), subject, _passed_on)
             if workspace.id in self.refused(subject):
                 self.exempt([workspace], subject)
 
@@ -136,7 +149,7 @@ class Sharing:
         for subject in self._subjects():
             held = {choice.mark for choice in self._refusals(subject)}
             named = [w for w in self._of(self.refused(subject)) if ("workspace", w.id) in held]
-            self._bind((w for w in named if not own(w.marks) <= held), subject)
+            self._bind((w for w in named if not _passed_on(w) <= held), subject, _passed_on)
 
     def blanket(self, device: str, now: datetime) -> Terms | None:
         """The terms on which it may read all workspaces, later ones too."""
@@ -149,10 +162,14 @@ class Sharing:
             shares = self._shares(device)
             refused = self.refused() | self.refused(device) if shares else set()
             refuses_any = self.refuses_any() or self.refuses_any(device)
+            excludes_project = any(
+                c.target_kind == "commit" for c in self._choices.select("exclude")
+            )
         holds_back = refuses_any or not all(terms.in_force(now) for terms in shares.values())
         readable = {}
         for workspace in self._workspaces:
-            blanket = None if workspace.mixed and holds_back else shares.get(ALL)
+            in_doubt = (workspace.mixed and holds_back) or (excludes_project and not workspace.seen)
+            blanket = None if in_doubt else shares.get(ALL)
             terms = shares.get(workspace.id, blanket)
             if terms and terms.in_force(now) and workspace.id not in refused:
                 readable[workspace.id] = terms
@@ -236,11 +253,16 @@ class Sharing:
                     narrowest = reduce(Terms.and_at_most, filter(None, limits), terms)
                     self.put_share(device, restored, narrowest)
 
-    def _bind(self, workspaces: Iterable[LocalWorkspace], subject: str) -> None:
+    def _bind(
+        self,
+        workspaces: Iterable[LocalWorkspace],
+        subject: str,
+        marks_of: Callable[[LocalWorkspace], set[Mark]] = lambda workspace: own(workspace.marks),
+    ) -> None:
         self._choices.add(
             Choice(_refusal(subject), subject, *mark, terms=workspace.id)
             for workspace in workspaces
-            for mark in own(workspace.marks)
+            for mark in marks_of(workspace)
         )
 
     def _refusals(self, subject: str | None = None) -> list[Choice]:
@@ -288,6 +310,12 @@ def adopt_shares(choices: Choices, other: Choices, devices: Iterable[str]) -> No
     choices.add(choice for device in devices for choice in other.select("share", device))
 
 
+def _passed_on(workspace: LocalWorkspace) -> set[Mark]:
+    """A submodule of a project that is kept back says nothing of its other checkouts."""
+    shared = ("remote", "commit") if workspace.is_nested else ()
+    return {mark for mark in own(workspace.marks) if mark[0] not in shared}
+
+
 def _refusal(subject: str) -> Kind:
     return "private" if subject == EVERYONE else "except"
 
@@ -296,9 +324,9 @@ def _refusal(subject: str) -> Kind:
 def _exposure(workspace: LocalWorkspace, freed_with: str | None) -> set[Mark]:
     """The marks by which a refusal reaches it. One that was freed has only another project's."""
     if freed_with is None:
-        return with_surroundings(workspace.marks)
+        return with_surroundings(workspace)
     new = workspace.marks.difference(map(tuple, json.loads(freed_with)))
-    return {mark for mark in new if mark[0] in ("inode", "remote", "commit")}
+    return {mark for mark in new if mark[0] in IDENTIFYING}
 
 
 def _ending(terms: Terms, end: End, earlier: Terms | None, now: datetime) -> Terms:

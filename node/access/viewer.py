@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from memspace.node.access.choices import Choices
+from memspace.node.access.choices import EVERYONE, Choices
 from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.sharing import Sharing
 
@@ -18,7 +18,7 @@ class Owner(Struct, frozen=True):
 
 class Agent(Struct, frozen=True):
     workspace: str
-    """The id of the one that it works in: the only private one that it sees."""
+    """The id of the one that it works in: it sees no other private project."""
     raw: bool = False
 
 
@@ -69,7 +69,10 @@ def viewer_for(
             copyable = frozenset(id_ for id_, terms in readable.items() if terms.copy)
             return Viewer(frozenset(readable), documents, copyable)
         case Agent():
-            ids -= sharing.refused() - {who.workspace}
+            private = sharing.refused()
+            ids -= private - (
+                sharing.same_project(who.workspace) if who.workspace in private else set()
+            )
         case Embedder(is_endpoint=True):
             ids -= sharing.refused()
     is_raw = isinstance(who, Owner | Agent) and who.raw
@@ -77,12 +80,16 @@ def viewer_for(
 
 
 def may_leave(
-    involved: Iterable[LocalWorkspace], choices: Choices, workspaces: Sequence[LocalWorkspace]
+    involved: Iterable[LocalWorkspace],
+    choices: Choices,
+    workspaces: Sequence[LocalWorkspace],
+    to: str = EVERYONE,
 ) -> bool:
-    """Whether a query, a note or an error from these places may be told to anyone else."""
-    if not Sharing(choices, workspaces).refuses_any():
+    """Whether a query, a note or an error from these places may be told to a device, or at all."""
+    subjects = [each for each in {EVERYONE, to} if Sharing(choices, workspaces).refuses_any(each)]
+    if not subjects:
         return True
     places = list(involved)
     ids = {workspace.id for workspace in places}
-    others = (workspace for workspace in workspaces if workspace.id not in ids)
-    return ids.isdisjoint(Sharing(choices, [*others, *places]).refused())
+    sharing = Sharing(choices, [*(w for w in workspaces if w.id not in ids), *places])
+    return all(ids.isdisjoint(sharing.refused(subject)) for subject in subjects)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memspace.node.access.audit import Audit
-from memspace.node.access.choices import Choices
+from memspace.node.access.choices import EVERYONE, Choices
 from memspace.node.access.projects import LocalWorkspace
 from memspace.node.archive.schema import FILE_NAME, MIGRATIONS
 from memspace.node.archive.workspaces import find_workspace, list_workspaces
@@ -73,8 +73,7 @@ class Archive:
     def exclusions(self) -> "Exclusions":
         from memspace.node.access.exclusions import Exclusions
 
-        archived = [path for (path,) in self.db.rows("SELECT path FROM checkouts")]
-        return Exclusions(self.config.exclude, self.choices, archived)
+        return Exclusions(self.config.exclude, self.choices, self.workspaces())
 
     def refresh_refusals(self) -> None:
         """Learn the newest marks of what is kept back. Needs the archive's lock."""
@@ -92,10 +91,12 @@ class Archive:
 
         return viewer_for(who, self.choices, self.workspaces(), datetime.now(UTC))
 
-    def may_leave(self, directory: str = "", names: Iterable[str] = ()) -> bool:
+    def may_leave(self, directory: str = "", names: Iterable[str] = (), to: str = EVERYONE) -> bool:
         """Whether what is said in a directory, or quotes the named workspaces, may be passed on."""
         from memspace.node.access.viewer import may_leave
 
+        if directory and self.config.exclude.folders and self.exclusions().covers(directory):
+            return False
         workspaces, named = self.workspaces(), set(names)
 
         def involved() -> Iterator[LocalWorkspace]:
@@ -103,7 +104,7 @@ class Archive:
             if directory:
                 yield self.placer().look_up(directory, with_marks=True)
 
-        return may_leave(involved(), self.choices, workspaces)
+        return may_leave(involved(), self.choices, workspaces, to)
 
     def reader(self, device: str, viewer: "Viewer") -> "Reader":
         from memspace.node.archive.reader import Reader

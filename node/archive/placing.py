@@ -19,6 +19,7 @@ from memspace.node.archive.workspaces import (
     unused_name,
     workspace_by_id,
 )
+from memspace.node.sources.catalog import CATALOG
 from memspace.node.system import paths
 from memspace.node.system.database import Database
 from memspace.node.system.git import repository_at
@@ -27,6 +28,9 @@ from memspace.privacy.redactor import Redactor
 
 _INSTALLED = re.compile(r"/\.|^/(?:usr|opt|etc|nix|home/linuxbrew)(?:/|$)")
 """Version managers, package managers and plug-ins are clones too, but nobody's projects."""
+_SCRATCH = ("/tmp", "/var/tmp", "/private/tmp", "/etc", "/usr", "/opt", "/home", "/Users")
+"""Every project's commands name these, and working in one does not make them its own."""
+_TRANSCRIPTS = re.compile(r"/[^.]*$|\.(?:jsonl|db|sqlite3?|vscdb|zst)$|history$")
 
 
 class Site(NamedTuple):
@@ -59,6 +63,7 @@ class Placer:
         self._repository = cache(_repository)
         self._on_disk = cache(projects.marks_on_disk)
         self._adopted: dict[Site, str] = {}
+        self._starting_at: dict[str, str | None] = {}
 
     def look_up(self, directory: str, with_marks: bool = False) -> LocalWorkspace:
         """As it is or would be, without storing anything. Its marks may take a call to git."""
@@ -86,7 +91,9 @@ class Placer:
         site = self._site(directory)
         if isinstance(site, str):
             return Placement(site, None)
-        main = self._site(repository) if repository and not site.repository else None
+        main = (
+            self._site(repository) if repository and not self._repository(site.checkout) else None
+        )
         if isinstance(main, Site):
             checkout = main.checkout if paths.is_within(site.checkout, main.root) else site.checkout
             site = Site(checkout, main.root, True, main.remote)
@@ -95,21 +102,18 @@ class Placer:
     def touched(self, path: str) -> str | None:
         """The workspace that a path lies in. A project that someone works in becomes one."""
         for folder in self._upwards(path):
-            if workspace := self._remembered(folder):
+            if folder not in self._starting_at:
+                self._starting_at[folder] = self._workspace_at(folder)
+            if workspace := self._starting_at[folder]:
                 return workspace
-            site = self._repository(folder)
-            if site and (not _INSTALLED.search(site.root) or self._remembered(site.root)):
-                return self._adopt(site)
-            marks = {("folder", paths.comparable(folder)), *self._on_disk(folder, False)}
-            if not self._known_marks.isdisjoint(marks):  # it has moved, or its archive was lost
-                return self._adopt(site or Site(folder, folder, repository=False))
         return None
 
     def add_worktree(self, source: str, worktree: str) -> None:
         """It may be gone before any sync sees it, and is the same project all the same."""
-        workspace = self.touched(source)
-        if workspace and not any(paths.is_within(home, worktree) for home in self._homes):
-            add_marks(self._db, workspace_by_id(self._db, workspace), [("folder", worktree)])
+        if workspace := self.touched(source):
+            add_marks(self._db, workspace_by_id(self._db, workspace), [("worktree", worktree)])
+            self._worktrees.setdefault(paths.comparable(worktree), set()).add(workspace)
+            self._starting_at.pop(worktree, None)
 
     def refresh_marks(self, workspaces: Iterable[LocalWorkspace]) -> None:
         """A project may have gained a remote, a worktree or a first commit since it was placed."""
@@ -120,6 +124,41 @@ class Placer:
         if not (root := workspace.root) or not os.path.isdir(root):
             return set()
         return self._marks(self._repository(root) or Site(root, root, repository=False), workspace)
+
+    def _workspace_at(self, folder: str) -> str | None:
+        known = self._remembered(folder)
+        if not os.path.isdir(folder):
+            place = paths.comparable(folder)
+            others = self._worktrees.get(place, set()) - {known}
+            if known and self._checkouts[folder][1] and others:  # it may have been theirs
+                return min(others, key=lambda each: each not in self._kept_back)
+            is_refused = {("folder", place), ("worktree", place)} & self._known_marks
+            return known or (self._adopt(Site(folder, folder, False)) if is_refused else None)
+        site = self._repository(folder)
+        if site and (known or not _INSTALLED.search(site.root) or self._remembered(site.root)):
+            return self._adopt(site)
+        if known:  # what lies there may be another project by now
+            self.refresh_marks([workspace_by_id(self._db, known)])
+            return None if folder in _SCRATCH and known not in self._kept_back else known
+        found = LocalWorkspace("", "", "").marked(
+            [("folder", folder), *self._on_disk(folder, False)]
+        )
+        marks = projects.with_surroundings(found) - {
+            ("folder", f) for f in paths.ancestors(folder)[1:]
+        }
+        if marks & self._known_marks:  # it was moved or cloned, or its archive was lost
+            return self._adopt(site or Site(folder, folder, repository=False))
+        return None
+
+    @cached_property
+    def _worktrees(self) -> dict[str, set[str]]:
+        """The workspaces that have had one at each path."""
+        found: dict[str, set[str]] = {}
+        for workspace in list_workspaces(self._db):
+            for kind, path in projects.own(workspace.marks):
+                if kind == "worktree":
+                    found.setdefault(path, set()).add(workspace.id)
+        return found
 
     @cached_property
     def _known_marks(self) -> set[Mark]:
@@ -170,11 +209,13 @@ class Placer:
             remote = self._redactor.redact(site.remote)
             self._db.run("UPDATE workspaces SET remote = ? WHERE id = ?", (remote, id_))
         for folder in {site.root, site.checkout}:
-            if self._checkouts.get(folder) != (id_, site.repository):
+            self._starting_at.pop(folder, None)
+            if (before := self._checkouts.get(folder)) != (id_, site.repository):
                 self._checkouts[folder] = id_, site.repository
                 row = folder, id_, site.repository
                 self._db.run("REPLACE INTO checkouts VALUES (?, ?, ?)", row)
-                self.claim_touches(folder, id_)
+                if before is None and folder not in _SCRATCH:
+                    self.claim_touches(folder, id_)
         return id_
 
     def _create(self, site: Site) -> str:
@@ -189,13 +230,14 @@ class Placer:
     def _marks(self, site: Site, workspace: LocalWorkspace) -> set[Mark]:
         held = workspace.marks
         is_new = not workspace.id or projects.inode_mark(site.root) not in held
-        marks = {("folder", site.root), ("folder", site.checkout)}
+        is_worktree = site.repository and site.checkout != site.root
+        marks = {("folder", site.root), ("worktree" if is_worktree else "folder", site.checkout)}
         marks |= self._on_disk(site.root, is_new or "commit" not in dict(held))
         if site.remote:
             marks.add(projects.remote_mark(site.remote))
         for above in self._upwards(site.root)[1:] if is_new else ():
             around = projects.own(self._on_disk(above, True))
-            marks.update((WITHIN + kind, value) for kind, value in around if kind != "folder")
+            marks.update((WITHIN + kind, value) for kind, value in around if kind != "worktree")
             if outer := self._repository(above):
                 marks.add((f"{WITHIN}folder", outer.root))
         return marks
@@ -233,31 +275,41 @@ class Touches:
     def __init__(self, db: Database, placer: Placer) -> None:
         self._db = db
         self._placer = placer
-        self._spellings: dict[str, set[str]] = {}
+        self._real: dict[str, str] = {"": ""}
+        roots = [root for entry in CATALOG for root in entry.roots(db.path.parent)]
+        self._histories = tuple(
+            f"{paths.normalise(str(each))}/" for each in (*roots, db.path.parent)
+        )
 
     def store(self, record: int, placement: Placement, places: Places, known: bool) -> None:
         """A `known` record may have been read already, by those who now may not."""
         for source, worktree in places.worktrees:
             self._placer.add_worktree(source, worktree)
-        wanted = {each for path in places.paths for each in self._spelled(path)} - {
-            placement.checkout
-        }
+        wanted = {*places.paths, *map(self._resolved, places.paths)}
         if wanted and known:
             stored = self._db.rows("SELECT path FROM touches WHERE record = ?", (record,))
             wanted -= {path for (path,) in stored}
         rows = []
-        for path in sorted(filter(None, wanted)):
-            workspace = self._placer.touched(path)
-            rows.append((record, path, workspace if workspace != placement.workspace else None))
+        for path in sorted(wanted):
+            is_history = f"{path}/".startswith(self._histories) and _TRANSCRIPTS.search(path)
+            workspace = UNPLACED if is_history else self._placer.touched(path)  # it mixes projects
+            other = workspace if workspace != placement.workspace else None
+            rows += [(record, path, other)] * bool(other or path != placement.checkout)
         if rows:
             self._db.run_many("INSERT INTO touches VALUES (?, ?, ?)", rows)
         if known and any(other for _, _, other in rows):
             changes.mark_withdrawn(self._db, record)
             changes.mark_changed(self._db, [record])
 
-    def _spelled(self, path: str) -> set[str]:
-        """As given, and where its links lead."""
-        if path not in self._spellings:
-            real = os.path.realpath(path) if os.path.isabs(path) else path
-            self._spellings[path] = {path, paths.normalise(real)}
-        return self._spellings[path]
+    def _resolved(self, path: str) -> str:
+        """Where its links lead. Paths share most of their folders, so each is looked at once."""
+        if path not in self._real:
+            for folder in reversed(paths.ancestors(path)):
+                if folder not in self._real:
+                    parent, _, name = folder.rpartition("/")
+                    real = f"{self._real.get(parent, parent)}/{name}"
+                    is_link = os.path.islink(real)
+                    self._real[folder] = (
+                        paths.normalise(os.path.realpath(real)) if is_link else real
+                    )
+        return self._real.get(path, path)

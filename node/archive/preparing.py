@@ -124,6 +124,8 @@ class ExcludedSecrets(Struct):
     """Secrets from what is excluded. They are never stored, but their repeats must be masked."""
 
     secrets: Secrets
+    session_id: str | None = None
+    """Set if a whole turn was left out, which its session's title may have been made from."""
 
 
 def identity_of(source: str, key: str) -> str:

@@ -137,6 +137,8 @@ class Writer:
             self._commands.keep_out(source, told.runs)
         else:
             self._secrets |= told.secrets
+            if told.session_id:
+                self._keep_out(session_key(source, told.session_id))
 
     def store(self, source: str, turn: PreparedTurn, file: Telling = "whole") -> Telling:
         """Returns what is known of the turn's file afterwards."""
@@ -153,7 +155,7 @@ class Writer:
         match decide(turn, stored, facts):
             case Skip(reason):
                 if reason == "forgotten":
-                    self._keep_out(key, turn)
+                    self._keep_out(key, ("record", turn.identity))
                 return file
             case Add():
                 record = self._add(key, turn)
@@ -219,7 +221,7 @@ class Writer:
             return Facts(key, covered=told.covered, forgotten=forgotten)
         workspace = self._place(source, key, turn).workspace
         if stored is None:
-            is_told_again = source not in (NOTE, DOCUMENT)
+            is_told_again = source not in (NOTE, DOCUMENT, "terminal")
             too_old = self._forgotten.reaches_back_to(turn.time, self._places[key])
             if too_old and self._has_reservations:  # it was let in once, before a restore
                 sql = "SELECT 1 FROM reservations WHERE identity = ?"
@@ -241,11 +243,10 @@ class Writer:
         row = self._db.row(sql, (identity,)) if identity else None
         return StoredTurn(*row) if row else None
 
-    def _keep_out(self, key: str, turn: PreparedTurn) -> None:
+    def _keep_out(self, key: str, *marks: Mark) -> None:
         """For good, whatever the clock says later; and the title too, if the turn was the first."""
-        marks = [("record", turn.identity)]
         if not self._db.row("SELECT 1 FROM records WHERE session = ?", (key,)):
-            marks.append(("title", key))
+            marks += (("title", key),)
         self._kept_out.update(m for m in marks if m[1] not in self._forgotten.targets(m[0]))
 
     def _place(self, source: str, key: str, turn: PreparedTurn) -> Placement:
@@ -286,7 +287,7 @@ class Writer:
             (key, parent.workspace),
         ):
             self._parents.pop(session, None)
-            places = Places([parent.checkout] if parent.checkout else [], [])
+            places = Places([parent.checkout] if parent.checkout else [])
             self._touches.store(record, Placement(*placement), places, known=True)
 
     def _descends(self, session: str, ancestor: str) -> bool:

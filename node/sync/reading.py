@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
 from memspace.node.access.exclusions import Exclusions
 from memspace.node.archive import preparing
@@ -147,7 +148,9 @@ class FileReader:
     def _sift(self, source: str, told: Turn, excluded: set[str]) -> Iterator[Outcome | Turn]:
         turn, taken = (None, []) if told.session_id in excluded else self._exclusions.apply(told)
         if taken:
-            yield preparing.excluded_secrets(taken, self._redactor)
+            secrets = preparing.excluded_secrets(taken, self._redactor)
+            is_titled = turn is None and any(part.kind == "prompt" for part in taken)
+            yield replace(secrets, session_id=told.session_id) if is_titled else secrets
         if turn and (turn.parts or turn.calls):
             # A cut must be known before the file's bookmark is made.
             yield (

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 _REMOTE = re.compile(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*"?([^"\n]+)', re.MULTILINE)
 _URL = re.compile(r"(?:\w[\w+.-]*://(?:.*@)?([^/:]+)(?::\d*)?/|(?:.*@)?([^/:\\]{2,}):)([^?#]+)")
+_IN_GIT_DIR = re.compile(r"/\.(?:git|bare)(?:/|$)")
 _GIT_SECONDS = 30
 
 
@@ -34,7 +35,10 @@ class Repository(NamedTuple):
 def repository_at(folder: str) -> Repository | None:
     git_dir = os.path.join(folder, ".git")
     if not os.path.exists(git_dir):
-        return None
+        is_bare = all(os.path.exists(f"{folder}/{each}") for each in ("HEAD", "objects", "refs"))
+        if not is_bare or _IN_GIT_DIR.search(folder):
+            return None
+        git_dir = folder
     root = os.path.realpath(folder)
     if link := _text_of(git_dir).removeprefix("gitdir:").strip():
         git_dir = os.path.realpath(os.path.join(folder, link))

@@ -53,7 +53,7 @@ def relative_to(path: str, folder: str | None) -> str:
 def ancestors(path: str) -> list[str]:
     """The path and the folders above it, deepest first, without the root."""
     found = []
-    while (parent := posixpath.dirname(path)) != path and parent:
+    while path.strip("/") and "/" in path:
         found.append(path)
-        path = parent
+        path = path.rpartition("/")[0]
     return found

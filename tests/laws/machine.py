@@ -191,7 +191,7 @@ class Laws(Working):
         with suppress(NotFound):
             memory.notes.history(query)
         was_heard = any(query.encode() in request for request in self.world.heard)
-        assert was_heard == (shares and not self.model.is_private(path)), "law 7"
+        assert was_heard == (shares and not self.model.keeps_queries(path)), "law 7"
 
     def _end(self, end):
         """As the product takes it, and as the model does."""

@@ -4,11 +4,13 @@ A path is relative, such as `p1/p4`, and is never used for another project. No t
 workspace's name is the end of the path that it began at. A time is a number of minutes.
 """
 
+import re
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 ALL = "*"
+PATH = re.compile(r"p\d+(/p\d+)*")
 DAY = 24 * 60
 NEVER = float("inf")
 
@@ -118,8 +120,12 @@ class Model:
         return set(self.archive.records)
 
     def agent_sees(self, folder=None):
-        own = self.archive.owners.get(self._root(folder))
-        return self._within(self.archive.workspaces.keys() - (self.private.hidden - {own}))
+        """In a private project, it sees that project's other checkouts too."""
+        workspaces, own = self.archive.workspaces, self.archive.owners.get(self._root(folder))
+        traits = workspaces[own].traits if own in self.private.hidden else ()
+        projects = {trait for trait in traits if not PATH.fullmatch(trait)}
+        spared = {own, *(name for name, each in workspaces.items() if each.traits & projects)}
+        return self._within(workspaces.keys() - (self.private.hidden - spared))
 
     def peer_sees(self, in_copy=False):
         lapsed = any(terms.end <= self.now for terms in self.shares.values())
@@ -132,11 +138,12 @@ class Model:
                 allowed.add(name)
         return self._within(allowed - self.private.hidden - self.excepted.hidden)
 
-    def is_private(self, folder):
+    def keeps_queries(self, folder):
         root = self._root(folder)
         if root in self.archive.owners:
-            return self.archive.owners[root] in self.private.hidden
-        return bool(self._refused_traits(self.private) & (self._on_disk(root) | self._around(root)))
+            return any(self.archive.owners[root] in kept.hidden for kept in self._both)
+        traits = self._on_disk(root) | self._around(root)
+        return any(self._refused_traits(kept) & traits for kept in self._both)
 
     def _within(self, allowed):
         return {word for word in self.archive.records if self.needs(word) <= allowed}

@@ -39,7 +39,9 @@ class Mount:
 
     def ask(self, request: Request[R], deadline: float) -> R:
         if request.stays_here:
-            raise NotAsked("not asked from a private workspace unless --from names it")
+            raise NotAsked(
+                "not asked from a private, excepted or excluded folder unless --from names it"
+            )
         with self._calling(deadline, self._peers.outages.short_wait(self.peer)) as stub:
             reply = stub.ask(self.device, request, deadline)
         if isinstance(reply, Listing):

@@ -178,7 +178,9 @@ def test_a_device_with_every_origin_unmounted_gets_no_query(desk, laptop, sent, 
     assert search()[0] == ["laptop/zoo"]
 
 
-@pytest.mark.parametrize("place", ["its folder", "a subfolder", "its moved folder"])
+@pytest.mark.parametrize(
+    "place", ["its folder", "a subfolder", "its moved folder", "excepted", "excluded"]
+)
 def test_no_query_leaves_a_private_workspace(desk, laptop, sent, monkeypatch, place):
     laptop.devices.share_all("desk")
     folder = desk.folder / "code/payroll"
@@ -186,6 +188,12 @@ def test_no_query_leaves_a_private_workspace(desk, laptop, sent, monkeypatch, pl
         (folder := folder / "plans/2027").mkdir(parents=True)
     elif place == "its moved folder":
         folder = folder.rename(desk.folder / "salaries")
+    elif place == "excepted":
+        assert run("origin", "private", "payroll", "--off").status == 0
+        desk.devices.share_all("laptop", excepting=["payroll"])
+    elif place == "excluded":
+        (folder := desk.folder / "diary").mkdir()
+        desk.home.config.write_text('[exclude]\nfolders = ["~/diary"]')
     monkeypatch.chdir(folder)
     found, device = search()
     assert (found, device["state"]) == ([], "skipped") and "--from" in device["note"]
