@@ -71,7 +71,7 @@ class Privacy:
         return sorted(found, key=lambda entry: -timestamp(entry.session.ended))
 
     def locate(self, value: str) -> list[Sighting]:
-        """The local records whose raw text holds the value, masked or not."""
+        """The local records whose raw text holds the value, masked or not, and indexed files."""
         value = value.strip().replace("\r\n", "\n")
         if len(value) < _SHORTEST_VALUE:
             raise BadInput(f"Give a value of at least {_SHORTEST_VALUE} characters to look for.")
@@ -81,7 +81,16 @@ class Privacy:
                 id_ = redacted.locate(record.ref)[1] or 0
                 exposed = any(_holds(shown, value) for _, shown in redacted.records([id_]))
                 sightings.append(Sighting(ref=record.ref, time=record.time, masked=not exposed))
-        return sightings
+        return sightings + list(self._files_holding(value, {s.ref.session for s in sightings}))
+
+    def _files_holding(self, value: str, sighted: set[str]) -> Iterator[Sighting]:
+        """A file is archived without its secrets, so only the disk can tell which they are."""
+        from memspace.node.documents.indexing import masked_files_holding
+
+        reader = self._context.reader()
+        for session in masked_files_holding(self._history, value):
+            if session not in sighted and (file := reader.summary(session)):
+                yield Sighting(ref=file.ref, time=file.ended, masked=True)
 
     def set_private(self, workspace: str, private: bool = True) -> list[str]:
         """A private workspace is never shared, and agents in other projects never see it.

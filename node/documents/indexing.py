@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from time import time
 
@@ -256,6 +257,14 @@ class Indexer:
 
 def _is_under(path: str, places: Collection[str]) -> bool:
     return any(place in places for place in paths.ancestors(path))
+
+
+def masked_files_holding(archive: Archive, value: str) -> Iterator[str]:
+    """The sessions of the indexed files with masks that hold the value, as they are on disk."""
+    for path, session in archive.db.rows("SELECT path, session FROM documents WHERE masked"):
+        with suppress(OSError):
+            if value in (text_of(read_file(path)) or ""):
+                yield session
 
 
 def text_of(data: bytes) -> str | None:
