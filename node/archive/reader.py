@@ -59,6 +59,7 @@ JOIN workspaces w ON w.id = r.workspace
 WHERE {VISIBLE}
 """
 _BATCH = 64
+_CUT_PATH = re.compile(r"[/\\%-].*…$")  # perhaps inside the home path, which then cannot be hidden
 
 
 class Reader:
@@ -200,15 +201,16 @@ class Reader:
                 JOIN workspaces w ON w.id = r.workspace WHERE r.session = ? AND r.number = ?""",
             (session, first),
         )
+        stored, for_peer = blobs.unpack_light(light).title, self.viewer.text == "peer"
         if title:
-            title = one_line(self._recheck(title), 100)
-        elif self.stale:
+            title = one_line((hide_home if for_peer else str)(self._recheck(title)), 100)
+        elif self.stale or (for_peer and _CUT_PATH.search(stored)):
             title = next(self.records([record]))[1].title
         return SessionSummary(
             ref=Ref(self._device, workspace, source, session),
             source=source,
             session_id=self._recheck(session_id),
-            title=title or blobs.unpack_light(light).title,
+            title=title or stored,
             parent=parent,
             started=blobs.from_milliseconds(started),
             ended=blobs.from_milliseconds(ended),
@@ -333,11 +335,12 @@ def _home_pattern(home: str) -> tuple[re.Pattern[str], list[str]]:
     """And words that every match holds, which are quicker to look for."""
     is_windows = not home.startswith("/")
     names = re.findall(r"[^/\\]+", home.lower().replace(":", "") if is_windows else home)
-    slash = r"(?:\\{0,7}/|%2[Ff]|\\{1,8}|%5C)" if is_windows else r"(?:\\{0,7}/|%2[Ff])"
+    # Windows writes even WSL's paths with backslashes, and vim names files with % for each slash.
+    slash = r"(?:\\{0,7}/|%2[Ff]|\\{1,8}|%5[Cc]|%)" if names[1:] else r"(?:\\{0,7}/|%2[Ff])"
     encoded = ({name, quote(os.fsencode(name)), json.dumps(name)[1:-1]} for name in names)
     path = [f"{slash}(?:{'|'.join(map(re.escape, each))})" for each in encoded]
     if home[1:2] == ":":  # or as Git Bash, WSL and Cygwin write a drive
-        path[0] = f"(?:{names[0]}(?::|%3A)|(?:{slash}mnt|{slash}cygdrive)?{path[0]})"
+        path[0] = f"(?:{names[0]}(?::|%3A|%)|(?:{slash}mnt|{slash}cygdrive)?{path[0]})"
     slug = "-{1,2}".join(re.sub(r"[^A-Za-z0-9]", r"[-\\\g<0>]", name) for name in names)
     # A lone name after a dash is an option, unless it is in a path.
     lead = r"(?<![^\W_])-{0,2}" if names[1:] else r"(?<=[/\\])-{1,2}"

@@ -1,6 +1,7 @@
 import pytest
 
 from memspace.node.archive.reader import hide_home
+from support.copies import memory_of
 
 WINDOWS = r"C:\Users\Ann"
 
@@ -22,6 +23,9 @@ WINDOWS = r"C:\Users\Ann"
         ("/home/ann", r"file:///home/ann/a \/home\/ann\/a", r"file://~/a ~\/a"),
         ("/Users/a.b_c", "-Users-a-b-c-api --Users-a.b_c-api--", "~-api ~-api--"),
         ("/home/zoë b", r"/home/zo%C3%AB%20b/a /home/zo\u00eb b -home-zo--b-api", "~/a ~ ~-api"),
+        ("/home/ann", r"\\wsl$\Ubuntu\home\ann\a", r"\\wsl$\Ubuntu~\a"),
+        ("/home/ann", "undo/%home%ann%a.py", "undo/~%a.py"),
+        (WINDOWS, "undo/C%%Users%Ann%a.py", "undo/~%a.py"),
         ("/root", "projects/-root-api", "projects/~-api"),
     ],
 )
@@ -51,3 +55,15 @@ def test_the_folder_behind_a_linked_home_is_hidden_too(tmp_path, monkeypatch):
 def test_a_home_at_the_root_hides_nothing(monkeypatch):
     monkeypatch.setenv("HOME", "/")
     assert hide_home("/etc/a-b") == "/etc/a-b"
+
+
+@pytest.mark.parametrize("titled", [False, True])
+def test_a_title_that_would_be_cut_inside_it_hides_it(desk, laptop, monkeypatch, titled):
+    text = f"{'y' * (100 - len(str(desk.folder)))} {desk.folder}/a.py"
+    session = desk.transcript("orders")
+    (session.title(text).prompt("go") if titled else session.prompt(text)).save()
+    desk.sync()
+    desk.devices.share_all("laptop")
+    with memory_of(laptop) as memory:
+        monkeypatch.setenv("HOME", str(desk.folder))
+        assert "~/a.py" in [each.title.split()[-1] for each in memory.sessions().sessions]
