@@ -29,22 +29,24 @@ _OWN_TOOL = re.compile(rf"(?i:memspace)|{_TOOLS}")
 # Some hosts call every MCP tool through one of their own, and name it in an argument.
 _NAMED_TOOL = re.compile(rf"^(?:tool|name|tool_?[nN]ame): \S{{0,80}}{_TOOLS}", re.MULTILINE)
 
-_OPTIONS = r"(?:-\S+ (?:[^\s-]\S* )?){0,6}"
-_LAUNCHER = (
-    rf"\b(?:(?:run|uvx|exec|sudo|time|watch|xargs|env|nohup|command) {_OPTIONS}"
-    rf"|(?:ssh|timeout|exec) {_OPTIONS}\S+ (?:-- )?|(?:if|then|else|while|until|do) )"
+_MAY_ANSWER = (
+    "audit|backup|browse|completions|config|copy|decisions|demo|device|eval|export|filter|fix"
+    "|forget|hook|import|mcp|node|note|origin|origins|pair|parse|publish|pull|recall|restore|resume"
+    "|search|secrets|sessions|sets|setup|share|shell|show|sources|star|usage|why"
 )
-_PROGRAM = (
-    r"(?:[\w.~$/\\:-]{0,200}[/\\])?memspace(?:\.exe|\.client|@[\w.]+)?"
-    r"|[\"'][^\"'\n]{0,200}[/\\]memspace(?:\.exe)?[\"']"
-)
-# The program in a command's place, with any subcommand but those that only run another command.
+_NO_ANSWER = ("sync", "index", "embed", "redact", "init", "status", "doctor", "note save")
+# Anything may launch the program, so it is known by its subcommand, or a variable for one.
 _OWN_COMMAND = re.compile(
-    rf"(?:^|[;&|({{!`\"']| -m |{_LAUNCHER})[ \t]*(?:\w+=\S{{0,200}} +){{0,9}}"
-    rf"(?:{_PROGRAM}) +(?!run\b|pipe\b)(?=([a-z]+(?: save)?))",
-    re.MULTILINE,
+    r"""memspace(?<![\w.-]memspace)(?:\.exe|\.client|@[\w.]+)?(?:[ \t"',]|[\\`^]\r?\n)+"""
+    rf"""((?:{"|".join(_NO_ANSWER)}|{_MAY_ANSWER})(?![\w/-]|\.\w)|\$|\{{)"""
 )
-_RETURNS_NO_HISTORY = ("sync", "index", "embed", "redact", "init", "note save")
+_DISCARDS = re.compile(r"(?:(?! -o| --out)[^>`#(])*(?<!\s2)> ?/dev/null(?: 2>(?:&1| ?/dev/null))?")
+_PROSE_FILE = r"[\w./~-]+\.(?:md|txt|rst)"
+_WRITES_PROSE = re.compile(
+    rf"\bcat (?=[^\n;&|]*> ?({_PROSE_FILE})\s)(?:>>? ?\S+ )?<<-? ?(['\"]?)(\w+)\2(?: >>? ?\S+)?\n"
+    r"(.*?)^\t*\3$",
+    re.DOTALL | re.MULTILINE,
+)
 
 _LITERAL = r"""(?:"\$\(cat <<'(?P<end>\w+)'\n.*?\n\s*(?P=end)\s*\)"|'[^']*')"""
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
@@ -138,7 +140,7 @@ def _flag_call(call: Part, saved: set[str]) -> bool:
     if call.kind == "command":
         call.recalled = False
         if "memspace" in text and (subcommands := _subcommands(text)):
-            answers = any(name not in _RETURNS_NO_HISTORY for name in subcommands)
+            answers = any(name not in (*_NO_ANSWER, "") for name in subcommands)
             call.recalled = not any(map(_is_work, _steps(text))) or any(_refs_in(text))
             saved.update(_SAVED_IN.findall(text) if answers else ())
     elif _is_own_tool(call.tool) or ("memory_" in text and _NAMED_TOOL.search(text)):
@@ -156,11 +158,24 @@ def _steps(command: str) -> list[tuple[str, bool]]:
 
 
 def _subcommands(command: str) -> list[str]:
-    """Those of memspace that it may run. A commit message or a pattern only mentions one."""
-    steps = [step for step, _ in _steps(command)]
-    if len(command) <= _LONGEST_SPLIT and not _RUNS_TEXT.search(command):
-        steps = [step for step in steps if not _only_quotes(step)]
-    return [name for step in steps for name in _OWN_COMMAND.findall(step)]
+    """Those of memspace that it may run, each empty if its output is thrown away.
+
+    A commit message, a pattern or a page of prose only mentions one.
+    """
+    if len(command) > _LONGEST_SPLIT or _RUNS_TEXT.search(command):
+        return _OWN_COMMAND.findall(command)
+    return [
+        "" if _DISCARDS.fullmatch(step) else name
+        for step, _ in _steps(_WRITES_PROSE.sub(_unless_it_may_run, command))
+        for name in _OWN_COMMAND.findall(step)
+        if not (step.startswith("#") or _only_quotes(step))
+    ]
+
+
+def _unless_it_may_run(heredoc: re.Match[str]) -> str:
+    file, quote, _, body = heredoc.groups()
+    is_used = heredoc.string.count(file.rpartition("/")[2]) > 1 + body.count(file)
+    return heredoc[0] if is_used or (not quote and re.search(r"\$\(|`", body)) else "cat"
 
 
 def _only_quotes(step: str) -> bool:

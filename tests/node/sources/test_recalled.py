@@ -1,5 +1,6 @@
 """What memspace put into a transcript is neither searched nor shared, and the rest is."""
 
+import re
 from copy import deepcopy
 
 import pytest
@@ -129,6 +130,13 @@ def test_what_is_split_off_gets_a_piece_of_its_own():
         "gh pr create --title 'memspace status lies' --body 'See `memspace status`'",
         "grep -rn 'memspace search' docs | head",
         "echo 'memspace search is next'; make",
+        "memspace doctor && npm test",
+        "memspace status; pytest",
+        "memspace sessions >/dev/null && pytest",
+        "memspace search x > /dev/null 2>&1; pytest",
+        "cat > NOTES.md <<'EOF'\nmemspace search is slow\nEOF\npytest",
+        "cat <<EOF >> docs/a.md\nmemspace search is slow\nEOF\npytest",
+        "# memspace search is slow\nmypy memspace tests",
     ],
 )
 def test_work_beside_memspace_or_about_it_is_kept(command):
@@ -148,6 +156,19 @@ def test_work_beside_memspace_or_about_it_is_kept(command):
         "echo 'memspace origins' > run.sh; sh run.sh",
         "bash -c 'memspace origins'; make",
         "git rebase -x 'memspace origins' main; make",
+        "nice memspace note list; make",
+        "stdbuf -oL docker exec -it box /opt/bin/memspace note list; make",
+        "memspace \\\n  note list; make",
+        "memspace\t'note' list; make",
+        'for c in origins sets; do memspace "$c"; done; make',
+        """python -c 'run(["memspace", "note", "list"])'; make""",
+        "memspace origins 2>/dev/null; make",
+        "memspace origins | tee /dev/stderr >/dev/null; make",
+        "memspace export -o seen >/dev/null; make",
+        "cat > a.sh <<'EOF'\nmemspace origins\nEOF\nmake",
+        "cat > a.txt <<'EOF'\nmemspace origins\nEOF\nsh a.txt",
+        "cat > a.md <<EOF\n$(memspace origins)\nEOF\nmake",
+        "cat > a.md <<'EOF'\nx\nEOF\nmemspace origins; make",
     ],
 )
 def test_output_that_may_hold_an_answer_stays_out_but_not_its_command(command):
@@ -160,6 +181,12 @@ def test_output_that_may_hold_an_answer_stays_out_but_not_its_command(command):
 )
 def test_memspaces_own_call_stays_out(command):
     assert flags(command, "nas/payroll") == [True, True]
+
+
+def test_every_subcommand_that_runs_no_other_command_is_known():
+    names = set(re.findall(r"(?m)^  ([a-z]+)  ", run("--help").out))
+    unknown = {name for name in names if not flags(f"nice memspace {name}", "")[1]}
+    assert "search" in names and unknown == {"run", "pipe"}
 
 
 def test_an_answer_saved_without_its_refs_is_followed_to_its_file():
