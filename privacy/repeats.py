@@ -1,10 +1,12 @@
 """A secret that was recognised once is masked wherever else it appears."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from hashlib import blake2b
 from typing import NamedTuple, Self
+from urllib.parse import quote, quote_plus, unquote
 
 from memspace.privacy import views
 from memspace.privacy.randomness import wordiness
@@ -12,8 +14,22 @@ from memspace.privacy.redactor import Redactor
 from memspace.privacy.spans import REPEAT, Span, merge, outside_masks
 
 _SHORTEST = 8
+_SHORTEST_IN_A_WORD = 12
 _SHORTEST_PHRASE = 20
-_COMMON = re.compile(r"(?i)(?:passw[o0]rd|p@ssw0rd|postgres|admin|secret|qwerty|test)[\d!_-]*")
+_COMMON = re.compile(
+    r"(?i)(?:my)?(?:p[a@]ssw[o0]rd|pass|postgres|mysql|redis|minio|admin|root|user|guest|secret"
+    r"|qwerty|abcd?|test|demo|example|default|localhost|changeme)[\d!@#_-]*"
+)
+_FOUND_BY_NAME = ("password", "secret", "token", "api-key")
+# Under these names, words are a passphrase. Under other secrets' names, they say where one is kept.
+_CHOSEN_SECRET = re.compile(
+    r"(?i)(?:(?:jwt|session|app|signing|webhook|auth|cookie)_secret|secret_key)\W*$"
+)
+_PATH = re.compile(r"(?:~|\.\.?|[A-Za-z]:)[/\\]|/[A-Z]?[a-z][a-z\d_.-]*(?:/|$)|/\.[a-z]+/")
+_VARIABLE = re.compile(r"[A-Z]+(?:_[A-Z]*\d{0,2})+|[a-z]\w*(?:Passw|Secret|Token|Key)[A-Za-z]*\d?")
+_NAMES_A_SECRET = re.compile(r"(?i)(?:^|[_./-])(?:passw(?:or)?d|secret|token|key|cred)s?[_./-]")
+_HUMAN = re.compile(r"(?=.*[^\W\d])(?=.*(?:[\d!#$%^&@+=?~]|\w\*\w))[\w!#$%^&*@+=?~.-]+")
+_IN_A_WORD = re.compile(r"(?<=[A-Za-z\d])(?<!\\[nrt])(?<!%[\dA-F]{2})(?<!-[a-zA-Z])[A-Za-z\d]")
 _SESSION = re.compile(r"(?:(?i:session[_. -]id)|[sS]essionI[dD]|(?i:(sess(?:ion)?(?:id)?)))\W*$")
 _LIKE_AN_ID = re.compile(r"^[a-z]+[_-]|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}")
 _ANCHOR_SIZES = range(3, 6)
@@ -85,19 +101,29 @@ class KnownSecrets(Redactor):
         return finder("|".join([*anchors, _SPLITS]))
 
 
-def repeatable(text: str, spans: Iterable[Span]) -> dict[str, str]:
-    """Value -> kind, for the found values that are safe to mask wherever they appear bare.
+def repeatable(text: str, spans: Iterable[Span], *, again: bool = False) -> dict[str, str]:
+    """Value -> kind, in each spelling, for the found values that are safe to mask anywhere.
 
     Masking a common value would damage ordinary text, and the masks would give the value away.
+    `again` is for stored masks: it gives whatever may have been repeated when they were made.
     """
     values: dict[str, str] = {}
     for start, end, kind in spans:
-        value = _as_seen(text[start:end])
+        found = _as_seen(text[start:end])
         if kind == "private-key":  # its rows come back with other margins and line breaks
-            rows = re.findall("[A-Za-z0-9+/]{32,}", re.sub(r"\\[nr]|(?m:^\+)", " ", value))
+            rows = re.findall("[A-Za-z0-9+/]{32,}", re.sub(r"\\[nr]|(?m:^\+)", " ", found))
             values.update(dict.fromkeys(rows, kind))
-        elif _is_distinctive(value):
-            values.setdefault(value, kind)
+            continue
+        chosen = (
+            again or "password" in kind or _CHOSEN_SECRET.search(text, max(start - 30, 0), start)
+        )
+        may_be_name = kind in _FOUND_BY_NAME and not again
+        for value in dict.fromkeys((found, unquote(found), _unescaped(found))):
+            if _is_common(value) or (may_be_name and _is_name(value, bool(chosen))):
+                break
+            if _is_distinctive(value) or (chosen and _HUMAN.fullmatch(value)):
+                for spelling in _spellings(value):
+                    values.setdefault(spelling, kind)
     return values
 
 
@@ -117,8 +143,11 @@ def find_repeats(text: str, values: Mapping[str, str]) -> list[Span]:
     for value, kind in values.items():
         start = plain.find(value) if value else -1
         while start >= 0:
-            spans.append(Span(start, start + len(value), kind))
-            start = plain.find(value, start + len(value))
+            end = start + len(value)
+            in_a_word = _IN_A_WORD.match(plain, start) or _IN_A_WORD.match(plain, end)
+            if not in_a_word or len(value) >= _SHORTEST_IN_A_WORD or _is_distinctive(value):
+                spans.append(Span(start, end, kind))
+            start = plain.find(value, end)
     codes = views.COLOUR if views.visible_form(text) is None else views.INVISIBLE
     return views.with_colour(text, outside_masks(plain, merge(spans)), codes)
 
@@ -131,9 +160,40 @@ def _digest(data: bytes, salt: bytes) -> bytes:
     return blake2b(data, key=salt, digest_size=16).digest()
 
 
-def _is_distinctive(value: str) -> bool:
-    if len(value) < _SHORTEST or len(set(value)) < 5 or _COMMON.fullmatch(value):
+def _unescaped(value: str) -> str:
+    """As a shell or JSON reads it."""
+    value = re.sub(r"\\u([\da-fA-F]{4})", lambda code: chr(int(code[1], 16)), value)
+    return re.sub(r"\\(\W)", r"\1", value)
+
+
+def _spellings(value: str) -> list[str]:
+    """As it is, and in a URL, in JSON and in a shell."""
+    data, in_json = views.encode(value), json.dumps(value, ensure_ascii=False)[1:-1]
+    return [
+        *(value, quote(data, safe=""), quote(data, safe="!*'()"), quote(data), quote_plus(data)),
+        *(in_json, json.dumps(value)[1:-1], in_json.replace("/", r"\/")),
+        re.sub("[&<>]", lambda each: rf"\u{ord(each[0]):04x}", in_json),
+        *(re.sub(special, r"\\\g<0>", value) for special in (r"[^\w@%+=:,./-]", r'[$`"\\]')),
+        value.replace("'", r"'\''"),
+    ]
+
+
+def _is_common(value: str) -> bool:
+    return len(value) < _SHORTEST or len(set(value)) < 5 or bool(_COMMON.fullmatch(value))
+
+
+def _is_name(value: str, chosen: bool) -> bool:
+    """Of a file, a variable or a resource. Words that someone chose as a password are none."""
+    if _PATH.match(value):
+        return True
+    runs = (run for run in re.split("[_./:-]", value) if len(run) >= _SHORTEST)
+    generated = any(wordiness(run) < (0.6 if len(run) < 16 else 0.8) for run in runs)
+    if generated or wordiness(value) < 0.5 or not re.fullmatch(r"[\w./:-]+", value):
         return False
+    return not chosen or bool(_VARIABLE.fullmatch(value) or _NAMES_A_SECRET.search(value))
+
+
+def _is_distinctive(value: str) -> bool:
     if not any(map(str.isalpha, value)):
         return len(value) >= 12
     if len(value) >= _SHORTEST_PHRASE or wordiness(value) < 0.5:

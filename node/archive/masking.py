@@ -50,6 +50,12 @@ def learn(db: Database, secrets: Secrets, last_record: int | None = None) -> Non
         db.run("INSERT OR IGNORE INTO secrets VALUES (?, ?, ?, ?, ?, ?)", (*known, kind))
 
 
+def sweep_may_find(db: Database) -> bool:
+    """Where some secrets are repeated bare, those that wait for `sweep` are likely to be too."""
+    sql = "SELECT 1 FROM findings WHERE kind = ?"
+    return bool(changes.counters(db).unswept and db.row(sql, (REPEAT,)))
+
+
 def sweep(db: Database, redactor: Redactor) -> None:
     if (last := changes.counters(db).unswept) is None:
         return
@@ -174,7 +180,7 @@ def _spans_of_title(title: str, shown: str) -> list[Span]:
 
 
 def _under_masks(texts: list[str], masks: Mapping[int, list[Span]]) -> set[tuple[str, str]]:
-    held = (repeatable(texts[slot], masks[slot]) for slot in masks if slot < len(texts))
+    held = (repeatable(texts[slot], masks[slot], again=True) for slot in masks if slot < len(texts))
     return {pair for values in held for pair in values.items()}
 
 

@@ -217,7 +217,8 @@ class Index:
             nonlocal follower
             working, follower = follower, None
             with self._discarding_on_failure():
-                if working:
+                # A new build that needs a scrub already is left to `catch_up`, and never published.
+                if working and (build == self._current() or start.scrubs == self.goal().scrubs):
                     working.follow()
                     if finish:
                         working.commit()

@@ -1,3 +1,5 @@
+from urllib.parse import quote
+
 import pytest
 
 from memspace.privacy.redactor import Redactor
@@ -33,7 +35,7 @@ def test_short_and_common_values_are_not_repeated(value):
 
 @pytest.mark.parametrize("value", ["Walrus2031!", "correct-horse-battery-staple", "x7Qz9kVw"])
 def test_distinctive_values_are_repeated(value):
-    assert repeatable(value, [Span(0, len(value), "password")]) == {value: "password"}
+    assert repeatable(value, [Span(0, len(value), "password")])[value] == "password"
 
 
 @pytest.mark.parametrize("line_break", ["\n", "\\n", "\r\n  ", "\n+"])
@@ -45,3 +47,47 @@ def test_a_private_key_is_repeated_by_its_rows(line_break):
 
 def test_a_mask_is_not_masked_again():
     assert find_repeats("[REDACTED:github-token]", {"github-token": "password"}) == []
+
+
+HUMAN = [
+    "Acme@" + "2024",
+    "hunter" + "22",
+    "sunshine" + "1",
+    "correct-" + "horse-9",
+    "Monkey" + "#1x",
+]
+
+
+@pytest.mark.parametrize("value", HUMAN)
+@pytest.mark.parametrize("place", ["DB_PASSWORD={}", "postgres://u:{}@h/db", "JWT_SECRET={}"])
+def test_a_password_that_a_person_chose_is_repeated(place, value):
+    assert value in learned_from(place.format(value if "=" in place else quote(value)))
+
+
+def test_a_short_password_is_repeated_only_as_a_word():
+    text = r"{0}, a\n{0} -p{0} %3D{0} head{0} {0}0".format(HUMAN[1])
+    masked = mask(text, find_repeats(text, {HUMAN[1]: "x"}))
+    assert masked == r"{0}, a\n{0} -p{0} %3D{0} head{1} {1}0".format("[REDACTED:x]", HUMAN[1])
+
+
+@pytest.mark.parametrize("found", range(4))
+def test_a_password_is_known_in_each_spelling(found):
+    spellings = [password().join(marks) for marks in (("a$", '"b'), ("a%24", "%22b"))]
+    spellings += [password().join(marks) for marks in (("a$", r"\"b"), (r"a\$", r"\"b"))]
+    value = spellings[found]
+    assert set(spellings) <= set(repeatable(value, [Span(0, len(value), "password")]))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "secret: kube-prometheus-stack-grafana",
+        "client_secret: AZURE_CLIENT_SECRET_V2",
+        "DB_PASSWORD=VAULT_ORDERS_DB_V2",
+        "DB_PASSWORD=orders-db-password-v2",
+        "DB_PASSWORD=" + "sunshine",
+        *(f"OLDPWD={path}" for path in ("/srv/k8s/v2x9", "/tmp/tmp.Xk3fQ9a2bZ", "/c/Users/JS/w3")),
+    ],
+)
+def test_names_paths_and_plain_words_are_not_repeated(text):
+    assert learned_from(text) == {}

@@ -8,6 +8,7 @@ import pytest
 from memspace.client import Memory, backups
 from memspace.node.archive import changes
 from memspace.node.archive.writer import Writer
+from memspace.node.sync import storing
 from memspace.node.sync.plan import plan
 from memspace.node.sync.reading import FileReader
 from memspace.node.sync.storing import Storer
@@ -84,7 +85,7 @@ def test_a_title_gives_it_away_too(home, memory):
 @pytest.mark.parametrize(
     "pattern", ["{0}\0{1}", "{0}\x1b]0;x\x07{1}", "{0}\\u001b[0m{1}", "é{0}{1}"]
 )
-@pytest.mark.parametrize("value", [VALUE, "Walrus2031!", "пароль-7Ж9щ-4Ю"])
+@pytest.mark.parametrize("value", [VALUE, "Walrus2031!", "hunter" + "22", "пароль-7Ж9щ-4Ю"])
 def test_it_is_found_through_what_a_screen_hides(home, memory, pattern, value):
     reveal(home, value)
     Transcript(home, "b").prompt("try " + pattern.format(value[:-1], value[-1])).save()
@@ -165,6 +166,20 @@ def test_a_sync_that_is_cut_short_before_its_sweep_leaks_nothing(home, memory):
     assert not history.masked_reader().stale and not indexed(memory)
 
 
+@pytest.mark.parametrize("order", ["abc", "cba", "bac"])
+def test_a_first_sync_publishes_one_index_without_the_value(home, memory, monkeypatch, order):
+    monkeypatch.setattr(storing, "_BATCH_BYTES", 1)
+    for name, text in zip(order, [f"try {VALUE}", f"DB_PASSWORD={VALUE}", VALUE], strict=True):
+        Transcript(home, name).prompt(text).save()
+    index, published = memory.history.index, []
+    publish = index._publish
+    monkeypatch.setattr(index, "_publish", lambda build: (published.append(build), publish(build)))
+    memory.sync()
+    assert_hidden(memory)
+    assert [path for path in published[0].parent.iterdir() if path.is_dir()] == published
+    assert not indexed(memory)
+
+
 def test_a_growing_turn_with_a_repeat_costs_no_new_index(home, memory):
     reveal(home)
     session = Transcript(home, "b").prompt(f"try {VALUE}")
@@ -187,6 +202,9 @@ def test_an_indexed_file_with_a_token_is_listed(home, memory):
     memory.documents.index(str(home / "a.md"))
     (entry,) = memory.privacy.secrets()
     assert (entry.session.title, entry.kinds) == ("a.md", {"github-token": 1})
+    (sighting,) = memory.privacy.locate(github_token())
+    assert (sighting.ref, sighting.masked) == (entry.session.ref, True)
+    assert not memory.privacy.locate(VALUE)
 
 
 def test_an_upgrade_learns_what_only_old_masks_tell(home, memory):
@@ -202,6 +220,18 @@ def test_an_upgrade_learns_what_only_old_masks_tell(home, memory):
     memory.sync()
     assert_hidden(memory)
     assert_hidden(memory, in_title)
+
+
+def test_new_rules_free_a_name_that_older_ones_repeated(home, memory, monkeypatch):
+    name = "kube-prometheus-stack-grafana"
+    Transcript(home).prompt(f"secret: {name}").prompt(f"try {name}").save()
+    with monkeypatch.context() as older:
+        older.setattr("memspace.privacy.repeats._FOUND_BY_NAME", ())
+        memory.sync()
+    assert_hidden(memory, name)
+    memory.history.db.run("UPDATE counters SET rules = ''")
+    memory.sync()
+    assert memory.search("try").hits[0].title == f"try {name}"
 
 
 def test_a_copy_drops_it_at_the_next_pull_and_gets_no_hash_of_it(desk, laptop):
