@@ -108,6 +108,12 @@ class Placer:
                 return workspace
         return None
 
+    def is_disputed(self, checkout: str) -> bool:
+        """Whether it is gone, and another project has had a worktree in its place."""
+        known, is_repository = self._checkouts.get(checkout, ("", False))
+        others = self._worktrees.get(paths.comparable(checkout), set()) - {known}
+        return bool(is_repository and others) and not os.path.isdir(checkout)
+
     def add_worktree(self, source: str, worktree: str) -> None:
         """It may be gone before any sync sees it, and is the same project all the same."""
         if workspace := self.touched(source):
@@ -129,8 +135,8 @@ class Placer:
         known = self._remembered(folder)
         if not os.path.isdir(folder):
             place = paths.comparable(folder)
-            others = self._worktrees.get(place, set()) - {known}
-            if known and self._checkouts[folder][1] and others:  # it may have been theirs
+            if self.is_disputed(folder):
+                others = self._worktrees[place] - {known}
                 return min(others, key=lambda each: each not in self._kept_back)
             is_refused = {("folder", place), ("worktree", place)} & self._known_marks
             return known or (self._adopt(Site(folder, folder, False)) if is_refused else None)
@@ -286,6 +292,8 @@ class Touches:
         for source, worktree in places.worktrees:
             self._placer.add_worktree(source, worktree)
         wanted = {*places.paths, *map(self._resolved, places.paths)}
+        if placement.checkout and not self._placer.is_disputed(placement.checkout):
+            wanted.discard(placement.checkout)
         if wanted and known:
             stored = self._db.rows("SELECT path FROM touches WHERE record = ?", (record,))
             wanted -= {path for (path,) in stored}
@@ -293,8 +301,7 @@ class Touches:
         for path in sorted(wanted):
             is_history = f"{path}/".startswith(self._histories) and _TRANSCRIPTS.search(path)
             workspace = UNPLACED if is_history else self._placer.touched(path)  # it mixes projects
-            other = workspace if workspace != placement.workspace else None
-            rows += [(record, path, other)] * bool(other or path != placement.checkout)
+            rows.append((record, path, workspace if workspace != placement.workspace else None))
         if rows:
             self._db.run_many("INSERT INTO touches VALUES (?, ?, ?)", rows)
         if known and any(other for _, _, other in rows):

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 ALL = "*"
-PATH = re.compile(r"p\d+(/p\d+)*")
+WORKTREE = "worktree at "
+PATH = re.compile(rf"({WORKTREE})?p\d+(/p\d+)*")
 DAY = 24 * 60
 NEVER = float("inf")
 
@@ -49,6 +50,12 @@ class Workspace:
     """Its paths and projects. Two that have one in common are the same project."""
     around: set[str] = field(default_factory=set)
     """The paths and projects that it lies in."""
+
+    @property
+    def exposure(self):
+        """A worktree's path tells only of a folder that was never identified."""
+        own = {trait for trait in self.traits | self.around if not trait.startswith(WORKTREE)}
+        return own if self.identified else own | {WORKTREE + trait for trait in own}
 
 
 @dataclass
@@ -195,7 +202,7 @@ class Model:
     def _on_disk(self, root):
         if root not in self.disk:
             return {root}
-        listed = (path for path, main in self.worktrees.items() if main == root)
+        listed = (WORKTREE + path for path, main in self.worktrees.items() if main == root)
         return {root, self.disk[root].project, *listed}
 
     def _around(self, root):
@@ -218,7 +225,8 @@ class Model:
             if path in self.archive.owners:
                 return
             folder = self.disk.get(path)
-            if path in refused or (folder and (folder.is_repository or folder.project in known)):
+            is_refused = {path, WORKTREE + path} & refused
+            if is_refused or (folder and (folder.is_repository or folder.project in known)):
                 self._place(path)
                 return
 
@@ -247,7 +255,7 @@ class Model:
         traits = self._traits_now(name)
         kept.named[name] = kept.named.get(name, set()) | traits
         for other, workspace in self.archive.workspaces.items():
-            if traits & (workspace.traits | workspace.around):
+            if traits & workspace.exposure:
                 kept.hidden.add(other)
         self._spread()
 
@@ -271,7 +279,7 @@ class Model:
 
     def _reaching(self, kept, name):
         workspace = self.archive.workspaces[name]
-        return self._refused_traits(kept) & (workspace.traits | workspace.around)
+        return self._refused_traits(kept) & workspace.exposure
 
     def _spread(self):
         """What is the same project as a hidden one, or lies in it, is hidden unless it was freed.
