@@ -50,10 +50,9 @@ def learn(db: Database, secrets: Secrets, last_record: int | None = None) -> Non
         db.run("INSERT OR IGNORE INTO secrets VALUES (?, ?, ?, ?, ?, ?)", (*known, kind))
 
 
-def sweep_may_find(db: Database) -> bool:
-    """Where some secrets are repeated bare, those that wait for `sweep` are likely to be too."""
-    sql = "SELECT 1 FROM findings WHERE kind = ?"
-    return bool(changes.counters(db).unswept and db.row(sql, (REPEAT,)))
+def has_repeats(db: Database) -> bool:
+    """Where one secret was repeated bare, the next is likely to be in older records too."""
+    return db.row("SELECT 1 FROM findings WHERE kind = ?", (REPEAT,)) is not None
 
 
 def sweep(db: Database, redactor: Redactor) -> None:

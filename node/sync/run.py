@@ -61,7 +61,7 @@ def _read_and_store(
     archive: Archive, index: Index, jobs: list[Job], progress: Progress | None
 ) -> SyncReport:
     # Most syncs find nothing new, and should not pay for these imports.
-    from memspace.node.archive.masking import sweep_may_find
+    from memspace.node.archive.masking import has_repeats
     from memspace.node.archive.writer import Writer
     from memspace.node.sync.reading import FileReader
     from memspace.node.sync.storing import Storer
@@ -84,7 +84,7 @@ def _read_and_store(
     with index.following() as follow:
         for _ in storer.batches(files):
             forgetting.erase_forgotten(archive)
-            if not sweep_may_find(archive.db):  # or the index would have to be built again
+            if not has_repeats(archive.db):  # or the sweep is likely to ask for a new build
                 follow()
             if progress:
                 progress(storer.bytes_read, total)
