@@ -40,6 +40,8 @@ _RUN_BEFORE = f"""{_LEADER} AND witnesses IN ({ATUIN}, {HOOK}, {ATUIN + HOOK}) A
     AND time <= :time + {_CLOCK_SLACK_MS} ORDER BY time DESC LIMIT 1"""
 _SAVED_AFTER = f"""{_LEADER} AND witnesses IN ({{}}) AND timed = 0
     AND time >= :time - {_CLOCK_SLACK_MS} ORDER BY time LIMIT 1"""
+_HOOKED = f"witnesses IN ({', '.join(map(str, range(ATUIN, 8)))})"
+_HOOKED_BETWEEN = f"{_LEADER} AND {_HOOKED} AND timed = 1 AND time BETWEEN :start AND :end"
 _WITHOUT = {
     witness: ", ".join(str(seen) for seen in range(1, 8) if not seen & witness)
     for witness in (SHELL, ATUIN, HOOK)
@@ -104,8 +106,6 @@ class Commands:
         """For a command that has an identity of its own. Telling it again changes nothing."""
         if WITNESSES[source] == HOOK and any(map(self._is_private, turn.places.paths)):
             self._unrecorded[HISTORY_FILES].append(turn.identity)
-        elif turn.secondhand:  # it has only begun, and if it never ends, its shell's file will do
-            return Verdict(covered=True)
         verdicts = [self._enter(source, run) for run in turn.runs]
         replaced = next((verdict.replaces for verdict in verdicts if verdict.replaces), None)
         return Verdict(any(verdict.covered for verdict in verdicts), replaced)
@@ -113,7 +113,10 @@ class Commands:
     def keep_out(self, source: str, runs: list[CommandRun]) -> None:
         for run in runs:
             self._enter(source, run)
-            self._unrecorded[EVERYONE].append(run.identity)
+            turn = run.identity.partition(".")[0]
+            self._unrecorded[EVERYONE].append(turn)
+            if run.digest < 0 and self._db.row("SELECT 1 FROM records WHERE identity = ?", (turn,)):
+                choices.record_forgotten(self._archive.choices, [("record", turn)])  # taken back
 
     def save_choices(self) -> None:
         while self._unrecorded:
@@ -168,25 +171,45 @@ class Commands:
     def _enter_all(self, source: str, runs: list[CommandRun]) -> list[tuple[int, bool]]:
         """For what is new in a history file: each entry's row, and whether it is covered."""
         digests = list({run.digest for run in runs})
-        self._restore_unrecorded(digests)
-        query = f"SELECT digest FROM commands WHERE witnesses IN ({_WITHOUT[SHELL]}) AND digest"
-        seen = {digest for (digest,) in self._db.rows(f"{query} {_AMONG}", (json.dumps(digests),))}
-        witnesses = [
-            self._join(SHELL, run)[0] if run.digest in seen else SHELL
-            for run in reversed(runs)  # of several equal entries, the hook saw the last
-        ][::-1]
+        unrecorded = self._restore_unrecorded(digests)
+        query = f"SELECT DISTINCT digest FROM commands WHERE {_HOOKED} AND digest {_AMONG}"
+        hooked = {digest for (digest,) in self._db.rows(query, (json.dumps(digests),))}
+        witnesses, all_hooked = [], True
+        for run in reversed(runs):  # of several equal entries, the hook saw the last
+            seen, times = run.digest in hooked, unrecorded.get(run.digest, [])
+            all_hooked &= seen  # up to a command that no hook saw, it is a hooked shell's saving
+            witness = self._join(SHELL, run)[0] if seen else SHELL
+            if witness and (seen or (run.timed and times)):
+                witness *= not self._is_saved_again(run, times, seen and (all_hooked or run.timed))
+            witnesses.append(witness)
+        witnesses.reverse()
         first = self._db.value("SELECT coalesce(max(id), 0) + 1 FROM commands")
         self._db.run_many(
             _INSERT, [(first + n, source, *run[:4], witnesses[n]) for n, run in enumerate(runs)]
         )
         return [(row, not each) for row, each in enumerate(witnesses, first)]
 
-    def _restore_unrecorded(self, digests: Collection[int]) -> None:
-        """The rows that an older or a new archive lacks. As ATUIN's, one covers files alone."""
+    def _is_saved_again(self, run: CommandRun, unrecorded: list[int], is_hooked: bool) -> bool:
+        """Shells may save a run twice. If its time cannot tell, a rerun must come by a hook."""
+        start = run.time - _CLOCK_SLACK_MS if run.timed else 0
+        end = run.time + _CLOCK_SLACK_MS + 1000 * run.timed  # files hold whole seconds
+        if any(start <= time <= end for time in unrecorded):
+            return True
+        asked = {"digest": run.digest, "start": start, "end": end}
+        return is_hooked and self._db.row(_HOOKED_BETWEEN, asked) is not None
+
+    def _restore_unrecorded(self, digests: Collection[int]) -> dict[int, list[int]]:
+        """Adds the rows that an older or a new archive lacks, and returns each command's times.
+
+        As ATUIN's, a row covers files alone.
+        """
+        times = defaultdict(list)
         for _, subject, digest, identity, time in self._archive.choices.unrecorded(digests):
+            times[int(digest)].append(int(time))
             if not self._db.row("SELECT 1 FROM commands WHERE identity = ?", (identity,)):
                 witness = HOOK if subject == EVERYONE else ATUIN
                 self._db.run(_INSERT, (None, "terminal", identity, digest, time, True, witness))
+        return times
 
     def _join(self, witness: int, run: CommandRun) -> tuple[int, str | None]:
         """The witnesses of the run's new row, and the identity that it takes the lead from."""

@@ -21,7 +21,7 @@ _MOST_SKIPPED = 1000
 """Empty and hidden lines use up numbers. Those of `run` and `pipe` are random."""
 _MAY_END_HIDDEN = re.compile(
     rb"memspace (run|pipe)|unset HISTFILE|(HIST(FILE)?(SIZE)?|SAVEHIST)=|\+o history|history -[cd]"
-    rb"|fc -p|fish_(history|private_mode)"
+    rb"|\bfc |fish_(history|private_mode)"
 )
 
 
@@ -60,14 +60,16 @@ def _read(file: SourceFile, _: bytes | None) -> Iterator[Event]:
 
 
 def _latest(entries: list[Entry]) -> Iterator[Entry]:
-    """A command's start counts until its end is told. If that has no text, the start lends it."""
-    ends = {entry.line: entry for entry in entries if entry.state != "begun"}
-    yield from (entry for entry in entries if entry.state != "begun")
-    for line, start in {entry.line: entry for entry in entries if entry.state == "begun"}.items():
-        if line not in ends and not _MAY_END_HIDDEN.search(start.command):
-            yield start
-        elif line not in ends or not ends[line].command:
-            yield start._replace(state="hidden")
+    """A command's start counts until its end is told. Once a line is hidden, all of it is."""
+    hidden = {entry.line for entry in entries if entry.state == "hidden"}
+    ends = [entry for entry in entries if entry.state != "begun"]
+    starts = {entry.line: entry for entry in entries if entry.state == "begun"}
+    for end in ends:
+        if end.command:
+            starts.pop(end.line, None)
+    hidden |= {line for line, start in starts.items() if _MAY_END_HIDDEN.search(start.command)}
+    for entry in (*ends, *starts.values()):
+        yield entry._replace(state="hidden") if entry.line in hidden else entry
 
 
 def _in_order(entries: Iterable[Entry]) -> list[Entry]:
@@ -90,7 +92,7 @@ def _turn(entry: Entry, session: str, branch: str | None) -> Turn:
     turn = history.as_turn(told, entry.line, session_id=session, cwd=cwd, exit_code=entry.exit_code)
     turn.parts += [Part("output", entry.output)] if entry.output else []
     turn.places = [entry.repository.decode(errors="replace")] if entry.repository else []
-    turn.branch, turn.lines, turn.secondhand = branch, _lines(entry), entry.state == "begun"
+    turn.branch, turn.lines = branch, _lines(entry)
     return turn
 
 

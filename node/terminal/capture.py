@@ -18,13 +18,16 @@ from pathlib import Path
 from memspace.node.system.home import Home
 from memspace.node.terminal import relay, shells
 from memspace.node.terminal.screen import Screen
-from memspace.node.terminal.spool import LINE, Entry, Spool, site_of, spool_of
+from memspace.node.terminal.spool import LINE, Entry, Spool, is_excluded, site_of, spool_of
 from memspace.origin.errors import BadInput, MemspaceError
 
 # Other programs' marks, such as a remote shell's, do not bound a command that the hook knows.
 _MARK = re.compile(rb"\x1b\]133;([CDZ]);(?:\d{1,3};)?memspace=([\w-]{0,80})\x07")
 _UNFINISHED = re.compile(rb"\x1b(?:\][\w;=-]*)?\Z")
 _LONGEST_MARK = 110
+_NO_OPERATOR = re.compile(
+    r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*"|[<>]&|(?<=\|)&|&>|[;&\s]+\Z""", re.DOTALL
+)
 
 
 def hook_for(home: Home, shell: str, output: bool = False) -> str:
@@ -37,7 +40,7 @@ def run(home: Home, command: Sequence[str]) -> int:
     _need_posix("run")
     from memspace.node.terminal.proxy import Proxy, run_piped
 
-    recording = _Recording(home, shlex.join(command))
+    recording = _Recording(home, shlex.join(command), ";&|\n")
     environment = {name: value for name, value in os.environ.items() if name != "MEMSPACE_TYPED"}
     proxy = None
     if _has_terminal() and not _typed_ahead():
@@ -53,7 +56,8 @@ def run(home: Home, command: Sequence[str]) -> int:
 
 def pipe(home: Home, command: str | None = None) -> None:
     """Copy standard input to standard output, and record it as the output of `command`."""
-    recording = _Recording(home, command or os.environ.get("MEMSPACE_TYPED") or "memspace pipe")
+    text = command or os.environ.get("MEMSPACE_TYPED") or "memspace pipe"
+    recording = _Recording(home, text, ";&\n" if command else "")
     # Ctrl-C reaches the writer too, and its last words are wanted.
     interrupts = [] if os.isatty(0) else [signal.SIGINT]
     endings = [number for number in relay.passed_on() if number not in interrupts]
@@ -96,7 +100,8 @@ def shell(home: Home, program: str | None = None, login: bool = False) -> int:
 class _Recording:
     """One command, in the session of the hooked shell that it runs under, if there is one."""
 
-    def __init__(self, home: Home, command: str) -> None:
+    def __init__(self, home: Home, command: str, operators: str) -> None:
+        """A typed line with any of the `operators` holds more than this, so the hook records it."""
         self._spool = spool_of(home)
         self.screen = Screen()
         self._began = time.monotonic()
@@ -106,10 +111,13 @@ class _Recording:
         cwd = _directory()
         main = os.fsencode(site_of(os.fsdecode(cwd))[1])
         self._entry = Entry(line, os.fsencode(command), cwd, time.time(), 0, repository=main)
-        typed = hooked and ("MEMSPACE_TYPED" in os.environ or int(hooked[2]) == os.getppid())
-        if self._spool and hooked and typed:
-            with suppress(OSError):
-                self._spool.tell(hooked[0])
+        typed = _NO_OPERATOR.sub("", os.environ.get("MEMSPACE_TYPED", ""))
+        if self._spool and hooked and (typed or int(hooked[2]) == os.getppid()):
+            is_all = typed and set(typed).isdisjoint(operators)
+            excluded = is_excluded(home, os.fsencode(command).decode(errors="replace"))
+            if is_all or excluded:
+                with suppress(OSError):
+                    self._spool.tell(hooked[0], excluded)
 
     def save(self, exit_code: int | None) -> None:
         seconds = time.monotonic() - self._began

@@ -30,6 +30,8 @@ _memspace_turn() {
         ${mark@P} == "${_memspace_next-}" ]] ||
         entry=$(_memspace_newest)
     [[ $entry == "$before" || -z $_memspace_prompt_cwd ]] || _memspace_record "$@"
+    [[ -z $_memspace_seen || $_memspace_seen == "$_memspace_entry" ]] || _memspace_lines=() # reloaded
+    ((!_memspace_ran)) || _memspace_note_line
     [[ -z ${_memspace_withheld-} ]] || _memspace_is_off || _memspace_tell_withheld "$@"
     [[ -z $_memspace_marks ]] || builtin printf '\e]133;D;%s;memspace=%s\a' "$1" "$MEMSPACE_LINE"
     _memspace_entry=$entry
@@ -37,10 +39,75 @@ _memspace_turn() {
 }
 
 # From PS0, in a subshell: the command may outlive the shell, which then saves it to its own file.
+# Prints the newest entry.
 _memspace_begin() {
-    local entry=${_memspace_typed[_memspace_ran]} before=${_memspace_seen:-$_memspace_entry}
+    local entry= before=${_memspace_seen:-$_memspace_entry}
+    local file=$_memspace_spool/$_memspace_shell.scratch
     builtin umask 077
-    [[ $entry == "$before" ]] || _memspace_record '' '' begun 2>/dev/null
+    # Through a file, which saves a fork. It gets nothing that the shell would not save itself.
+    if ! _memspace_is_off && _memspace_newest >>"$file"; then
+        IFS= builtin read -r -d '' entry <"$file" || :
+        : >|"$file"
+    fi
+    [[ -n $entry ]] || entry=$(_memspace_newest)
+    while [[ $entry == *$'\n' ]]; do entry=${entry%?}; done
+    builtin printf %s "$entry"
+    _memspace_typed[_memspace_ran]=$entry
+    [[ $entry == "$before" ]] || _memspace_record '' '' begun
+} 2>/dev/null
+
+# Keeps each line by its place in the list, to take it back if it is deleted from there.
+_memspace_note_line() {
+    local number stamp text typed earlier=$before last
+    _memspace_split "$before"
+    for typed in "${_memspace_typed[@]}"; do
+        last=${number:-0}
+        _memspace_split "$typed"
+        if [[ $typed != "$earlier" ]]; then
+            ((_memspace_added += number > last ? number - last : 1))
+            [[ $text == ' '* ]] || _memspace_lines[_memspace_added]="$MEMSPACE_LINE $stamp $text"
+        fi
+        earlier=$typed
+    done
+    [[ $entry != "$typed" ]] || return 0
+    last=${number:-0}
+    _memspace_split "$entry"
+    if [[ $typed == *history\ -[rn]* ]]; then
+        _memspace_lines=()
+    elif ((${number:-0} < last)); then
+        _memspace_take_back
+    elif ((number == last)) && [[ $typed != "$before" ]]; then # `fc` puts what it ran in its place
+        _memspace_lines[_memspace_added]="$MEMSPACE_LINE $stamp $text"
+    fi
+}
+
+# The lines that are in neither the list nor the file, but for those that a full list has dropped.
+_memspace_take_back() {
+    local place line stamp text most=${HISTSIZE:--1} all
+    all=$(HISTTIMEFORMAT=$'\1' builtin history $((_memspace_added + 1000)))$'\n'
+    for place in "${!_memspace_lines[@]}"; do
+        line=${_memspace_lines[place]%% *} text=${_memspace_lines[place]#* }
+        stamp=${text%% *} text=${text#* }
+        [[ $all != *$'\1'"$text"$'\n'* ]] || continue
+        unset '_memspace_lines[place]'
+        ((most >= 0 && _memspace_added - place >= most)) ||
+            command grep -qaxF -e "${text%%$'\n'*}" -- "${HISTFILE:-/dev/null}" ||
+            _memspace_write "$_memspace_shell.spool" "line=$line" state=hidden "start=$stamp" \
+                "size=${#text}"
+    done
+}
+
+# What `!!:p` prints enters the list, with no prompt command before the next line.
+_memspace_tell_printed() {
+    local count=$((number - last_number)) number stamp text printed= all later=$entry each
+    for ((each = 2; each <= count && each < 50; each++)); do
+        all=$(_memspace_newest "$each")
+        _memspace_split "${all%$'\n'"$later"}"
+        later=$all
+        [[ $text == ' '* ]] || _memspace_is_comment || printed+="#$stamp"$'\n'$text$'\n'
+    done
+    [[ -z $printed ]] || _memspace_write "$_memspace_shell.spool" "line=${MEMSPACE_LINE}00000000" \
+        state=hidden "history=$printed"
 }
 
 _memspace_record() {
@@ -52,6 +119,9 @@ _memspace_record() {
     [[ -n $number && $entry != *"$number* $stamp "* ]] || return # edited, but never run
     [[ $_memspace_ran != 1 || $typed != "$before" ]] || return # a hidden command changed the list
     saved="#$stamp"$'\n'$text
+    if [[ $_memspace_ran$state == 1begun ]] && ((number > last_number + 1)) && shopt -q cmdhist; then
+        _memspace_is_off || _memspace_tell_printed
+    fi
     # The list is too slow to go through for each line of a paste, and of no use once it is reloaded.
     if [[ $_memspace_ran -gt 1 && -n $state || $entry != "$typed" && $typed == *history\ -[rn]* ]]
     then
@@ -72,7 +142,8 @@ _memspace_record() {
         _memspace_write "$file" "line=$MEMSPACE_LINE" state=hidden "size=${#text}"
         return
     fi
-    [[ ! -e $_memspace_spool/$MEMSPACE_LINE.told ]] || state=hidden
+    local told=$_memspace_spool/$MEMSPACE_LINE.told # which knows only one line of a paste
+    [[ ! -e $told || ($_memspace_ran -gt 1 && ! -s $told) ]] || state=hidden
     [[ -z $partial ]] || code= # the status and the output may be those of a hidden command
     [[ -z $_memspace_marks || -n $partial$state ]] || file=$MEMSPACE_LINE.held
     _memspace_write "$file" "line=$MEMSPACE_LINE" "state=$state" "finish=$2" "exit=$code" \
@@ -183,12 +254,13 @@ _memspace_arm() {
     # A repeat and a hidden command both leave the list as it was, so repeats are let in, and
     # taken out again by _memspace_record. Before 4.0, each that is taken out makes the shell
     # append an old line to its file again.
+    _memspace_ignoredups=
     ((_memspace_version >= 400)) || return 0
-    if [[ ${HISTCONTROL-} == *ignoredups* || ${HISTCONTROL-} == *ignoreboth* ]]; then
-        _memspace_ignoredups=1
-        HISTCONTROL=${HISTCONTROL//ignoreboth/ignorespace}
-        HISTCONTROL=${HISTCONTROL//ignoredups/}
-    fi
+    [[ ${HISTCONTROL-} == *ignoredups* || ${HISTCONTROL-} == *ignoreboth* ]] || return 0
+    local own=$HISTCONTROL rest=${HISTCONTROL//ignoreboth/ignorespace}
+    local -n unnoticed=HISTCONTROL 2>/dev/null || return 0
+    _memspace_ignoredups=1 HISTCONTROL=${rest//ignoredups/}
+    builtin printf -v unnoticed %s "$own" # children inherit this, but bash does not read it again
 }
 
 # A worktree may be gone by the next sync, and with it the only sign of its repository.
@@ -232,14 +304,14 @@ _memspace_reads_pipestatus() {
 if [[ -z ${_memspace_shell-} ]]; then
     _memspace_shell=bash-$$-$RANDOM$RANDOM$RANDOM
     _memspace_version=$((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1]))
-    _memspace_count=0 _memspace_marks= _memspace_ignoredups= _memspace_lost=1 _memspace_dot=.
+    _memspace_count=0 _memspace_added=0 _memspace_lines=() _memspace_marks= _memspace_lost=1 _memspace_dot=.
     _memspace_entry=$(_memspace_newest)
     [[ -n ${EPOCHREALTIME-} ]] || _memspace_epoch=$(($(command date +%s) - SECONDS))
 
     # ${dot#${dot/x/WORDS}} is always empty: it serves to carry out the assignments in WORDS.
     _memspace_ps0='${_memspace_dot#${_memspace_dot/x/"$((++_memspace_ran))'
     _memspace_ps0+='${_memspace_start:=${EPOCHREALTIME-}}${_memspace_cwd:=$PWD}'
-    _memspace_ps0+='${_memspace_typed[_memspace_ran]:=$(_memspace_newest)}$(_memspace_begin)"}}'
+    _memspace_ps0+='${_memspace_typed[_memspace_ran]:=$(_memspace_begin)}"}}'
     # A loop over nothing fires no DEBUG trap, which a theme would take for the next command.
     # It has a turn only if a theme has overwritten _memspace_precmd.
     _memspace_tail='for _ in '

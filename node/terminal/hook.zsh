@@ -4,13 +4,19 @@ zmodload zsh/parameter
 
 # Runs before the shell saves the line to its own file, and after the hooks that may refuse it.
 _memspace_addhistory() {
-    local line=${1%$'\n'} refused=${_memspace_refused-}
+    local line=${_memspace_saved:-${1%$'\n'}} refused=${_memspace_refused-}
+    [[ -z $_memspace_saved ]] || refused=
     ! _memspace_is_ignored "$line" || refused=1
     emulate -L zsh
     export MEMSPACE_LINE=$_memspace_shell-$((++_memspace_count))
-    _memspace_cwd=$PWD _memspace_refused= _memspace_hidden=
+    _memspace_cwd=$PWD _memspace_refused= _memspace_hidden= _memspace_late=$refused
+    _memspace_instead=$_memspace_saved _memspace_saved=
+    [[ -n $refused || $functions[print] != *_memspace_print* ]] || unfunction print
     _memspace_find_worktree
-    if [[ $line == ' '* || $line != *[^[:space:]]* ]]; then
+    if [[ $1 == ' '* && -n $_memspace_instead ]]; then
+        _memspace_hidden=1
+        _memspace_write $_memspace_shell.spool state=hidden command=$line
+    elif [[ $line == ' '* || $line != *[^[:space:]]* ]]; then
         _memspace_hidden=1
         if [[ -o hist_reduce_blanks && ! -o hist_ignore_space && -z $refused ]] && ! _memspace_is_off
         then # the shell's file gets it without the space
@@ -32,7 +38,7 @@ _memspace_preexec() {
     local ignored=
     ! _memspace_is_ignored "$1" || ignored=1 # now with its blanks reduced
     emulate -L zsh
-    _memspace_command=$1 _memspace_start=$EPOCHREALTIME
+    _memspace_command=${_memspace_instead:-$1} _memspace_start=$EPOCHREALTIME
     [[ -n $_memspace_hidden || -z $ignored ]] || _memspace_hide $1
     [[ $_memspace_hidden != off ]] || _memspace_withheld+=($HISTCMD $EPOCHREALTIME $1)
     [[ -z $_memspace_hidden && $1 != ' '* ]] || _memspace_command=
@@ -142,8 +148,31 @@ _memspace_watch() {
         [[ -n $functions[$name] && $functions[$name] != *_memspace_refuse* ]] || continue
         own=_memspace_wrapped_$((++_memspace_wrappers))
         functions -c $name $own 2>/dev/null || functions[$own]=$functions[$name]
-        functions[$name]="$own \"\$@\" || _memspace_refuse \$?"
+        functions[$name]="_memspace_listen; $own \"\$@\" || _memspace_refuse \$?"
     done
+}
+
+# A hook may refuse a line and save it with `print -s`, at once or when it has run. The list does
+# not show that, so `print` is watched while the hooks run, and after they have refused a line.
+_memspace_listen() {
+    _memspace_late=
+    ((${+functions[print]})) || function print { builtin print "$@" && _memspace_print "$@" }
+}
+
+_memspace_print() {
+    emulate -L zsh
+    local flags=
+    while [[ $1 == -* && $flags != *-- ]]; do flags+=$1 && shift; done
+    [[ $flags == *[sS]* && $* == [^[:space:]]* ]] || return 0
+    local line="$*"
+    if [[ -z $_memspace_late ]]; then
+        _memspace_saved=${line%$'\n'}
+    elif ! _memspace_is_off; then
+        _memspace_write $_memspace_shell.spool line=${MEMSPACE_LINE}0000$((++_memspace_count)) \
+            state=begun start=$EPOCHREALTIME cwd=$_memspace_cwd worktree=$_memspace_worktree \
+            command=${line%$'\n'}
+    fi
+    return 0
 }
 
 _memspace_refuse() {
@@ -162,7 +191,7 @@ fi
     emulate -L zsh
     typeset -ga precmd_functions preexec_functions zshaddhistory_functions _memspace_withheld
     typeset -g _memspace_refused _memspace_worktree _memspace_had_file _memspace_pushed \
-        _memspace_wrappers
+        _memspace_wrappers _memspace_saved _memspace_instead _memspace_late
     precmd_functions=(_memspace_precmd ${precmd_functions:#_memspace_precmd})
     preexec_functions=(${preexec_functions:#_memspace_preexec} _memspace_preexec)
     _memspace_watch

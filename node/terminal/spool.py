@@ -5,7 +5,8 @@
 | `*.spool` | Entries, from one writer. If it is gone after an append, the writer appends again. |
 | `*.taken` | The same, renamed by a sync, which deletes it once its entries are archived. |
 | `LINE.held` | One entry, to which the recording shell is about to add the output. |
-| `LINE.told` | Empty: `run` or `pipe` records this line, so the hook need not. |
+| `LINE.told` | Empty: `run` or `pipe` records all of this line. With a NUL: it is excluded. |
+| `*.scratch` | Empty, but for the moment in which bash reads a history entry through it. |
 
 An entry is `name=value` fields between `begin` and `end`, each ended by NUL. A shell can write that
 with one builtin and no quoting, since NUL is the one byte that no command or path contains.
@@ -143,12 +144,13 @@ class Spool:
 
     def add(self, entry: Entry) -> None:
         draft = self.folder / f"{entry.line}.{os.getpid()}.held"
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with open(draft, "wb", opener=_private) as file:
             file.write(entry.encode())
         draft.replace(draft.with_suffix(".spool"))
 
-    def tell(self, line: str) -> None:
-        (self.folder / f"{line}.told").touch(0o600)
+    def tell(self, line: str, is_excluded: bool) -> None:
+        with open(self.folder / f"{line}.told", "ab", opener=_private) as file:
+            file.write(b"\0" * is_excluded)
 
     def add_output(self, line: str, output: str) -> None:
         """Complete what a hook holds for this line. If it holds nothing, the output is dropped."""
@@ -173,6 +175,8 @@ class Spool:
 
     def take(self) -> list[str]:
         """Put the waiting files out of their writers' reach. Needs the archive's lock."""
+        for scratch in self.folder.glob("*.scratch"):
+            scratch.unlink(missing_ok=True)
         taken = []
         for path in self.waiting():
             name = path if path.endswith(".taken") else f"{path}.{os.urandom(6).hex()}.taken"
@@ -184,7 +188,7 @@ class Spool:
 
 def spool_of(home: Home) -> Spool | None:
     """None if the owner has excluded the source: no sync would ever empty its spool."""
-    if _excluded(home):
+    if is_excluded(home):
         return None
     spool = Spool(home.path / "spool")
     with suppress(OSError, MemspaceError):  # whoever writes to it deals with that
@@ -193,15 +197,23 @@ def spool_of(home: Home) -> Spool | None:
     return spool
 
 
-def _excluded(home: Home) -> bool:
+def is_excluded(home: Home, command: str = "") -> bool:
+    """Whether this command is, or all of them."""
     if not os.path.exists(home.config):
         return False
     from memspace.node.system.config import ConfigError, read_config
+    from memspace.origin.query import compile_regex
 
     try:
-        return "terminal" in read_config(home.config).exclude.sources
+        exclude = read_config(home.config).exclude
     except ConfigError:
         return False
+    patterns = map(compile_regex, exclude.commands if command else ())
+    return "terminal" in exclude.sources or any(pattern.search(command) for pattern in patterns)
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
 
 
 def _age_of(file: os.DirEntry[str]) -> float:

@@ -74,8 +74,24 @@ def test_untimed_entries_are_covered_one_for_one(home, memory):
     assert commands(memory) == ["ls"] * 3
     capture(memory, "pwd", START)
     capture(memory, "pwd", START + 1)
-    history.run("pwd", "pwd", "pwd")
-    assert commands(memory) == commands(memory, reparse=True) == ["ls"] * 3 + ["pwd"] * 3
+    history.run("pwd", "pwd", "pwd", "who")
+    expected = ["ls"] * 3 + ["pwd"] * 3 + ["who"]
+    assert commands(memory) == commands(memory, reparse=True) == expected
+
+
+@pytest.mark.parametrize("form", ["bash", "zsh timed"])
+def test_what_a_hooked_shell_saves_twice_is_stored_once(form, home, memory):
+    capture(memory, "make")
+    history = History(home, form).run("make")
+    history.save(history.entries * 2)
+    assert commands(memory) == ["make"]
+
+
+def test_a_forgotten_entry_that_is_saved_again_with_its_time_needs_no_hook(home, memory):
+    history = History(home, "zsh timed").run("make")
+    memory.privacy.forget(archived(memory)[0].ref)
+    history.save(history.entries * 2)
+    assert commands(memory) == []
 
 
 def test_a_command_in_an_excluded_folder_is_kept_out_of_the_plain_history_too(home, memory):

@@ -84,7 +84,7 @@ def test_a_spool_that_cannot_be_written_is_met_with_silence(name, home, memory):
 def test_run_and_pipe_are_recorded_once_and_ignore_the_lock(name, home, memory):
     piped = "echo wal''rus | memspace pipe"
     with Shell(name, home) as shell, memory.history.writing(0):
-        assert "otter" in shell.type("memspace run -- sh -c 'echo ot\"\"ter; exit 3'; true")
+        assert "otter" in shell.type("memspace run -- sh -c 'echo ot\"\"ter; exit 3' 2>&1")
         assert "walrus" in shell.type(piped)
         shell.type("false")
     assert set(captured(memory)) == {
@@ -133,7 +133,24 @@ def test_bash_history_is_as_it_would_have_been(shared, home, memory):
         for line in ("", "true", "true", " false", "# note", " false", "true", " history -a"):
             shell.type(line)
     assert (home / ".bash_history").read_text() == "old\ntrue\n# note\ntrue\n"
-    assert commands(memory) == [("true", 0)] * 3
+    assert [each for each in commands(memory) if each != ("# note", None)] == [("true", 0)] * 3
+
+
+def test_a_child_of_bash_inherits_histcontrol_whole(home, memory):
+    with bash(home, f"export HISTCONTROL=ignoreboth; {HOOK}") as shell:
+        for _ in range(2):
+            assert "ignoreboth" in shell.type("printenv HISTCONTROL")
+    assert commands(memory) == [("printenv HISTCONTROL", 0)] * 2
+
+
+@every_shell
+def test_a_line_that_holds_more_than_a_run_is_recorded_too(name, home, memory):
+    memory.home.config.write_text('[exclude]\ncommands = ["^echo vault"]')
+    line = "echo built && memspace run -- echo x"
+    with Shell(name, home) as shell:
+        shell.type(line)
+        shell.type("true && memspace run -- echo vault")
+    assert commands(memory) == [(line, 0), ("echo x", 0)]
 
 
 def test_bash_survives_having_its_hook_rearranged_at_the_first_prompt(home, memory):

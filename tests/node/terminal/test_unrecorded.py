@@ -158,16 +158,16 @@ RUNNING = "sh -c 'echo up$$; read x'; echo walrus"
 @every_shell
 @pytest.mark.parametrize("folder", ["diary", "payroll", "app"])
 def test_a_command_while_it_runs_and_after_its_window_is_closed(name, folder, home, memory, places):
-    expected = {"diary": [], "payroll": [("payroll", RUNNING)], "app": [("unplaced", RUNNING)]}
+    expected = {"diary": [], "payroll": [("payroll", RUNNING)], "app": [("app", RUNNING)]}
     with hooked(name, home, SHARING[name]) as shell:
         shell.type(f" cd {folder}")
         shell.send(f"{RUNNING}\r")
         shell.expect(r"up\d")
-        assert folder == "app" or mentions(memory) == expected[folder]
+        assert mentions(memory) == expected[folder]
     assert any(b"walrus" in path.read_bytes() for path in home.rglob("*_history"))
     assert mentions(memory) == expected[folder]
     with archive_lost(memory) as anew:
-        assert mentions(anew) == (expected[folder] if folder == "app" else [])
+        assert mentions(anew) == ([("unplaced", RUNNING)] if folder == "app" else [])
 
 
 @pytest.mark.parametrize("name", ["zsh", "fish"])
@@ -226,9 +226,79 @@ def test_a_forgotten_paste_stays_gone_until_it_is_run_again(rc, lost, home, memo
         memory.privacy.forget(record.ref)
     with archive_lost(memory) if lost else nullcontext(memory) as memory:
         assert texts(memory) == []
-        with window("bash", home, rc) as unhooked:
-            unhooked.type("echo a")
-        assert texts(memory) == [("unplaced", "echo a")]
+        with (home / ".bash_history").open("a") as file:
+            file.write(f"#{int(time.time()) + 9}\necho b\n" if rc else "echo b\n")
+        with hooked("bash", home, rc) as shell:
+            shell.type("echo a")
+        assert {*texts(memory)} == {("home", "echo a"), *[("unplaced", "echo b")] * bool(rc)}
+
+
+@pytest.mark.parametrize(
+    ("name", "rc", "lines"),
+    [
+        ("bash", "shopt -s histappend", ["history -w"]),
+        ("bash", "", ["history -a", "history -r", "history -w"]),
+        ("bash", "", ["!!:p", "!echo:s/echo/ls/:p", "true"]),
+        ("zsh", "", ["fc -W"]),
+        ("zsh", "setopt share_history", ["fc -R", "fc -W"]),
+    ],
+)
+def test_an_excluded_line_that_is_saved_again(name, rc, lines, home, memory, places):
+    with hooked(name, home, rc) as shell:
+        for line in ("cd diary", "echo walrus", *lines):
+            shell.type(line)
+    assert b"walrus" in (home / f".{name}_history").read_bytes()
+    assert not mentions(memory)
+
+
+def test_windows_that_rewrite_one_file_double_and_leak_nothing(home, memory, places):
+    rc = "shopt -s histappend; PROMPT_COMMAND='history -n; history -w; history -c; history -r'"
+    rc = f"{rc}\n{init_line('bash')}"
+    with window("bash", home, rc) as one, window("bash", home, rc) as other:
+        one.type(" cd diary")
+        for n in range(3):
+            one.type(f"echo walrus{n}")
+            other.type(f"echo {n}")
+    assert sorted(mentions(memory, "echo")) == [("home", f"echo {n}") for n in range(3)]
+
+
+@pytest.mark.parametrize(
+    "rc",
+    [
+        """zshaddhistory() { print -sr -- "${1%%$'\\n'}"; return 1 }""",
+        """zshaddhistory() { LAST=${1%$'\\n'}; return 2 }
+           precmd() { [[ $? != 0 || -z $LAST ]] || print -sr -- $LAST }""",
+    ],
+    ids=["at once", "if it succeeds"],
+)
+def test_a_zsh_hook_that_refuses_a_line_and_saves_it_itself(rc, home, memory, places):
+    with hooked("zsh", home, rc) as shell:
+        for line in (" cd diary", "echo walrus", " cd ../app", "echo walrus 2", "echo walrus 2"):
+            shell.type(line)
+    assert b"walrus\n" in (home / ".zsh_history").read_bytes()
+    assert mentions(memory) == [("app", "echo walrus 2")] * 2
+
+
+@pytest.mark.parametrize("synced", [False, True])
+@pytest.mark.parametrize(
+    ("line", "kept"),
+    [("history -d 4", ["echo old", "echo a"]), (" history -c", ["echo old"])],
+)
+def test_a_line_that_bash_loses_before_it_is_saved_is_taken_back(synced, line, kept, home, memory):
+    with hooked("bash", home) as shell:
+        for each in ("echo old", " history -a", "echo a", "echo walrus"):
+            shell.type(each)
+        assert not synced or mentions(memory)
+        shell.type(line)
+    assert [text for _, text in mentions(memory, "echo")] == kept
+    assert not is_on_disk(memory, "walrus")
+
+
+def test_what_a_full_list_dropped_is_not_taken_back(home, memory):
+    with hooked("bash", home, "HISTSIZE=2") as shell:
+        for line in ("echo a", "true", "echo walrus", "history -c"):
+            shell.type(line)
+    assert [text for _, text in texts(memory)] == ["echo a", "true"]
 
 
 def test_a_paste_is_one_record_after_bash_has_saved_its_lines(home, memory):
