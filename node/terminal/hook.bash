@@ -41,19 +41,28 @@ _memspace_turn() {
 # From PS0, in a subshell: the command may outlive the shell, which then saves it to its own file.
 # Prints the newest entry.
 _memspace_begin() {
-    local entry= before=${_memspace_seen:-$_memspace_entry}
+    local entry= before=${_memspace_seen:-$_memspace_entry} number stamp text on=
     local file=$_memspace_spool/$_memspace_shell.scratch
     builtin umask 077
     # Through a file, which saves a fork. It gets nothing that the shell would not save itself.
-    if ! _memspace_is_off && _memspace_newest >>"$file"; then
+    if ! _memspace_is_off && on=1 && _memspace_newest >>"$file"; then
         IFS= builtin read -r -d '' entry <"$file" || :
         : >|"$file"
     fi
     [[ -n $entry ]] || entry=$(_memspace_newest)
     while [[ $entry == *$'\n' ]]; do entry=${entry%?}; done
     builtin printf %s "$entry"
-    _memspace_typed[_memspace_ran]=$entry
-    [[ $entry == "$before" ]] || _memspace_record '' '' begun
+    [[ $entry != "$before" ]] || return 0
+    _memspace_split "$entry"
+    # The usual case is told here, since each page that a fork writes to is copied.
+    if [[ $_memspace_ran == 1 && -n $on && -z $_memspace_was_off && $text != [[:space:]#]* ]] &&
+        ((number == _memspace_next - 1)); then
+        _memspace_write "$_memspace_shell.spool" "line=$MEMSPACE_LINE" state=begun "command=$text" \
+            "cwd=$PWD" "worktree=${_memspace_worktree-}" "history=#$stamp"$'\n'"$text"
+    else
+        _memspace_typed[_memspace_ran]=$entry
+        _memspace_record '' '' begun
+    fi
 } 2>/dev/null
 
 # Keeps each line by its place in the list, to take it back if it is deleted from there.
