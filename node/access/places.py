@@ -15,7 +15,8 @@ from memspace.origin.record import Part
 
 _WORD = re.compile(r"""(?:[^\s'"\\;&|<>()`]++|\\.|'[^'\n]*+'|"[^"\n]*+")++|[()]""")
 _PIECE = re.compile(r"""(?:\b[A-Za-z]:(?=[\\/]))?[^\s=:,'"()\[\]{};|&<>`@]++""")
-_MAY_NAME_A_PATH = re.compile(r"""[/\\~'"=*]|\.\.|\b(?:cd|pushd|Set-Location|worktree|HOME)\b""")
+_NEEDS_FOLLOWING = re.compile(r"""[\\'"=$%<>;&|(){}`:,@\0]|-C|cd\b|pushd|Set-Location|worktree""")
+_MAY_BE_A_PATH = re.compile(r"""[/\\~'"=*]|\.\.""")
 _ESCAPE = re.compile(r"""\\(.)|['"]""")
 _HOME = re.compile(r"\$HOME\b|\$\{HOME\}|%USERPROFILE%|\$env:(?:USERPROFILE|HOME)\b", re.IGNORECASE)
 _HERE = re.compile(r"\$PWD\b|\$\{PWD\}|\$\(pwd\)")
@@ -72,8 +73,9 @@ class _CommandReader:
 
     def read(self, command: str) -> None:
         self._others = [start for start in self._starts if start != self._current]
-        if not _MAY_NAME_A_PATH.search(command):
-            self._note(command.split(), self.named)
+        if not _NEEDS_FOLLOWING.search(command):
+            for word in filter(self._may_be_a_path, command.split()):
+                self._note(_spellings(word), self.named)
             return
         command = _HERE.sub(".", _HOME.sub("~", _NO_PATH.sub(" ", command)))
         scripts = [body for _, body in _HEREDOC.findall(command)] if "<<" in command else []
@@ -95,10 +97,15 @@ class _CommandReader:
                 self._enter(_unquoted(word), found, lasts=before != "-C")
             elif (before, word) == ("worktree", "add") and found is self.named:
                 self._add_worktree(words[max(at - 4, 0) : at], words[at + 1 : at + 7])
-            else:
+            elif self._may_be_a_path(word):
                 self._note(_spellings(word), found)
                 if word[0] in "'\"" and " " in word:  # it may be a command or a program
                     self._follow(f"({word[1:-1]})", self.guessed)
+
+    def _may_be_a_path(self, word: str) -> bool:
+        if self._others or _MAY_BE_A_PATH.search(word):
+            return True
+        return word in (self._folders(self._current) or ())
 
     def _note(self, names: Iterable[str], found: set[str]) -> None:
         for name in names:
@@ -145,7 +152,7 @@ class _CommandReader:
         return self._listings[folder]
 
     def _absolute(self, name: str, base: str) -> str:
-        name = os.path.expanduser(name)
+        name = os.path.expanduser(name) if name.startswith("~") else name
         return paths.resolve(_GIT_BASH.sub(r"\1:/", name) if base[1:2] == ":" else name, base)
 
     def _expanded(self, path: str, depth: int = 2) -> Iterator[str]:

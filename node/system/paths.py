@@ -8,11 +8,14 @@ import unicodedata
 from memspace.origin.plain_text import whole_characters
 
 _WINDOWS = re.compile(r"(?:\\\\\?\\)?(?:([A-Za-z]):[\\/]|\\\\)")
+_NORMAL = re.compile(r"(?:/(?!\.\.?(?:/|\Z))[ -.0-~]++)++")
 _IGNORING_CASE = ("darwin", "win32")
 
 
 def normalise(path: str) -> str:
     """With forward slashes and no dots, so that equal places compare equal."""
+    if _NORMAL.fullmatch(path):
+        return path
     if windows := _WINDOWS.match(path):
         drive = f"{windows[1].upper()}:/" if windows[1] else "//"
         path = drive + path[windows.end() :].replace("\\", "/")
@@ -36,8 +39,7 @@ def is_absolute(path: str) -> bool:
 def resolve(path: str, cwd: str | None) -> str:
     if is_absolute(path) or not cwd:
         return normalise(path)
-    on_windows = _WINDOWS.match(cwd)
-    return normalise(f"{cwd}/{path}" if on_windows else posixpath.join(cwd, path))
+    return normalise(f"{cwd.removesuffix('/')}/{path}")
 
 
 def is_within(path: str, folder: str) -> bool:

@@ -222,9 +222,9 @@ class Model:
         known = {trait for each in self.archive.workspaces.values() for trait in each.traits}
         refused = self._refused_traits(self.private) | self._refused_traits(self.excepted)
         for path in upwards(touched) if touched else ():
-            if path in self.archive.owners:
-                return
             folder = self.disk.get(path)
+            if path in self.archive.owners and not (folder and folder.main):
+                return
             is_refused = {path, WORKTREE + path} & refused
             if is_refused or (folder and (folder.is_repository or folder.project in known)):
                 self._place(path)
