@@ -3,8 +3,9 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from functools import cache, cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from memspace.node.access import projects
@@ -117,14 +118,22 @@ class Placer:
     def add_worktree(self, source: str, worktree: str) -> None:
         """It may be gone before any sync sees it, and is the same project all the same."""
         if workspace := self.touched(source):
-            add_marks(self._db, workspace_by_id(self._db, workspace), [("worktree", worktree)])
-            self._worktrees.setdefault(paths.comparable(worktree), set()).add(workspace)
-            self._starting_at.pop(worktree, None)
+            self.mark(workspace_by_id(self._db, workspace), {("worktree", worktree)})
+
+    def mark(self, workspace: LocalWorkspace, marks: Set[Mark]) -> None:
+        """A worktree that is gone still counts as its project, whichever was seen first."""
+        add_marks(self._db, workspace, marks)
+        for kind, path in marks - workspace.marks:
+            if kind == "worktree":
+                self._worktrees.setdefault(paths.comparable(path), set()).add(workspace.id)
+                self._starting_at.pop(path, None)
+                if path not in self._checkouts and (holder := self._worktree_of(path)):
+                    self.claim_touches(path, holder)
 
     def refresh_marks(self, workspaces: Iterable[LocalWorkspace]) -> None:
         """A project may have gained a remote, a worktree or a first commit since it was placed."""
         for workspace in workspaces:
-            add_marks(self._db, workspace, self.marks_now(workspace))
+            self.mark(workspace, self.marks_now(workspace))
 
     def marks_now(self, workspace: LocalWorkspace) -> set[Mark]:
         if not (root := workspace.root) or not os.path.isdir(root):
@@ -138,8 +147,10 @@ class Placer:
             if self.is_disputed(folder):
                 others = self._worktrees[place] - {known}
                 return min(others, key=lambda each: each not in self._kept_back)
+            if known := known or self._worktree_of(folder):
+                return known
             is_refused = {("folder", place), ("worktree", place)} & self._known_marks
-            return known or (self._adopt(Site(folder, folder, False)) if is_refused else None)
+            return self._adopt(Site(folder, folder, False)) if is_refused else None
         site = self._repository(folder)
         if site and (known or not _INSTALLED.search(site.root) or self._remembered(site.root)):
             return self._adopt(site)
@@ -155,6 +166,11 @@ class Placer:
         if marks & self._known_marks:  # it was moved or cloned, or its archive was lost
             return self._adopt(site or Site(folder, folder, repository=False))
         return None
+
+    def _worktree_of(self, folder: str) -> str | None:
+        """Where several projects have had one, only one that is kept back claims it."""
+        holders = self._worktrees.get(paths.comparable(folder), set())
+        return min(holders & self._kept_back if len(holders) > 1 else holders, default=None)
 
     @cached_property
     def _worktrees(self) -> dict[str, set[str]]:
@@ -210,7 +226,7 @@ class Placer:
             return self._adopted[site]
         id_ = self._adopted[site] = self._remembered(site.root) or self._create(site)
         workspace = workspace_by_id(self._db, id_)
-        add_marks(self._db, workspace, self._marks(site, workspace))
+        self.mark(workspace, self._marks(site, workspace))
         if site.remote:
             remote = self._redactor.redact(site.remote)
             self._db.run("UPDATE workspaces SET remote = ? WHERE id = ?", (remote, id_))
@@ -261,7 +277,8 @@ class Placer:
             {"folder": folder, "workspace": workspace},
         )
         for record, path in rows:
-            if next(filter(self._remembered, paths.ancestors(path)), None) == folder:
+            nearer = takewhile(folder.__ne__, paths.ancestors(path))
+            if not any(map(self._remembered, nearer)):
                 self._db.run(
                     "UPDATE touches SET workspace = ? WHERE record = ? AND path = ?",
                     (workspace, record, path),

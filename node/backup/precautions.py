@@ -13,7 +13,7 @@ from memspace.node.access.projects import LocalWorkspace
 from memspace.node.archive import forgetting, masking
 from memspace.node.archive.archive import Archive
 from memspace.node.archive.schema import MIGRATIONS
-from memspace.node.archive.workspaces import add_marks, list_workspaces, unused_name
+from memspace.node.archive.workspaces import list_workspaces, unused_name
 from memspace.node.system.database import Damaged, Database
 
 Row = dict[str, Any]
@@ -79,7 +79,7 @@ def carry_over(present: Present, restored: Archive) -> None:
         placer.claim_touches(checkout["path"], checkout["workspace"])
     now = {workspace.id: workspace for workspace in present.workspaces}
     for workspace in list_workspaces(db):
-        add_marks(db, workspace, now[workspace.id].marks if workspace.id in now else ())
+        placer.mark(workspace, now.get(workspace.id, workspace).marks)
     _keep_refs_and_masks(present, db)
     if db.value("SELECT salt FROM counters") == present.salt:  # else its folders are not ours
         _forget_what_turns_up(present, restored)

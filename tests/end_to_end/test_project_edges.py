@@ -283,3 +283,18 @@ def test_an_agent_elsewhere_is_not_told_a_private_workspaces_name(desk, monkeypa
     assert "payroll" in desk.do("audit") and "payroll" in desk.do("share", "list")
     monkeypatch.setenv("CLAUDECODE", "1")
     assert "payroll" not in desk.do("audit") + desk.do("share", "list")
+
+
+@pytest.mark.parametrize("first", ["reader", "project"])
+def test_reading_a_worktree_that_is_gone_counts_for_a_project_made_private_later(desk, first):
+    desk.folder("payroll", True)
+    desk.git("payroll", "worktree", "add", "../hotfix")
+    shutil.rmtree(desk.home / "hotfix")
+    for step in sorted(["reader", "project"], key=first.__ne__):
+        if step == "reader":
+            desk.session("app", "read").command("cat ../hotfix/salaries").save()
+        else:
+            desk.work("payroll", "salaries")
+        desk.do("sync")
+    desk.do(*PRIVATE)
+    assert desk.titles("laptop") == {"shared"}

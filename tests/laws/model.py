@@ -119,9 +119,12 @@ class Model:
 
     def needs(self, word):
         """The workspaces that a reader of this record must be allowed."""
-        touched, owners = self.turns[word].touched, self.archive.owners
-        nearest = [owners[path] for path in upwards(touched or "") if path in owners][:1]
-        return {self.workspace_of(word), *nearest}
+        holders = map(self._holder, upwards(self.turns[word].touched or ""))
+        return {self.workspace_of(word), *[*filter(None, holders)][:1]}
+
+    def _holder(self, path):
+        had_it = (n for n, w in self.archive.workspaces.items() if WORKTREE + path in w.traits)
+        return self.archive.owners.get(path) or next(had_it, None)
 
     def owner_sees(self):
         return set(self.archive.records)
@@ -223,7 +226,7 @@ class Model:
         refused = self._refused_traits(self.private) | self._refused_traits(self.excepted)
         for path in upwards(touched) if touched else ():
             folder = self.disk.get(path)
-            if path in self.archive.owners and not (folder and folder.main):
+            if self._holder(path) and not (folder and folder.main):
                 return
             is_refused = {path, WORKTREE + path} & refused
             if is_refused or (folder and (folder.is_repository or folder.project in known)):
