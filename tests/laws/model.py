@@ -226,10 +226,10 @@ class Model:
         refused = self._refused_traits(self.private) | self._refused_traits(self.excepted)
         for path in upwards(touched) if touched else ():
             folder = self.disk.get(path)
-            if self._holder(path) and not (folder and folder.main):
+            if self._holder(path) and not folder:
                 return
-            is_refused = {path, WORKTREE + path} & refused
-            if is_refused or (folder and (folder.is_repository or folder.project in known)):
+            is_claimed = path in self.archive.owners or {path, WORKTREE + path} & refused
+            if is_claimed or (folder and (folder.is_repository or folder.project in known)):
                 self._place(path)
                 return
 
