@@ -135,12 +135,16 @@ def private(workspace: str, off: bool) -> None:
     It is never shared, not even by `share add --all`, and agents in other projects never see it.
     That holds for what lies in its folder, and wherever the project is moved or cloned.
     """
-    inside = open_memory(sync=True).privacy.set_private(workspace, not off)
+    memory = open_memory(sync=True)
+    inside = memory.privacy.set_private(workspace, not off)
     print(f"{workspace} is {'no longer ' * off}private.")
     if inside:
         print(
             f"{'Still' if off else 'Also'} private, in its folder or project: {', '.join(inside)}."
         )
+    for granted in memory.devices.shares():
+        if advice := granted.advice():
+            print(f"{granted.device} cannot read all the rest. {advice}")
 
 
 @origin.command(epilog="Example: memspace origin rename api-2 billing-api")

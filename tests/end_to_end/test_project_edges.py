@@ -298,3 +298,11 @@ def test_reading_a_worktree_that_is_gone_counts_for_a_project_made_private_later
         desk.do("sync")
     desk.do(*PRIVATE)
     assert desk.titles("laptop") == {"shared"}
+
+
+def test_making_a_project_private_names_what_else_stops_being_shared(desk):
+    desk.work(desk.folder("payroll", True), "salaries")
+    desk.work("gone", "unknown")
+    assert "unknown" in desk.titles("laptop")
+    assert "memspace share add gone --with laptop" in desk.do(*PRIVATE)
+    assert desk.titles("laptop") == {"shared"}
