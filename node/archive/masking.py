@@ -50,11 +50,6 @@ def learn(db: Database, secrets: Secrets, last_record: int | None = None) -> Non
         db.run("INSERT OR IGNORE INTO secrets VALUES (?, ?, ?, ?, ?, ?)", (*known, kind))
 
 
-def has_repeats(db: Database) -> bool:
-    """Where one secret was repeated bare, the next is likely to be in older records too."""
-    return db.row("SELECT 1 FROM findings WHERE kind = ?", (REPEAT,)) is not None
-
-
 def sweep(db: Database, redactor: Redactor) -> None:
     if (last := changes.counters(db).unswept) is None:
         return

@@ -1,6 +1,6 @@
 """One sync, from the lock to the index."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
@@ -13,6 +13,7 @@ Progress = Callable[[int, int], None]
 """Called with the bytes read so far, and the bytes to read in all."""
 
 _PARALLEL_BYTES = 16 * 2**20
+_READ_BEFORE_INDEXING = 0.1
 
 
 class SyncReport(Struct):
@@ -61,7 +62,6 @@ def _read_and_store(
     archive: Archive, index: Index, jobs: list[Job], progress: Progress | None
 ) -> SyncReport:
     # Most syncs find nothing new, and should not pay for these imports.
-    from memspace.node.archive.masking import has_repeats
     from memspace.node.archive.writer import Writer
     from memspace.node.sync.reading import FileReader
     from memspace.node.sync.storing import Storer
@@ -81,12 +81,20 @@ def _read_and_store(
         writer,
         lambda: ((job, reader.read(job)) for job in plan(archive) if job.entry.name == "terminal"),
     )
-    with index.following() as follow:
+
+    def stored() -> Iterator[int]:
         for _ in storer.batches(files):
             forgetting.erase_forgotten(archive)
-            if not has_repeats(archive.db):  # or the sweep is likely to ask for a new build
-                follow()
             if progress:
                 progress(storer.bytes_read, total)
+            yield storer.bytes_read
+
+    # A secret that indexed records repeat costs a new build. The commonest are found early.
+    batches = stored()
+    next((done for done in batches if done >= total * _READ_BEFORE_INDEXING), None)
+    refresh_masks(archive)
+    with index.following() as follow:
+        for _ in batches:
+            follow()
         refresh_masks(archive)
     return SyncReport(len(jobs), writer.added, writer.updated, storer.skipped)
