@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 
 _FIRST_SYNC_SECONDS = 60
 _BRIEF_WAIT_SECONDS = 0.5
+_NODE_SYNC_SECONDS = 3
 
 
 class Memory:
@@ -145,7 +146,11 @@ class Memory:
         """Sync, unless a node does so or it would mean waiting. Returns what prevented it."""
         context = self._own()
         if node_is_running(self.home):
-            return None
+            from memspace.node.terminal.spool import Spool
+
+            # A script may ask about what `memspace run` recorded a moment ago.
+            is_behind = Spool(self.home.path / "spool").holds_added()
+            return context.try_sync(_NODE_SYNC_SECONDS, progress) if is_behind else None
         # A node that has only just started is doing the very sync that the caller needs.
         wait = _FIRST_SYNC_SECONDS if listening_node(self.home) else _BRIEF_WAIT_SECONDS
         return context.try_sync(wait, progress)

@@ -100,7 +100,10 @@ class ResultSets:
         if name == LAST:
             last = _read(self._seat) if self._last is None and self._seat else self._last
             if last is None:
-                raise NotFound("There is no last result here yet. Search first.")
+                raise NotFound(
+                    "There is no last result here yet: each terminal or script has its own. "
+                    "Search first, or give a ref."
+                )
             return last
         refs = _read(self._path(name))
         if refs is None and name != STARRED:

@@ -45,7 +45,13 @@ def restore(file: str, replace: bool, new_device: bool, as_json: bool) -> None:
     made = f"{restored.time.astimezone():%Y-%m-%d %H:%M}"
     print(f"Restored {count(restored.records, 'record')}, as of {made}.")
     if restored.set_aside:
-        say(f"What was here is in {restored.set_aside}. Delete it when you are content.")
+        say(f"What was here is in {restored.set_aside}.")
+    if restored.left_behind:
+        say(
+            f"The backup lacks {count(restored.left_behind, 'record')} of it. `memspace sync` "
+            "finds those that their tools still have, but no notes or recorded output: keep that "
+            "folder if you need them."
+        )
     if restored.paired:
         say(
             f"This is now the device that {', '.join(restored.paired)} paired with. Check its "

@@ -47,6 +47,8 @@ class Restored(msgspec.Struct, kw_only=True):
     records: int
     set_aside: str | None = None
     """The folder that now holds what this replaced."""
+    left_behind: int = 0
+    """Records that are only there. A sync finds those that their tools still have."""
     paired: list[str] = []
     """The devices whose pairings and grants came from the backup."""
     grants_withdrawn: bool = False
@@ -82,7 +84,7 @@ def restore(
         # The backup's grants come with its pairings, unless any may have been withdrawn since.
         in_doubt = is_damaged or (bool(paired) and (folder / CHOICES).exists())
         with closing(Choices(folder)) as ours, closing(Choices(staged)) as theirs:
-            records = _prepare(staged, present, ours, theirs)
+            records, left_behind = _prepare(staged, present, ours, theirs)
             for name in (ARCHIVE, *incoming):
                 _set_aside(folder, name, aside)
                 if (staged / name).exists():
@@ -100,6 +102,7 @@ def restore(
         time=manifest.time,
         records=records,
         set_aside=str(aside) if aside.exists() else None,
+        left_behind=left_behind,
         paired=[peer.name for peer in paired],
         grants_withdrawn=withdrawn,
     )
@@ -168,8 +171,10 @@ def _settle_pairings(
     return incoming | ({MESH} if is_damaged else set()), paired, is_damaged
 
 
-def _prepare(staged: Path, present: Present | None, ours: Choices, theirs: Choices) -> int:
-    """The refusals of both sides hold. Returns how many records the archive will have."""
+def _prepare(
+    staged: Path, present: Present | None, ours: Choices, theirs: Choices
+) -> tuple[int, int]:
+    """The refusals of both sides hold. Returns how many records it has, and how many it lacks."""
     with closing(Archive(staged, Path(os.devnull))) as restored:
         for id_, holders in regrouped(present, restored.db).items() if present else ():
             Sharing(ours, []).prepare_restore(id_, holders)
@@ -182,7 +187,8 @@ def _prepare(staged: Path, present: Present | None, ours: Choices, theirs: Choic
                 carry_over(present, restored)
         forgetting.erase_forgotten(restored)
         forgetting.compact(restored.db)
-        return changes.count_records(restored.db)
+        held = {identity for (identity,) in restored.db.rows("SELECT identity FROM records")}
+        return len(held), len(present.records - held) if present else 0
 
 
 def _set_aside(folder: Path, name: str, aside: Path) -> None:

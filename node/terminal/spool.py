@@ -148,6 +148,10 @@ class Spool:
             file.write(entry.encode())
         draft.replace(draft.with_suffix(".spool"))
 
+    def holds_added(self) -> bool:
+        """Whether what `add` was given is still to be archived. Hooks' files do not count."""
+        return any(self.folder.glob("*.*.spool*"))
+
     def tell(self, line: str, is_excluded: bool) -> None:
         with open(self.folder / f"{line}.told", "ab", opener=_private) as file:
             file.write(b"\0" * is_excluded)

@@ -58,6 +58,7 @@ def test_going_back_loses_nothing_and_undoes_no_erasure(backup, home, memory):
 
     report = run("restore", backup, "--replace", "--json").json()
     assert titles() == ["kept"] and titles(report["set_aside"]) == ["kept", "later"]
+    assert report["left_behind"] == 1
     assert "private" in run("origins").out and titles() == ["kept", "later"]
 
 

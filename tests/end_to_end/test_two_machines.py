@@ -209,6 +209,16 @@ def test_a_node_follows_sources_that_appear_later_and_stops_cleanly(network):
     assert server.log.read_text().count("\n") == 1
 
 
+def test_what_run_has_just_recorded_is_found_before_the_node_sees_it(network):
+    server = network.machine("server").start()
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        server.run("run", "--", "sh", "-c", "echo Error: boom; exit 1", status=1)
+        assert "Error: boom" in server.run("fix").stdout
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+
+
 def test_a_second_node_or_a_port_in_use_is_one_line(network, desk):
     second = desk.run("node", "run", "--listen", "127.0.0.1:0", status=1)
     assert second.stderr.count("\n") == 1 and "already runs" in second.stderr

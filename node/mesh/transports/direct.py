@@ -150,7 +150,7 @@ class Channel:
 
     def _dial(self, deadline: float) -> grpc.Channel:
         if not self._addresses:
-            raise Absent("no address is known yet: start its node with `memspace node run`")
+            raise Absent("no address is known yet: start its node with `memspace node start`")
         pems = (pem.encode() for pem in (self._certificate.pem, *self._identity))
         options = [*CHANNEL_OPTIONS, ("grpc.ssl_target_name_override", self._certificate.tls_name)]
         target = _target(self._addresses, deadline)
