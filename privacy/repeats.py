@@ -29,6 +29,8 @@ _PATH = re.compile(r"(?:~|\.\.?|[A-Za-z]:)[/\\]|/[A-Z]?[a-z][a-z\d_.-]*(?:/|$)|/
 _VARIABLE = re.compile(r"[A-Z]+(?:_[A-Z]*\d{0,2})+|[a-z]\w*(?:Passw|Secret|Token|Key)[A-Za-z]*\d?")
 _NAMES_A_SECRET = re.compile(r"(?i)(?:^|[_./-])(?:passw(?:or)?d|secret|token|key|cred)s?[_./-]")
 _HUMAN = re.compile(r"(?=.*[^\W\d])(?=.*(?:[\d!#$%^&@+=?~]|\w\*\w))[\w!#$%^&*@+=?~.-]+")
+# In "the password is wrong!", the mark may be the sentence's and the word no secret.
+_WORD_IN_PROSE = re.compile(r"(?<![\w-])[a-z]+ ([a-z]{1,12}\W)$")
 _IN_A_WORD = re.compile(r"(?<=[A-Za-z\d])(?<!\\[nrt])(?<!%[\dA-F]{2})(?<!-[a-zA-Z])[A-Za-z\d]")
 _SESSION = re.compile(r"(?:(?i:session[_. -]id)|[sS]essionI[dD]|(?i:(sess(?:ion)?(?:id)?)))\W*$")
 _LIKE_AN_ID = re.compile(r"^[a-z]+[_-]|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}")
@@ -113,6 +115,9 @@ def repeatable(text: str, spans: Iterable[Span], *, again: bool = False) -> dict
         if kind == "private-key":  # its rows come back with other margins and line breaks
             rows = re.findall("[A-Za-z0-9+/]{32,}", re.sub(r"\\[nr]|(?m:^\+)", " ", found))
             values.update(dict.fromkeys(rows, kind))
+            continue
+        in_prose = _WORD_IN_PROSE.search(text, max(start - 30, 0), end)
+        if in_prose and in_prose[1] == found and not again:
             continue
         chosen = (
             again or "password" in kind or _CHOSEN_SECRET.search(text, max(start - 30, 0), start)

@@ -55,6 +55,7 @@ HUMAN = [
     "sunshine" + "1",
     "correct-" + "horse-9",
     "Monkey" + "#1x",
+    "sunshine" + "!",
 ]
 
 
@@ -86,6 +87,7 @@ def test_a_password_is_known_in_each_spelling(found):
         "DB_PASSWORD=VAULT_ORDERS_DB_V2",
         "DB_PASSWORD=orders-db-password-v2",
         "DB_PASSWORD=" + "sunshine",
+        "# log in as user anonymous, passwd " + "anonymous@",
         *(f"OLDPWD={path}" for path in ("/srv/k8s/v2x9", "/tmp/tmp.Xk3fQ9a2bZ", "/c/Users/JS/w3")),
     ],
 )
