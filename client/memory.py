@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator
 from copy import copy
 from datetime import timedelta
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Self
 
 from msgspec.structs import replace
 
 from memspace.client.api.context import Context, current_folder
-from memspace.client.api.devices import Devices
 from memspace.client.api.questions import Names, Time, build_query, session_keys
 from memspace.client.api.sets import Refs, ResultSets
 from memspace.node.access.audit import AGENT
@@ -25,6 +25,7 @@ from memspace.origin.ref import Ref
 
 if TYPE_CHECKING:
     from memspace.client.api.copies import PullReport
+    from memspace.client.api.devices import Devices
     from memspace.client.api.indexing import Documents
     from memspace.client.api.lessons import Lessons
     from memspace.client.api.notes import Notes
@@ -59,9 +60,9 @@ class Memory:
         self.sets = ResultSets(self.home.path)
         if agent:
             self.history.audit.actor = AGENT
-        devices = Devices(self.home, self.history)
+        self._devices = cache(partial(_open_devices, self.home, self.history))
         self.context = Context(
-            self.home, self.history, devices, self.sets, current_folder(cwd), agent
+            self.home, self.history, self._devices, self.sets, current_folder(cwd), agent
         )
 
     def __enter__(self) -> Self:
@@ -71,7 +72,8 @@ class Memory:
         self.close()
 
     def close(self) -> None:
-        self.devices.close()
+        if self._devices.cache_info().currsize:
+            self.devices.close()
         self.history.close()
 
     def seen_by(self, viewer: str) -> "Memory":
@@ -96,7 +98,7 @@ class Memory:
         return self.context.workspace.project
 
     @property
-    def devices(self) -> Devices:
+    def devices(self) -> "Devices":
         """This device's name, pairings and grants."""
         return self.context.devices
 
@@ -321,3 +323,9 @@ class Memory:
             from memspace.client.api.indexing import prepare
 
             prepare(self.context, query)
+
+
+def _open_devices(home: Home, history: LocalHistory) -> "Devices":
+    from memspace.client.api.devices import Devices
+
+    return Devices(home, history)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from memspace.client.api.devices import Devices
 from memspace.client.api.questions import Names, names
 from memspace.client.api.sets import ResultSets
 from memspace.node.access.audit import AGENT, MASK
@@ -30,6 +29,7 @@ from memspace.origin.ref import HasRef, Ref
 from memspace.origin.registry import Registry
 
 if TYPE_CHECKING:
+    from memspace.client.api.devices import Devices
     from memspace.node.archive.reader import Reader
 
 _WRITE_WAIT_SECONDS = 0.5
@@ -38,7 +38,8 @@ _WRITE_WAIT_SECONDS = 0.5
 class Context(Struct):
     home: Home
     history: LocalHistory
-    devices: Devices
+    open_devices: Callable[[], "Devices"]
+    """Always gives the same. A sync does without, and starts sooner."""
     sets: ResultSets
     cwd: str
     agent: bool = False
@@ -46,6 +47,10 @@ class Context(Struct):
     """Set to read as a paired device would."""
     watch_embedding: Callable[[], AbstractContextManager[Progress | None]] = nullcontext
     """Entered around each run of embedding. What it yields is told of the progress."""
+
+    @property
+    def devices(self) -> "Devices":
+        return self.open_devices()
 
     def who(self, raw: bool = False) -> Who:
         if self.peer:
