@@ -12,7 +12,7 @@ from typing import Any
 from memspace.privacy import views
 from memspace.privacy.spans import Span, before_masking, blank_masks, mask, merge, outside_masks
 
-RULES_VERSION = 5  # raise it when a change alters what is masked: indexes are then rebuilt
+RULES_VERSION = 6  # raise it when a change alters what is masked: indexes are then rebuilt
 
 _KIND_CHARACTERS = frozenset("abcdefghijklmnopqrstuvwxyz0123456789_-")
 _LONGEST_KIND = 64
