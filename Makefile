@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test laws lint format proto reference benchmark
+.PHONY: demo test trials laws lint format proto reference benchmark
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -13,8 +13,17 @@ $(READY): pyproject.toml
 demo: $(READY)
 	$(BIN)/memspace demo
 
+# Slow, or in need of more than Python: real shells, network namespaces, containers and kills.
+TRIALS := tests/survival tests/client/setup/test_hooked_shells.py \
+	$(addprefix tests/node/terminal/test_,hooks.py recording.py unrecorded.py) \
+	$(addprefix tests/end_to_end/test_,containers.py finding_devices.py readme.py three_devices.py)
+PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
+
 test: $(READY)
-	$(BIN)/pytest --numprocesses auto
+	$(PYTEST) $(addprefix --ignore=,$(TRIALS))
+
+trials: $(READY)
+	$(PYTEST) $(TRIALS)
 
 STEPS ?= 10000
 SEED ?= 0
