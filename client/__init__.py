@@ -29,7 +29,7 @@ __all__ = [
     "as_json",
 ]
 
-_VOCABULARY = ("errors", "ref", "record", "origin", "answer", "json_form")
+_VOCABULARY = ("errors", "ref", "record", "origin", "answer")
 
 
 def __getattr__(name: str) -> object:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Self
 from msgspec.structs import replace
 
 from memspace.client.api.context import Context, current_folder
-from memspace.client.api.questions import Names, Time, build_query, session_keys
 from memspace.client.api.sets import Refs, ResultSets
 from memspace.node.access.audit import AGENT
 from memspace.node.access.viewer import Peer
@@ -20,6 +19,7 @@ from memspace.node.system.home import Home
 from memspace.node.system.running import listening_node, node_is_running
 from memspace.origin.answer import Answer, Excerpt, Origins, Sessions
 from memspace.origin.origin import Where
+from memspace.origin.query import Names, Time, build_query, session_keys
 from memspace.origin.record import Record
 from memspace.origin.ref import Ref
 
@@ -57,7 +57,7 @@ class Memory:
         """`cwd` decides the current project. An `agent` sees no private workspace but that one."""
         self.home = Home(home)
         self.history = LocalHistory.open(self.home)
-        self.sets = ResultSets(self.home.path)
+        self.sets = ResultSets(self.home.path / "sets")
         if agent:
             self.history.audit.actor = AGENT
         self._devices = cache(partial(_open_devices, self.home, self.history))
@@ -295,7 +295,7 @@ class Memory:
 
     def origins(self) -> Origins:
         found = self.context.registry().origins(self.context.projects)
-        ids, here = self.history.sharing().refused(), self.devices.name
+        ids, here = self.history.sharing().refused(), self.context.device
         private = {f"{here}/{w.name}" for w in self.history.workspaces() if w.id in ids}
         for place, origin in enumerate(found.origins):
             if origin.name in private:
@@ -308,8 +308,8 @@ class Memory:
         from memspace.node.local.status import status_of
 
         viewer = self.context.viewer()
-        self.context.audit_listing("Status", {f"{self.devices.name}/*"})
-        return status_of(self.history, self.devices.name, viewer, node_is_running(self.home))
+        self.context.audit_listing("Status", {f"{self.context.device}/*"})
+        return status_of(self.history, self.context.device, viewer, node_is_running(self.home))
 
     def _own(self) -> Context:
         """For what no paired device can do."""

@@ -23,7 +23,7 @@ CONTEXT_SIZES = (32_000, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000)
 Count = Annotated[int, Meta(ge=0, le=2**56)]
 
 
-class Spending(Struct, kw_only=True):
+class Spending(Struct):
     """The sum of a session's calls to one model within one slot of time."""
 
     project: str

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from memspace.client.api.questions import Names, names
 from memspace.client.api.sets import ResultSets
 from memspace.node.access.audit import AGENT, MASK
 from memspace.node.access.choices import EVERYONE
@@ -16,6 +15,7 @@ from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.viewer import Agent, Owner, Peer, Viewer, Who
 from memspace.node.archive.workspaces import projects_of
 from memspace.node.local.history import LocalHistory
+from memspace.node.local.settings import default_name
 from memspace.node.sync.run import Progress
 from memspace.node.system.database import StorageError
 from memspace.node.system.home import Home
@@ -23,6 +23,7 @@ from memspace.node.system.locks import Busy
 from memspace.origin.answer import Excerpt, as_json
 from memspace.origin.errors import MemspaceError, NotFound
 from memspace.origin.origin import Where
+from memspace.origin.query import Names, names
 from memspace.origin.reach import Fetch, Reach
 from memspace.origin.record import Record
 from memspace.origin.ref import HasRef, Ref
@@ -39,7 +40,7 @@ class Context(Struct):
     home: Home
     history: LocalHistory
     open_devices: Callable[[], "Devices"]
-    """Always gives the same. A sync does without, and starts sooner."""
+    """Always gives the same. A sync, or a device that stands alone, starts sooner without."""
     sets: ResultSets
     cwd: str
     agent: bool = False
@@ -52,6 +53,11 @@ class Context(Struct):
     def devices(self) -> "Devices":
         return self.open_devices()
 
+    @property
+    def device(self) -> str:
+        """This one's name."""
+        return default_name() if self.home.stands_alone else self.devices.name
+
     def who(self, raw: bool = False) -> Who:
         if self.peer:
             return self.peer
@@ -61,7 +67,7 @@ class Context(Struct):
         return self.history.viewer(self.who(raw))
 
     def reader(self, raw: bool = False) -> "Reader":
-        return self.history.reader(self.devices.name, self.viewer(raw))
+        return self.history.reader(self.device, self.viewer(raw))
 
     def local(self, raw: bool = False) -> "Reach":
         """This machine alone. A peer's reads pass the boundary."""
@@ -69,13 +75,14 @@ class Context(Struct):
 
         if self.peer:
             return self.devices.preview(self.peer.fingerprint)
-        return LocalReach(self.history, self.devices.name, self.viewer(raw))
+        return LocalReach(self.history, self.device, self.viewer(raw))
 
     def registry(self, raw: bool = False) -> Registry:
         """What is asked in a private workspace stays on this device."""
         if self.peer:
             return Registry([self.local()])
-        return Registry([self.local(raw), *self.devices.mounted()], self.may_leave)
+        mounts = [] if self.home.stands_alone else self.devices.mounted()
+        return Registry([self.local(raw), *mounts], self.may_leave)
 
     def show(
         self, ref: Ref, context: int = 0, skip: int = 0, limit: int | None = None, raw: bool = False
@@ -91,7 +98,7 @@ class Context(Struct):
         reader = self.reader(raw)
         if self.agent:  # before any is read, since the caller may stop anywhere
             workspaces = reader.workspaces()
-            origins = {f"{self.devices.name}/{workspace.name}" for workspace in workspaces}
+            origins = {f"{self.device}/{workspace.name}" for workspace in workspaces}
             records = sum(workspace.records for workspace in workspaces)
             masks = sum(sum(kinds.values()) for kinds in reader.secret_kinds().values())
             self.history.audit.call(AGENT, "Export", origins, records, masks)

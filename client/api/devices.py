@@ -19,6 +19,7 @@ from memspace.client.api.pairing import (
     look_around,
 )
 from memspace.node.access.audit import AGENT
+from memspace.node.access.choices import EVERYONE
 from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.sharing import Terms, parse_end, withdraw_all
 from memspace.node.local.history import LocalHistory
@@ -273,8 +274,7 @@ class Devices:
 
     def holds_back(self, device: str) -> bool:
         """Whether a share of all leaves something out, and with it all that mixes projects."""
-        sharing = self._history.sharing()
-        return sharing.refuses_any() or sharing.refuses_any(self.fingerprint_of(device))
+        return any(map(self._history.choices.refusals, (EVERYONE, self.fingerprint_of(device))))
 
     def close(self) -> None:
         with self._lock:

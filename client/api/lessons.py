@@ -9,7 +9,6 @@ from msgspec.structs import asdict, replace
 
 from memspace.client.api.context import Context
 from memspace.client.api.notes import projects_by_origin
-from memspace.client.api.questions import Names, Time, build_query
 from memspace.client.api.sets import is_mention
 from memspace.node.archive.reader import hide_home
 from memspace.node.index.contents import Bounds
@@ -22,7 +21,7 @@ from memspace.node.system.git import repository_at
 from memspace.origin.answer import DeviceState
 from memspace.origin.errors import BadInput, NotFound
 from memspace.origin.plain_text import whole_characters
-from memspace.origin.query import Query
+from memspace.origin.query import Names, Query, Time, build_query
 from memspace.origin.ranking import timestamp
 from memspace.origin.recall import Change, Decision, Failure, Fix, RecallQuery
 from memspace.origin.ref import Ref
@@ -118,7 +117,7 @@ class Lessons:
         found, devices = registry.recall(RecallQuery(edited=tuple(edited), query=asked), where)
         if project:  # another project's session names the file by its whole path
             by_whole_path = RecallQuery(edited=(edited[1],), query=asked)
-            found += registry.recall(by_whole_path, context.where(f"{context.devices.name}/*"))[0]
+            found += registry.recall(by_whole_path, context.where(f"{context.device}/*"))[0]
         distinct: dict[object, Change] = {}
         for change in (change for each in found for change in each.changes):
             distinct.setdefault((change.ref.session, change.time or change.ref.number), change)
@@ -162,7 +161,7 @@ class Lessons:
 
     def _workspaces_of(self, ref: Ref | None) -> list[str]:
         """Those that a record of this machine lies or worked in."""
-        if ref is None or ref.device != self._context.devices.name:
+        if ref is None or ref.device != self._context.device:
             return []
         reader = self._context.reader()
         records = reader.records([reader.locate(ref)[1] or 0])

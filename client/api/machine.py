@@ -96,14 +96,14 @@ def config_problem(path: Path) -> str | None:
 
 
 def known_sources() -> list[str]:
-    from memspace.node.sources.plugins import all_sources
+    from memspace.node.sources.catalog import all_sources
     from memspace.origin import notes, record
 
     return [notes.SOURCE, record.DOCUMENT, *(source.name for source in all_sources())]
 
 
 def plugin_problems() -> list[str]:
-    from memspace.node.sources.plugins import load_plugins
+    from memspace.node.sources.catalog import load_plugins
 
     return load_plugins()[1]
 

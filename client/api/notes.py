@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from memspace.client.api.context import Context
-from memspace.client.api.questions import one_of
 from memspace.node.access.audit import AGENT, OWNER
 from memspace.node.access.sharing import set_consent
 from memspace.node.archive.workspaces import projects_of
@@ -17,7 +16,7 @@ from memspace.origin.errors import BadInput, MemspaceError, NotFound
 from memspace.origin.notes import GLOBAL, Note, StandingNote, date_after, is_masked, settle
 from memspace.origin.origin import Where
 from memspace.origin.plain_text import plain, whole_characters
-from memspace.origin.query import MOST_HITS, Query
+from memspace.origin.query import MOST_HITS, Query, one_of
 from memspace.origin.reach import Reach, Recall, RecallReply
 from memspace.origin.recall import RecallQuery
 from memspace.origin.record import Author, NoteFacts, NoteKind

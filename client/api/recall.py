@@ -13,13 +13,13 @@ from msgspec.structs import replace
 from memspace.client.api.context import Context
 from memspace.client.api.lessons import latest_decisions
 from memspace.client.api.notes import EVERY_PROJECT, notes_in, projects_by_origin
-from memspace.client.api.questions import build_query
 from memspace.node.access.sharing import accepts_instructions
 from memspace.origin.answer import DeviceState, Hit
 from memspace.origin.errors import BadInput
 from memspace.origin.notes import GLOBAL, SOURCE, Note, StandingNote, settle
 from memspace.origin.origin import Where
 from memspace.origin.plain_text import one_line, plain
+from memspace.origin.query import build_query
 from memspace.origin.ranking import timestamp
 from memspace.origin.reach import RecallReply
 from memspace.origin.recall import RecallQuery
@@ -209,13 +209,13 @@ def _accepted_notes(
     context: Context, notes: list[Note]
 ) -> tuple[list[StandingNote], dict[str, int]]:
     """Those that stand, and for each device how many of its global instructions are left out."""
-    here, fingerprint_of = context.devices.name, context.devices.fingerprint_of
+    here, choices = context.device, context.history.choices
     waiting = {
         note.ref
         for note in notes
         if (note.project, note.kind) == (GLOBAL, "instruction") and not note.forgotten
         if note.ref.device != here
-        and not accepts_instructions(context.history.choices, fingerprint_of(note.ref.device))
+        and not accepts_instructions(choices, context.devices.fingerprint_of(note.ref.device))
     }
     current = (each.ref for note in settle(notes, here) for each in (note, *note.disputes))
     left_out = Counter(ref.device for ref in current if ref in waiting)

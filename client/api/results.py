@@ -7,14 +7,13 @@ from datetime import UTC, datetime, timedelta
 from msgspec import Struct
 
 from memspace.client.api.context import Context
-from memspace.client.api.questions import build_query
 from memspace.client.api.sets import Missing
 from memspace.node.access.audit import MASK
 from memspace.node.access.choices import forgetting_stamp
 from memspace.origin.answer import Answer
 from memspace.origin.errors import MemspaceError, NotFound
 from memspace.origin.origin import Where
-from memspace.origin.query import MOST_HITS
+from memspace.origin.query import MOST_HITS, build_query
 from memspace.origin.reach import Fetch
 from memspace.origin.record import Record
 from memspace.origin.ref import Ref
@@ -87,7 +86,7 @@ def asking_sessions(context: Context) -> list[str]:
 
 def last_command(context: Context, shells: Sequence[str]) -> Ref:
     """The last one run on this device, memspace's own aside."""
-    here = context.where(f"{context.devices.name}/*")
+    here = context.where(f"{context.device}/*")
     for hit in context.registry().search(build_query(sources=shells, limit=1), here).hits:
         return hit.ref
     raise NotFound("No command is recorded yet. Start recording with `memspace setup`.")
@@ -113,14 +112,14 @@ def resumption(context: Context, ref: Ref) -> Resumption:
     return Resumption(
         command=f"cd {_quoted_folder(cwd)} && {command}" if cwd else command,
         device=device,
-        here=device == context.devices.name,
+        here=device == context.device,
     )
 
 
 def _starting_folder(context: Context, earliest: Record) -> str | None:
     """The session's own where it is known, since its first record may have been forgotten."""
     # A record's masks also cover bare repeats, which redacting the session's folder would miss.
-    if earliest.ref.device != context.devices.name or MASK in (earliest.cwd or ""):
+    if earliest.ref.device != context.device or MASK in (earliest.cwd or ""):
         return earliest.cwd
     return context.reader().starting_folder(earliest.ref.session) or earliest.cwd
 

@@ -35,18 +35,17 @@ class Missing(Struct):
         return self.reason if is_named else f"{self.ref}: {self.reason}"
 
 
-class ResultSets:
-    def __init__(self, home: Path) -> None:
-        self._folder = home / "sets"
-        self._last: list[Ref] | None = None
-        self._seat: Path | None = None
-        self._saved: set[Path] = set()
-        self.read_piped: Callable[[], str] | None = None
-        """Given this, `-` is the set of the refs in its text."""
+class ResultSets(Struct):
+    folder: Path
+    read_piped: Callable[[], str] | None = None
+    """Given this, `-` is the set of the refs in its text."""
+    _last: list[Ref] | None = None
+    _seat: Path | None = None
+    _saved: set[Path] = set()
 
     def keep_last_for_terminal(self) -> None:
         """Otherwise `@last` lives as long as this object, as for one MCP connection."""
-        self._seat = self._folder / "last" / _seat_name()
+        self._seat = self.folder / "last" / _seat_name()
 
     def remember(self, refs: Iterable[Ref]) -> None:
         """These are `@last` now. A search is not failed for want of a place to keep them."""
@@ -124,7 +123,7 @@ class ResultSets:
 
     def sizes(self) -> dict[str, int]:
         """How many refs each saved set holds."""
-        return {path.stem: len(_read(path) or ()) for path in sorted(self._folder.glob("*.refs"))}
+        return {path.stem: len(_read(path) or ()) for path in sorted(self.folder.glob("*.refs"))}
 
     def saved_refs(self) -> set[Ref]:
         """The members of every saved set, and the stars."""
@@ -153,7 +152,7 @@ class ResultSets:
 
     def _readable_sets(self) -> Iterator[tuple[Path, list[Ref]]]:
         """A damaged set must not stand in the way of an erasure."""
-        for path in sorted(self._folder.glob("*.refs")):
+        for path in sorted(self.folder.glob("*.refs")):
             with suppress(OSError, BadInput):
                 yield path, _read(path) or []
 
@@ -172,7 +171,7 @@ class ResultSets:
         return [refs[int(mention[2]) - 1]]
 
     def _path(self, name: str) -> Path:
-        return self._folder / f"{_checked_name(name)}.refs"
+        return self.folder / f"{_checked_name(name)}.refs"
 
 
 def is_mention(text: str) -> bool:

@@ -20,7 +20,7 @@ from memspace.node.archive import schema
 from memspace.node.archive.changes import count_records
 from memspace.node.local.history import LocalHistory
 from memspace.node.local.status import SourceStatus, sessions_from_the_future, status_of
-from memspace.node.sources.plugins import load_plugins
+from memspace.node.sources.catalog import load_plugins
 from memspace.node.sync.run import refresh_masks
 from memspace.node.system.database import Damaged, Database, Migration
 from memspace.node.system.home import Home

@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from memspace.client.api.questions import build_query
 from memspace.node.system.text import decode
 from memspace.origin.errors import BadInput
+from memspace.origin.query import build_query
 from memspace.origin.ref import Ref
 
 Target = Ref | str

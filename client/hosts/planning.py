@@ -6,13 +6,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from memspace.client.api.questions import Names, names
 from memspace.client.hosts.catalog import HOSTS, Host, found_hosts, host_named
 from memspace.client.hosts.files import Edits, Unusable, is_linked, read
 from memspace.client.hosts.parts import NAME, PARTS, HookEntry, Kind, Part, ServerEntry, Skill
 from memspace.node.service.launch import HOME_VARIABLE, node_variables
 from memspace.node.system.home import Home
 from memspace.origin.errors import NotFound
+from memspace.origin.query import Names, names
 
 PART_NAMES: dict[Kind, str] = {"server": "MCP server", "hook": "session hook", "skill": "skill"}
 Place = tuple[Kind, str]

@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from memspace.client.api.questions import Names, names
 from memspace.client.hosts.catalog import HOSTS, found_hosts, host_named
 from memspace.client.hosts.files import Edits, Unusable, explain, making_folders, missing_folders
 from memspace.client.hosts.planning import PART_NAMES, Place, checks_of, plan_parts
@@ -25,13 +24,14 @@ from memspace.client.setup import shells
 from memspace.client.setup.shells import Block
 from memspace.node.local.settings import load_settings
 from memspace.node.service.launch import Manager, ManagerFailed, ask, listen_address, manager_for
-from memspace.node.sources.plugins import all_sources
+from memspace.node.sources.catalog import all_sources
 from memspace.node.system.address import ALL_INTERFACES, Address
 from memspace.node.system.home import Home, write_private
 from memspace.node.system.running import listening_node
 from memspace.node.terminal.shells import SHELLS
 from memspace.origin.answer import Answer
 from memspace.origin.errors import BadInput, MemspaceError
+from memspace.origin.query import Names, names
 
 if TYPE_CHECKING:
     from memspace.client.memory import Memory

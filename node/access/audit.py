@@ -22,7 +22,7 @@ MASK = "[REDACTED:"
 _LOGS = ("calls", "changes")
 
 
-class Entry(msgspec.Struct, kw_only=True):
+class Entry(msgspec.Struct):
     time: datetime
     actor: str
     action: str
@@ -48,7 +48,8 @@ class Audit:
         masks: int = 0,
         detail: str = "",
     ) -> None:
-        self._append("calls", actor, action, origins, records, masks, detail)
+        now = datetime.now(UTC)
+        self._append("calls", Entry(now, actor, action, sorted(origins), records, masks, detail))
 
     def change(
         self,
@@ -58,33 +59,16 @@ class Audit:
         records: int = 0,
         actor: str | None = None,
     ) -> None:
-        self._append("changes", actor or self.actor, action, origins, records, 0, detail)
+        now, actor = datetime.now(UTC), actor or self.actor
+        self._append("changes", Entry(now, actor, action, sorted(origins), records, 0, detail))
 
     def entries(self) -> list[Entry]:
         """Oldest first."""
         files = [self._folder / f"{log}{age}.jsonl" for log in _LOGS for age in (".old", "")]
         return sorted((entry for file in files for entry in _read(file)), key=lambda e: e.time)
 
-    def _append(
-        self,
-        log: str,
-        actor: str,
-        action: str,
-        origins: Iterable[str],
-        records: int,
-        masks: int,
-        detail: str,
-    ) -> None:
+    def _append(self, log: str, entry: Entry) -> None:
         """A log that cannot be written never undoes or holds up what it would have told."""
-        entry = Entry(
-            time=datetime.now(UTC),
-            actor=actor,
-            action=action,
-            origins=sorted(origins),
-            records=records,
-            masks=masks,
-            detail=detail,
-        )
         path = self._folder / f"{log}.jsonl"
         try:
             self._folder.mkdir(mode=0o700, exist_ok=True)

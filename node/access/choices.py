@@ -44,6 +44,10 @@ class Choice(NamedTuple):
         return self.target_kind, self.target
 
 
+def refusal_of(subject: str) -> Kind:
+    return "private" if subject == EVERYONE else "except"
+
+
 def _create_table(database: "sqlite_utils.Database") -> None:
     key = ("kind", "subject", "target_kind", "target")
     database.table("choices").create(dict.fromkeys((*key, "terms"), str), pk=key)
@@ -70,6 +74,11 @@ class Choices:
         condition = " AND ".join(f"{column} = :{column}" for column in wanted)
         rows = self._db.rows(f"SELECT * FROM choices WHERE {condition}", wanted)
         return [Choice(*row) for row in rows]
+
+    def refusals(self, subject: str | None = None) -> list[Choice]:
+        """What is private, which is refused to EVERYONE, and what is excepted for a device."""
+        kinds: list[Kind] = ["private", "except"] if subject is None else [refusal_of(subject)]
+        return [choice for kind in kinds for choice in self.select(kind, subject)]
 
     def unrecorded(self, digests: Iterable[int]) -> list[Choice]:
         """The runs of these commands that stay out: of everything, and then of HISTORY_FILES."""

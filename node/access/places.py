@@ -77,9 +77,8 @@ class _CommandReader:
             for word in filter(self._may_be_a_path, command.split()):
                 self._note(_spellings(word), self.named)
             return
-        command = _HERE.sub(".", _HOME.sub("~", _NO_PATH.sub(" ", command)))
-        scripts = [body for _, body in _HEREDOC.findall(command)] if "<<" in command else []
-        self._follow(_HEREDOC.sub("\n", command) if scripts else command, self.named)
+        command, scripts = _apart_from_scripts(command)
+        self._follow(command, self.named)
         for script in scripts:
             self._follow(f"({script})", self.guessed)
 
@@ -168,6 +167,15 @@ class _CommandReader:
                     yield from self._expanded(f"{folder}/{name}/{rest}".rstrip("/"), depth - 1)
 
 
+@lru_cache(maxsize=256)
+def _apart_from_scripts(command: str) -> tuple[str, list[str]]:
+    """With the variables that name a folder filled in, and its here-documents."""
+    command = _HERE.sub(".", _HOME.sub("~", _NO_PATH.sub(" ", command)))
+    scripts = [body for _, body in _HEREDOC.findall(command)] if "<<" in command else []
+    return _HEREDOC.sub("\n", command) if scripts else command, scripts
+
+
+@lru_cache(maxsize=4096)
 def _spellings(word: str) -> set[str]:
     """The word as the shell would read it, and each piece of it that may be a path by itself."""
     names = {bare := _unquoted(word)}

@@ -13,7 +13,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from memspace.node.access.choices import EVERYONE, Choice, Choices, Kind
+from memspace.node.access.choices import EVERYONE, Choice, Choices, refusal_of
 from memspace.node.access.projects import (
     IDENTIFYING,
     WITHIN,
@@ -80,7 +80,7 @@ class Sharing:
     def refused(self, subject: str = EVERYONE) -> set[str]:
         """The ids of those that are private, or that are excepted for a device."""
         with self._choices.reading():
-            targets = {choice.mark for choice in self._refusals(subject)}
+            targets = {choice.mark for choice in self._choices.refusals(subject)}
             exempt = self._choices.select("exempt", subject) if targets else []
         freed = {choice.target: choice.terms for choice in exempt}
         exposed = {w.id: _exposure(w, freed.get(w.id)) for w in self._workspaces if targets}
@@ -119,7 +119,7 @@ class Sharing:
         marks = own(workspace.marks)
         with self._choices.changing():
             others = self.refused(subject) - {workspace.id}
-            refusals = self._refusals(subject)
+            refusals = self._choices.refusals(subject)
             made_for = {choice.terms for choice in refusals if choice.mark in marks}
             self._choices.remove(choice for choice in refusals if choice.terms in made_for)
             rest = Sharing(self._choices, [w for w in self._workspaces if w.id != workspace.id])
@@ -137,17 +137,14 @@ class Sharing:
     def refused_to_anyone(self) -> set[str]:
         return {id_ for subject in self._subjects() for id_ in self.refused(subject)}
 
-    def refuses_any(self, subject: str = EVERYONE) -> bool:
-        return bool(self._refusals(subject))
-
     def refused_marks(self) -> set[Mark]:
         held = own(mark for w in self._of(self.refused_to_anyone()) for mark in w.marks)
-        return held | {choice.mark for choice in self._refusals()}
+        return held | {choice.mark for choice in self._choices.refusals()}
 
     def bind_new_marks(self) -> None:
         """So that a refusal outlives the archive that saw its project move."""
         for subject in self._subjects():
-            held = {choice.mark for choice in self._refusals(subject)}
+            held = {choice.mark for choice in self._choices.refusals(subject)}
             named = [w for w in self._of(self.refused(subject)) if ("workspace", w.id) in held]
             self._bind((w for w in named if not _passed_on(w) <= held), subject, _passed_on)
 
@@ -161,7 +158,7 @@ class Sharing:
         with self._choices.reading():
             shares = self._shares(device)
             refused = self.refused() | self.refused(device) if shares else set()
-            refuses_any = self.refuses_any() or self.refuses_any(device)
+            refuses_any = any(map(self._choices.refusals, (EVERYONE, device)))
             excludes_project = any(
                 c.target_kind == "commit" for c in self._choices.select("exclude")
             )
@@ -260,18 +257,13 @@ class Sharing:
         marks_of: Callable[[LocalWorkspace], set[Mark]] = lambda workspace: own(workspace.marks),
     ) -> None:
         self._choices.add(
-            Choice(_refusal(subject), subject, *mark, terms=workspace.id)
+            Choice(refusal_of(subject), subject, *mark, terms=workspace.id)
             for workspace in workspaces
             for mark in marks_of(workspace)
         )
 
-    def _refusals(self, subject: str | None = None) -> list[Choice]:
-        if subject is None:
-            return self._choices.select("private") + self._choices.select("except")
-        return self._choices.select(_refusal(subject), subject)
-
     def _subjects(self) -> set[str]:
-        return {choice.subject for choice in self._refusals()}
+        return {choice.subject for choice in self._choices.refusals()}
 
     def _shares(self, device: str) -> dict[str, Terms]:
         shares = self._choices.select("share", device)
@@ -297,8 +289,8 @@ def withdraw_permissions(choices: Choices, id_: str) -> None:
 
 def adopt_refusals(choices: Choices, other: Choices) -> None:
     """Those of both sides hold. An exemption stays only if the other side cannot have ended it."""
-    ours = {c.subject for c in choices.select("private") + choices.select("except")}
-    theirs = other.select("private") + other.select("except")
+    ours = {c.subject for c in choices.refusals()}
+    theirs = other.refusals()
     freed = {(choice.subject, choice.mark) for choice in other.select("exempt")}
     named = {(choice.subject, choice.mark) for choice in theirs} - freed
     choices.remove(c for c in choices.select("exempt") if (c.subject, c.mark) in named)
@@ -314,10 +306,6 @@ def _passed_on(workspace: LocalWorkspace) -> set[Mark]:
     """A submodule of a project that is kept back says nothing of its other checkouts."""
     shared = ("remote", "commit") if workspace.is_nested else ()
     return {mark for mark in own(workspace.marks) if mark[0] not in shared}
-
-
-def _refusal(subject: str) -> Kind:
-    return "private" if subject == EVERYONE else "except"
 
 
 @lru_cache(maxsize=4096)  # every read asks this of every workspace

@@ -61,7 +61,10 @@ NOBODY = Viewer()
 def viewer_for(
     who: Who, choices: Choices, workspaces: Sequence[LocalWorkspace], now: datetime
 ) -> Viewer:
-    sharing, ids = Sharing(choices, workspaces), frozenset(w.id for w in workspaces)
+    ids = frozenset(w.id for w in workspaces)
+    if isinstance(who, Owner):
+        return Viewer(ids, ids, text="raw" if who.raw else "masked")
+    sharing = Sharing(choices, workspaces)
     match who:
         case Peer():
             readable = sharing.readable(who.fingerprint, now)
@@ -75,8 +78,7 @@ def viewer_for(
             )
         case Embedder(is_endpoint=True):
             ids -= sharing.refused()
-    is_raw = isinstance(who, Owner | Agent) and who.raw
-    return Viewer(ids, ids, text="raw" if is_raw else "masked")
+    return Viewer(ids, ids, text="raw" if isinstance(who, Agent) and who.raw else "masked")
 
 
 def may_leave(
@@ -86,7 +88,7 @@ def may_leave(
     to: str = EVERYONE,
 ) -> bool:
     """Whether a query, a note or an error from these places may be told to a device, or at all."""
-    subjects = [each for each in {EVERYONE, to} if Sharing(choices, workspaces).refuses_any(each)]
+    subjects = [each for each in {EVERYONE, to} if choices.refusals(each)]
     if not subjects:
         return True
     places = list(involved)

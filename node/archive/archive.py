@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,7 +38,10 @@ class Archive:
         self._settings: tuple[object, Config, Redactor] | None = None
         self.db = Database(folder / FILE_NAME, MIGRATIONS)
         self.choices = Choices(folder)
-        self.audit = Audit(folder)
+
+    @cached_property
+    def audit(self) -> Audit:
+        return Audit(self.folder)
 
     @property
     def config(self) -> Config:
@@ -77,7 +81,8 @@ class Archive:
 
     def refresh_refusals(self) -> None:
         """Learn the newest marks of what is kept back. Needs the archive's lock."""
-        if ids := self.sharing().refused_to_anyone():
+        if self.choices.refusals():
+            ids = self.sharing().refused_to_anyone()
             with self.db.transaction():
                 self.placer().refresh_marks(w for w in self.workspaces() if w.id in ids)
             self.sharing().bind_new_marks()
@@ -117,9 +122,16 @@ class Archive:
 
         return self.reader("", self.viewer(Owner()))
 
-    def writing(self, wait: float) -> AbstractContextManager[None]:
-        """The one writer's lock, over both the archive and the index."""
-        return _writing(self.folder, wait)
+    def writing(self, wait: float) -> AbstractContextManager[object]:
+        """The one writer's lock, over both the archive and the index. It is taken at once."""
+        stack = ExitStack()
+        try:
+            stack.enter_context(locked(self.folder / "archive.lock", wait))
+        except OSError as error:
+            raise StorageError(
+                f"Cannot write in {self.folder}: {error.strerror}. Make it writable, and try again."
+            ) from None
+        return stack
 
     def close(self) -> None:
         self.choices.close()
@@ -138,15 +150,3 @@ class Archive:
         if self._settings is None or self._settings[0] != stamp:
             self._settings = stamp, *self._load_settings()
         return self._settings
-
-
-@contextmanager
-def _writing(folder: Path, wait: float) -> Iterator[None]:
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(locked(folder / "archive.lock", wait))
-        except OSError as error:
-            raise StorageError(
-                f"Cannot write in {folder}: {error.strerror}. Make it writable, and try again."
-            ) from None
-        yield

@@ -152,7 +152,7 @@ class Commands:
     @cached_property
     def _is_private(self) -> Callable[[str], bool]:
         archive = self._archive
-        if not archive.sharing().refuses_any():
+        if not archive.choices.refusals(EVERYONE):
             return lambda _: False
         placer, known = archive.placer(), archive.workspaces()
         return cache(

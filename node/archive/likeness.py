@@ -11,8 +11,8 @@ from hashlib import blake2s
 from memspace.node.access.choices import Forgotten
 from memspace.node.access.projects import Mark
 
-_WORD = re.compile(r"[\u3040-\ud7af]|[^\W_]+")
-"""Each character of Chinese, Japanese or Korean counts as one."""
+_WORD = r"[\u3040-\ud7af]|[^\W_]+"
+"""Each character of Chinese, Japanese or Korean counts as one. It is slow to compile."""
 _SAMPLE = 24
 _TELLING = 8
 """So many runs of a sample give its chunk away, however much has been written around it."""
@@ -64,7 +64,7 @@ class ForgottenChunks:
 
 
 def _words(text: str) -> tuple[str, ...]:
-    return tuple(_WORD.findall(text.casefold()))
+    return tuple(re.findall(_WORD, text.casefold()))
 
 
 def _runs(words: Sequence[str]) -> Iterator[tuple[str, ...]]:

@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable, Set
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -62,6 +62,7 @@ class Placer:
             for path, workspace, repository in db.rows("SELECT * FROM checkouts")
         }
         self._repository = cache(_repository)
+        self._upwards = cache(partial(_below, self._homes))
         self._on_disk = cache(projects.marks_on_disk)
         self._adopted: dict[Site, str] = {}
         self._starting_at: dict[str, str | None] = {}
@@ -187,11 +188,9 @@ class Placer:
         workspaces = list_workspaces(self._db)
         held = {mark for workspace in workspaces for mark in workspace.marks}
         known = {mark for mark in held if mark[0] in ("inode", "remote")}
-        return known | Sharing(self._choices, workspaces).refused_marks()
-
-    def _upwards(self, path: str) -> list[str]:
-        folders = paths.ancestors(path)
-        return folders[: next((at for at, f in enumerate(folders) if f in self._homes), None)]
+        if self._choices.refusals():
+            known |= Sharing(self._choices, workspaces).refused_marks()
+        return known
 
     def _site(self, directory: str | None) -> Site | str:
         if not directory or not paths.is_absolute(directory):
@@ -216,6 +215,8 @@ class Placer:
 
     @cached_property
     def _kept_back(self) -> set[str]:
+        if not self._choices.refusals():
+            return set()
         return Sharing(self._choices, list_workspaces(self._db)).refused_to_anyone()
 
     def _remembered(self, folder: str) -> str | None:
@@ -285,6 +286,11 @@ class Placer:
                 )
                 changes.mark_withdrawn(self._db, record)
                 changes.mark_changed(self._db, [record])
+
+
+def _below(homes: set[str], path: str) -> list[str]:
+    """The path and the folders above it, up to a home."""
+    return list(takewhile(lambda folder: folder not in homes, paths.ancestors(path)))
 
 
 def _repository(folder: str) -> Site | None:

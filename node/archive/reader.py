@@ -374,18 +374,6 @@ def spending(reader: Reader, query: Query, workspaces: Sequence[str]) -> list[Sp
         until=blobs.to_milliseconds(query.until),
     )
     return [
-        Spending(
-            project=project,
-            source=source,
-            session=session,
-            model=model,
-            time=blobs.from_milliseconds(slot),
-            over=over,
-            calls=calls,
-            input=int(tokens[0]),
-            output=int(tokens[1]),
-            cache_read=int(tokens[2]),
-            cache_write=int(tokens[3]),
-        )
-        for project, source, session, model, slot, over, calls, *tokens in rows
+        Spending(project, source, session, model, blobs.from_milliseconds(slot), *map(int, counts))
+        for project, source, session, model, slot, *counts in rows
     ]

@@ -15,7 +15,7 @@ from pathspec import GitIgnoreSpec
 
 from memspace.node.archive.archive import Archive
 from memspace.node.documents.freshness import LARGEST_FILE, read_file
-from memspace.node.sources.plugins import all_sources
+from memspace.node.sources.catalog import all_sources
 from memspace.node.sync.plan import source_roots
 from memspace.node.system import paths
 from memspace.node.system.git import repository_at

@@ -32,7 +32,7 @@ def _checks(config: Config) -> Checks:
 
 
 def _check_source(name: str) -> None:
-    from memspace.node.sources.plugins import all_sources
+    from memspace.node.sources.catalog import all_sources
 
     if name not in (known := [entry.name for entry in all_sources()]):
         raise BadInput(f"there is no source {name!r}. {suggest(name, known)}")

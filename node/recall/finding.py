@@ -7,6 +7,7 @@ import json
 import re
 import time
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from hashlib import blake2s
 from itertools import islice
 
@@ -49,6 +50,11 @@ def labels_of(record: Record, decider: Decider) -> set[str]:
 
 
 def ran(command: str, status: str) -> str:
+    return _ran(hide_home(command), status)
+
+
+@lru_cache(maxsize=512)
+def _ran(command: str, status: str) -> str:
     return _label(status, essence(command)[1])
 
 

@@ -57,7 +57,7 @@ def node_command(listen: Address, discovery: bool) -> list[str]:
 
 def node_variables(home: Home) -> dict[str, str]:
     """Those that say where history and our own files are. No other is copied: it may be secret."""
-    from memspace.node.sources.plugins import all_sources
+    from memspace.node.sources.catalog import all_sources
 
     variables = {}
     for place in (*_OWN_PLACES, *(place for entry in all_sources() for place in entry.places)):

@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from memspace.node.sources.catalog import Entry
+from memspace.node.sources.catalog import Entry, all_sources
 from memspace.node.sources.kit.lines import open_lines
-from memspace.node.sources.plugins import all_sources
 from memspace.node.sources.source import Sample, SourceFile
 from memspace.node.sync.plan import Job, stamp_of
 from memspace.origin.errors import BadInput, MemspaceError

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-from memspace.node.sources.catalog import Entry
-from memspace.node.sources.plugins import all_sources
+from memspace.node.sources.catalog import Entry, all_sources
 from memspace.node.sources.source import Source, SourceFile
 
 if TYPE_CHECKING:  # the workers import this module, and need no store

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from memspace.origin.errors import MemspaceError
 
-CONFIG_NAME = "config.toml"
+CONFIG_NAME, MESH_NAME = "config.toml", "mesh.db"
 _CONFIG_LOOKALIKE = r"\.?(config|settings|memspace)(\.?(to?ml|txt|rtf|ya?ml|json|ini|conf|cfg))*"
 
 
@@ -23,6 +23,11 @@ class Home:
 
             self.path = platformdirs.user_data_path("memspace", appauthor=False)
             self.config = platformdirs.user_config_path("memspace", appauthor=False) / CONFIG_NAME
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it was never named or paired, and so is spared a database of devices."""
+        return not (self.path / MESH_NAME).exists()
 
     def create(self) -> Path:
         """Make the folder if need be, and keep other users out of it."""

@@ -4,6 +4,7 @@ import posixpath
 import re
 import sys
 import unicodedata
+from functools import lru_cache
 
 from memspace.origin.plain_text import whole_characters
 
@@ -36,6 +37,7 @@ def is_absolute(path: str) -> bool:
     return path.startswith("/") or _WINDOWS.match(path) is not None
 
 
+@lru_cache(maxsize=4096)  # a session names the same few again and again
 def resolve(path: str, cwd: str | None) -> str:
     if is_absolute(path) or not cwd:
         return normalise(path)
