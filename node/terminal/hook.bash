@@ -30,6 +30,8 @@ _memspace_turn() {
         ${mark@P} == "${_memspace_next-}" ]] ||
         entry=$(_memspace_newest)
     [[ $entry == "$before" || -z $_memspace_prompt_cwd ]] || _memspace_record "$@"
+    # The start-up files, and what is sourced later, may have set an EXIT trap of their own.
+    [[ -n $_memspace_prompt_cwd && ! $entry =~ $_memspace_may_trap ]] || _memspace_trap_exit
     [[ -z $_memspace_seen || $_memspace_seen == "$_memspace_entry" ]] || _memspace_lines=() # reloaded
     ((!_memspace_ran)) || _memspace_note_line
     [[ -z ${_memspace_withheld-} ]] || _memspace_is_off || _memspace_tell_withheld "$@"
@@ -64,6 +66,21 @@ _memspace_begin() {
         _memspace_record '' '' begun
     fi
 } 2>/dev/null
+
+# In a subshell, as the shell ends and saves its list: what neither PS0 nor a prompt has told of.
+_memspace_end() {
+    local entry=$(_memspace_newest) before=${_memspace_seen:-$_memspace_entry} state=begun
+    builtin umask 077
+    ((_memspace_version < 404)) || state=hidden # printed by `!!:p`, or PS0 would have seen it
+    ((_memspace_ran)) || [[ $entry == "$before" ]] || _memspace_record '' '' "$state"
+} >/dev/null 2>&1
+
+# First, since the owner's own trap may exit. The status is left as that expects it.
+_memspace_trap_exit() {
+    eval "set -- $(builtin trap -p EXIT)"
+    [[ ${3-} == *_memspace_end* ]] ||
+        builtin trap -- '(s=$?; _memspace_end || :; exit $s) && :'$'\n'"${3-}" EXIT
+}
 
 # Keeps each line by its place in the list, to take it back if it is deleted from there.
 _memspace_note_line() {
@@ -113,6 +130,8 @@ _memspace_tell_printed() {
         all=$(_memspace_newest "$each")
         _memspace_split "${all%$'\n'"$later"}"
         later=$all
+        # Before 4.4 this is asked after the command, which may have read in a file.
+        ((_memspace_version >= 404)) || [[ $count -lt 50 && $text != *history\ -[rn]* ]] || return 0
         [[ $text == ' '* ]] || _memspace_is_comment || printed+="#$stamp"$'\n'$text$'\n'
     done
     [[ -z $printed ]] || _memspace_write "$_memspace_shell.spool" "line=${MEMSPACE_LINE}00000000" \
@@ -128,7 +147,8 @@ _memspace_record() {
     [[ -n $number && $entry != *"$number* $stamp "* ]] || return # edited, but never run
     [[ $_memspace_ran != 1 || $typed != "$before" ]] || return # a hidden command changed the list
     saved="#$stamp"$'\n'$text
-    if [[ $_memspace_ran$state == 1begun ]] && ((number > last_number + 1)) && shopt -q cmdhist; then
+    if [[ $_memspace_ran$state == 1begun || $state == hidden || $_memspace_version -lt 404 ]] &&
+        ((number > last_number + 1)) && shopt -q cmdhist; then
         _memspace_is_off || _memspace_tell_printed
     fi
     # The list is too slow to go through for each line of a paste, and of no use once it is reloaded.
@@ -142,7 +162,7 @@ _memspace_record() {
         builtin history -d "$number" && entry=$before
     fi
     if ((!_memspace_ran && _memspace_version >= 404)) && [[ ${PS0-} == *_memspace_ran* ]]; then
-        state=begun code= # a comment, or a syntax error
+        state=${state:-begun} code= # a comment, or a syntax error
     fi
     [[ $text != ' '* || $state == hidden ]] || return
     if [[ -n ${_memspace_was_off-} ]] || _memspace_is_off; then
@@ -301,6 +321,7 @@ _memspace_install() {
 
 _memspace_rescue() {
     _memspace_install
+    _memspace_trap_exit
     _memspace_entry=$(_memspace_newest)
     _memspace_arm
 }
@@ -314,7 +335,9 @@ if [[ -z ${_memspace_shell-} ]]; then
     _memspace_shell=bash-$$-$RANDOM$RANDOM$RANDOM
     _memspace_version=$((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1]))
     _memspace_count=0 _memspace_added=0 _memspace_lines=() _memspace_marks= _memspace_lost=1 _memspace_dot=.
-    _memspace_entry=$(_memspace_newest)
+    _memspace_entry=$(_memspace_newest) _memspace_may_trap='(trap|source|[ ;&]\.) '
+    # `exec` saves the list too, but runs no trap. The word that is added expands to nothing.
+    ((_memspace_version >= 404)) || alias exec='exec $(_memspace_end)'
     [[ -n ${EPOCHREALTIME-} ]] || _memspace_epoch=$(($(command date +%s) - SECONDS))
 
     # ${dot#${dot/x/WORDS}} is always empty: it serves to carry out the assignments in WORDS.

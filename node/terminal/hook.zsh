@@ -4,14 +4,15 @@ zmodload zsh/parameter
 
 # Runs before the shell saves the line to its own file, and after the hooks that may refuse it.
 _memspace_addhistory() {
-    local line=${_memspace_saved:-${1%$'\n'}} refused=${_memspace_refused-}
-    [[ -z $_memspace_saved ]] || refused=
+    local saved= refused=$_memspace_refused
+    _memspace_find_saved
+    local line=${saved:-${1%$'\n'}}
+    [[ -z $saved ]] || refused=
     ! _memspace_is_ignored "$line" || refused=1
     emulate -L zsh
     export MEMSPACE_LINE=$_memspace_shell-$((++_memspace_count))
-    _memspace_cwd=$PWD _memspace_refused= _memspace_hidden= _memspace_late=$refused
-    _memspace_instead=$_memspace_saved _memspace_saved=
-    [[ -n $refused || $functions[print] != *_memspace_print* ]] || unfunction print
+    _memspace_cwd=$PWD _memspace_hidden= _memspace_instead=$saved
+    _memspace_late=$_memspace_refused _memspace_refused= _memspace_before=
     _memspace_find_worktree
     if [[ $1 == ' '* && -n $_memspace_instead ]]; then
         _memspace_hidden=1
@@ -39,6 +40,9 @@ _memspace_preexec() {
     ! _memspace_is_ignored "$1" || ignored=1 # now with its blanks reduced
     emulate -L zsh
     _memspace_command=${_memspace_instead:-$1} _memspace_start=$EPOCHREALTIME
+    # A line that was refused with status 2 stays in the list, and out of the file.
+    [[ -z $_memspace_late ]] || _memspace_told=$((HISTCMD - (_memspace_late != 2)))
+    _memspace_file=$HISTFILE
     [[ -n $_memspace_hidden || -z $ignored ]] || _memspace_hide $1
     [[ $_memspace_hidden != off ]] || _memspace_withheld+=($HISTCMD $EPOCHREALTIME $1)
     [[ -z $_memspace_hidden && $1 != ' '* ]] || _memspace_command=
@@ -144,6 +148,7 @@ _memspace_watch() {
     # bash may have exported its HISTFILE.
     [[ -z $HISTFILE || ($SAVEHIST == 0 && ${(t)HISTFILE} == *export*) ]] || _memspace_had_file=1
     zshaddhistory_functions=(${zshaddhistory_functions:#_memspace_addhistory} _memspace_addhistory)
+    precmd_functions=(${precmd_functions:#_memspace_tell_saved} _memspace_tell_saved)
     for name in zshaddhistory $zshaddhistory_functions[1,-2]; do
         [[ -n $functions[$name] && $functions[$name] != *_memspace_refuse* ]] || continue
         own=_memspace_wrapped_$((++_memspace_wrappers))
@@ -152,31 +157,51 @@ _memspace_watch() {
     done
 }
 
-# A hook may refuse a line and save it with `print -s`, at once or when it has run. The list does
-# not show that, so `print` is watched while the hooks run, and after they have refused a line.
+# A hook may refuse a line and save it with `print -s`, at once or when it has run. So the list is
+# looked at before the hooks, after them, and at the prompt that follows a refused line.
 _memspace_listen() {
-    _memspace_late=
-    ((${+functions[print]})) || function print { builtin print "$@" && _memspace_print "$@" }
+    emulate -L zsh
+    _memspace_tell_saved
+    [[ -n $_memspace_before ]] || _memspace_before=$(_memspace_newest)
 }
 
-_memspace_print() {
+# For a subshell. A refused line lingers in the list until the next entry takes its number.
+_memspace_newest() {
+    builtin print -s $_memspace_shell
+    local number=$((HISTCMD - 1))
+    [[ $history[$number] != $_memspace_shell ]] || ((number--)) # at a prompt, HISTCMD is one ahead
+    builtin print $number
+}
+
+# Sets the caller's $saved, if the hooks have added an entry.
+_memspace_find_saved() {
     emulate -L zsh
-    local flags=
-    while [[ $1 == -* && $flags != *-- ]]; do flags+=$1 && shift; done
-    [[ $flags == *[sS]* && $* == [^[:space:]]* ]] || return 0
-    local line="$*"
-    if [[ -z $_memspace_late ]]; then
-        _memspace_saved=${line%$'\n'}
-    elif ! _memspace_is_off; then
-        _memspace_write $_memspace_shell.spool line=${MEMSPACE_LINE}0000$((++_memspace_count)) \
-            state=begun start=$EPOCHREALTIME cwd=$_memspace_cwd worktree=$_memspace_worktree \
-            command=${line%$'\n'}
-    fi
+    [[ -n $_memspace_before ]] && ((HISTCMD > _memspace_before)) || return 0
+    saved=$(builtin print -s .; ((HISTCMD - 1 > _memspace_before)) &&
+        builtin print -r -- $history[$((HISTCMD - 1))])
+    [[ $saved == [^[:space:]]* ]] || saved=
+}
+
+_memspace_tell_saved() {
+    emulate -L zsh
+    local first=$((_memspace_told + 1)) entry line
+    # `fc -P` brings back another list, with numbers of its own.
+    [[ -n $_memspace_told && $HISTFILE == "$_memspace_file" ]] && ! _memspace_is_off || first=
+    _memspace_told=
+    [[ -n $first ]] || return 0
+    local last=$(_memspace_newest)
+    ((last >= first)) || return 0
+    for entry in ${(f)"$(builtin fc -lI $first $last 2>/dev/null)"}; do # not what was read in
+        line=${history[${${=entry}[1]}]%$'\n'}
+        [[ $line != [^[:space:]]* ]] || _memspace_write $_memspace_shell.spool \
+            line=${MEMSPACE_LINE}0000$((++_memspace_count)) state=begun start=$EPOCHREALTIME \
+            cwd=$_memspace_cwd worktree=$_memspace_worktree command=$line
+    done
     return 0
 }
 
 _memspace_refuse() {
-    _memspace_refused=1
+    _memspace_refused=${_memspace_refused:-$1}
     return $1
 }
 
@@ -191,7 +216,8 @@ fi
     emulate -L zsh
     typeset -ga precmd_functions preexec_functions zshaddhistory_functions _memspace_withheld
     typeset -g _memspace_refused _memspace_worktree _memspace_had_file _memspace_pushed \
-        _memspace_wrappers _memspace_saved _memspace_instead _memspace_late
+        _memspace_wrappers _memspace_before _memspace_instead _memspace_late _memspace_told \
+        _memspace_file
     precmd_functions=(_memspace_precmd ${precmd_functions:#_memspace_precmd})
     preexec_functions=(${preexec_functions:#_memspace_preexec} _memspace_preexec)
     _memspace_watch

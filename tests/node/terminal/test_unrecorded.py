@@ -239,6 +239,8 @@ def test_a_forgotten_paste_stays_gone_until_it_is_run_again(rc, lost, home, memo
         ("bash", "shopt -s histappend", ["history -w"]),
         ("bash", "", ["history -a", "history -r", "history -w"]),
         ("bash", "", ["!!:p", "!echo:s/echo/ls/:p", "true"]),
+        ("bash", "", ["!echo:s/echo/ls/:p", "!!:s/ls/cat/:p"]),
+        ("bash", "", ["trap true EXIT", "!echo:s/echo/ls/:p"]),
         ("zsh", "", ["fc -W"]),
         ("zsh", "setopt share_history", ["fc -R", "fc -W"]),
     ],
@@ -249,6 +251,27 @@ def test_an_excluded_line_that_is_saved_again(name, rc, lines, home, memory, pla
             shell.type(line)
     assert b"walrus" in (home / f".{name}_history").read_bytes()
     assert not mentions(memory)
+
+
+def test_the_owner_s_exit_trap_still_runs_and_sees_the_status(home):
+    with hooked("bash", home, "trap 'echo \"ended with $?\"' EXIT") as shell:
+        shell.send("exit 3\n")
+        shell.expect("ended with 3")
+        assert shell.process.wait(5) == 3
+
+
+@pytest.mark.parametrize("folder", ["diary", "app"])
+@pytest.mark.parametrize("line", ["echo walrus$((6*7)); read", "exec echo walrus$((6*7))"])
+def test_a_command_that_is_cut_off_in_a_bash_without_ps0(folder, line, home, memory, places):
+    as_old = "sed 's/^    _memspace_version=.*/_memspace_version=403/'"
+    with window("bash", home, f'eval "$(memspace init bash | {as_old})"') as shell:
+        for each in (f"cd {folder}", "echo gnu", "!!:s/gnu/yak/:p", "true"):
+            shell.type(each)
+        shell.send(f"{line}\n")
+        shell.expect("walrus42")
+    assert b"walrus" in (home / ".bash_history").read_bytes()
+    assert mentions(memory) == [("app", line)] * (folder == "app")
+    assert not mentions(memory, "yak")
 
 
 def test_windows_that_rewrite_one_file_double_and_leak_nothing(home, memory, places):
@@ -268,11 +291,19 @@ def test_windows_that_rewrite_one_file_double_and_leak_nothing(home, memory, pla
         """zshaddhistory() { print -sr -- "${1%%$'\\n'}"; return 1 }""",
         """zshaddhistory() { LAST=${1%$'\\n'}; return 2 }
            precmd() { [[ $? != 0 || -z $LAST ]] || print -sr -- $LAST }""",
+        """zshaddhistory() { LAST=${1%$'\\n'}; return 1 }
+           late() { [[ -z $LAST ]] || print -sr -- $LAST }; precmd_functions+=(late)""",
     ],
-    ids=["at once", "if it succeeds"],
+    ids=["at once", "if it succeeds", "at the prompt"],
 )
-def test_a_zsh_hook_that_refuses_a_line_and_saves_it_itself(rc, home, memory, places):
-    with hooked("zsh", home, rc) as shell:
+@pytest.mark.parametrize(
+    ("saving", "options"),
+    [("print", "setopt share_history hist_ignore_space"), ("builtin print", "")],
+)
+def test_a_zsh_hook_that_refuses_a_line_and_saves_it_itself(
+    rc, saving, options, home, memory, places
+):
+    with hooked("zsh", home, f"{options}\n{rc.replace('print', saving)}") as shell:
         for line in (" cd diary", "echo walrus", " cd ../app", "echo walrus 2", "echo walrus 2"):
             shell.type(line)
     assert b"walrus\n" in (home / ".zsh_history").read_bytes()
