@@ -52,7 +52,7 @@ proto: $(READY)
 	$(call protoc,typings)
 
 reference: $(READY)
-	$(BIN)/python -m memspace.client.cli.reference > docs/cli.md
+	PYTHONPATH=tests $(BIN)/python -m support.reference > docs/cli.md
 
 benchmark: $(READY)
 	$(BIN)/python -m benchmarks

@@ -19,7 +19,7 @@ from memspace.client.browser.jobs import Jobs
 from memspace.client.browser.panes import MENUS, Panes, SearchBox, empty_notice, filter_bar
 from memspace.client.browser.results import ResultList, place
 from memspace.client.browser.search import PAGE, Finder, Outcome, Question
-from memspace.client.browser.style import CSS, DARK, LIGHT, badge, hints, label, spaced
+from memspace.client.browser.style import DARK, LIGHT, badge, hints, label, spaced
 from memspace.client.browser.transcript import Transcript
 from memspace.client.memory import Memory
 from memspace.client.text import count
@@ -46,7 +46,7 @@ _HINTS = {
 
 class Browser(App[None]):
     TITLE = "memspace"
-    CSS = CSS
+    CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
     NOTIFICATION_TIMEOUT = 4
     BINDINGS: ClassVar[list[BindingType]] = [

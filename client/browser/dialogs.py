@@ -20,29 +20,7 @@ from memspace.client.publishing import Draft, Format, draft, format_of
 from memspace.origin.errors import MemspaceError
 from memspace.origin.ref import Ref
 
-_HELP = """\
-Move                                 Use
-/         search                     s         star
-↑ ↓ j k   move, also while typing    c         copy the ref
-enter     open, or fold a part       y         copy the text
-esc       back; clear the search     r         copy a resume command
-tab ← →   another pane               p         publish
-g G       first, last                u         usage
-n N       next, previous turn        t         light or dark
-space b   page down, up              ctrl+r    sync and ask again
-z         unfold the whole turn      q ctrl+c  quit
-
-Narrow                               Marks
-o         origin                     ✗         failed
-a         source (agent or shell)    ↶         rewound
-f         status                     ◆         secrets masked
-w         time                       ★         starred
-.         this project               ●         the device answered
-*         starred                    ◐         its offline copy did
-x         clear the filters          ○ ⊘       unreachable, refused
-                                     ⊖         not asked until chosen
-
-"""
+_HELP = Path(__file__).with_name("keys.txt").read_text("utf-8")
 _HEADING = r"(?m)^\w+ {20,}\w+$"
 _KEY = r"(?m)(?:^|(?<=^.{37}))(?![A-Z]\w).{10}"
 _MOST_FINDINGS = 300
@@ -52,7 +30,7 @@ class Help(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,question_mark,f1,enter", "dismiss")]
 
     def compose(self) -> ComposeResult:
-        keys = Content(_HELP).highlight_regex(_KEY, style="$primary")
+        keys = Content(f"{_HELP}\n").highlight_regex(_KEY, style="$primary")
         note = label("Letters are keys outside the search box: press tab or enter first.", "$quiet")
         with VerticalScroll(classes="box dialog") as box:
             box.border_title, box.border_subtitle = "Keys", "esc closes"

@@ -1,4 +1,4 @@
-"""Colours, layout, and the one way by which anyone's text becomes a label."""
+"""Colours, and the one way by which anyone's text becomes a label."""
 
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -29,58 +29,6 @@ _DARK: dict[str, Any] = {name: pair[0] for name, pair in _COLOURS.items()}
 _LIGHT: dict[str, Any] = {name: pair[1] for name, pair in _COLOURS.items()}
 DARK = Theme("dark", variables={"quiet": "#8a91b0"}, **_DARK)
 LIGHT = Theme("light", dark=False, variables={"quiet": "#656d76"}, **_LIGHT)
-
-CSS = """
-Screen { background: $background; }
-* {
-    scrollbar-size-vertical: 1;
-    scrollbar-color: $panel;
-    scrollbar-background: $background;
-}
-Input, OptionList, ResultList, Transcript, .box {
-    background: $background;
-    border: round $panel;
-    border-title-color: $quiet;
-    border-subtitle-color: $quiet;
-    padding: 0 1;
-}
-Input:focus, OptionList:focus, ResultList:focus, Transcript:focus, .dialog {
-    background-tint: transparent;
-    border: round $primary;
-    border-title-color: $primary;
-    border-title-style: bold;
-}
-Input > .input--placeholder { color: $quiet; }
-OptionList { height: 1fr; max-height: 100%; padding: 0; }
-OptionList, .line { text-wrap: nowrap; text-overflow: ellipsis; }
-OptionList > .option-list--option { padding: 0 1; }
-OptionList > .option-list--option-highlighted,
-OptionList:focus > .option-list--option-highlighted {
-    color: $foreground;
-    background: $primary 14%;
-    text-style: none;
-}
-OptionList:focus > .option-list--option-highlighted { background: $primary 24%; }
-.line { height: 1; padding: 0 2; }
-
-#panes { height: 1fr; }
-OriginList { width: 26; }
-ResultList, #empty { width: 2fr; height: 1fr; padding: 0; }
-#empty { padding: 1 2; }
-Transcript { width: 3fr; height: 1fr; padding: 0 1 0 0; }
-
-ModalScreen { align: center middle; background: $background 60%; }
-.dialog { width: 78; max-width: 100%; height: auto; max-height: 100%; padding: 0 2; }
-Picker OptionList { width: 36; height: auto; }
-PublishDialog VerticalScroll { height: auto; max-height: 60vh; margin: 1 0; }
-UsageScreen .box { height: auto; }
-UsageScreen Sparkline { height: 6; }
-UsageScreen Sparkline > .sparkline--max-color { color: $primary; }
-UsageScreen Sparkline > .sparkline--min-color { color: $primary 45%; }
-UsageScreen Grid { grid-size: 1; grid-rows: auto; height: auto; }
-UsageScreen.wide Grid { grid-size: 2; }
-Toast { width: auto; max-width: 70; padding: 0 1; background: $surface; }
-"""
 
 _WIDEST_LABEL = 300
 _MARKS = {

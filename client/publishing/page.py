@@ -25,21 +25,8 @@ def render(snapshot: Snapshot) -> str:
     digest = b64encode(sha256(style.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
     body = "\n".join(_body(snapshot))
-    return f"""\
-<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="{policy}">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{escape(snapshot.title)}</title>
-<style>{style}</style>
-</head>
-<body>
-{body}
-</body>
-</html>
-"""
+    page = _STYLE.with_suffix(".html").read_text("utf-8")
+    return page.format(policy=policy, title=escape(snapshot.title), style=style, body=body)
 
 
 def _body(snapshot: Snapshot) -> Iterator[str]:

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from memspace.client.cli.main import cli
-from memspace.client.cli.reference import reference, walk
+from support.reference import reference, walk
 
 DOCS = Path(__file__).parents[2] / "docs"
 

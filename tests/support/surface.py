@@ -11,10 +11,10 @@ import msgspec
 
 import memspace.client
 from memspace.client.cli.main import cli
-from memspace.client.cli.reference import walk
 from memspace.client.mcp.server import build_server
 from memspace.proto import memspace_pb2 as wire
 from support.cli import run
+from support.reference import walk
 
 FACETS = ("notes", "lessons", "documents", "sets", "devices", "workspaces", "privacy")
 SEAM = ("catalog.Entry", "source.Source", "source.SourceFile", "source.Sample")
