@@ -1,23 +1,14 @@
 """The Python API behind `memspace pair`, `device` and `share`."""
 
 import threading
-from collections.abc import Sequence
 from contextlib import AbstractContextManager, closing, suppress
 from datetime import UTC, datetime
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from memspace.client.api.pairing import (
-    CheckedDevice,
-    Device,
-    DeviceAddress,
-    NearbyDevice,
-    Pairing,
-    check,
-    describe,
-    look_around,
-)
+from memspace.client.api.pairing import CheckedDevice, Device, NearbyDevice, Pairing, look_around
+from memspace.client.api.questions import Names, names
 from memspace.node.access.audit import AGENT
 from memspace.node.access.choices import EVERYONE
 from memspace.node.access.projects import LocalWorkspace
@@ -26,13 +17,7 @@ from memspace.node.local.history import LocalHistory
 from memspace.node.local.settings import default_name
 from memspace.node.mesh.calls.mount import Mounts, Unmounts, WithoutUnmounted
 from memspace.node.mesh.devices.peers import Peer
-from memspace.node.mesh.devices.state import (
-    FILE_NAME,
-    LIFETIME_SECONDS,
-    MeshState,
-    NobodyNearby,
-    PairingFailed,
-)
+from memspace.node.mesh.devices.state import FILE_NAME, LIFETIME_SECONDS, MeshState, NobodyNearby
 from memspace.node.system.address import Address
 from memspace.node.system.home import Home
 from memspace.node.system.locks import wait_until
@@ -42,8 +27,13 @@ from memspace.origin.reach import Reach
 
 Expiry = str | datetime | None
 """A moment, or words for one: `7d`, `2026-05-01`, `never`."""
-_LOOK_SECONDS = 2.0
-"""Nodes answer within 0.2 s as a rule, but mDNS lets them hold an answer back for over 1 s."""
+
+
+class DeviceAddress(Struct, frozen=True, kw_only=True):
+    device: str
+    address: str
+    learned: bool
+    """Found by memspace, which may replace it, as against given by a person."""
 
 
 class SharedWorkspace(Struct, frozen=True, kw_only=True):
@@ -86,15 +76,15 @@ class Devices:
 
     @property
     def name(self) -> str:
-        return self._state.name if self._has_state() else default_name()
+        return self.state.name if self._has_state() else default_name()
 
     @property
     def fingerprint(self) -> str:
-        return self._state.identity.fingerprint
+        return self.state.identity.fingerprint
 
     def set_name(self, name: str) -> str:
         """Returns it as stored: in lower case, with hyphens for spaces."""
-        return self._state.rename(name)
+        return self.state.rename(name)
 
     def mounts(self) -> list[Reach]:
         """A Reach for each device that is paired now. Each falls back on its offline copy."""
@@ -108,24 +98,26 @@ class Devices:
 
     def mounted(self) -> list[Reach]:
         """The mounts, less the origins that were unmounted here."""
-        mounts = self.mounts()
-        hidden = Unmounts(self._state.database).by_device() if mounts else {}
+        mounts, hidden = self.mounts(), self.unmounted()
         return [WithoutUnmounted(m, hidden[m.device]) if m.device in hidden else m for m in mounts]
 
+    def unmounted(self) -> dict[str, dict[str, str]]:
+        return Unmounts(self.state.database).by_device() if self._has_state() else {}
+
     def fingerprint_of(self, device: str) -> str:
-        return self._state.peers.named(device).fingerprint
+        return self.state.peers.named(device).fingerprint
 
     def preview(self, fingerprint: str) -> Reach:
         """This device as that one reaches it, through the same boundary as its real calls."""
         from memspace.node.mesh.server.preview import Preview
 
-        peer = self._state.peers.by_fingerprint(fingerprint)
+        peer = self.state.peers.by_fingerprint(fingerprint)
         if peer is None:
             raise MemspaceError("That device has been removed. Pair it again to see what it would.")
-        return Preview(self._state, self._history, peer)
+        return Preview(self.state, self._history, peer)
 
     def paired(self) -> list[Device]:
-        return [describe(peer) for peer in self._peers()]
+        return [Device.of(peer) for peer in self._peers()]
 
     def check(self) -> list[CheckedDevice]:
         """Call every paired device, all at once."""
@@ -134,45 +126,47 @@ class Devices:
         mounts = {mount.device: mount for mount in self.mounts()}
         peers = [peer for peer in self._peers() if peer.name in mounts]
         with ThreadPoolExecutor(len(peers) or 1) as pool:
-            return list(pool.map(lambda p: check(self._state, p, mounts[p.name]), peers))
+            return list(
+                pool.map(lambda p: CheckedDevice.call(self.state, p, mounts[p.name]), peers)
+            )
 
-    def nearby(self, seconds: float = _LOOK_SECONDS) -> list[NearbyDevice]:
+    def nearby(self) -> list[NearbyDevice]:
         """The other nodes that announce themselves on the LAN."""
-        return look_around(self._state, seconds)
+        return look_around(self.state)
 
     def rename(self, device: str, name: str) -> Device:
         """Change what this device calls a paired one. Its grants and old refs go on working."""
-        peer = self._state.peers.named(device)
-        renamed = self._state.rename_peer(peer, name)
+        peer = self.state.peers.named(device)
+        renamed = self.state.rename_peer(peer, name)
         self._history.audit.change("rename", f"device {peer.name} to {renamed.name}")
-        return describe(renamed)
+        return Device.of(renamed)
 
     def remove(self, device: str) -> Device:
         """Unpair. Its grants and our copy of its history go, and its next call is refused."""
         from memspace.node.copies.folder import CopyFolder
 
-        peer = self._state.peers.named(device)
-        self._state.unpair(peer)
+        peer = self.state.peers.named(device)
+        self.state.unpair(peer)
         self._history.audit.change("unpair", f"{peer.name}, key {peer.fingerprint[:16]}")
         CopyFolder(self._home, peer.fingerprint).delete()
-        return describe(peer)
+        return Device.of(peer)
 
     def addresses(self, device: str | None = None) -> list[DeviceAddress]:
-        peers = self._peers() if device is None else [self._state.peers.named(device)]
+        peers = self._peers() if device is None else [self.state.peers.named(device)]
         return [
             DeviceAddress(device=peer.name, address=str(address), learned=address in learned)
             for peer in peers
-            for learned in [self._state.peers.learned_addresses(peer)]
+            for learned in [self.state.peers.learned_addresses(peer)]
             for address in peer.addresses
         ]
 
     def add_address(self, device: str, address: str) -> list[DeviceAddress]:
         """All of a device's addresses are dialled together, and only its key is trusted."""
-        self._state.peers.add_address(self._state.peers.named(device), Address.parse(address))
+        self.state.peers.add_address(self.state.peers.named(device), Address.parse(address))
         return self.addresses(device)
 
     def remove_address(self, device: str, address: str) -> list[DeviceAddress]:
-        self._state.peers.remove_address(self._state.peers.named(device), Address.parse(address))
+        self.state.peers.remove_address(self.state.peers.named(device), Address.parse(address))
         return self.addresses(device)
 
     def start_node(self, patience: float = 0) -> Address | None:
@@ -181,7 +175,7 @@ class Devices:
 
         if wait_until(lambda: listening_node(self._home), patience):
             return None
-        node = start_node(self._home, self._state.listen_address, self._state.discovers)
+        node = start_node(self._home, self.state.listen_address, self.state.discovers)
         return Address(node.host, node.port)
 
     def pairing(
@@ -190,24 +184,21 @@ class Devices:
         patience: float = 5,
         *,
         invite: bool = False,
-        at: Sequence[str] = (),
+        at: Names = (),
     ) -> AbstractContextManager[Pairing]:
         """Let one device join. A node that is just starting is given `patience` seconds.
 
         With `invite`, the code is a long one that holds this device's addresses, or those in `at`.
         """
-        addresses = [Address.parse(address) for address in ([at] if isinstance(at, str) else at)]
-        node = wait_until(lambda: listening_node(self._home), patience)
-        if node is None:
-            raise PairingFailed("No node runs on this device. Start it: `memspace node start`.")
-        return closing(Pairing(self._state, node, seconds, invite, addresses))
+        addresses = [Address.parse(address) for address in names(at)]
+        return closing(Pairing(self.state, seconds, patience, invite, addresses))
 
     def join(self, code: str, at: str | None = None) -> Device:
         """Pair with the device that shows this code or invite: at HOST:PORT, or wherever it is."""
         from memspace.node.mesh.pairing.joining import join
 
         address = None if at is None else Address.parse(at)
-        return describe(join(self._state, code, address))
+        return Device.of(join(self.state, code, address))
 
     def join_nearby(self, code: str, at: str | None) -> Device | None:
         """None if no device on this network waits for the code, so that its address is needed."""
@@ -218,14 +209,14 @@ class Devices:
     def share(
         self,
         device: str,
-        workspaces: Sequence[str],
+        workspaces: Names,
         *,
         copy: bool = False,
         docs: bool = False,
         expires: Expiry = None,
     ) -> Share:
         """Naming a workspace lifts its exception. An end stays until `expires` gives another."""
-        peer, named = self._state.peers.named(device), self._named(workspaces)
+        peer, named = self.state.peers.named(device), self._named(workspaces)
         sharing = self._history.sharing()
         for workspace in named:
             if workspace.id in sharing.refused():
@@ -237,25 +228,25 @@ class Devices:
         self,
         device: str,
         *,
-        excepting: Sequence[str] = (),
+        excepting: Names = (),
         copy: bool = False,
         docs: bool = False,
         expires: Expiry = None,
     ) -> Share:
         """Later workspaces too, but never a private one. Exceptions and ends stay as they are."""
-        peer, named = self._state.peers.named(device), self._named(excepting)
+        peer, named = self.state.peers.named(device), self._named(excepting)
         terms, end = Terms(copy, docs), parse_end(expires)
         self._history.sharing().share_all(peer.fingerprint, named, terms, end)
         return self._changed("share", peer)
 
-    def unshare(self, device: str, workspaces: Sequence[str]) -> Share:
+    def unshare(self, device: str, workspaces: Names) -> Share:
         """Where everything was shared, these become exceptions."""
-        peer = self._state.peers.named(device)
+        peer = self.state.peers.named(device)
         self._history.sharing().unshare(peer.fingerprint, self._named(workspaces))
         return self._changed("unshare", peer)
 
     def unshare_all(self, device: str) -> Share:
-        peer = self._state.peers.named(device)
+        peer = self.state.peers.named(device)
         withdraw_all(self._history.choices, peer.fingerprint)
         return self._changed("unshare", peer)
 
@@ -284,11 +275,11 @@ class Devices:
 
     def _changed(self, action: str, peer: Peer) -> Share:
         share = self._share(peer)
-        names = [workspace.name for workspace in share.workspaces]
-        extent = "all of these and later ones" if share.all else "these" if names else "nothing"
+        shared = [workspace.name for workspace in share.workspaces]
+        extent = "all of these and later ones" if share.all else "these" if shared else "nothing"
         if share.docs or any(workspace.docs for workspace in share.workspaces):
             extent += ", with documents"
-        self._history.audit.change(action, f"({peer.name} may now read {extent})", names)
+        self._history.audit.change(action, f"({peer.name} may now read {extent})", shared)
         return share
 
     def _share(self, peer: Peer) -> Share:
@@ -311,19 +302,18 @@ class Devices:
             unidentified=[w.name for w in withheld if not w.seen and w.id not in refused],
         )
 
-    def _named(self, names: Sequence[str]) -> list[LocalWorkspace]:
-        listed = [names] if isinstance(names, str) else names
-        return [self._history.as_on_disk(self.workspace(name)) for name in listed]
+    def _named(self, workspaces: Names) -> list[LocalWorkspace]:
+        return [self._history.as_on_disk(self.workspace(name)) for name in names(workspaces)]
 
     def _peers(self) -> list[Peer]:
-        return self._state.peers.all() if self._has_state() else []
+        return self.state.peers.all() if self._has_state() else []
 
     def _has_state(self) -> bool:
         """A device that stands alone is spared the cost of making a database."""
         return self._opened is not None or (self._home.path / FILE_NAME).exists()
 
     @property
-    def _state(self) -> MeshState:
+    def state(self) -> MeshState:
         return self._open()[0]
 
     def _open(self) -> tuple[MeshState, Mounts]:

@@ -77,13 +77,6 @@ def redact(data: bytes) -> bytes:
     return redactor.redact(data.decode(encoding, errors)).encode(encoding, errors)
 
 
-def config_warnings(home: Home) -> list[str]:
-    return [
-        f"{path} is not read. If it holds your settings, move them to {home.config}."
-        for path in home.misplaced_configs()
-    ]
-
-
 def config_problem(path: Path) -> str | None:
     from memspace.node.local.settings import load_settings
     from memspace.node.system.config import ConfigError

@@ -10,20 +10,28 @@ from msgspec.structs import asdict
 from memspace.node.mesh.devices.peers import Peer
 from memspace.node.mesh.devices.state import MeshState, PairingFailed
 from memspace.node.system.address import Address
-from memspace.node.system.running import RunningNode, listening_node
+from memspace.node.system.locks import wait_until
+from memspace.node.system.running import listening_node
 from memspace.origin.errors import Cause, Refused, Unreachable
 from memspace.origin.reach import ListRequest, Reach
 from memspace.origin.registry import DEADLINE_SECONDS, state_of
 
 _POLL_SECONDS = 0.05
+_LOOK_SECONDS = 2.0
+"""Nodes answer within 0.2 s as a rule, but mDNS lets them hold an answer back for over 1 s."""
 
 
-class Device(Struct, frozen=True, kw_only=True):
+class Device(Struct, frozen=True):
     name: str
     fingerprint: str
     addresses: list[str]
     paired: datetime
     last_seen: datetime | None
+
+    @staticmethod
+    def of(peer: Peer) -> "Device":
+        addresses = [str(address) for address in peer.addresses]
+        return Device(peer.name, peer.fingerprint, addresses, peer.paired, peer.last_seen)
 
 
 class CheckedDevice(Device, frozen=True, kw_only=True):
@@ -38,12 +46,22 @@ class CheckedDevice(Device, frozen=True, kw_only=True):
     cause: Cause | None = None
     """Why it is not `live`."""
 
-
-class DeviceAddress(Struct, frozen=True, kw_only=True):
-    device: str
-    address: str
-    learned: bool
-    """Found by memspace, which may replace it, as against given by a person."""
+    @staticmethod
+    def call(state: MeshState, peer: Peer, mount: Reach) -> "CheckedDevice":
+        """By the same path as a search, so that it fails for the same reasons."""
+        found: dict[str, Any]
+        try:
+            listing = mount.ask(ListRequest(), time.monotonic() + DEADLINE_SECONDS)
+            began = time.monotonic()
+            if not listing.as_of:  # the first call also paid for the handshake
+                listing = mount.ask(ListRequest(), began + DEADLINE_SECONDS)
+            latency_ms = None if listing.as_of else round(1000 * (time.monotonic() - began), 1)
+            found = asdict(state_of(mount, listing))
+            found |= {"latency_ms": latency_ms, "cause": listing.cause}
+        except (Refused, Unreachable) as error:
+            found = asdict(state_of(mount, error)) | {"cause": error.cause}
+        peer = state.peers.by_fingerprint(peer.fingerprint) or peer  # it may have moved
+        return CheckedDevice(**found | asdict(Device.of(peer)))
 
 
 class NearbyDevice(Struct, frozen=True, kw_only=True):
@@ -57,38 +75,11 @@ class NearbyDevice(Struct, frozen=True, kw_only=True):
     pairing: bool
 
 
-def describe(peer: Peer) -> Device:
-    return Device(
-        name=peer.name,
-        fingerprint=peer.fingerprint,
-        addresses=[str(address) for address in peer.addresses],
-        paired=peer.paired,
-        last_seen=peer.last_seen,
-    )
-
-
-def check(state: MeshState, peer: Peer, mount: Reach) -> CheckedDevice:
-    """By the same path as a search, so that it fails for the same reasons."""
-    found: dict[str, Any]
-    try:
-        listing = mount.ask(ListRequest(), time.monotonic() + DEADLINE_SECONDS)
-        began = time.monotonic()
-        if not listing.as_of:  # the first call also paid for the handshake
-            listing = mount.ask(ListRequest(), began + DEADLINE_SECONDS)
-        latency_ms = None if listing.as_of else round(1000 * (time.monotonic() - began), 1)
-        found = asdict(state_of(mount, listing))
-        found |= {"latency_ms": latency_ms, "cause": listing.cause}
-    except (Refused, Unreachable) as error:
-        found = asdict(state_of(mount, error)) | {"cause": error.cause}
-    peer = state.peers.by_fingerprint(peer.fingerprint) or peer  # it may have been found elsewhere
-    return CheckedDevice(**found | asdict(describe(peer)))
-
-
-def look_around(state: MeshState, seconds: float) -> list[NearbyDevice]:
+def look_around(state: MeshState) -> list[NearbyDevice]:
     from memspace.node.mesh.discovery.lookup import nearby
 
     # A node that opens or closes its window announces itself anew, and the latest word counts.
-    heard = {(one.key, one.addresses): one for one in nearby(state, seconds)}
+    heard = {(one.key, one.addresses): one for one in nearby(state, _LOOK_SECONDS)}
     found = [
         NearbyDevice(
             name=peer.name if peer else one.name,
@@ -107,11 +98,14 @@ class Pairing:
     """An open window: give `code` to the other device, then `wait()`."""
 
     def __init__(
-        self, state: MeshState, node: RunningNode, seconds: float, invite: bool, at: list[Address]
+        self, state: MeshState, seconds: float, patience: float, invite: bool, at: list[Address]
     ) -> None:
         from memspace.node.mesh.discovery.mdns import own_addresses
         from memspace.node.mesh.pairing.codes import Invite, new_code
 
+        node = wait_until(lambda: listening_node(state.home), patience)
+        if node is None:
+            raise PairingFailed("No node runs on this device. Start it: `memspace node start`.")
         self.addresses = at or own_addresses(Address(node.host, node.port))
         """Where the other device may find this one."""
         self.announced = node.discovery and not invite
@@ -134,4 +128,4 @@ class Pairing:
         peer = self._state.peers.by_fingerprint(fingerprint)
         if peer is None:
             raise PairingFailed("The device was removed as it joined. Run `memspace pair` again.")
-        return describe(peer)
+        return Device.of(peer)

@@ -1,16 +1,15 @@
 """Tidying origins: renaming and merging local ones, unmounting and mounting remote ones."""
 
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 
 from memspace.client.api.context import Context
 from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.sharing import withdraw_permissions
 from memspace.node.archive import workspaces
 from memspace.node.mesh.calls.mount import Unmounts
-from memspace.node.mesh.devices.state import FILE_NAME, MeshState
+from memspace.node.mesh.devices.peers import Peer
 from memspace.origin.errors import BadInput, MemspaceError, NotFound, Refused, Unreachable
-from memspace.origin.origin import Workspace
 from memspace.origin.reach import ListRequest
 from memspace.origin.ref import name_from
 from memspace.origin.registry import DEADLINE_SECONDS
@@ -20,6 +19,7 @@ class Workspaces:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._history = context.history
+        self._devices = context.devices
 
     def shareable(self) -> list[LocalWorkspace]:
         private = self._history.sharing().refused()
@@ -43,7 +43,7 @@ class Workspaces:
         with history.changing():
             moved, target = self._own(workspace), self._own(into)
             workspaces.check_merge(moved, target)
-            devices = self._context.devices.paired()
+            devices = self._devices.paired()
             sharing = history.sharing()
             gaining = [d.name for d in devices if sharing.gains(d.fingerprint, moved.id, target.id)]
             if gaining and not widen:
@@ -58,50 +58,42 @@ class Workspaces:
 
     def unmount(self, origin: str) -> None:
         """Leave a paired device's origin out of searches and listings."""
-        device, name = self._remote(origin)
-        found = next((w for w in self._listing(device) if w.name == name), None)
+        peer, name = self._remote(origin)
+        mount = next(mount for mount in self._devices.mounts() if mount.device == peer.name)
+        with suppress(Refused, Unreachable):
+            mount.ask(ListRequest(), time.monotonic() + DEADLINE_SECONDS)
+        state = self._devices.state
+        found = next((w for w in state.peers.listing(peer) if w.name == name), None)
         if found is None:
-            raise NotFound(f"{device} shares no {name[:80]!r}. `memspace origins` lists them all.")
-        with closing(MeshState(self._context.home)) as state:
-            Unmounts(state.database).add(state.peers.named(device).fingerprint, found)
+            raise NotFound(
+                f"{peer.name} shares no {name[:80]!r}. `memspace origins` lists them all."
+            )
+        Unmounts(state.database).add(peer.fingerprint, found)
 
     def mount(self, origin: str) -> None:
-        device, name = self._remote(origin)
-        with closing(MeshState(self._context.home)) as state:
-            peer, unmounts = state.peers.named(device), Unmounts(state.database)
-            hidden = unmounts.by_device().get(device, {})
-            names = [*hidden.items(), *((w.id, w.name) for w in state.peers.listing(peer))]
-            matching = [id_ for id_, called in names if called == name]
-            if not matching:
-                listed = ", ".join(self.unmounted()) or "none"
-                raise NotFound(f"{origin[:80]!r} is not an unmounted origin. Those are: {listed}.")
-            for id_ in matching:
-                unmounts.remove(peer.fingerprint, id_)
+        (peer, name), state = self._remote(origin), self._devices.state
+        hidden = self._devices.unmounted().get(peer.name, {})
+        names = [*hidden.items(), *((w.id, w.name) for w in state.peers.listing(peer))]
+        matching = [id_ for id_, called in names if called == name]
+        if not matching:
+            listed = ", ".join(self.unmounted()) or "none"
+            raise NotFound(f"{origin[:80]!r} is not an unmounted origin. Those are: {listed}.")
+        for id_ in matching:
+            Unmounts(state.database).remove(peer.fingerprint, id_)
 
     def unmounted(self) -> list[str]:
-        if not (self._context.home.path / FILE_NAME).exists():
-            return []
-        with closing(MeshState(self._context.home)) as state:
-            hidden = Unmounts(state.database).by_device()
+        hidden = self._devices.unmounted()
         return sorted(f"{device}/{name}" for device in hidden for name in hidden[device].values())
 
     def _own(self, name: str) -> LocalWorkspace:
-        workspace = self._context.devices.workspace(name)
+        workspace = self._devices.workspace(name)
         self._context.refuse_hidden(workspace)
         return workspace
 
-    def _remote(self, origin: str) -> tuple[str, str]:
+    def _remote(self, origin: str) -> tuple[Peer, str]:
         device, _, name = origin.strip().lower().partition("/")
-        if not name or device == self._context.devices.name:
+        if not name or device == self._devices.name:
             raise BadInput(
                 f"{origin[:80]!r} is not another device's origin. Write DEVICE/WORKSPACE."
             )
-        return device, name
-
-    def _listing(self, device: str) -> list[Workspace]:
-        with closing(MeshState(self._context.home)) as state:
-            peer = state.peers.named(device)
-            mount = next(m for m in self._context.devices.mounts() if m.device == peer.name)
-            with suppress(Refused, Unreachable):
-                mount.ask(ListRequest(), time.monotonic() + DEADLINE_SECONDS)
-            return state.peers.listing(peer)
+        return self._devices.state.peers.named(device), name

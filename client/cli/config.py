@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from memspace.client.api.machine import Home, config_problem, config_warnings
+from memspace.client.api.machine import Home, config_problem
 from memspace.client.cli.options import json_flag
 from memspace.client.cli.output import paint, print_result, say
 from memspace.origin.errors import MemspaceError
@@ -22,8 +22,8 @@ def show(as_json: bool) -> None:
     """Print the settings in effect, defaults included."""
     from memspace.client.setup.settings import as_toml, effective_settings
 
-    for warning in config_warnings(Home()):
-        say(warning)
+    for other in Home().misplaced_configs():
+        say(f"{other} is not read. If it holds your settings, move them to {Home().config}.")
     settings = effective_settings()
     print_result(settings, as_json, paint(as_toml(settings)).removesuffix("\n"))
 

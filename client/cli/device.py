@@ -11,7 +11,7 @@ from memspace.origin.times import describe_age
 
 if TYPE_CHECKING:
     from memspace.client.api.copies import Pulled
-    from memspace.client.api.pairing import DeviceAddress
+    from memspace.client.api.devices import DeviceAddress
 
 _device_argument = click.argument("device_name", metavar="DEVICE", shell_complete=device_names)
 

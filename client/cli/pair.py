@@ -51,7 +51,14 @@ def pair(code: tuple[str, ...], at: tuple[str, ...], invite: bool, as_json: bool
 
     Questions are asked only at a terminal. Otherwise, pairing shares nothing.
     """
-    _refuse_misuse(code, at, invite)
+    if code and invite:
+        raise BadInput("--invite makes an invite. To use one, run `memspace pair INVITE`.")
+    if at and not code and not invite:
+        raise BadInput("--at goes with a code. Run `memspace pair` on the other device to get one.")
+    if code and len(at) > 1:
+        raise BadInput("Give one --at. Add more later with `memspace device address add`.")
+    for address in at:
+        machine.Address.parse(address)
     talking = sys.stdin.isatty() and sys.stderr.isatty() and not as_json and not run_by_agent()
     memory = open_memory()
     devices = memory.devices
@@ -73,17 +80,6 @@ def pair(code: tuple[str, ...], at: tuple[str, ...], invite: bool, as_json: bool
     except MemspaceError as error:
         say(f"{error} Until a node runs here, {device.name} cannot read this device.")
     _offer_to_share(memory, device.name)
-
-
-def _refuse_misuse(code: tuple[str, ...], at: tuple[str, ...], invite: bool) -> None:
-    if code and invite:
-        raise BadInput("--invite makes an invite. To use one, run `memspace pair INVITE`.")
-    if at and not code and not invite:
-        raise BadInput("--at goes with a code. Run `memspace pair` on the other device to get one.")
-    if code and len(at) > 1:
-        raise BadInput("Give one --at. Add more later with `memspace device address add`.")
-    for address in at:
-        machine.Address.parse(address)
 
 
 def _start_node(devices: "Devices", patience: float = 0) -> None:

@@ -261,7 +261,7 @@ def _highlighted(hit: "Hit") -> str:
 
 
 def _print_markdown(answer: "Answer") -> None:
-    from memspace.client.publishing.markdown import inline
+    from memspace.client.publishing.rendering import inline
 
     for number, hit in enumerate(answer.hits, 1):
         time = f" {hit.time.astimezone():%Y-%m-%d %H:%M}" if hit.time else ""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -44,56 +45,41 @@ def examine(home: str | os.PathLike[str] | None = None, *, fix: bool = False) ->
     faulty: set[str] = set()
     for name, (check, needs) in _CHECKS.items():
         if broken := [need for need in needs if need in faulty]:
-            yield _finding(name, Sign("unchecked", f"Not checked until the {broken[0]} is mended."))
+            yield Sign("unchecked", f"Not checked until the {broken[0]} is mended.").found_by(name)
             continue
-        for finding in _mended(name, check, opened) if fix else _found(name, check, opened):
+        look = partial(_look, name, check, opened)
+        for finding in _mended(look) if fix else look():
             if finding.state == "fault":
                 faulty.add(name)
             yield finding
 
 
-def _found(name: str, check: _Check, home: Home) -> list[Finding]:
-    return [_finding(name, sign) for sign in _signs(check, home)]
+def _look(name: str, check: _Check, home: Home) -> dict[Finding, Sign]:
+    signs = []
+    try:
+        for sign in check(home):
+            signs.append(sign)
+    except (MemspaceError, OSError) as error:
+        cause, _, remedy = explain(error).partition(". ")
+        signs.append(Sign("fault", f"{cause.rstrip('.')}.", remedy or None))
+    return {sign.found_by(name): sign for sign in signs}
 
 
-def _mended(name: str, check: _Check, home: Home) -> list[Finding]:
-    signs = list(_signs(check, home))
-    before = [_finding(name, sign) for sign in signs]
-    failures = {}
-    for finding, sign in zip(before, signs, strict=True):
+def _mended(look: Callable[[], dict[Finding, Sign]]) -> list[Finding]:
+    before, failures = look(), {}
+    mends = {finding: sign.mend for finding, sign in before.items() if sign.mend}
+    for finding, mend in mends.items():
         try:
-            if sign.mend:
-                sign.mend()
+            mend()
         except (MemspaceError, OSError) as error:
             failures[finding] = replace(finding, remedy=explain(error), fixable=False)
-    if not any(finding.fixable for finding in before):
-        return before
-    after = _found(name, check, home)
+    after = look() if mends else before
     ailing = {finding.subject for finding in after if finding.fixable}
     fixed = [
         replace(finding, state="fixed", remedy=None, fixable=False)
-        for finding in before
-        if finding.fixable and finding.subject not in ailing and finding not in failures
+        for finding in mends
+        if finding.subject not in ailing and finding not in failures
     ]
     told = {finding.subject for finding in fixed}
     rest = [f for f in after if f.state != "ok" or f.subject not in told]
     return [*fixed, *(failures.get(finding, finding) for finding in rest)]
-
-
-def _signs(check: _Check, home: Home) -> Iterator[Sign]:
-    try:
-        yield from check(home)
-    except (MemspaceError, OSError) as error:
-        cause, _, remedy = explain(error).partition(". ")
-        yield Sign("fault", f"{cause.rstrip('.')}.", remedy or None)
-
-
-def _finding(name: str, sign: Sign) -> Finding:
-    return Finding(
-        check=name,
-        subject=sign.subject or name,
-        state=sign.state,
-        message=sign.message,
-        remedy="Run `memspace doctor --fix`." if sign.mend else sign.remedy,
-        fixable=sign.mend is not None,
-    )

@@ -87,8 +87,11 @@ def _stale_sign(home: Home, host: Host, server: Check, stale: list[Check]) -> Si
 
     by_hand = f"If that is not meant, run `memspace mcp install {host.name}`."
     if server.state == "stale":
-        program, served = _launch_of(host, Path(server.path or ""))
-        ours = served == node_variables(home).get(HOME_VARIABLE)
+        path, shape = Path(server.path or ""), host.server
+        entry = partial(Settings(path, files.read(path)).get, shape.section, NAME)
+        command = entry("command")
+        program = str(command[0] if isinstance(command, list) and command else command)
+        ours = entry(shape.variables, HOME_VARIABLE) == node_variables(home).get(HOME_VARIABLE)
         # Only the host knows what a variable such as ${userHome} stands for.
         if "$" not in program and not shutil.which(os.path.expanduser(program)):
             gone = f"Its MCP server runs {program}, which is gone."
@@ -99,14 +102,6 @@ def _stale_sign(home: Home, host: Host, server: Check, stale: list[Check]) -> Si
     if server.state == "missing" and any(each.part == "hook" for each in stale):
         return Sign("warning", "Its session hook is for another memspace or home.", by_hand)
     return Sign("warning", f"Out of date: the {_listed(stale)}.", mend=update)
-
-
-def _launch_of(host: Host, path: Path) -> tuple[str, str | None]:
-    """The program that the entry runs, and the home that it names."""
-    entry = partial(Settings(path, files.read(path)).get, host.server.section, NAME)
-    command = entry("command")
-    program = command[0] if isinstance(command, list) and command else command
-    return str(program), entry(host.server.variables, HOME_VARIABLE)
 
 
 def _listed(checks: list[Check]) -> str:

@@ -9,7 +9,7 @@ State = Literal["ok", "off", "unchecked", "warning", "fault", "fixed"]
 SET_UP = "Run `memspace setup`."
 
 
-class Finding(Struct, frozen=True, kw_only=True):
+class Finding(Struct, frozen=True):
     check: str
     subject: str
     """The shell, agent, source or device; else the check's name."""
@@ -29,3 +29,8 @@ class Sign(NamedTuple):
     subject: str | None = None
     mend: Callable[[], object] | None = None
     """Only what loses nothing, opens no port and overrides no choice of the user's."""
+
+    def found_by(self, check: str) -> Finding:
+        subject, fixable = self.subject or check, self.mend is not None
+        remedy = "Run `memspace doctor --fix`." if fixable else self.remedy
+        return Finding(check, subject, self.state, self.message, remedy, fixable)

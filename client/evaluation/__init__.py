@@ -4,7 +4,6 @@ import os
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,15 +11,13 @@ from msgspec.structs import asdict, replace
 
 from memspace.client.evaluation.cases import read_cases
 from memspace.client.evaluation.corpus import PARTS, Rig, load_cases, load_corpus, packaged
-from memspace.client.evaluation.judging import Judge, PartReport, Report, ask, summarise, within
+from memspace.client.evaluation.judging import PartReport, Report, Trial, summarise
 from memspace.client.memory import Memory
 from memspace.node.system.config import Semantic, read_config
 from memspace.node.system.home import Home
 from memspace.origin import notes
-from memspace.origin.answer import Answer, DeviceState, Hit
+from memspace.origin.answer import DeviceState, Hit
 from memspace.origin.errors import BadInput
-from memspace.origin.record import Record
-from memspace.origin.ref import Ref
 
 __all__ = ["PARTS", "Report", "evaluate_corpus", "evaluate_queries"]
 
@@ -31,11 +28,11 @@ def evaluate_corpus(parts: Sequence[str] = PARTS, *, semantic: bool = False) -> 
         raise BadInput(f"The corpus has no part {min(unknown)[:80]!r}. Use {' or '.join(PARTS)}.")
     settings = _chosen_model() if semantic else None
     baseline = tomllib.loads(packaged("baseline"))["semantic" if semantic else "keywords"]
-    report = Report(semantic=semantic, parts=[], failures=[])
-    for name in dict.fromkeys(parts):
-        part = _run_part(name, settings, report.devices)
-        report.parts.append(part)
-        report.failures += [*_forbidden(part), *_shortfalls(part, baseline[name])]
+    runs = [_run_part(name, settings) for name in dict.fromkeys(parts)]
+    devices = _lacking([trial for _, trials in runs for trial in trials])
+    report = Report(semantic=semantic, parts=[p for p, _ in runs], devices=devices, failures=[])
+    for part in report.parts:
+        report.failures += [*_forbidden(part), *_shortfalls(part, baseline[part.name])]
     return report
 
 
@@ -43,14 +40,10 @@ def evaluate_queries(
     memory: Memory, path: str | os.PathLike[str], *, semantic: bool = False
 ) -> Report:
     """Only a forbidden hit is a failure, since there is no baseline."""
-    cases, outcomes = read_cases(path), []
-    devices: list[DeviceState] = []
-    for case in cases:
-        hits = _heard(ask(memory, case, semantic), devices)
-        judge = Judge(cache(partial(_records, within(memory, case.folder))), semantic)
-        outcomes.append(judge.judge(memory, case, hits))
-    part = summarise(Path(path).name, outcomes)
-    return Report(semantic=semantic, parts=[part], devices=devices, failures=[*_forbidden(part)])
+    trials = [Trial(memory, case, semantic) for case in read_cases(path)]
+    part = summarise(Path(path).name, [trial.outcome() for trial in trials])
+    failures, devices = [*_forbidden(part)], _lacking(trials)
+    return Report(semantic=semantic, parts=[part], devices=devices, failures=failures)
 
 
 def _chosen_model() -> Semantic:
@@ -62,33 +55,23 @@ def _chosen_model() -> Semantic:
     return chosen
 
 
-def _records(memory: Memory, ref: Ref) -> list[Record]:
-    return memory.show(ref).records
-
-
-def _run_part(name: str, settings: Semantic | None, devices: list[DeviceState]) -> PartReport:
-    semantic, outcomes = settings is not None, []
-    shared = possible = 0
+def _run_part(name: str, settings: Semantic | None) -> tuple[PartReport, list[Trial]]:
+    semantic, cases = settings is not None, load_cases(name)
     with TemporaryDirectory(prefix="memspace-eval-") as folder, ExitStack() as stack:
         rig = Rig(load_corpus(name), Path(folder), stack, settings)
-        judge = Judge(rig.read, semantic)
-        for case in load_cases(name):
-            hits = _heard(ask(rig.asker, case, semantic), devices)
-            outcomes.append(judge.judge(rig.asker, case, hits))
-            alone = ask(rig.single, case, semantic).hits
-            shared += len({*map(_identity, hits)} & {*map(_identity, alone)})
-            possible += max(len(hits), len(alone))
-    part = summarise(name, outcomes)
-    part.overlap = round(shared / max(1, possible), 4)
-    return part
+        trials = [Trial(rig.asker, case, semantic, rig.read) for case in cases]
+        part = summarise(name, [trial.outcome() for trial in trials])
+        alone = [Trial(rig.single, case, semantic).answer.hits for case in cases]
+    pairs = list(zip((trial.answer.hits for trial in trials), alone, strict=True))
+    shared = sum(len({*map(_identity, one)} & {*map(_identity, other)}) for one, other in pairs)
+    part.overlap = round(shared / max(1, sum(max(map(len, pair)) for pair in pairs)), 4)
+    return part, trials
 
 
-def _heard(answer: Answer, devices: list[DeviceState]) -> list[Hit]:
-    """The hits. A device that did not answer in full joins `devices`, once for each reason."""
-    told = {(device.name, device.state, device.note) for device in devices}
-    lacking = (device for device in answer.devices if device.state != "live" or device.note)
-    devices += [d for d in lacking if (d.name, d.state, d.note) not in told]
-    return answer.hits
+def _lacking(trials: list[Trial]) -> list[DeviceState]:
+    """The devices that did not answer in full, once for each reason."""
+    lacking = (d for trial in trials for d in trial.answer.devices if d.state != "live" or d.note)
+    return list({(d.name, d.state, d.note): d for d in lacking}.values())
 
 
 def _identity(hit: Hit) -> object:

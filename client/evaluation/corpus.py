@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from datetime import datetime, timedelta
-from importlib.resources import files
 from pathlib import Path
 
 import msgspec
@@ -84,7 +83,7 @@ class Corpus(Struct, forbid_unknown_fields=True):
 
 
 def packaged(name: str) -> str:
-    return files("memspace.client.evaluation").joinpath(f"{name}.toml").read_text("utf-8")
+    return Path(__file__).with_name(f"{name}.toml").read_text("utf-8")
 
 
 def load_corpus(part: str) -> Corpus:

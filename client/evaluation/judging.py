@@ -1,6 +1,7 @@
 """Where a query's expected and forbidden records came, and the measures of that."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from math import log2
 from statistics import fmean
 from typing import Literal
@@ -10,7 +11,7 @@ from msgspec import Struct
 from memspace.client.evaluation.cases import Case, Target
 from memspace.client.memory import Memory
 from memspace.origin import notes
-from memspace.origin.answer import Answer, DeviceState, Hit
+from memspace.origin.answer import DeviceState
 from memspace.origin.record import Record
 from memspace.origin.ref import Ref
 
@@ -25,7 +26,7 @@ class Surfaced(Struct):
     through: Literal["search", "recall"]
 
 
-class Outcome(Struct, kw_only=True):
+class Outcome(Struct):
     text: str
     category: str
     ranks: list[int | None]
@@ -106,52 +107,43 @@ def _mean(values: Sequence[float]) -> float:
     return round(fmean(values), 3)
 
 
-def within(memory: Memory, folder: str | None) -> Memory:
-    """The same memory, as opened in that folder."""
-    return memory.varied(cwd=folder or memory.cwd)
+class Trial:
+    """One query, asked in its folder."""
 
+    def __init__(
+        self, memory: Memory, case: Case, semantic: bool, read: Read | None = None
+    ) -> None:
+        """Without `read`, hits are read as the asker can."""
+        self._asker = asker = memory.varied(cwd=case.folder or memory.cwd)
+        self._case, self._semantic = case, semantic
+        self._read = read or cache(lambda ref: asker.show(ref).records)
+        here = case.folder is not None
+        self.answer = asker.search(case.text, here=here, limit=DEPTH, semantic=semantic)
 
-def ask(memory: Memory, case: Case, semantic: bool) -> Answer:
-    here = case.folder is not None
-    return within(memory, case.folder).search(case.text, here=here, limit=DEPTH, semantic=semantic)
-
-
-class Judge:
-    def __init__(self, read: Read, semantic: bool) -> None:
-        self._read = read
-        self._semantic = semantic
-
-    def judge(self, memory: Memory, case: Case, hits: Sequence[Hit]) -> Outcome:
-        ranks = [self._rank(target, hits) for target in case.expected]
+    def outcome(self) -> Outcome:
+        case = self._case
+        ranks = [self._rank(target) for target in case.expected]
         first = min(filter(None, ranks), default=DEPTH + 1)
         right_session = first == 1 or any(
-            self._in_session(target, hit.ref) for target in case.expected for hit in hits[:1]
+            self._in_session(t, hit.ref) for t in case.expected for hit in self.answer.hits[:1]
         )
-        surfaced = [*self._in_search(case, hits, first), *self._in_packet(memory, case)]
-        return Outcome(
-            text=case.text,
-            category=case.category,
-            ranks=ranks,
-            right_session=right_session,
-            surfaced=surfaced,
-        )
+        surfaced = [*self._in_search(first), *self._in_packet()] if case.forbidden else []
+        return Outcome(case.text, case.category, ranks, right_session, surfaced)
 
-    def _rank(self, target: Target, hits: Sequence[Hit]) -> int | None:
-        matching = (n for n, hit in enumerate(hits, 1) if self._is(target, hit.ref, hit.snippet))
-        return next(matching, None)
+    def _rank(self, target: Target) -> int | None:
+        ranked = enumerate(self.answer.hits, 1)
+        return next((n for n, hit in ranked if self._is(target, hit.ref, hit.snippet)), None)
 
-    def _in_search(self, case: Case, hits: Sequence[Hit], first: int) -> Iterator[Surfaced]:
+    def _in_search(self, first: int) -> Iterator[Surfaced]:
         """Search keeps a rewound turn on purpose, marked. It only must not beat the answer."""
-        for rank, hit in enumerate(hits, 1):
+        for rank, hit in enumerate(self.answer.hits, 1):
             excused = hit.abandoned and hit.source != notes.SOURCE and rank > first
-            if not excused and any(self._is(t, hit.ref, hit.snippet) for t in case.forbidden):
+            if not excused and any(self._is(t, hit.ref, hit.snippet) for t in self._case.forbidden):
                 yield Surfaced(hit.ref, "search")
 
-    def _in_packet(self, memory: Memory, case: Case) -> Iterator[Surfaced]:
-        if not case.forbidden:
-            return
-        asker, unbounded = within(memory, case.folder), case.folder is None
-        items = asker.recall(case.text, all_projects=unbounded, semantic=self._semantic).items()
+    def _in_packet(self) -> Iterator[Surfaced]:
+        case, recall = self._case, self._asker.recall
+        items = recall(case.text, all_projects=case.folder is None, semantic=self._semantic).items()
         refs = (i.ref for i in items if any(self._is(t, i.ref, i.text) for t in case.forbidden))
         yield from (Surfaced(ref, "recall") for ref in dict.fromkeys(refs))
 

@@ -14,7 +14,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from difflib import SequenceMatcher
 from hashlib import sha256
 from pathlib import Path
-from tempfile import mkstemp
 from typing import NamedTuple
 
 import msgspec
@@ -111,7 +110,7 @@ class Edits:
         if not edits:
             return
         self._home.create()
-        with making_folders(self._home, missing_folders(*(edit.path for edit in edits))):
+        with making_folders(self._home, [edit.path for edit in edits]):
             with ExitStack() as rollback:
                 for path, before, after in edits:
                     _replace(path, before, after)
@@ -121,9 +120,10 @@ class Edits:
 
 
 @contextmanager
-def making_folders(home: Home, folders: Iterable[str]) -> Iterator[None]:
-    """Around a change that may make these. Each that we ever made goes once it is empty."""
-    made = _read_receipts(home).folders.union(folders)
+def making_folders(home: Home, files: Iterable[Path], known: Iterable[str] = ()) -> Iterator[None]:
+    """Around a change that may write these. Each folder that we ever made goes once it is empty."""
+    parents = (folder for path in files for folder in Path(os.path.realpath(path)).parents)
+    made = _read_receipts(home).folders.union(known, (str(p) for p in parents if not p.exists()))
     _save_receipts(home, folders=made)
     try:
         yield
@@ -132,12 +132,6 @@ def making_folders(home: Home, folders: Iterable[str]) -> Iterator[None]:
             with suppress(OSError):
                 os.rmdir(folder)
         _save_receipts(home, folders=set(filter(os.path.exists, _read_receipts(home).folders)))
-
-
-def missing_folders(*paths: Path) -> list[str]:
-    """Those that writing these files would make."""
-    parents = (folder for path in paths for folder in Path(os.path.realpath(path)).parents)
-    return [str(folder) for folder in parents if not folder.exists()]
 
 
 def is_linked(path: Path) -> bool:
@@ -176,19 +170,11 @@ def write(path: Path, data: bytes | None) -> None:
             rollback.pop_all()
         return
     target.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, draft = mkstemp(prefix=f".{target.name}.", dir=target.parent)
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
-        if old:
-            with suppress(OSError, AttributeError):
-                os.chown(draft, old.st_uid, old.st_gid)
-            os.chmod(draft, stat.S_IMODE(old.st_mode))
-        os.replace(draft, target)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    write_private(target, data)
+    if old:
+        with suppress(OSError, AttributeError):
+            os.chmod(target, stat.S_IMODE(old.st_mode))
+            os.chown(target, old.st_uid, old.st_gid)
 
 
 def _overwrite(path: Path, data: bytes) -> None:

@@ -27,6 +27,8 @@ class _Container(NamedTuple):
     start: int
     members: list[_Member]
     close: int
+    named: dict[str | int, _Member]
+    """Of two with one name, the last counts."""
 
 
 def load(text: str) -> Any:
@@ -43,7 +45,7 @@ def put(text: str, keys: Keys, value: object) -> str:
     if not _blanked(_COMMENT, text).strip():
         text += ("\n" if text and not text.endswith("\n") else "") + EMPTY
     parent = _find(text, keys[:-1])
-    if member := _member(parent, keys[-1]):
+    if member := parent.named.get(keys[-1]):
         spread = "\n" in text[member.value : member.end]
         rendered = _render(value, _unit(text), _indent_at(text, member.start) if spread else None)
         return text[: member.value] + rendered + text[member.end :]
@@ -53,9 +55,7 @@ def put(text: str, keys: Keys, value: object) -> str:
 def drop(text: str, keys: Keys) -> str:
     """Remove a member, with the space before it and one comma."""
     parent = _find(text, keys[:-1])
-    member = _member(parent, keys[-1])
-    if member is None:
-        return text
+    member = parent.named[keys[-1]]
     before, after = text[: member.start], text[member.end :]
     if member.comma is not None:
         after = text[member.end : member.comma] + text[member.comma + 1 :]
@@ -106,10 +106,7 @@ def _find(text: str, keys: Keys) -> _Container:
     bare = _blanked(_LAST_COMMA, commented_out)
     container = _container(commented_out, bare, _skip(bare, 0))
     for key in keys:
-        member = _member(container, key)
-        if member is None:
-            raise KeyError(key)
-        container = _container(commented_out, bare, member.value)
+        container = _container(commented_out, bare, container.named[key].value)
     return container
 
 
@@ -128,12 +125,7 @@ def _container(text: str, bare: str, start: int) -> _Container:
         comma = following if text[following] == "," else None
         members.append(_Member(key, at, value, end, comma))
         at = following if comma is None else _skip(text, comma + 1)
-    return _Container(start, members, at)
-
-
-def _member(container: _Container, key: str | int) -> _Member | None:
-    """Of two with one name, the last counts."""
-    return next((member for member in reversed(container.members) if member.key == key), None)
+    return _Container(start, members, at, {member.key: member for member in members})
 
 
 def _blanked(pattern: re.Pattern[str], text: str) -> str:

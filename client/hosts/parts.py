@@ -10,7 +10,6 @@ import shutil
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -62,10 +61,8 @@ class ServerEntry(_Part):
         """An entry that is there keeps whatever else the user gave it."""
         settings, shape = Settings(self.path, data), self.host.server
         keys = shape.section, NAME
-        program, *arguments = self._command()
-        launch: dict[str, object] = {"command": program, "args": arguments}
-        if shape.one_list:
-            launch = {"command": self._command()}
+        words = self._command()
+        launch = {"command": words} if shape.one_list else {"command": words[0], "args": words[1:]}
         if settings.get(*keys) is None:
             variables = {shape.variables: dict(self.variables)} if self.variables else {}
             settings.put(keys, {**shape.defaults, **launch, **variables})
@@ -155,7 +152,7 @@ class Skill(_Part):
 
     def added_to(self, data: bytes | None) -> bytes | None:
         if data is None or _OUR_SKILL in data:
-            return files(__package__).joinpath("SKILL.md").read_bytes()
+            return Path(__file__).with_name("SKILL.md").read_bytes()
         return data
 
     def taken_from(self, data: bytes | None) -> bytes | None:
@@ -168,8 +165,13 @@ PARTS: dict[Kind, type[Part]] = {"server": ServerEntry, "hook": HookEntry, "skil
 
 def windows_line(words: list[str], powershell: bool) -> str:
     """Git Bash, cmd and PowerShell all take forward slashes."""
-    words = [word.replace("\\", "/") for word in words]
-    return "& " * powershell + " ".join(_quoted(word, powershell) for word in words)
+
+    def quoted(word: str) -> str:
+        if re.fullmatch(r"[\w:/.-]+", word):
+            return word
+        return "'{}'".format(word.replace("'", "''")) if powershell else f'"{word}"'
+
+    return "& " * powershell + " ".join(quoted(word.replace("\\", "/")) for word in words)
 
 
 def _is_as_written(line: str) -> bool:
@@ -178,12 +180,6 @@ def _is_as_written(line: str) -> bool:
         return False
     program = found["program"].rstrip("\"'").removesuffix(".exe")
     return bool(found["module"]) or program.endswith(f"/{NAME}")
-
-
-def _quoted(word: str, powershell: bool) -> str:
-    if re.fullmatch(r"[\w:/.-]+", word):
-        return word
-    return "'{}'".format(word.replace("'", "''")) if powershell else f'"{word}"'
 
 
 def _items(settings: Settings, keys: Keys) -> list[Keys]:

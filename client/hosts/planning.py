@@ -125,7 +125,8 @@ def plan(
 def plan_removal(hosts: Names = (), *, home: Home | None = None) -> Plan:
     """Taking every part out of these hosts, or of all, but for what another host still uses."""
     chosen = _chosen(hosts) or list(HOSTS.values())
-    staying = (h for h in HOSTS.values() if h not in chosen and _has_server(h))
+    others = (host for host in HOSTS.values() if host not in chosen)
+    staying = (h for h in others if _check(_in_use(h, {})[0]).state in ("installed", "stale"))
     shared = {part.path for host in staying for part in _parts(host, {})}
     planned = Plan(home or Home())
     for host in chosen:
@@ -178,10 +179,6 @@ def _in_use(host: Host, variables: Mapping[str, str]) -> list[Part]:
     if len(servers) > 1:
         servers.sort(key=lambda part: (_check(part).state == "missing", not part.path.exists()))
     return [servers[0], *others]
-
-
-def _has_server(host: Host) -> bool:
-    return _check(_in_use(host, {})[0]).state in ("installed", "stale")
 
 
 def _check(part: Part) -> Check:

@@ -2,20 +2,19 @@
 
 import itertools
 import os
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 
 from msgspec import Struct
 
 from memspace.client.api.sets import Missing, Refs
 from memspace.client.memory import Memory
-from memspace.client.publishing import markdown, page
+from memspace.client.publishing import rendering
 from memspace.client.publishing.review import Finding, count_masks, review
 from memspace.client.publishing.snapshot import Snapshot
 from memspace.client.text import count
+from memspace.node.system.home import write_private
 from memspace.origin.answer import DeviceState, Excerpt
 from memspace.origin.errors import BadInput, MemspaceError
 
@@ -23,7 +22,7 @@ __all__ = ["Draft", "Finding", "Format", "draft", "format_of"]
 
 Format = Literal["md", "html"]
 FilePath = str | os.PathLike[str]
-_RENDERERS = {"md": markdown.render, "html": page.render}
+_RENDERERS = {"md": rendering.as_markdown, "html": rendering.as_page}
 
 
 class Draft(Struct, kw_only=True):
@@ -67,7 +66,9 @@ class Draft(Struct, kw_only=True):
         target = self.destination(path, overwrite=overwrite)
         data = self.text.encode(errors="replace")
         if overwrite and target.exists():
-            _replace(target.resolve(), data)
+            mode = target.stat().st_mode
+            write_private(target.resolve(), data)  # the old file survives a write that fails
+            target.chmod(mode)
         else:
             _create(target, data)
         return target
@@ -129,12 +130,3 @@ def _create(path: Path, data: bytes) -> None:
     except BaseException:
         path.unlink()
         raise
-
-
-def _replace(path: Path, data: bytes) -> None:
-    """The old file survives a write that fails."""
-    with TemporaryDirectory(dir=path.parent) as folder:
-        fresh = Path(folder, path.name)
-        fresh.write_bytes(data)
-        shutil.copymode(path, fresh)
-        fresh.replace(path)

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 
 from memspace.client.hosts.catalog import HOSTS, found_hosts, host_named
-from memspace.client.hosts.files import Edits, Unusable, explain, making_folders, missing_folders
+from memspace.client.hosts.files import Edits, Unusable, explain, making_folders
 from memspace.client.hosts.planning import PART_NAMES, Place, checks_of, plan_parts
 from memspace.client.node import NodeControl
 from memspace.client.setup import shells
@@ -249,7 +249,7 @@ def _is_within_reach(manager: Manager) -> bool:
 
 def _undo(step: Step, home: Home) -> None:
     journal, replaced = _read_journal(home), None
-    with making_folders(home, journal.folders):
+    with making_folders(home, (), known=journal.folders):
         if step.group == "shells":
             edits = Edits(home)
             for block in journal.shells.pop(step.name, []):
@@ -272,7 +272,7 @@ def _recording(home: Home, journal: _Journal, *new_files: Path) -> Iterator[None
     before = _read_journal(home)
     _write_journal(home, journal)
     try:
-        with making_folders(home, missing_folders(*new_files)):
+        with making_folders(home, new_files):
             yield
     except (MemspaceError, OSError):
         _write_journal(home, before)

@@ -13,7 +13,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from click import Command
 from click.shell_completion import get_completion_class
@@ -51,12 +51,8 @@ _CAN_COMPLETE = {
     "zsh": "if (( ${{+functions[compdef]}} )); then\n{}\nfi\n",
     "fish": "{}\n",
 }
-
-
-class Hook(NamedTuple):
-    state: Literal["installed", "by_hand", "outdated", "broken", "elsewhere", "missing"]
-    """`broken` records nothing. `elsewhere` is a block that does not load this home's script."""
-    path: Path
+HookState = Literal["installed", "by_hand", "outdated", "broken", "elsewhere", "missing"]
+"""`broken` records nothing. `elsewhere` is a block that does not load this home's script."""
 
 
 class Block(Struct):
@@ -71,11 +67,9 @@ class Block(Struct):
 def found_shells() -> list[str]:
     """The login shell, and any other that is installed and has settings."""
     login = os.path.basename(os.environ.get("SHELL", ""))
-    return [
-        shell
-        for shell in shells.SHELLS
-        if login.startswith(shell) or (shutil.which(shell) and os.path.exists(_sign_of_use(shell)))
-    ]
+    signs = {shell: startup_file(shell) for shell in shells.SHELLS} | {"fish": _fish_folder()}
+    used = [shell for shell, sign in signs.items() if shutil.which(shell) and os.path.exists(sign)]
+    return [shell for shell in shells.SHELLS if login.startswith(shell) or shell in used]
 
 
 def startup_file(shell: str) -> Path:
@@ -89,23 +83,23 @@ def startup_file(shell: str) -> Path:
     return next(filter(os.path.exists, choices), choices[0])
 
 
-def hook_of(home: Home, shell: str) -> Hook:
+def hook_of(home: Home, shell: str) -> tuple[HookState, Path]:
     path = startup_file(shell)
     found = _find_block(path, read(path))
     if found is None:
         by_hand = _hooked_by_hand(shell)
-        return Hook("by_hand", by_hand) if by_hand else Hook("missing", path)
+        return ("by_hand", by_hand) if by_hand else ("missing", path)
     loading = _block(home, shell).splitlines()[-2]
     if loading not in found[0].splitlines():
-        return Hook("elsewhere", path)
+        return "elsewhere", path
     written = read(script_path(home, shell))
     if written is None or not _spool(home).is_dir():
-        return Hook("broken", path)
+        return "broken", path
     wanted = _script(home, shell)
     if written == wanted:
-        return Hook("installed", path)
+        return "installed", path
     same_program = written.split(b"\n")[:3] == wanted.split(b"\n")[:3]
-    return Hook("outdated" if same_program else "broken", path)
+    return "outdated" if same_program else "broken", path
 
 
 def add_block(edits: Edits, home: Home, shell: str, path: Path) -> Block | None:
@@ -216,10 +210,6 @@ def _quote(shell: str, text: str) -> str:
     if shell != "fish":
         return shlex.quote(text)
     return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
-
-
-def _sign_of_use(shell: str) -> Path:
-    return _fish_folder() if shell == "fish" else startup_file(shell)
 
 
 def _fish_folder() -> Path:

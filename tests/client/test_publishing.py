@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from memspace.client import Memory
-from memspace.client.publishing import draft, markdown, page
+from memspace.client.publishing import draft, rendering
 from memspace.client.publishing.review import review
 from memspace.client.publishing.snapshot import Snapshot
 from memspace.origin.answer import Excerpt
@@ -146,7 +146,7 @@ def test_bad_requests_are_errors(memory, session):
             draft(memory, refs, format)
 
 
-@pytest.mark.parametrize("render", [markdown.render, page.render])
+@pytest.mark.parametrize("render", [rendering.as_markdown, rendering.as_page])
 def test_the_second_pass_masks_every_field_after_control_codes_are_gone(render):
     split = f"{TOKEN[:2]}\x00{TOKEN[2:]}"
     snapshot = snapshot_of([Part("edit", split, path=split)], branch=split, session_title=split)
@@ -183,11 +183,11 @@ MARKUP = st.sampled_from([*HOSTILE, "`", "```", "````", "~~~", "\n", "\r", " ", 
 def test_text_never_becomes_markup(text, kind):
     snapshot = snapshot_of([Part(kind, f"{text}.", path=text)], branch=text, session_title=text)
     reader = MarkdownIt("commonmark")
-    source = markdown.render(snapshot)
+    source = rendering.as_markdown(snapshot)
     assert Parsed(reader.render(source)).tags <= {"h1", "hr", "p", "strong", "em", "pre", "code"}
     fences = [token.content for token in reader.parse(source) if token.type == "fence"]
     assert fences == [snapshot.sections[0].turns[0].blocks[0].text + "\n"]
-    assert Parsed(page.render(snapshot)).is_inert()
+    assert Parsed(rendering.as_page(snapshot)).is_inert()
 
 
 def test_writing_never_replaces_a_file_unasked(memory, session, tmp_path, monkeypatch):

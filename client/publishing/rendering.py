@@ -1,4 +1,4 @@
-"""A snapshot as one HTML file that runs nothing and loads nothing."""
+"""A snapshot as Markdown, or as one HTML file that runs nothing and loads nothing."""
 
 import re
 from base64 import b64encode
@@ -10,6 +10,7 @@ from pathlib import Path
 from memspace.client.publishing.review import MASK
 from memspace.client.publishing.snapshot import FOOTER, Block, Snapshot
 
+_LANGUAGES = {"command": "sh", "edit": "diff"}
 _PROSE = ("prompt", "reply", "thinking", "summary")
 _FOLD_LINES = 20
 _FOLD_CHARACTERS = 2000
@@ -17,10 +18,52 @@ _ALWAYS_OPEN = ("prompt", "reply")
 _DIFF_CLASSES = {"+": "added", "-": "removed", "@": "hunk"}
 _FENCE_LINE = re.compile(r"^ {0,3}```[\w+-]*$\n?", re.M)
 _CODE_SPAN = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
-_STYLE = Path(__file__).with_suffix(".css")
+_STYLE = Path(__file__).with_name("page.css")
 
 
-def render(snapshot: Snapshot) -> str:
+def as_markdown(snapshot: Snapshot) -> str:
+    """All of the history is code, where no renderer finds markup or links."""
+    return "\n\n".join(_paragraphs(snapshot)) + "\n"
+
+
+def _paragraphs(snapshot: Snapshot) -> Iterator[str]:
+    yield f"# {inline(snapshot.title)}"
+    for section in snapshot.sections:
+        if len(snapshot.sections) > 1:
+            yield f"## {inline(section.title)}"
+        for turn in section.turns:
+            yield "---"
+            yield inline(turn.facts)
+            for block in turn.blocks:
+                yield _label(block)
+                if block.text:
+                    yield _fenced(block)
+    yield "---"
+    yield f"*{FOOTER}*"
+
+
+def _label(block: Block) -> str:
+    detail = block.label.removeprefix(block.kind).strip()
+    name = f"**{block.kind.replace('_', ' ').capitalize()}**"
+    return f"{name} {inline(detail)}" if detail else name
+
+
+def _fenced(block: Block) -> str:
+    fence = _backticks(block.text, at_least=3)
+    return f"{fence}{_LANGUAGES.get(block.kind, 'text')}\n{block.text}\n{fence}"
+
+
+def inline(line: str) -> str:
+    ticks = _backticks(line, at_least=1)
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
+
+
+def _backticks(text: str, at_least: int) -> str:
+    longest = max(map(len, re.findall("`+", text)), default=0)
+    return "`" * max(at_least, longest + 1)
+
+
+def as_page(snapshot: Snapshot) -> str:
     style = _STYLE.read_text("utf-8")
     digest = b64encode(sha256(style.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
