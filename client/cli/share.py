@@ -101,24 +101,30 @@ def _require_one(workspaces: tuple[str, ...], everything: bool) -> None:
 
 
 def describe_share(result: "Share") -> str:
-    """Names that are shared on the same terms stand together."""
-    by_terms: dict[str, list[str]] = {}
+    """Names on the same terms stand together. Those that depart from `--all` get a line each."""
+    groups: dict[str, list[str]] = {}
     for workspace in result.workspaces:
-        by_terms.setdefault(_terms(workspace), []).append(workspace.name)
+        groups.setdefault(_terms(workspace, result), []).append(workspace.name)
     if result.all:
-        by_terms.setdefault(_terms(result), []).append("any later workspace")
-    text = "; ".join(listed(names) + terms for terms, names in by_terms.items())
-    if result.withheld:
-        text += f", but not {', '.join(result.withheld)}"
-    text = f"{paint(result.device, bold=True)} can read {text or 'nothing'}."
-    return "\n".join(filter(None, [text, result.advice()]))
+        usual = _terms(result, result)
+        text = listed([*groups.pop(usual, []), "any later workspace"]) + usual
+        text += f", but not {', '.join(result.withheld)}" if result.withheld else ""
+        others = [f"  On other terms: {listed(names)}{terms}." for terms, names in groups.items()]
+    else:
+        text, others = "; ".join(listed(names) + terms for terms, names in groups.items()), []
+    first = f"{paint(result.device, bold=True)} can read {text or 'nothing'}."
+    return "\n".join(filter(None, [first, *others, result.advice()]))
 
 
-def _terms(grant: "Share | SharedWorkspace") -> str:
-    terms = ["with documents"] * grant.docs + ["may copy"] * grant.copy
-    if grant.expires:
-        terms.append(f"until {grant.expires.astimezone():%Y-%m-%d %H:%M}")
-    return f" ({', '.join(terms)})" if terms else ""
+def _terms(grant: "Share | SharedWorkspace", usual: "Share") -> str:
+    """What it has, and what it lacks of the terms of `--all`."""
+    end = grant.expires and f"until {grant.expires.astimezone():%Y-%m-%d %H:%M}"
+    terms = [
+        "with documents" if grant.docs else "no documents" * usual.docs,
+        "may copy" if grant.copy else "no copy" * usual.copy,
+        end or "no end" * bool(usual.expires),
+    ]
+    return f" ({', '.join(filter(None, terms))})" if any(terms) else ""
 
 
 @click.group(epilog="Example: memspace origin private diary")

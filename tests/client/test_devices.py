@@ -102,14 +102,26 @@ def test_share_list_shows_exceptions_copies_and_expiry(desk, laptop):
     on(desk, *add, "--all", "--except", "payroll", "--copy", "--expires", "2999-05-01")
     on(desk, *add, "blog")
     assert on(desk, "share", "list").out == (
-        "laptop can read blog (until 2999-05-01 23:59); global, orders and any later workspace "
+        "laptop can read global, orders and any later workspace "
         "(may copy, until 2999-05-01 23:59), but not home, payroll, unplaced.\n"
+        "  On other terms: blog (no copy, until 2999-05-01 23:59).\n"
     )
     for misuse in (["--except", "blog"], ["--all", "--expires", "yesterday"]):
         assert on(desk, *add, *misuse).status == 2
     assert on(desk, *add, "--all", "--except", "payrol").status == 1
     (share,) = on(desk, "share", "list", "--json").json()
     assert share["all"] and share["copy"] and share["expires"] and "payroll" in share["withheld"]
+
+
+def test_share_list_says_how_each_single_grant_departs_from_all(desk, laptop):
+    add = "share", "add", "--with", "laptop", "--no-sync"
+    on(desk, *add, "--all", "--docs", "--expires", "2999-05-01")
+    on(desk, *add, "blog", "--expires", "never")
+    on(desk, *add, "orders", "payroll", "--docs", "--copy")
+    assert on(desk, "share", "list").out.splitlines()[1:] == [
+        "  On other terms: blog (no documents, no end).",
+        "  On other terms: orders and payroll (with documents, may copy, until 2999-05-01 23:59).",
+    ]
 
 
 def test_a_script_is_asked_nothing_and_left_no_node(network, desk):
