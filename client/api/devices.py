@@ -27,6 +27,8 @@ from memspace.origin.reach import Reach
 
 Expiry = str | datetime | None
 """A moment, or words for one: `7d`, `2026-05-01`, `never`."""
+_LOOK_SECONDS = 2.0
+"""Nodes answer within 0.2 s as a rule, but mDNS lets them hold an answer back for over 1 s."""
 
 
 class DeviceAddress(Struct, frozen=True, kw_only=True):
@@ -130,9 +132,9 @@ class Devices:
                 pool.map(lambda p: CheckedDevice.call(self.state, p, mounts[p.name]), peers)
             )
 
-    def nearby(self) -> list[NearbyDevice]:
+    def nearby(self, seconds: float = _LOOK_SECONDS) -> list[NearbyDevice]:
         """The other nodes that announce themselves on the LAN."""
-        return look_around(self.state)
+        return look_around(self.state, seconds)
 
     def rename(self, device: str, name: str) -> Device:
         """Change what this device calls a paired one. Its grants and old refs go on working."""

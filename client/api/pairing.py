@@ -17,8 +17,6 @@ from memspace.origin.reach import ListRequest, Reach
 from memspace.origin.registry import DEADLINE_SECONDS, state_of
 
 _POLL_SECONDS = 0.05
-_LOOK_SECONDS = 2.0
-"""Nodes answer within 0.2 s as a rule, but mDNS lets them hold an answer back for over 1 s."""
 
 
 class Device(Struct, frozen=True):
@@ -75,11 +73,11 @@ class NearbyDevice(Struct, frozen=True, kw_only=True):
     pairing: bool
 
 
-def look_around(state: MeshState) -> list[NearbyDevice]:
+def look_around(state: MeshState, seconds: float) -> list[NearbyDevice]:
     from memspace.node.mesh.discovery.lookup import nearby
 
     # A node that opens or closes its window announces itself anew, and the latest word counts.
-    heard = {(one.key, one.addresses): one for one in nearby(state, _LOOK_SECONDS)}
+    heard = {(one.key, one.addresses): one for one in nearby(state, seconds)}
     found = [
         NearbyDevice(
             name=peer.name if peer else one.name,
