@@ -8,7 +8,6 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from memspace.client.api.pairing import CheckedDevice, Device, NearbyDevice, Pairing, look_around
-from memspace.client.api.questions import Names, names
 from memspace.node.access.audit import AGENT
 from memspace.node.access.choices import EVERYONE
 from memspace.node.access.projects import LocalWorkspace
@@ -23,6 +22,7 @@ from memspace.node.system.home import Home
 from memspace.node.system.locks import wait_until
 from memspace.node.system.running import listening_node
 from memspace.origin.errors import BadInput, MemspaceError
+from memspace.origin.query import Names, names
 from memspace.origin.reach import Reach
 
 Expiry = str | datetime | None
