@@ -3,6 +3,7 @@
 import anyio
 from mcp import Client
 
+from memspace.client.api.sets import ResultSets
 from memspace.client.mcp.server import build_server
 from support.claude import Transcript
 from support.fake_secrets import github_token
@@ -32,9 +33,9 @@ def test_a_crash_is_named_and_its_text_is_neither_sent_nor_logged(memory, monkey
 def test_a_search_saves_its_own_hits_whatever_ran_beside_it(memory, home, monkeypatch):
     Transcript(home, "one", home / "orders").prompt("quokka").save()
     memory.sync()
-    remember = memory.sets.remember
+    remember = ResultSets.remember
     monkeypatch.setattr(memory, "freshen", lambda: None)
-    monkeypatch.setattr(memory.sets, "remember", lambda _: remember([]))
+    monkeypatch.setattr(ResultSets, "remember", lambda sets, _: remember(sets, []))
     call(memory, "memory_search", query="quokka", save="kept")
     assert len(memory.sets.get("kept")) == 1
 
