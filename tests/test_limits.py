@@ -18,10 +18,10 @@ from memspace.node.index import index, words
 from memspace.node.mesh.wire import protocol
 from memspace.node.mesh.wire.protocol import Malformed
 from memspace.node.service import otlp
-from memspace.node.sources.kit import documents, json_lines, lines, turn_builder, values
+from memspace.node.sources.kit import json_lines, lines, turn_builder, values
 from memspace.node.sources.shells import text_files
 from memspace.node.system import protobuf_size
-from memspace.node.terminal import page
+from memspace.node.terminal import screen
 from memspace.origin import query
 from memspace.proto import memspace_pb2 as wire
 from support.claude import Transcript
@@ -33,7 +33,7 @@ M = 2**20
 SESSION = "11111111-1111-4111-8111-111111111111"
 IN_THE_CODE = {
     "A transcript's line": [lines.LONGEST_LINE / M],
-    "A transcript that is one JSON document": [documents.LARGEST_DOCUMENT / M],
+    "A transcript that is one JSON document": [lines.LARGEST_DOCUMENT / M],
     "Keys and values in either": [values.MOST_VALUES],
     "Nesting of JSON": [],
     "A compressed transcript": [
@@ -46,7 +46,7 @@ IN_THE_CODE = {
     "A record": [preparing.MOST_PARTS, preparing.LONGEST_RECORD / M],
     "A shell's history file": [text_files.LARGEST_HISTORY / M, text_files.MOST_HISTORY_LINES],
     "A line of it": [text_files.LONGEST_HISTORY_LINE / M],
-    "Output kept by `run`, `pipe` and `shell`": [page.KEPT],
+    "Output kept by `run`, `pipe` and `shell`": [screen.KEPT],
     "A document for `index`": [freshness.LARGEST_FILE / M],
     "An OpenTelemetry request": [otlp.LARGEST_BODY / M, otlp.MOST_MESSAGES],
     "Standard input of `redact`, `fix`, `note save` and the like": [options.LARGEST_INPUT / M],

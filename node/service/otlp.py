@@ -22,8 +22,7 @@ from starlette.responses import Response
 from starlette.routing import request_response
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from memspace.node.sources.kit.lines import TooLarge
-from memspace.node.sources.kit.values import Json, decode_json
+from memspace.node.sources.kit.values import Json, TooLarge, decode_json
 from memspace.node.sources.otel.spool import Spool
 from memspace.node.system.address import Address, is_loopback
 from memspace.node.system.protobuf_size import is_too_dense

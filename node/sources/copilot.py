@@ -9,16 +9,14 @@ import msgspec
 
 from memspace.node.sources.common.tool_calls import add_call, add_places
 from memspace.node.sources.events import Bookmark, Event, Rewound, Rewritten, Session, Skipped, Turn
-from memspace.node.sources.kit.documents import read_side_text
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Checkpoint, NeedsHistory, read_json_lines
+from memspace.node.sources.kit.lines import read_side_text
 from memspace.node.sources.kit.turn_builder import TurnBuilder, model_call
 from memspace.node.sources.kit.values import Fields, Json
 from memspace.node.sources.source import Sample, Source, SourceFile
 
 _COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
-
-Totals = dict[str, dict[str, int]]
 _MAIN = ""
 _CONTEXTS = ("session.start", "session.resume", "session.context_changed")
 _SILENT = re.compile(
@@ -37,17 +35,6 @@ _NAMED = re.compile(r"^user_named: true\b", re.MULTILINE)
 _NAME = re.compile(r"""^name: (['"]?)([^|>\s].*?)\1\s*$""", re.MULTILINE)
 
 
-def _since_last_exit(totals: Totals, shutdown: Fields) -> Iterator[Fields]:
-    """Early versions have only running totals. `totals` is brought up to date."""
-    for model, metrics in shutdown.child("modelMetrics").items():
-        usage = Fields.of(metrics).child("usage")
-        before, now = totals.get(model, {}), {name: usage.count(name) for name in _COUNTS}
-        if any(now[name] < count for name, count in before.items()):  # counting began again
-            before = {}
-        totals[model] = now
-        yield Fields({name: now[name] - before.get(name, 0) for name in _COUNTS}, model=model)
-
-
 class _State(msgspec.Struct):
     session_id: str
     cwd: str | None = None
@@ -55,7 +42,7 @@ class _State(msgspec.Struct):
     commit: str | None = None
     metered: bool = False
     """Whether calls have usage records, which the totals at an exit would repeat."""
-    totals: Totals = {}
+    totals: dict[str, dict[str, int]] = {}
 
 
 class EventParser:
@@ -84,9 +71,11 @@ class EventParser:
         elif kind == "tool.execution_complete":
             yield from self._result(data)
         elif kind == "session.shutdown":
-            self._bill_totals(data)
+            if not self._state.metered and not self._agent and _MAIN in self._open:
+                self._bill_totals(self._open[_MAIN], data)
         elif not _SILENT.fullmatch(kind):
-            if kind == "tool.user_requested" and not self._busy():
+            turn = self._open.get(self._agent)
+            if kind == "tool.user_requested" and turn not in self._awaited.values():
                 yield from self._start_turn()
             yield from self._ensure_turn()
             yield from self._add(kind, data, self._open[self._agent])
@@ -116,9 +105,6 @@ class EventParser:
     def _event_id(self) -> str:
         """A fork's copy keeps both; the time keeps apart sessions whose ids are not random."""
         return f"{self._line.get('id') or self._id()}@{self._line.get('timestamp')}"
-
-    def _busy(self) -> bool:
-        return any(builder is self._open.get(self._agent) for builder in self._awaited.values())
 
     def _start_turn(self) -> Iterator[Event | Checkpoint]:
         state = self._state
@@ -204,10 +190,16 @@ class EventParser:
             call_id, counts = f"{self._event_id()}/{model}", map(usage.get, _COUNTS)
             builder.bill(model_call(call_id, model, time, counts, with_cached=True))
 
-    def _bill_totals(self, shutdown: Fields) -> None:
-        if not self._state.metered and not self._agent and (builder := self._open.get(_MAIN)):
-            for usage in _since_last_exit(self._state.totals, shutdown):
-                self._bill(builder, usage)
+    def _bill_totals(self, builder: TurnBuilder, shutdown: Fields) -> None:
+        """Early versions have only running totals."""
+        totals = self._state.totals
+        for model, metrics in shutdown.child("modelMetrics").items():
+            usage = Fields.of(metrics).child("usage")
+            before, now = totals.get(model, {}), {name: usage.count(name) for name in _COUNTS}
+            if any(now[name] < count for name, count in before.items()):  # counting began again
+                before = {}
+            totals[model] = now
+            self._bill(builder, Fields({n: now[n] - before.get(n, 0) for n in now}, model=model))
 
 
 class _Bookmark(msgspec.Struct):

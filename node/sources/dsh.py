@@ -8,7 +8,7 @@ from pathlib import Path
 
 from memspace.node.sources.common.chats import Chat, is_random
 from memspace.node.sources.common.tool_calls import add_call, text_of
-from memspace.node.sources.events import Event, Session, Skipped
+from memspace.node.sources.events import Event, Session
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Callbacks
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, model_call
@@ -50,15 +50,14 @@ class _Parser:
         self._inherited_turns = 0
         self._streamed: dict[PartKind, list[str]] = {}
 
-    def feed(self, line: Fields) -> Iterable[Event]:
+    def feed(self, line: Fields) -> None:
         kind, data = line.text("type"), line.child("data")
         if kind == "session":
-            return self._header(line)
-        if not isinstance(line.get("surfaceOp"), dict):  # else it restates earlier context
+            self._header(line)
+        elif not isinstance(line.get("surfaceOp"), dict):  # else it restates earlier context
             self._event(kind, data, line)
         if isinstance(seq := line.get("seq"), int) and seq < self._seed_length:
             self._inherited_turns = len(self._chat.turns)
-        return ()
 
     def finish(self) -> Iterable[Event]:
         self._settle_stream()
@@ -70,7 +69,7 @@ class _Parser:
                 turn.key = turn.key.replace(f"{session.id}/", f"{parent}/", 1)
         return self._chat.finish()
 
-    def _header(self, line: Fields) -> Iterable[Event]:
+    def _header(self, line: Fields) -> None:
         parent, delegated = line.text("parentSession"), line.get("origin") == "subagent"
         self._chat.session = Session(
             id=line.text("id") or self._chat.session.id,
@@ -80,8 +79,7 @@ class _Parser:
         )
         self._seed_length = line.count("seedLength")
         if line.count("version") > _NEWEST_VERSION:
-            return [Skipped("log of a newer version, read as far as it was understood")]
-        return ()
+            self._chat.skipped["log of a newer version, read as far as it was understood"] += 1
 
     def _event(self, kind: str, data: Fields, line: Fields) -> None:
         if kind in ("turn/start", "turn/end", "step/end"):
@@ -92,7 +90,11 @@ class _Parser:
         elif kind == "session/end-seed" and data.get("inherited"):
             self._inherited_turns, self._between_turns = len(self._chat.turns), True
         elif kind == "user/message":
-            self._user_message(self._turn(line, data.text("id")), data)
+            turn, text = self._turn(line, data.text("id")), text_of(data.get("content"))
+            if data.child("source").get("kind") == "user":
+                self._chat.ask(text)
+            else:
+                turn.say("context", text)
         elif kind == "assistant/message":
             self._assistant_message(self._turn(line), data, line)
         elif kind == "tool/call":
@@ -116,13 +118,6 @@ class _Parser:
             self._chat.open(message_id if is_random(message_id) else "", time)
         self._chat.turn.saw(time)
         return self._chat.turn
-
-    def _user_message(self, turn: TurnBuilder, data: Fields) -> None:
-        text = text_of(data.get("content"))
-        if data.child("source").get("kind") == "user":
-            self._chat.ask(text)
-        else:
-            turn.say("context", text)
 
     def _assistant_message(self, turn: TurnBuilder, data: Fields, line: Fields) -> None:
         self._streamed.clear()

@@ -11,13 +11,12 @@ from pathlib import Path
 from memspace.node.sources.common import gemini_parts as parts
 from memspace.node.sources.common.chats import Changes, Stored
 from memspace.node.sources.common.turn_tree import Node, TreeParser
-from memspace.node.sources.events import Bookmark, Event, ModelCall, Session, Skipped
-from memspace.node.sources.kit.documents import read_document, read_side_text
+from memspace.node.sources.events import Bookmark, Event, Session, Skipped
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Checkpoint, read_json_lines
-from memspace.node.sources.kit.lines import TooLarge, read_start
+from memspace.node.sources.kit.lines import read_document, read_side_text, read_start
 from memspace.node.sources.kit.turn_builder import TurnBuilder, model_call
-from memspace.node.sources.kit.values import Fields, Json, describe_arguments
+from memspace.node.sources.kit.values import Fields, Json, TooLarge, describe_arguments
 from memspace.node.sources.source import Sample, Source, SourceFile
 from memspace.origin.record import PartKind
 
@@ -75,7 +74,7 @@ class ChatParser(TreeParser):
                 if message.text("id") not in self.turn_of:
                     self._message(message)
             self._end_compression()
-            self.cannot_resume_here()
+            self.checkpoint = None  # a later read cannot resume here
 
     def _rewind(self, message_id: str) -> None:
         if message_id in self._asked:
@@ -180,7 +179,12 @@ class ChatParser(TreeParser):
         for call in calls or Fields.each([part.get("functionCall") for part in content]):
             self._call(message_id, turn, call)
         if tokens := message.child("tokens"):
-            turn.bill(_model_call(message_id, message, tokens))
+            counts = tokens.get("input"), tokens.get("output"), tokens.get("cached"), 0
+            model, time = message.get("model"), message.get("timestamp")
+            billed = model_call(message_id, model, time, counts, with_cached=True)
+            billed.input += tokens.count("tool")
+            billed.output += tokens.count("thoughts")
+            turn.bill(billed)
 
     def _call(self, message_id: str, turn: TurnBuilder, call: Fields) -> None:
         call_id = parts.id_of(call)
@@ -238,24 +242,12 @@ def _answer(value: object) -> str:
     return describe_arguments(value) if value else ""
 
 
-def _model_call(message_id: str, message: Fields, tokens: Fields) -> ModelCall:
-    counts = tokens.get("input"), tokens.get("output"), tokens.get("cached"), 0
-    model, time = message.get("model"), message.get("timestamp")
-    call = model_call(message_id, model, time, counts, with_cached=True)
-    call.input += tokens.count("tool")
-    call.output += tokens.count("thoughts")
-    return call
-
-
 def _session_at(path: str, head: str) -> Session:
     """A chat has only a hash of its directory. This id stands in until the header is read."""
     file = Path(path)
     chats = next((folder for folder in file.parents[:3] if folder.name == "chats"), None)
-    return Session(
-        id=file.stem,
-        cwd=_directory(chats.parent if chats else None, head),
-        parent_id=file.parent.name if chats and chats != file.parent else None,
-    )
+    parent_id = file.parent.name if chats and chats != file.parent else None
+    return Session(id=file.stem, cwd=_directory(chats and chats.parent, head), parent_id=parent_id)
 
 
 def _directory(project: Path | None, head: str) -> str | None:

@@ -79,14 +79,12 @@ def _load(path: str, session: Fields) -> Chat:
     with databases.open_database(path) as db:
         rows = list(db.select("messages", _MESSAGE, _OF_SESSION, session["id"]))
         ledger = list(db.select("usage_ledger", _LEDGER, _OF_SESSION, session["id"]))
-    return _chat(session, map(_as_message, rows), ledger)
-
-
-def _as_message(row: Fields) -> Fields:
-    """A row in the shape of an old file's line."""
-    content, metadata = unwrapped(row["content_json"]), unwrapped(row["metadata_json"])
-    created = row["created_timestamp"]
-    return Fields(row, id=row["message_id"], created=created, content=content, metadata=metadata)
+    for row in rows:  # into the shape of an old file's line
+        row["id"], row["created"] = row["message_id"], row["created_timestamp"]
+        row["content"], row["metadata"] = map(
+            unwrapped, (row["content_json"], row["metadata_json"])
+        )
+    return _chat(session, rows, ledger)
 
 
 def _old_chat(session_id: str, lines: list[Fields]) -> Chat:

@@ -71,7 +71,9 @@ class Message(Struct, kw_only=True):
 def message_of(row: Fields) -> Message:
     role, text, summary = row.text("role"), _text(row["content"]), ""
     if role != "tool":
-        text, summary = _split_summary(text or _codex_reply(row["codex_message_items"]))
+        items = [] if text else Fields.each(unwrapped(row["codex_message_items"]))
+        text = text or "\n".join(_text_of_blocks(item.get("content")) for item in items)
+        text, summary = _split_summary(text)
     calls = unwrapped(row["tool_calls"] or [])
     return Message(
         role=role,
@@ -100,10 +102,6 @@ def _text_of_blocks(blocks: object) -> str:
         for block in Fields.each(blocks if isinstance(blocks, list) else [blocks])
     )
     return as_text(blocks) or "\n".join(filter(None, texts))
-
-
-def _codex_reply(items: object) -> str:
-    return "\n".join(_text_of_blocks(item.get("content")) for item in Fields.each(unwrapped(items)))
 
 
 def _split_summary(text: str) -> tuple[str, str]:

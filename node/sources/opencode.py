@@ -12,16 +12,17 @@ from memspace.node.sources.common import databases
 from memspace.node.sources.common.chats import Changes, Stored, all_unread
 from memspace.node.sources.common.tool_calls import add_call, add_places
 from memspace.node.sources.events import Event, ModelCall, Rewound, Session, Skipped
-from memspace.node.sources.kit.documents import read_document
 from memspace.node.sources.kit.folders import files_under
+from memspace.node.sources.kit.lines import read_document
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, model_call
 from memspace.node.sources.kit.values import Fields, unwrapped
 from memspace.node.sources.source import Sample, Source, SourceFile
 from memspace.origin.record import PartKind
 
 _PLACEHOLDER_TITLE = re.compile(r"(?:New|Child) session - \d{4}-")
-_SHELL_NOTICE = "The following tool was executed by the user"
+_RAN_SHELL = "The following tool was executed by the user"
 _REASONING_APART_SINCE = (1, 3, 16)
+_TYPED = ("text", "file", "subtask")
 _SILENT = ("agent", "compaction", "patch", "retry", "snapshot", "step-finish", "step-start")
 # How `opencode run` stores an argument that holds a space.
 _QUOTED = re.compile(r'"((?:\\"|[^"])*+)"')
@@ -110,13 +111,9 @@ def _turns(messages: Iterable[Message], session_began: int) -> list[list[Message
 
 def _opens_turn(message: Message) -> bool:
     return message.info.get("role") == "user" and any(
-        _is_typed(part) or part.get("text") == _SHELL_NOTICE for part in Fields.each(message.parts)
+        (part.get("type") in _TYPED and not part.get("synthetic")) or part.get("text") == _RAN_SHELL
+        for part in Fields.each(message.parts)
     )
-
-
-def _is_typed(part: Fields) -> bool:
-    """Whether a part of a user's message came from the user."""
-    return part.get("type") in ("text", "file", "subtask") and not part.get("synthetic")
 
 
 def _add_message(
@@ -136,8 +133,7 @@ def _add_message(
         yield Skipped("unknown kind of message" if role else "damaged message")
     for number, part in enumerate(message.parts):
         yield from _add_part(builder, part, kind, f"{message.id}/{number}")
-    error = info.child("error").child("data")
-    builder.say("context", error.text("message"))
+    builder.say("context", info.child("error").child("data").text("message"))
 
 
 def _bill(builder: TurnBuilder, message: Message, version: str) -> None:
@@ -176,8 +172,10 @@ def _add_part(builder: TurnBuilder, value: object, kind: PartKind, id: str) -> I
     match part.get("type"):
         case "text" if part.get("synthetic"):
             builder.say("context", text)
+        case "text" if kind == "prompt" and " " in text and (quoted := _QUOTED.fullmatch(text)):
+            builder.say(kind, quoted[1].replace('\\"', '"'))
         case "text":
-            builder.say(kind, _unquoted(text) if kind == "prompt" else text)
+            builder.say(kind, text)
         case "reasoning":
             builder.say("thinking", text)
         case "subtask":
@@ -191,11 +189,6 @@ def _add_part(builder: TurnBuilder, value: object, kind: PartKind, id: str) -> I
         case other if other not in _SILENT:
             builder.unknown(part)
             yield Skipped("unknown kind of part")
-
-
-def _unquoted(text: str) -> str:
-    quoted = _QUOTED.fullmatch(text)
-    return quoted[1].replace('\\"', '"') if quoted and " " in text else text
 
 
 def _add_tool(builder: TurnBuilder, part: Fields, id: str) -> None:
@@ -226,7 +219,10 @@ def _read_database(path: str, bookmark: bytes | None) -> Iterator[Event]:
             yield Skipped("database of an unknown layout")
             return
         rows = db.select("session", _SESSION, "ORDER BY time_created, id")
-        sessions = {str(row["id"]): _as_document(row) for row in rows}
+        sessions = {str(row["id"]): row for row in rows}
+        for row in sessions.values():  # into the shape of a session's JSON file
+            row["parentID"], row["revert"] = row["parent_id"], unwrapped(row["revert"])
+            row["time"] = {"created": row["time_created"]}
         activity = {row[0]: row[1:] for row in db.query(_ACTIVITY)}
         yield from changes.read(
             Stored(id, (info, activity.get(id)), partial(parser.parse, info, _messages(db, id)))
@@ -235,12 +231,6 @@ def _read_database(path: str, bookmark: bytes | None) -> Iterator[Event]:
         newer = db.select("session_message", ["session_id"], "GROUP BY session_id")
         if unread := sum(row["session_id"] not in activity for row in newer):
             yield Skipped("session in a newer layout", unread)
-
-
-def _as_document(row: Fields) -> Fields:
-    """A row in the shape of a session's JSON file."""
-    revert, time = unwrapped(row["revert"]), {"created": row["time_created"]}
-    return Fields(row, parentID=row["parent_id"], revert=revert, time=time)
 
 
 def _messages(db: databases.ForeignDatabase, session_id: str) -> Iterator[Message]:
@@ -281,13 +271,11 @@ def _read_session(path: str, parser: Parser) -> Iterator[Event]:
         return
     if not document:
         yield Skipped("damaged session")
-    messages = [_message(file) for file in _files(_folder_below(path, "message"))]
+    messages = []
+    for file in _files(_folder_below(path, "message")):
+        contents = list(map(_document, _files(_folder_below(file, "part"))))
+        messages.append(Message(_id(file), Fields.of(_document(file)), contents))
     yield from parser.parse(Fields({"id": _id(path)} | document), messages)
-
-
-def _message(path: str) -> Message:
-    parts = [_document(file) for file in _files(_folder_below(path, "part"))]
-    return Message(_id(path), Fields.of(_document(path)), parts)
 
 
 def _signs_of_change(session: str) -> list[str]:

@@ -19,8 +19,8 @@ _EXITED = re.compile(r"Command exited with code (-?[0-9]{1,10})")
 
 
 class Parser(TreeParser):
-    def __init__(self, session: Session, state: Json | None) -> None:
-        super().__init__(session, state)
+    def __init__(self, path: str, state: Json | None) -> None:
+        super().__init__(Session(id=_id_in(path)), state)
         self._forked_at = Fields.of(state).time("forked_at")
 
     def take(self, line: Fields) -> None:
@@ -74,8 +74,7 @@ class Parser(TreeParser):
         elif role == "bashExecution":
             turn = self.start()
             turn.command("!", message.text("command"))
-            exit_code = message.exit_code("exitCode")
-            turn.result("!", message.text("output"), exit_code=exit_code)
+            turn.result("!", message.text("output"), exit_code=message.exit_code("exitCode"))
         elif role in ("branchSummary", "compactionSummary"):
             self.turn().say("summary", message.text("summary"))
         elif role in ("custom", "hookMessage"):
@@ -92,13 +91,11 @@ class Parser(TreeParser):
             elif kind == "thinking":
                 turn.say("thinking", block.text("thinking"))
             elif kind == "toolCall":
-                call_id, tool = block.text("id"), block.text("name")
-                add_call(turn, call_id, tool, block.get("arguments"))
+                add_call(turn, block.text("id"), block.text("name"), block.get("arguments"))
             else:
                 self.unknown(block, "unknown content block")
         if message.get("stopReason") == "error":
-            error = message.text("errorMessage")
-            turn.request_failed(f"error {line.get('timestamp')}", error)
+            turn.request_failed(f"error {line.get('timestamp')}", message.text("errorMessage"))
         self._bill(line, message)
 
     def _bill(self, line: Fields, message: Fields) -> None:
@@ -151,8 +148,7 @@ def _find(root: Path) -> Iterator[SourceFile]:
 
 
 def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
-    session_id = _id_in(file.path)
-    return read_json_lines(file.path, bookmark, lambda state: Parser(Session(id=session_id), state))
+    return read_json_lines(file.path, bookmark, lambda state: Parser(file.path, state))
 
 
 def _recognises(sample: Sample) -> bool:

@@ -8,9 +8,9 @@ from pathlib import Path
 from memspace.node.sources.common import gemini_parts as parts
 from memspace.node.sources.common.turn_tree import TreeParser
 from memspace.node.sources.events import Event, ModelCall, Session
-from memspace.node.sources.kit.documents import read_side_file
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import read_json_lines
+from memspace.node.sources.kit.lines import read_side_file
 from memspace.node.sources.kit.turn_builder import TurnBuilder, model_call
 from memspace.node.sources.kit.values import Fields, Json, as_text
 from memspace.node.sources.source import Sample, Source, SourceFile
@@ -99,10 +99,8 @@ class Parser(TreeParser):
         typed, injected = parts.user_text(content, shown if by_person else "")
         if typed:
             turn = self._stamped(self.turn() if subtype in _WITHIN_A_TURN else self.start(), line)
-            if by_person and not self.session.parent_id:
-                turn.say("prompt", typed)
-            else:
-                turn.say("summary", typed)  # searchable, though no person typed it
+            # A summary is searchable, though no person typed it.
+            turn.say("prompt" if by_person and not self.session.parent_id else "summary", typed)
         self.aside(injected)
 
     def _assistant(self, line: Fields, content: list[Fields]) -> None:

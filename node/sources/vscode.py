@@ -13,9 +13,9 @@ from memspace.node.sources.common.chats import Changes, Chat, Stored
 from memspace.node.sources.common.databases import database_file, read_rows
 from memspace.node.sources.common.tool_calls import add_places, path_of, text_of
 from memspace.node.sources.events import Event, Session, Skipped
-from memspace.node.sources.kit.documents import read_document, read_side_file
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Callbacks
+from memspace.node.sources.kit.lines import read_document, read_side_file
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, diff_of, model_call
 from memspace.node.sources.kit.values import Fields, as_text, unwrapped
 from memspace.node.sources.source import Sample, Source, SourceFile
@@ -238,16 +238,13 @@ def _chats(path: str) -> Iterator[Stored]:
             yield Stored(str(state.get("sessionId")), "", load)
     else:
         stored = os.path.basename(folder) == "chatSessions"
-        load_file = _replay if path.endswith(".jsonl") else _document
         cwd = folder_of(os.path.dirname(folder)) if stored else None
-        yield Stored("", "", partial(load_file, path, cwd))
+        yield Stored("", "", partial(_load, path, cwd))
 
 
-def _document(path: str, cwd: str | None) -> Chat:
-    return chat_of(Fields.of(read_document(path)), cwd)
-
-
-def _replay(path: str, cwd: str | None) -> Chat:
+def _load(path: str, cwd: str | None) -> Chat:
+    if not path.endswith(".jsonl"):
+        return chat_of(Fields.of(read_document(path)), cwd)
     log = EditLog()
     skips = [e for e in Callbacks(log.feed).read(path) if isinstance(e, Skipped)]
     chat = chat_of(Fields({"sessionId": Path(path).stem, "requests": []} | log.state), cwd)

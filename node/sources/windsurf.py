@@ -36,18 +36,14 @@ def _add_step(chat: Chat, step: Fields) -> None:
         chat.turn.say("thinking", payload.text("thinking"))
         chat.turn.say("reply", payload.text("response", "modified_response"))
     else:
-        _add_action(chat, kind, payload, _FAILED.get(step.text("status")))
-
-
-def _add_action(chat: Chat, kind: str, payload: Fields, failed: bool | None) -> None:
-    call_id = chat.next_call_id()
-    add_call(chat.turn, call_id, kind, payload)
-    output, code = "", None
-    if kind == "run_command":
-        output = text_of(payload.get("output") or payload.get("combined_output"))
-        code = payload.exit_code("exit_code")
-        failed = failed or None  # a command that is done may still have failed
-    chat.turn.result(call_id, output, failed=failed, exit_code=code)
+        call_id, failed = chat.next_call_id(), _FAILED.get(step.text("status"))
+        add_call(chat.turn, call_id, kind, payload)
+        output, code = "", None
+        if kind == "run_command":
+            output = text_of(payload.get("output") or payload.get("combined_output"))
+            code = payload.exit_code("exit_code")
+            failed = failed or None  # a command that is done may still have failed
+        chat.turn.result(call_id, output, failed=failed, exit_code=code)
 
 
 def _recognises(sample: Sample) -> bool:

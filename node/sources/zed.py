@@ -9,10 +9,10 @@ from memspace.node.sources.common.chats import Changes, Chat, Stored, all_unread
 from memspace.node.sources.common.databases import database_file, has_layout, read_rows
 from memspace.node.sources.common.tool_calls import add_call, add_places, text_of
 from memspace.node.sources.events import Event, Session
-from memspace.node.sources.kit.documents import read_whole
+from memspace.node.sources.kit.lines import read_whole
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, model_call
 from memspace.node.sources.kit.values import Fields, decode_json, unwrapped
-from memspace.node.sources.source import Sample, Source, SourceFile
+from memspace.node.sources.source import Source, SourceFile
 
 _COLUMNS = (
     *("id", "summary", "created_at", "updated_at", "data_type", "data"),
@@ -168,8 +168,5 @@ def _bill(chat: Chat, thread: Fields, asked: dict[str, TurnBuilder]) -> None:
             turn.bill(model_call(call_id, model, None, map(usage.get, _USAGE)))
 
 
-def _recognises(sample: Sample) -> bool:
-    return has_layout({"threads": {"data_type", "data"}}, sample)
-
-
+_recognises = partial(has_layout, {"threads": {"data_type", "data"}})
 SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises, carry_over=all_unread)

@@ -22,8 +22,7 @@ from memspace.node.sources.events import (
     Skipped,
     Turn,
 )
-from memspace.node.sources.kit.lines import TooLarge
-from memspace.node.sources.kit.values import SHAPE_ERRORS
+from memspace.node.sources.kit.values import SHAPE_ERRORS, TooLarge
 from memspace.node.sync.plan import Job
 from memspace.origin.plain_text import whole_characters
 from memspace.privacy.redactor import Redactor

@@ -3,7 +3,7 @@
 import os
 import re
 
-from memspace.node.sources.kit.documents import read_side_file, read_side_text
+from memspace.node.sources.kit.lines import read_side_file, read_side_text
 
 LARGEST_SIDE_FILE = 8 * 2**20
 AGENT_PREFIX = "agent-"

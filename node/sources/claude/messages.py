@@ -2,21 +2,14 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import datetime
-from functools import cache
-from typing import Any, Literal, NamedTuple, TypeVar
-
-from msgspec import Struct, ValidationError, convert, field, structs
+from typing import Literal, NamedTuple
 
 from memspace.node.sources.common.tool_calls import add_call
 from memspace.node.sources.common.turn_tree import Node
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, model_call
 from memspace.node.sources.kit.values import Json, as_object, as_text, as_time, describe_arguments
 
-_S = TypeVar("_S", bound=Struct)
-_fields_of = cache(structs.fields)
-DOCUMENT_MARKER = "[document left out]"
 _OPAQUE_FIELDS = ("type", "data", "blob", "encrypted_content")
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})(?:\n|\Z)")
 _SAVED_TO = re.compile(r"saved to: (.+)")
@@ -42,53 +35,17 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _CAVEATS = ("<local-command-caveat>", "Caveat: The messages below")
 
 
-class Message(Struct, frozen=True, gc=False):
-    id: str = ""
-    model: str = ""
-    content: Any = None
-    usage: Json = {}
+class Line:
+    """The fields that most lines share. One of the wrong type costs only itself."""
 
-
-class ForkedFrom(Struct, frozen=True, gc=False, rename="camel"):
-    session_id: str = ""
-
-
-class Line(Struct, gc=False, rename="camel"):
-    uuid: str = ""
-    parent_uuid: str | None = None
-    timestamp: str = ""
-    session_id: str = ""
-    request_session_id: str = ""
-    request_id: str = ""
-    forked_from: ForkedFrom = ForkedFrom()
-    cwd: str = ""
-    git_branch: str = ""
-    message: Message = Message()
-    raw: Any = field(default=None, name="")
-    """The whole line, for its rarer fields."""
-
-
-def read_line(raw: Json) -> Line:
-    """The fields that most lines share, checked in one quick step."""
-    try:
-        line = convert(raw, Line)
-    except ValidationError:
-        line = _salvage(raw, Line)
-    line.raw = raw
-    return line
-
-
-def _salvage(raw: Json, shape: type[_S]) -> _S:
-    """A field of the wrong type costs only itself."""
-    values = {}
-    for info in _fields_of(shape):
-        value = raw.get(info.encode_name)
-        if isinstance(info.default, Struct):
-            values[info.name] = _salvage(as_object(value), type(info.default))
-        elif value is not None:
-            with suppress(ValidationError):
-                values[info.name] = convert(value, info.type)
-    return shape(**values)
+    def __init__(self, raw: Json) -> None:
+        self.raw = raw
+        self.uuid = as_text(raw.get("uuid"))
+        self.parent_uuid = as_text(raw.get("parentUuid"))
+        self.timestamp = as_text(raw.get("timestamp"))
+        self.cwd = as_text(raw.get("cwd"))
+        self.message = as_object(raw.get("message"))
+        self.forked_from = as_text(as_object(raw.get("forkedFrom")).get("sessionId"))
 
 
 def blocks_of(content: object) -> list[Json]:
@@ -116,7 +73,7 @@ def _block_text(block: Json, depth: int) -> str:
     if kind == "document":
         source = as_object(block.get("source"))
         text = source.get("data") if source.get("type") == "text" else source.get("content")
-        return content_text(text, depth - 1) or DOCUMENT_MARKER
+        return content_text(text, depth - 1) or "[document left out]"
     fields = {
         name: content_text(value, depth - 1) if isinstance(value, dict | list) else value
         for name, value in block.items()
@@ -139,17 +96,13 @@ def add_result(
     if not failed and details.get("backgroundTaskId"):
         failed = None
     if text.startswith("<persisted-output>"):
-        text = _whole_output(text, details, read_output)
+        saved_to = _SAVED_TO.search(text)
+        path = as_text(details.get("persistedOutputPath")) or (saved_to[1] if saved_to else "")
+        name = re.split(r"[\\/]", path.strip())[-1]
+        text = read_output(name) or as_text(details.get("stdout")) or text
     elif details.get("status") == "async_launched":  # the rest is instructions to the model
         text = f"Launched agent {as_text(details.get('agentId'))}"
     builder.result(as_text(block.get("tool_use_id")), text, failed=failed, exit_code=exit_code)
-
-
-def _whole_output(preview: str, details: Json, read_output: Callable[[str], str]) -> str:
-    saved_to = _SAVED_TO.search(preview)
-    path = as_text(details.get("persistedOutputPath")) or (saved_to[1] if saved_to else "")
-    name = re.split(r"[\\/]", path.strip())[-1]
-    return read_output(name) or as_text(details.get("stdout")) or preview
 
 
 class Said(NamedTuple):
@@ -228,11 +181,6 @@ def _bare_summary(text: str) -> str:
     return (body[: closings[-1].start()] if closings else body).removeprefix("Summary:").strip()
 
 
-def compacted_in(line: Json) -> str:
-    """The session that wrote a compaction's summary; forks leave this field as it was."""
-    return as_text(line.get("session_id")) if line.get("isCompactSummary") else ""
-
-
 class OpenTurn(TurnBuilder):
     def __init__(self, session_id: str, key: str, node: Node) -> None:
         super().__init__(session_id, key, None, None)
@@ -250,8 +198,9 @@ class OpenTurn(TurnBuilder):
 
     def stamp(self, line: Line) -> datetime | None:
         turn = self.turn
-        turn.cwd, turn.branch = turn.cwd or line.cwd or None, turn.branch or line.git_branch or None
-        time = as_time(line.timestamp or line.raw.get("timestamp"))
+        turn.cwd = turn.cwd or line.cwd or None
+        turn.branch = turn.branch or as_text(line.raw.get("gitBranch")) or None
+        time = as_time(line.raw.get("timestamp"))
         self.saw(time, line.cwd)
         return time
 
@@ -266,9 +215,9 @@ class OpenTurn(TurnBuilder):
 
     def add_response(self, line: Line) -> int:
         """Returns the number of blocks that were not understood."""
-        content = line.message.content
+        content = line.message.get("content")
         refused = line.raw.get("isApiErrorMessage")
-        if line.message.model == SYNTHETIC and not refused:
+        if line.message.get("model") == SYNTHETIC and not refused:
             self.add_context(content_text(content))
             return 0
         if self.needs == "response":
@@ -276,10 +225,7 @@ class OpenTurn(TurnBuilder):
         if refused:
             self.request_failed(f"error {len(self.seen)}", content_text(content))
             return 0
-        unknown_blocks = 0
-        for block in blocks_of(content):
-            unknown_blocks += not self._add_block(block, line.cwd)
-        return unknown_blocks
+        return sum(not self._add_block(block, line.cwd) for block in blocks_of(content))
 
     def _add_block(self, block: Json, cwd: str) -> bool:
         kind = as_text(block.get("type"))
@@ -304,7 +250,6 @@ class OpenTurn(TurnBuilder):
             return False
         return True
 
-    def add_usage(self, call_id: str, message: Message, time: datetime | None) -> None:
-        call = model_call(call_id, message.model, None, map(message.usage.get, _USAGE))
-        call.time = time
-        self.bill_if_any(call)
+    def add_usage(self, call_id: str, message: Json, time: datetime | None) -> None:
+        counts = map(as_object(message.get("usage")).get, _USAGE)
+        self.bill_if_any(model_call(call_id, message.get("model"), time, counts))

@@ -1,13 +1,12 @@
 """Reads one transcript: hands each line to its conversation, and chooses the title."""
 
-from collections.abc import Iterable
 from enum import IntEnum
 
 import msgspec
 
 from memspace.node.sources.claude.location import AGENT_PREFIX, Location
 from memspace.node.sources.claude.turns import Events, Progress, Thread
-from memspace.node.sources.events import Event, Session, Skipped
+from memspace.node.sources.events import Session, Skipped
 from memspace.node.sources.kit.json_lines import Checkpoint, NeedsHistory
 from memspace.node.sources.kit.values import Json, as_text
 
@@ -49,10 +48,10 @@ class Parser:
         """The subagents of the open turn that write to this file, by the ids of their lines."""
         self._main: Thread | None = None
 
-    def feed(self, line: Json) -> Iterable[Event | Checkpoint]:
+    def feed(self, line: Json) -> Events:
         kind = as_text(line.get("type"))
         if kind in _BOOKKEEPING:
-            return ()
+            return []
         main = self._main or self._begin(line)
         if kind in _CONVERSATION:
             if self._summaries:
@@ -69,19 +68,17 @@ class Parser:
             main.feed(kind, line)
             main.keep_unknown(line)
             self._events.append(Skipped("unknown line type"))
-        if not self._events:
-            return ()
         events = self._events.copy()
         self._events.clear()
         return events
 
-    def finish(self) -> Iterable[Event]:
+    def finish(self) -> Events:
         if self._main:
             if self._state.title < _Title.CUSTOM:
                 self._name(self._main, self._location.read_title(), _Title.CUSTOM)
             self._main.finish()
             self._finish_sidechains()
-        return [event for event in self._events if not isinstance(event, Checkpoint)]
+        return self._events
 
     def _begin(self, line: Json) -> Thread:
         state, location = self._state, self._location
@@ -111,7 +108,7 @@ class Parser:
             session = Session(id=f"{owner}/{name}", parent_id=owner)
             thread = Thread(session, self._location, self._events, Progress())
             if fork_of := main.turns.lineage.fork_of:
-                thread.turns.forked_from(f"{fork_of}/{name}")
+                thread.turns.lineage.fork_of = f"{fork_of}/{name}"
         self._sidechains[agent_id or line_id] = thread
         return thread
 
@@ -122,8 +119,7 @@ class Parser:
 
     def _name(self, main: Thread, title: str, rank: _Title) -> None:
         if title.strip() and rank >= self._state.title:
-            self._state.title = rank
-            main.turns.name(title)
+            self._state.title, main.turns.session.title = rank, title
 
     def _offer_summary(self, main: Thread, leaf: str, summary: str) -> None:
         """A summary may describe another session: it counts only if its last line is here."""

@@ -46,7 +46,7 @@ class TurnEmitter:
         self._slug = slug
         self._events = events
         self._unattributed: list[OpenTurn] = []
-        self._changed = False
+        self._told = structs.replace(session, fork_of=lineage.fork_of)
 
     @property
     def announced(self) -> bool:
@@ -55,17 +55,6 @@ class TurnEmitter:
     @property
     def up_to_date(self) -> bool:
         return self.announced and not self._unattributed
-
-    def place(self, cwd: str) -> None:
-        if cwd:
-            self.session.cwd, self.lineage.placed, self._changed = cwd, True, True
-
-    def name(self, title: str) -> None:
-        self.session.title, self._changed = title, True
-
-    def forked_from(self, session_id: str) -> None:
-        if session_id != self.lineage.fork_of:
-            self.lineage.fork_of, self._changed = session_id, True
 
     def close(self, turn: OpenTurn) -> None:
         if turn.needs:
@@ -89,7 +78,7 @@ class TurnEmitter:
         held, self._unattributed = self._unattributed, []
         for turn in held:
             self.emit(turn)
-        if self._changed and self.announced:
+        if self.announced:
             self._announce()
 
     def emit(self, turn: OpenTurn) -> None:
@@ -97,8 +86,7 @@ class TurnEmitter:
         turn.emitted = True
         if not (built.parts or built.calls):
             return
-        if self._changed or not self.announced:
-            self._announce()
+        self._announce()
         if turn.copy_of:
             built.session_id, built.copied = turn.copy_of, True
             if turn.copy_of not in self.lineage.announced:
@@ -110,12 +98,14 @@ class TurnEmitter:
 
     def _announce(self) -> None:
         session = structs.replace(self.session, fork_of=self.lineage.fork_of)
+        if self.announced and session == self._told:
+            return
+        self._told = structs.replace(session)
         if session.parent_id or session.fork_of:
             session.cwd = self._start_of(session.cwd)
         if not self.announced:
             self.lineage.announced.append(session.id)
         self._events.append(session)
-        self._changed = False
 
     def _start_of(self, cwd: str | None) -> str | None:
         """A subagent or a copy may begin after a `cd`, below where its session started."""
@@ -158,9 +148,9 @@ class Thread:
         self._early: list[Json] = []
 
     def feed(self, kind: str, raw: Json) -> None:
-        line, turn = messages.read_line(raw), self._turn
-        if not self.turns.lineage.placed:
-            self.turns.place(line.cwd)
+        line, turn = Line(raw), self._turn
+        if line.cwd and not self.turns.lineage.placed:
+            self.turns.session.cwd, self.turns.lineage.placed = line.cwd, True
         if turn and (line.uuid, line.timestamp) in turn.seen:
             return
         if kind == "user":
@@ -189,11 +179,10 @@ class Thread:
         self.turns.flush()
 
     def _user(self, line: Line) -> None:
-        blocks = messages.blocks_of(line.message.content)
-        for block in blocks:
-            if block.get("type") == "tool_result":
-                self._results(line, blocks)
-                return
+        blocks = messages.blocks_of(line.message.get("content"))
+        if any(block.get("type") == "tool_result" for block in blocks):
+            self._results(line, blocks)
+            return
         said = messages.read_user_line(line.raw, blocks)
         turn = self._turn
         if said.kind == "context":
@@ -209,8 +198,9 @@ class Thread:
             elif said.kind == "builtin":
                 turn.needs = "response"
         turn.expects_summary = False
-        if self._count == 1 and not turn.answered:
-            turn.copy_of = self._note_origin(messages.compacted_in(line.raw)) or turn.copy_of
+        if self._count == 1 and not turn.answered and said.kind == "compaction":
+            # Forks leave this field as it was, so it names the session that wrote the summary.
+            turn.copy_of = self._note_origin(as_text(line.raw.get("session_id"))) or turn.copy_of
         self._take(turn, line)
         self._say(turn, said)
 
@@ -243,12 +233,12 @@ class Thread:
                 self.turns.emit(caller)
 
     def _assistant(self, line: Line) -> None:
-        message, turn = line.message, self._turn
-        requester = self._note_origin(line.request_session_id or line.forked_from.session_id)
-        own = not requester and message.model != SYNTHETIC
+        message_id, turn = as_text(line.message.get("id")), self._turn
+        requester = self._note_origin(as_text(line.raw.get("requestSessionId")) or line.forked_from)
+        own = not requester and line.message.get("model") != SYNTHETIC
         if turn is None or (own and turn.copy_of):
             turn = self._start_unprompted(line)
-        elif turn.is_full and (not message.id or message.id != turn.last_response):
+        elif turn.is_full and (not message_id or message_id != turn.last_response):
             turn = self._start(line, rewinds=False)
         if own:
             turn.answered = True
@@ -257,9 +247,9 @@ class Thread:
         time = self._take(turn, line)
         if unknown_blocks := turn.add_response(line):
             self._events.append(Skipped("unknown content block", unknown_blocks))
-        response_id = message.id or line.request_id
+        response_id = message_id or as_text(line.raw.get("requestId"))
         payer = self._owner(response_id, turn)
-        payer.add_usage(response_id or f"line {len(turn.seen)}", message, time)
+        payer.add_usage(response_id or f"line {len(turn.seen)}", line.message, time)
         if payer is turn:
             turn.last_response = response_id
         elif payer.emitted:
@@ -284,17 +274,16 @@ class Thread:
         """Give a line its place in the turn and the tree, and heed any sign that it is a copy."""
         turn.seen.add((line.uuid or str(len(turn.seen)), line.timestamp))
         self.branches.add_message(line.uuid, line.parent_uuid)
-        if line.session_id != self._id:
-            self._note_origin(line.session_id)
-        if line.forked_from.session_id and not (turn.answered or turn.copy_of):
-            turn.copy_of = self._note_origin(line.forked_from.session_id)
+        self._note_origin(as_text(line.raw.get("sessionId")))
+        if line.forked_from and not (turn.answered or turn.copy_of):
+            turn.copy_of = self._note_origin(line.forked_from)
         return turn.stamp(line)
 
     def _note_origin(self, session_id: str) -> str | None:
         """A line that names another session makes this one its fork."""
         if not session_id or session_id == self._id or self._is_subagent:
             return None
-        self.turns.forked_from(session_id)
+        self.turns.lineage.fork_of = session_id
         return session_id
 
     def _owner(self, awaited_id: str, default: OpenTurn) -> OpenTurn:
@@ -312,7 +301,7 @@ class Thread:
     def _start(self, line: Line, rewinds: bool) -> OpenTurn:
         # A fork's copy keeps both; the time keeps apart sessions whose ids are not random.
         key = timed_key(line.uuid or f"{self._id}/{self._count}", as_time(line.timestamp))
-        parent_id = (line.parent_uuid or "") if rewinds and "parentUuid" in line.raw else None
+        parent_id = line.parent_uuid if rewinds and "parentUuid" in line.raw else None
         left, entered = self.branches.start_turn(key, parent_id)
         self._close()
         if left or entered:

@@ -3,13 +3,8 @@
 from memspace.node.sources.codex import payloads
 from memspace.node.sources.codex.payloads import Outcome, Script, call_id_of, recalls
 from memspace.node.sources.codex.turns import OpenTurn, Timeline
-from memspace.node.sources.common.tool_calls import (
-    add_call,
-    add_places,
-    command_in,
-    command_line,
-    split_patch,
-)
+from memspace.node.sources.common import tool_calls
+from memspace.node.sources.common.tool_calls import command_in, command_line, split_patch
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER
 from memspace.node.sources.kit.values import Json, as_object, as_text, describe_arguments, unwrapped
 
@@ -75,12 +70,19 @@ def command_ended(timeline: Timeline, event: Json) -> None:
         return
     call_id = call_id_of(event)
     task_id = as_text(as_object(timeline.line.get("payload")).get("turn_id"))
-    turn = timeline.turn_that_called(call_id) or timeline.turn_that_ran(task_id, event)
-    if turn:
-        _end_command(timeline, turn, call_id or turn.new_call_id(), event)
-    else:
-        with timeline.turn_apart(task_id, call_id) as apart:
-            _end_command(timeline, apart, call_id, event)
+    owner = timeline.turn_that_called(call_id) or timeline.turn_that_ran(task_id, event)
+    turn = owner or timeline.turn_apart(task_id, call_id)
+    call_id, outcome = call_id or turn.new_call_id(), payloads.reported(event)
+    if not turn.has_call(call_id):
+        command = command_line(event.get("command"))
+        _command(timeline, turn, call_id, command, event.get("cwd"))
+        if event.get("source") == "user_shell":
+            turn.user_commands.append(command)
+        else:
+            turn.credit_script("exec_command", outcome.text, recalled=recalls(command))
+    turn.reported(call_id, outcome)
+    if not owner:
+        timeline.emit_apart(turn)
 
 
 def user_ran(timeline: Timeline, command: str, outcome: Outcome) -> None:
@@ -135,7 +137,7 @@ def drew_image(timeline: Timeline, item: Json) -> None:
 def viewed_image(timeline: Timeline, item: Json) -> None:
     """A script's call is logged in no other way."""
     if timeline.turn:
-        add_places(timeline.turn, item)
+        tool_calls.add_places(timeline.turn, item)
 
 
 def _command(timeline: Timeline, turn: OpenTurn, call_id: str, command: str, where: object) -> None:
@@ -149,20 +151,8 @@ def _command(timeline: Timeline, turn: OpenTurn, call_id: str, command: str, whe
         turn.command(call_id, command)
 
 
-def _end_command(timeline: Timeline, turn: OpenTurn, call_id: str, event: Json) -> None:
-    outcome = payloads.reported(event)
-    if not turn.has_call(call_id):
-        command = command_line(event.get("command"))
-        _command(timeline, turn, call_id, command, event.get("cwd"))
-        if event.get("source") == "user_shell":
-            turn.user_commands.append(command)
-        else:
-            turn.credit_script("exec_command", outcome.text, recalled=recalls(command))
-    turn.reported(call_id, outcome)
-
-
 def _other_tool(timeline: Timeline, turn: OpenTurn, call_id: str, name: str, given: object) -> None:
-    add_call(turn, call_id, name, given)
+    tool_calls.add_call(turn, call_id, name, given)
     _notice_recall(timeline, name)
     if name in ("wait", "write_stdin") and (call := turn.call(call_id)):
         call.recalled = timeline.state.has_recalled  # it may be reading on from memspace

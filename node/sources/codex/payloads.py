@@ -23,7 +23,7 @@ from memspace.node.system.paths import resolve
 from memspace.origin.record import Part
 
 ENCRYPTED_MARKER = "[encrypted]"
-_SUMMARY_PREFACE = "Another language model started to solve this problem"
+SUMMARY_PREFACE = "Another language model started to solve this problem"
 _INJECTED = (
     "<environment_context>",
     "<user_instructions>",
@@ -35,11 +35,11 @@ _INJECTED = (
     "Warning: apply_patch was requested via",
     "Warning: The maximum number of unified exec processes",
     "You were originally given instructions from a user",
-    _SUMMARY_PREFACE,
+    SUMMARY_PREFACE,
 )
 _ELEMENT = re.compile(r"<([a-z]+_\w+)[ >].*</\1>\s*", re.DOTALL)
 _IMAGE_WRAPPER = re.compile(r"<image( name=.*)?>|</image>")
-_CIPHERTEXT = re.compile(r"gAAAA[\w=-]{40,}")
+CIPHERTEXT = re.compile(r"gAAAA[\w=-]{40,}")
 _EDITOR_REQUEST = "## My request for Codex:"
 _CWD = re.compile(r"<cwd>(.+?)</cwd>|Current working directory: (.+)")
 _HEADER = re.compile(
@@ -118,19 +118,6 @@ def split_editor_context(prompt: str) -> tuple[str, str]:
 def cwd_in(context: str) -> str | None:
     found = _CWD.search(context) if context.lstrip().startswith("<environment_context>") else None
     return (found[1] or found[2]).strip() if found else None
-
-
-def without_citations(reply: str) -> str:
-    """Only the model's copy of a reply ends with this markup."""
-    return reply.partition("\n<oai-mem-citation>")[0]
-
-
-def summary_in(message: str) -> str:
-    return message.partition("\n")[2] if message.startswith(_SUMMARY_PREFACE) else message
-
-
-def without_ciphertext(text: str) -> str:
-    return _CIPHERTEXT.sub(ENCRYPTED_MARKER, text)
 
 
 def _text_of(block: Json) -> str:
@@ -343,19 +330,19 @@ class Thread(Struct):
     subagent: bool = False
 
 
-def describe_thread(meta: Json, thread_id: str) -> tuple[Thread, Session]:
+def describe_thread(meta: Json, default_id: str) -> tuple[Thread, Session]:
     git, source = as_object(meta.get("git")), as_object(meta.get("source"))
     spawn = as_object(as_object(source.get("subagent")).get("thread_spawn")) | meta
     parent, forked_from = as_text(spawn.get("parent_thread_id")), meta.get("forked_from_id")
     thread = Thread(
-        id=thread_id,
+        id=as_text(meta.get("id")) or default_id,
         cwd=as_text(meta.get("cwd")) or None,
         branch=as_text(git.get("branch")) or None,
         commit=as_text(git.get("commit_hash")) or None,
         subagent=bool(parent) or "subagent" in source,
     )
     remote = as_text(git.get("repository_url")) or None
-    session = Session(id=thread_id, cwd=thread.cwd, remote=remote)
+    session = Session(id=thread.id, cwd=thread.cwd, remote=remote)
     if thread.subagent:
         session.parent_id = parent or as_text(forked_from) or None
         session.title = as_text(spawn.get("agent_path")).rpartition("/")[2] or None

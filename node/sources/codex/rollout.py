@@ -25,8 +25,8 @@ def message(timeline: Timeline, item: Json) -> None:
     elif as_object(timeline.line.get("metadata")).get("compaction_output"):
         timeline.current().say_once("summary", "\n".join(texts))
     else:
-        for text in texts:
-            timeline.working().say_once("reply", payloads.without_citations(text))
+        for text in texts:  # only the model's copy of a reply ends with this markup
+            timeline.working().say_once("reply", text.partition("\n<oai-mem-citation>")[0])
 
 
 def prompted(timeline: Timeline, event: Json) -> None:
@@ -63,7 +63,8 @@ def heard_from_agent(timeline: Timeline, item: Json) -> None:
 
 def compacted(timeline: Timeline, payload: Json) -> None:
     """Some versions first log the summary as an ordinary reply."""
-    summary = payloads.summary_in(as_text(payload.get("message")))
+    text = as_text(payload.get("message"))
+    summary = text.partition("\n")[2] if text.startswith(payloads.SUMMARY_PREFACE) else text
     timeline.current().say_once("summary", summary).kind = "summary"
 
 
@@ -138,8 +139,7 @@ def bill_count(timeline: Timeline, event: Json) -> None:
 
 
 def _counts(usage: object) -> list[int]:
-    fields = as_object(usage)
-    return [as_count(fields.get(name)) for name in _USAGE]
+    return list(map(as_count, map(as_object(usage).get, _USAGE)))
 
 
 def _model_call(timeline: Timeline, call_id: str, counts: list[int]) -> ModelCall:
@@ -163,8 +163,11 @@ class RolloutParser:
             return ()  # the parent's history
         timeline.line = line
         kind, payload = as_text(line.get("type")), line.get("payload")
-        if not isinstance(payload, dict):
-            _bare_line(timeline, line)
+        if not isinstance(payload, dict):  # the earliest versions wrote no envelope
+            if "type" not in line and "id" in line:
+                timeline.introduce(line)
+            elif "record_type" not in line:
+                _dispatch(timeline, _RESPONSE_ITEMS, line)
         elif kind in _NESTED:
             _dispatch(timeline, _NESTED[kind], payload)
         else:
@@ -172,7 +175,7 @@ class RolloutParser:
         events, timeline.events = timeline.events, []
         return events
 
-    def finish(self) -> Iterable[Event]:
+    def finish(self) -> Iterable[Event | Checkpoint]:
         return self._timeline.finish()
 
 
@@ -185,31 +188,22 @@ def _dispatch(timeline: Timeline, handlers: dict[str, Handler], value: object) -
         _unknown(timeline, payload)
 
 
-def _bare_line(timeline: Timeline, line: Json) -> None:
-    """The earliest versions wrote no envelope."""
-    if "type" not in line and "id" in line:
-        timeline.introduce(line)
-    elif "record_type" not in line:
-        _dispatch(timeline, _RESPONSE_ITEMS, line)
-
-
 def _unknown(timeline: Timeline, _: Json) -> None:
     timeline.current().unknown(timeline.line)
     timeline.events.append(Skipped("unknown line type"))
 
 
-def _ignore(timeline: Timeline, payload: Json) -> None:
-    """Bookkeeping, or a copy of something that another line holds."""
-
-
 def _task_ended(timeline: Timeline, event: Json) -> None:
     if event.get("error"):
         failed(timeline, event["error"])
-    timeline.end_task()
+    timeline.state.in_task = False
+    if timeline.turn:
+        timeline.working()
 
 
 def _ignored(names: str) -> dict[str, Handler]:
-    return dict.fromkeys(names.split(), _ignore)
+    """Bookkeeping, or a copy of something that another line holds."""
+    return dict.fromkeys(names.split(), lambda timeline, payload: None)
 
 
 _LINES: dict[str, Handler] = {

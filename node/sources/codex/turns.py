@@ -1,8 +1,7 @@
 """Opens, keys, closes and rewinds the turns of one rollout."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import defaultdict
 from copy import copy
 from datetime import datetime, timedelta
 
@@ -85,7 +84,7 @@ class OpenTurn(TurnBuilder):
         """For each read from a running process, the turn and call that started the process."""
         self.user_commands: list[str] = []
         self._said: dict[str, Part] = {}
-        self._progress: dict[str, _Progress] = {}
+        self._progress: dict[str, _Progress] = defaultdict(_Progress)
 
     def ask(self, text: str, *, by_event: bool) -> None:
         """The event has the prompt as it was typed, so it overrules the message."""
@@ -130,8 +129,8 @@ class OpenTurn(TurnBuilder):
             script.call.recalled |= recalled
 
     def tool_call(self, call_id: str, tool: str, arguments: object) -> None:
-        text = payloads.without_ciphertext(without_images(describe_arguments(arguments)))
-        super().tool_call(call_id, tool, text)
+        text = without_images(describe_arguments(arguments))
+        super().tool_call(call_id, tool, payloads.CIPHERTEXT.sub(payloads.ENCRYPTED_MARKER, text))
 
     def new_call_id(self) -> str:
         return f"#{len(self._parts)}"
@@ -141,24 +140,23 @@ class OpenTurn(TurnBuilder):
         if call_id in self.scripts:
             self.scripts[self.new_call_id()] = self.scripts.pop(call_id)
         if call_id in self._calls:
-            if not self._progress.get(call_id, _Progress()).answered:
+            if not self._progress[call_id].answered:
                 return False
             del self._calls[call_id], self._progress[call_id]
         return True
 
     def shown(self, call_id: str, outcome: Outcome) -> None:
         """Add what the model was shown, which for a slow command comes in pieces."""
-        progress = self._progress.setdefault(call_id, _Progress())
+        progress = self._progress[call_id]
         progress.shown += outcome.text
         progress.answered = True
         if outcome.process and not progress.reported:
             self.processes[outcome.process] = call_id
-        self._settle(call_id, progress, progress.reported or outcome)
+        self._settle(call_id, progress.reported or outcome)
 
     def reported(self, call_id: str, outcome: Outcome) -> None:
-        progress = self._progress.setdefault(call_id, _Progress())
-        progress.reported = outcome
-        self._settle(call_id, progress, outcome)
+        self._progress[call_id].reported = outcome
+        self._settle(call_id, outcome)
 
     def awaits_command(self) -> bool:
         scripts = self.scripts.values()
@@ -172,9 +170,9 @@ class OpenTurn(TurnBuilder):
             turn.parts = [kept for part in turn.parts for kept in scripts.get(id(part), [part])]
         return turn
 
-    def _settle(self, call_id: str, progress: _Progress, outcome: Outcome) -> None:
+    def _settle(self, call_id: str, outcome: Outcome) -> None:
         # Depending on the version, either of the two texts may be the one that was cut short.
-        text = outcome.text if len(outcome.text) >= len(progress.shown) else progress.shown
+        text = max(outcome.text, self._progress[call_id].shown, key=len)
         call, failed = self.call(call_id), outcome.failed
         if call and call.kind == "tool_call":
             text = without_images(text)
@@ -195,9 +193,8 @@ def _words(prompt: str) -> list[str]:
 class Timeline:
     def __init__(self, thread_id: str, undone_from: int | None, state: Json | None) -> None:
         self.state = msgspec.convert(state, State) if state else State([Thread(thread_id)])
-        self.events: list[Event | Checkpoint] = [
-            Session(id=thread.id, cwd=thread.cwd) for thread in self.state.lineage
-        ]
+        sessions = (Session(id=thread.id, cwd=thread.cwd) for thread in self.state.lineage)
+        self.events: list[Event | Checkpoint] = [*sessions]
         self.line: Json = {}
         self.turn: OpenTurn | None = None
         self.waiting: list[OpenTurn] = []
@@ -208,9 +205,7 @@ class Timeline:
     def introduce(self, meta: Json) -> None:
         """The first `session_meta` is the file's own. Those right after it came with a copy."""
         state = self.state
-        thread, session = payloads.describe_thread(
-            meta, as_text(meta.get("id")) or state.lineage[0].id
-        )
+        thread, session = payloads.describe_thread(meta, state.lineage[0].id)
         written = as_time(self.line.get("timestamp"))
         if not state.introduced and not state.turns:
             state.introduced, state.lineage, state.cwd = True, [thread], thread.cwd
@@ -264,27 +259,24 @@ class Timeline:
         state.in_task = True
         self.start_turn()
 
-    def end_task(self) -> None:
-        self.state.in_task = False
-        if self.turn:
-            self.working()
-
     def start_turn(self) -> OpenTurn:
         self._close()
         self._waited += 1
-        if self.waiting:
-            self._release(everything=self._waited > _LONGEST_WAIT)
+        self._release(everything=self._waited > _LONGEST_WAIT)
         if not self.waiting:
             self._waited = 0
-            self.events.append(self._checkpoint())
+            recent = self.state.recent[-_REMEMBERED_TURNS:]
+            partial = self.state.recent_is_partial or len(recent) < len(self.state.recent)
+            small = replace(self.state, recent=recent, recent_is_partial=partial)
+            self.events.append(Checkpoint(msgspec.to_builtins(small)))
         return self._open()
 
-    @contextmanager
-    def turn_apart(self, task_id: str, call_id: str) -> Iterator[OpenTurn]:
+    def turn_apart(self, task_id: str, call_id: str) -> OpenTurn:
         """A turn of its own, for a command that ended long after the turn that ran it."""
         time = as_time(self.line.get("timestamp"))
-        turn = OpenTurn(f"{task_id}:{call_id}", task_id, time, self.state.cwd)
-        yield turn
+        return OpenTurn(f"{task_id}:{call_id}", task_id, time, self.state.cwd)
+
+    def emit_apart(self, turn: OpenTurn) -> None:
         if self.turn:  # so that the order is the same however the file is read
             self._emit(self.turn, final=False)
         self._emit(turn, final=True)
@@ -321,11 +313,11 @@ class Timeline:
         if keys:
             self.events.append(Rewound(keys[::-1]))
 
-    def finish(self) -> list[Event]:
+    def finish(self) -> list[Event | Checkpoint]:
         self.events = []
         self._close()
         self._release(everything=True)
-        return [event for event in self.events if not isinstance(event, Checkpoint)]
+        return self.events
 
     def _open(self) -> OpenTurn:
         state = self.state
@@ -369,8 +361,9 @@ class Timeline:
             return False
         if not final:
             built = replace(built, parts=list(map(copy, built.parts)), places=[*built.places])
-        if author.subagent:
-            built.parts = [_as_task(part) for part in built.parts]
+        if author.subagent and turn.prompt:  # it is prompted by another agent, not by a person
+            task = Part("tool_call", turn.prompt.text, tool="task")
+            built.parts = [task if part.kind == "prompt" else part for part in built.parts]
         if built.cwd and built.cwd != author.cwd and built.cwd not in built.places:
             built.places.append(built.cwd)
         built.session_id, built.copied = author.id, copied
@@ -379,14 +372,3 @@ class Timeline:
         if turn.undone and not copied:
             self.events.append(Rewound([built.key]))
         return not copied
-
-    def _checkpoint(self) -> Checkpoint:
-        state = self.state
-        partial = state.recent_is_partial or len(state.recent) > _REMEMBERED_TURNS
-        small = replace(state, recent=state.recent[-_REMEMBERED_TURNS:], recent_is_partial=partial)
-        return Checkpoint(msgspec.to_builtins(small))
-
-
-def _as_task(part: Part) -> Part:
-    """A subagent is prompted by another agent, not by a person."""
-    return Part("tool_call", part.text, tool="task") if part.kind == "prompt" else part

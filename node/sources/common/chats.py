@@ -10,9 +10,8 @@ from zlib import crc32
 import msgspec
 
 from memspace.node.sources.events import Bookmark, Event, Rewound, Rewritten, Session, Skipped, Turn
-from memspace.node.sources.kit.lines import TooLarge
 from memspace.node.sources.kit.turn_builder import TurnBuilder
-from memspace.node.sources.kit.values import SHAPE_ERRORS
+from memspace.node.sources.kit.values import SHAPE_ERRORS, TooLarge
 
 _SHORTEST_RANDOM_ID = 20
 
@@ -113,7 +112,7 @@ class Changes:
             if stamp is None or stamp != entry.stamp:
                 entry.stamp = stamp
                 try:
-                    yield from _read(stored, entry)
+                    yield from _changes(stored, entry)
                 except TooLarge as error:
                     entry.skipped = {f"session that {error}": 1}
                 except SHAPE_ERRORS:
@@ -135,28 +134,17 @@ def all_unread(bookmark: bytes) -> bytes | None:
     return msgspec.msgpack.encode(unread)
 
 
-def _read(stored: Stored, entry: _Entry) -> Iterator[Event]:
-    loaded = stored.load()
-    if not isinstance(loaded, Chat):
-        return _changes(stored.id, entry, loaded, complete=True)
-    if loaded.incomplete and loaded.skipped:
-        entry.stamp = None  # what is missing may yet be written
-    events = _billed_once(loaded, entry.billed)
-    return _changes(loaded.session.id, entry, events, complete=not loaded.incomplete)
-
-
-def _billed_once(chat: Chat, billed: dict[str, str]) -> Iterator[Event]:
-    """An undone turn keeps its calls, though the store may now show them beside another."""
-    for event in chat.finish():
-        if isinstance(event, Turn):
-            key = event.key
-            event.calls = [call for call in event.calls if billed.setdefault(call.id, key) == key]
-        yield event
-
-
-def _changes(
-    session_id: str, entry: _Entry, events: Iterable[Event], complete: bool
-) -> Iterator[Event]:
+def _changes(stored: Stored, entry: _Entry) -> Iterator[Event]:
+    events, session_id, complete = stored.load(), stored.id, True
+    if isinstance(events, Chat):
+        chat = events
+        events, session_id, complete = chat.finish(), chat.session.id, not chat.incomplete
+        if chat.incomplete and chat.skipped:
+            entry.stamp = None  # what is missing may yet be written
+        # An undone turn keeps its calls, though the store may now show them beside another.
+        for turn in chat.turns:
+            key, calls = turn.turn.key, turn.model_calls.items()
+            turn.model_calls = {i: c for i, c in calls if entry.billed.setdefault(i, key) == key}
     undone = set(entry.turns if complete else entry.undone)
     skipped: Counter[str] = Counter()
     for event in events:

@@ -5,7 +5,6 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 from memspace.node.sources.kit.values import Fields
 from memspace.node.sources.source import Sample, SourceFile
@@ -26,13 +25,14 @@ def database_file(path: str | os.PathLike[str]) -> Iterator[SourceFile]:
 
 class ForeignDatabase:
     def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+        self.query = connection.execute
+        """For what `select` cannot say, such as totals. Every column must exist."""
         self._columns: dict[str, set[str]] = {}
 
     def columns(self, table: str) -> set[str]:
         """Empty if there is no such table."""
         if table not in self._columns:
-            rows = self._connection.execute("SELECT name FROM pragma_table_info(?)", (table,))
+            rows = self.query("SELECT name FROM pragma_table_info(?)", (table,))
             self._columns[table] = {name for (name,) in rows}
         return self._columns[table]
 
@@ -43,17 +43,12 @@ class ForeignDatabase:
         self, table: str, columns: Sequence[str], rest: str = "", *parameters: object
     ) -> Iterator[Fields]:
         """Tools add columns over time, so one that the table lacks is None in every row."""
-        present = self.columns(table)
-        if not present:
+        if not self.columns(table):
             return
-        present = present | {"rowid"}
+        present = self.columns(table) | {"rowid"}
         chosen = ", ".join(f'"{column}"' if column in present else "NULL" for column in columns)
-        for row in self._connection.execute(f'SELECT {chosen} FROM "{table}" {rest}', parameters):
+        for row in self.query(f'SELECT {chosen} FROM "{table}" {rest}', parameters):
             yield Fields(zip(columns, row, strict=True))
-
-    def query(self, sql: str, *parameters: object) -> Iterator[tuple[Any, ...]]:
-        """For what `select` cannot say, such as totals. Every column must exist."""
-        return self._connection.execute(sql, parameters)
 
 
 @contextmanager

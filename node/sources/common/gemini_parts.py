@@ -6,8 +6,6 @@ from memspace.node.sources.common.tool_calls import add_call
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder
 from memspace.node.sources.kit.values import Fields, as_exit_code, as_text, describe_arguments
 
-_SHELL = "run_shell_command"
-
 _ATTACHED_FILES = "--- Content from referenced files ---"
 _INJECTED = re.compile(
     r"<(?:session_context|hook_context|system-reminder|qwen:[\w-]+)>"
@@ -21,8 +19,6 @@ _NOTHING = ("", "(none)", "(empty)")
 
 def parts_of(content: object) -> list[Fields]:
     """Content is a string, a part, or a list of either."""
-    if content is None:
-        return []
     items = content if isinstance(content, list) else [content]
     return Fields.each([{"text": item} if isinstance(item, str) else item for item in items])
 
@@ -69,13 +65,14 @@ def id_of(call: Fields) -> str:
 def add_response(turn: TurnBuilder, response: Fields, outcome: Fields) -> None:
     """`outcome` is the tool's own account of the call: its `status` and `resultDisplay`."""
     body, display = response.child("response"), outcome.get("resultDisplay")
-    text = _response_text(body) or as_text(display)
+    pieces = filter(None, body.values()) if body.keys() <= {"output", "error"} else [body]
+    text = "\n".join(map(describe_arguments, pieces)) or as_text(display)
     wrapped = _WRAPPED.fullmatch(text)
     text, by_hook = (wrapped[1], wrapped[2].rstrip()) if wrapped else (text, "")
     status = outcome.get("status")
     failed = None if status == "cancelled" else status == "error" or bool(body.get("error"))
     exit_code = None
-    if response.get("name") == _SHELL:
+    if response.get("name") == "run_shell_command":
         text, exit_code, killed = _shell_report(text)
         if exit_code is None:
             exit_code = Fields.of(display).exit_code("exitCode")
@@ -84,12 +81,6 @@ def add_response(turn: TurnBuilder, response: Fields, outcome: Fields) -> None:
         elif failed is not False:
             exit_code = None
     turn.result(id_of(response), text + by_hook, failed=failed, exit_code=exit_code)
-
-
-def _response_text(body: Fields) -> str:
-    if body.keys() <= {"output", "error"}:
-        return "\n".join(describe_arguments(value) for value in body.values() if value)
-    return describe_arguments(body)
 
 
 def _shell_report(text: str) -> tuple[str, int | None, bool]:

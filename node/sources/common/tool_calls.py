@@ -208,10 +208,7 @@ def _is_place(name: str) -> bool:
 
 
 def command_in(fields: Json) -> str:
-    for name in _COMMANDS:
-        if command := command_line(fields.get(name)):
-            return command
-    return ""
+    return next(filter(None, map(command_line, map(fields.get, _COMMANDS))), "")
 
 
 def command_line(command: object) -> str:

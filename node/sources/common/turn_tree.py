@@ -1,5 +1,6 @@
 """The turns of a file whose lines have ids, and in which undone turns stay."""
 
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,7 +18,6 @@ class Node:
     key: str = ""
     """Empty until the turn is known to be this session's own: a fork cannot undo its parent's."""
     parent: "Node | None" = None
-    depth: int = 0
 
     def path(self) -> Iterator["Node"]:
         """This turn and those that led to it, latest first."""
@@ -25,6 +25,12 @@ class Node:
         while node.parent is not None:
             yield node
             node = node.parent
+
+    def route_to(self, end: "Node") -> tuple[list["Node"], list["Node"]]:
+        """The turns left and the turns returned to, earliest first."""
+        paths = ([], []) if end is self else ([*self.path()][::-1], [*end.path()][::-1])
+        shared = sum(map(operator.is_, *paths))
+        return paths[0][shared:], paths[1][shared:]
 
 
 class TreeParser:
@@ -46,7 +52,7 @@ class TreeParser:
         self._abandoned: dict[str, bool] = {}
         self._announced: Session | None = None
         self._events: list[Event] = []
-        self._checkpoint: Checkpoint | None = None
+        self.checkpoint: Checkpoint | None = None
 
     def take(self, line: Fields) -> None:
         raise NotImplementedError
@@ -56,10 +62,10 @@ class TreeParser:
         return {}
 
     def feed(self, line: Json) -> list[Event | Checkpoint]:
-        self._checkpoint = None
+        self.checkpoint = None
         self.take(Fields(line))
         events, self._events = self._events, []
-        return [*events, self._checkpoint] if self._checkpoint else [*events]
+        return [*events, self.checkpoint] if self.checkpoint else [*events]
 
     def finish(self) -> Iterator[Event]:
         self.close()
@@ -79,7 +85,7 @@ class TreeParser:
         self.close()
         facts = ("id", "cwd", "parent_id", "fork_of")
         session = {name: getattr(self.session, name) for name in facts}
-        self._checkpoint = Checkpoint({"session": session, "turns": self._count, **self.saved()})
+        self.checkpoint = Checkpoint({"session": session, "turns": self._count, **self.saved()})
         return self._begin()
 
     def turn(self) -> TurnBuilder:
@@ -100,8 +106,8 @@ class TreeParser:
         self._events.append(Skipped(reason))
 
     def find(self, line_id: str) -> Node | None:
-        if line_id not in self.turn_of and self.resumed:
-            raise NeedsHistory
+        if line_id not in self.turn_of:
+            self.need_history()
         return self.turn_of.get(line_id)
 
     def go_to(self, node: Node) -> None:
@@ -120,9 +126,6 @@ class TreeParser:
         if self.resumed:
             raise NeedsHistory
 
-    def cannot_resume_here(self) -> None:
-        self._checkpoint = None
-
     def close(self) -> None:
         if self.session != self._announced and (self.open or self._count):
             self._announced = replace(self.session)
@@ -134,7 +137,7 @@ class TreeParser:
     def _begin(self) -> TurnBuilder:
         key = timed_key(self._line_id or f"{self.session.id}/{self._count}", self._time)
         self._count += 1
-        self.tip = Node(key, self.tip, self.tip.depth + 1)
+        self.tip = Node(key, self.tip)
         if self._line_id:
             self.turn_of[self._line_id] = self.tip
         self.open = TurnBuilder(self.session.id, key, self._time, self.session.cwd)
@@ -176,13 +179,16 @@ class Branches:
     def start_turn(self, key: str, parent_id: str | None) -> tuple[list[Node], list[Node]]:
         """The turns left and the turns returned to. With no `parent_id` it just follows on."""
         parent = self._parent(parent_id)
-        self._close()
+        for line_id in (self._last_message, next(reversed(self._open), "")):
+            if line_id in self._open:
+                self._ends[line_id] = self._open[line_id]
+        self._open, self._chained = {}, False
         if parent_id is not None:
             self._ends[parent_id] = parent
         repeated = self._nodes.get(key)
-        node = self._nodes[key] = repeated or Node("", parent, parent.depth + 1)
+        node = self._nodes[key] = repeated or Node("", parent)
         before, self.tip = self.tip, node
-        return _route(before, repeated or parent)
+        return before.route_to(repeated or parent)
 
     def _parent(self, parent_id: str | None) -> Node:
         if parent_id is None or self.tip is self._root or not (parent_id or self._chained):
@@ -194,21 +200,3 @@ class Branches:
 
     def _find(self, line_id: str) -> Node | None:
         return self._open[line_id] if line_id in self._open else self._ends.get(line_id)
-
-    def _close(self) -> None:
-        for line_id in (self._last_message, next(reversed(self._open), "")):
-            if line_id in self._open:
-                self._ends[line_id] = self._open[line_id]
-        self._open, self._chained = {}, False
-
-
-def _route(start: Node, end: Node) -> tuple[list[Node], list[Node]]:
-    left, entered = [], []
-    while start is not end:
-        if start.depth >= end.depth:
-            left.append(start)
-            start = start.parent or end
-        else:
-            entered.append(end)
-            end = end.parent or start
-    return left[::-1], entered[::-1]

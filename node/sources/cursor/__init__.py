@@ -19,15 +19,15 @@ from zlib import crc32
 from memspace.node.sources.catalog import entry_of
 from memspace.node.sources.common import databases
 from memspace.node.sources.common.chats import Changes, Chat, Stored
-from memspace.node.sources.common.databases import database_file, open_database
+from memspace.node.sources.common.databases import ForeignDatabase, database_file, open_database
 from memspace.node.sources.common.tool_calls import add_call, add_places, path_of, text_of
 from memspace.node.sources.cursor.messages import add_messages, messages_in_text
 from memspace.node.sources.events import Bookmark, Event, Rewritten, Session, Skipped
-from memspace.node.sources.kit.documents import read_side_file, read_text
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Callbacks
+from memspace.node.sources.kit.lines import read_side_file, read_text
 from memspace.node.sources.kit.turn_builder import model_call
-from memspace.node.sources.kit.values import Fields, as_exit_code, unwrapped
+from memspace.node.sources.kit.values import Fields, as_exit_code, as_text, unwrapped
 from memspace.node.sources.source import Sample, Source, SourceFile
 from memspace.node.sources.vscode import folder_of
 
@@ -54,7 +54,7 @@ def editor_chats(path: str) -> Iterator[Stored]:
         keys = (row.text("key") for row in _range(db, "bubbleId", "key"))
         messages = Counter(key.split(":")[1] for key in keys if key)
         stamps = {
-            row.text("key").partition(":")[2]: _checksum(row["value"])
+            row.text("key").partition(":")[2]: crc32(_as_bytes(row["value"]))
             for row in _range(db, "composerData", "key", "value")
             if row["value"]
         }
@@ -63,15 +63,11 @@ def editor_chats(path: str) -> Iterator[Stored]:
         yield Stored(chat_id, f"{stamp}/{messages[chat_id]}", load)
 
 
-def _range(db: databases.ForeignDatabase, prefix: str, *columns: str) -> Iterator[Fields]:
+def _range(db: ForeignDatabase, prefix: str, *columns: str) -> Iterator[Fields]:
     return db.select(_TABLE, columns, "WHERE key > ? AND key < ?", f"{prefix}:", f"{prefix};")
 
 
-def _checksum(value: object) -> int:
-    return crc32(value if isinstance(value, bytes) else str(value).encode())
-
-
-def _value(db: databases.ForeignDatabase, key: str, table: str = _TABLE) -> Fields:
+def _value(db: ForeignDatabase, key: str, table: str = _TABLE) -> Fields:
     rows = list(db.select(table, ("value",), "WHERE key = ?", key))
     return Fields.of(unwrapped(rows[0]["value"])) if rows else Fields()
 
@@ -116,10 +112,8 @@ def _load(path: str, chat_id: str, folders: Callable[[], dict[str, str | None]])
 
 
 def _recorded_folder(composer: Fields, bubbles: list[Fields]) -> str | None:
-    named = [
-        composer.child("workspaceIdentifier").get("uri"),
-        *(bubble.get("workspaceProjectDir") for bubble in bubbles),
-    ]
+    named = [composer.child("workspaceIdentifier").get("uri")]
+    named += (bubble.get("workspaceProjectDir") for bubble in bubbles)
     # Some builds put Cursor's own folder for the project there, and its name is lossy.
     paths = filter(None, map(path_of, named))
     return next((p for p in paths if "/.cursor/projects/" not in p.replace("\\", "/")), None)
@@ -175,9 +169,9 @@ def read_cli_store(chat: Chat, path: str) -> list[Fields]:
         return []
 
 
-def _messages(chat: Chat, db: databases.ForeignDatabase) -> Iterator[Fields]:
+def _messages(chat: Chat, db: ForeignDatabase) -> Iterator[Fields]:
     for row in db.select("meta", ("value",), "WHERE key = '0'"):
-        value = row["value"].decode() if isinstance(row["value"], bytes) else row.text("value")
+        value = _as_bytes(row["value"]).decode()
         # It also holds an encryption key, so nothing is taken from it but by name.
         meta = Fields.of(unwrapped(value if value.startswith("{") else bytes.fromhex(value)))
         chat.session.id = meta.text("agentId") or chat.session.id
@@ -190,10 +184,13 @@ def _messages(chat: Chat, db: databases.ForeignDatabase) -> Iterator[Fields]:
                 chat.damaged("message")
 
 
-def _blob(db: databases.ForeignDatabase, digest: str) -> bytes:
-    for row in db.select("blobs", ("data",), "WHERE id = ?", digest):
-        return row["data"] if isinstance(row["data"], bytes) else row.text("data").encode()
-    return b""
+def _blob(db: ForeignDatabase, digest: str) -> bytes:
+    rows = db.select("blobs", ("data",), "WHERE id = ?", digest)
+    return next((_as_bytes(row["data"]) for row in rows), b"")
+
+
+def _as_bytes(value: object) -> bytes:
+    return value if isinstance(value, bytes) else as_text(value).encode()
 
 
 def _listed(root: bytes) -> list[str]:

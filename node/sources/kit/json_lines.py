@@ -9,8 +9,8 @@ from typing import IO, NamedTuple, Protocol
 import msgspec
 
 from memspace.node.sources.events import Bookmark, Event, Rewritten, Skipped
-from memspace.node.sources.kit.lines import LONGEST_LINE, TooLarge, open_lines, sized_lines
-from memspace.node.sources.kit.values import SHAPE_ERRORS, Fields, Json, decode_json
+from memspace.node.sources.kit.lines import LONGEST_LINE, open_lines, sized_lines
+from memspace.node.sources.kit.values import SHAPE_ERRORS, Fields, Json, TooLarge, decode_json
 
 _SAMPLE = 4096
 _NO_MEMORY = "line too large for the memory available"
@@ -33,7 +33,7 @@ class LineParser(Protocol):
     def feed(self, line: Json) -> Iterable[Event | Checkpoint]:
         """Take one line, and tell what it completed."""
 
-    def finish(self) -> Iterable[Event]:
+    def finish(self) -> Iterable[Event | Checkpoint]:
         """Tell what is still open at the end of the file."""
 
 
@@ -92,17 +92,16 @@ def _read_from(file: IO[bytes], place: _Place, make_parser: MakeParser) -> Itera
                 events = [Skipped("line of an unexpected shape")]
             except MemoryError:
                 events = [Skipped(_NO_MEMORY)]
-            if events:
-                before = dict(skipped)
-                for event in events:
-                    if isinstance(event, Checkpoint):
-                        place = _Place(offset, event.state, before)
-                    elif isinstance(event, Skipped):
-                        skipped[event.reason] += event.count
-                    else:
-                        yield event
+            before = dict(skipped) if events else {}
+            for event in events:
+                if isinstance(event, Checkpoint):
+                    place = _Place(offset, event.state, before)
+                elif isinstance(event, Skipped):
+                    skipped[event.reason] += event.count
+                else:
+                    yield event
         offset += size
-    yield from parser.finish()
+    yield from (event for event in parser.finish() if not isinstance(event, Checkpoint))
     yield from (Skipped(reason, count) for reason, count in skipped.items())
     if file.seekable():
         place.end, place.digest = offset, _digest(file, offset)

@@ -1,22 +1,23 @@
-"""Streams the lines of a file in bounded memory, however it was compressed or saved."""
+"""Reads a file by lines or whole, in bounded memory, however it was compressed or saved."""
 
 import codecs
 import io
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import IO
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from memspace.node.sources.kit.values import Fields, TooLarge, decode_json
 
 LONGEST_LINE = 128 * 2**20
+LARGEST_DOCUMENT = 128 * 2**20
 LARGEST_EXPANSION = 1000
 """Transcripts compress 5 to 30 times; far more than that is a decompression bomb."""
 
 _ALWAYS_EXPANDED = 64 * 2**20
 _ALWAYS_READ_LINES = 200_000
 _BUFFER = 2**18
-
-
-class TooLarge(ValueError):
-    """A file past one of the limits. The message holds none of its content."""
 
 
 @contextmanager
@@ -49,6 +50,43 @@ def sized_lines(file: IO[bytes]) -> Iterator[tuple[bytes | None, int]]:
         while not line.endswith(b"\n") and (line := file.readline(_BUFFER)):
             size += len(line)
         yield None, size
+
+
+def read_whole(file: IO[bytes]) -> bytes:
+    data = bytearray()
+    while chunk := file.read(2**20):
+        data += chunk
+        if len(data) > LARGEST_DOCUMENT:
+            raise TooLarge(f"holds over {LARGEST_DOCUMENT >> 20} MB of JSON")
+    return bytes(data)
+
+
+def read_document(path: str) -> Any:
+    """Raises ValueError if it is damaged or half written; it is read again when it changes."""
+    with open_lines(path) as file:
+        return decode_json(read_whole(file))
+
+
+def read_text(path: str) -> str:
+    with open_lines(path) as file:
+        return read_whole(file).decode("utf-8-sig", "replace")
+
+
+def read_side_file(*path: str | Path) -> Fields:
+    """A JSON object beside a transcript, which is read as well without it."""
+    joined = os.path.join(*path)
+    try:
+        return Fields.of(read_document(joined)) if os.path.isfile(joined) else Fields()
+    except (OSError, ValueError):
+        return Fields()
+
+
+def read_side_text(path: str | Path, characters: int) -> str:
+    """The start of any other such file."""
+    with suppress(OSError):
+        if os.path.isfile(path):
+            return read_start(str(path), characters)
+    return ""
 
 
 def _decompressed(file: IO[bytes]) -> Iterator[bytes]:

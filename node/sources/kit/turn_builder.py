@@ -41,7 +41,7 @@ def model_call(
     return ModelCall(
         id=call_id,
         model=as_text(model) or None,
-        time=as_time(time) if time else None,
+        time=time if isinstance(time, datetime) else as_time(time),
         input=max(0, sent - read - written) if with_cached else sent,
         output=output,
         cache_read=read,
@@ -144,12 +144,8 @@ class TurnBuilder:
             self.bill(call)
 
     def build(self) -> Turn:
-        parts = []
-        for part in self._parts:
-            parts.append(part)
-            if result := self._results.get(id(part)):
-                parts.append(result)
-        self.turn.parts = parts
+        pairs = ((part, self._results.get(id(part))) for part in self._parts)
+        self.turn.parts = [part for pair in pairs for part in pair if part]
         self.turn.calls = list(self.model_calls.values())
         return self.turn
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 
-from memspace.node.sources.kit.lines import TooLarge
 from memspace.origin.plain_text import whole_characters
 
 Json = dict[str, Any]
@@ -20,6 +19,10 @@ MOST_VALUES = 5_000_000
 
 _LARGEST_COUNT, _LARGEST_NUMBER = 2**48, 2**64
 _STRETCH = 2**20
+
+
+class TooLarge(ValueError):
+    """A file past one of the limits. The message holds none of its content."""
 
 
 def decode_json(data: bytes | str) -> Any:
@@ -79,6 +82,7 @@ def as_text(value: object) -> str:
 
 
 def first_text(fields: Json, *names: str) -> str:
+    """The first of these fields that holds any."""
     for name in names:
         if (text := fields.get(name)) and isinstance(text, str):
             return text
@@ -143,18 +147,12 @@ class Fields(Json):
         return [Fields(item) for item in items if isinstance(item, dict)]
 
     def child(self, name: str) -> "Fields":
-        value = self.get(name)
-        return Fields(value) if isinstance(value, dict) else Fields()
+        return Fields(value) if isinstance(value := self.get(name), dict) else Fields()
 
     def children(self, name: str) -> list["Fields"]:
         return Fields.each(self[name]) if name in self else []
 
-    def text(self, name: str, *others: str) -> str:
-        """The first of these fields that holds any."""
-        value = self.get(name)
-        if value and isinstance(value, str):
-            return value
-        return first_text(self, *others) if others else ""
+    text = first_text
 
     def count(self, name: str) -> int:
         return as_count(self.get(name))

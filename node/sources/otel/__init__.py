@@ -13,10 +13,9 @@ from memspace.node.sources.catalog import entry_of
 from memspace.node.sources.common.tool_calls import places_in, with_glob
 from memspace.node.sources.events import Bookmark, Consumed, Event, ModelCall, Skipped, Turn
 from memspace.node.sources.kit import values
-from memspace.node.sources.kit.documents import read_text
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Checkpoint, read_json_lines
-from memspace.node.sources.kit.lines import read_start
+from memspace.node.sources.kit.lines import read_start, read_text
 from memspace.node.sources.kit.values import Json, as_object, as_objects, as_time, unwrapped
 from memspace.node.sources.otel import signals
 from memspace.node.sources.otel.signals import CHOICE, MESSAGE_EVENTS, Signal

@@ -74,12 +74,7 @@ def runs_in(turn: Turn, identity: str) -> list[CommandRun]:
 
 
 def as_turn(
-    entry: Entry,
-    key: str,
-    *,
-    session_id: str,
-    cwd: str | None = None,
-    exit_code: int | None = None,
+    entry: Entry, key: str, session_id: str, cwd: str | None = None, exit_code: int | None = None
 ) -> Turn:
     part = Part("command", entry.text, exit_code=exit_code)
     if exit_code is not None:

@@ -23,6 +23,7 @@ from memspace.node.system.paths import is_absolute
 _MOST_AWAITED = 200
 """A shell that is killed leaves its last row open for good."""
 _UNGROUPED_ROWS = 200
+_ATUIN_MARKS = {"command", "exit", "session", "hostname"}
 _ATUIN_UNKNOWN = -1
 _NUSHELL_NEWLINE = b"<\\n>"
 
@@ -58,13 +59,6 @@ def _read_table(table: _Table, file: SourceFile, bookmark: bytes | None) -> Iter
     yield from filter(None, map(table.turn_of, rows))
     awaited = [row["rowid"] for row in rows if table.is_open(row)]
     yield Bookmark(msgspec.msgpack.encode(_Seen(last, fingerprint, awaited[-_MOST_AWAITED:])))
-
-
-def _has_columns(sample: Sample, *columns: str) -> bool:
-    if not sample.head.startswith(databases.SQLITE_MAGIC):
-        return False
-    with databases.open_database(sample.path) as database:
-        return database.columns("history").issuperset(columns)
 
 
 def _fingerprint(database: databases.ForeignDatabase, table: _Table, rowid: int) -> str:
@@ -132,7 +126,7 @@ ATUIN = Source(
     version=1,
     find=_find_atuin,
     read=partial(_read_table, _ATUIN_TABLE),
-    recognises=lambda sample: _has_columns(sample, "command", "exit", "session", "hostname"),
+    recognises=partial(databases.has_layout, {"history": _ATUIN_MARKS}),
 )
 
 
@@ -153,12 +147,10 @@ def _nushell_turn(row: Json) -> Turn | Skipped | None:
         entry.duration_ms = row["duration_ms"]
     cwd = as_text(row["cwd"]) or None
     # Ids start again from 1 when the history is cleared.
-    key = (
-        f"{row['rowid']}:{row['start_timestamp'] if entry.time else entries.digest_of(entry.text)}"
-    )
+    mark = row["start_timestamp"] if entry.time else entries.digest_of(entry.text)
     session = _session_of(entry, row["session_id"], cwd, row["rowid"])
     exit_code = as_exit_code(row["exit_status"])
-    return as_turn(entry, key, session_id=session, cwd=cwd, exit_code=exit_code)
+    return as_turn(entry, f"{row['rowid']}:{mark}", session, cwd=cwd, exit_code=exit_code)
 
 
 def _find_nushell(root: Path) -> Iterator[SourceFile]:
@@ -181,7 +173,7 @@ def _is_nushell(sample: Sample) -> bool:
     folder, name = os.path.split(sample.path)
     if name == "history.txt":
         return os.path.basename(folder) == "nushell" or _NUSHELL_NEWLINE in sample.head
-    return _has_columns(sample, "command_line", "start_timestamp")
+    return databases.has_layout({"history": {"command_line", "start_timestamp"}}, sample)
 
 
 _NUSHELL_TABLE = _Table(

@@ -16,7 +16,8 @@ from pathlib import Path
 import msgspec
 
 from memspace.node.sources.events import Bookmark, Event, HistoryFile, Skipped
-from memspace.node.sources.kit.lines import TooLarge, open_lines
+from memspace.node.sources.kit.lines import open_lines
+from memspace.node.sources.kit.values import TooLarge
 from memspace.node.sources.shells.alignment import carried_over
 from memspace.node.sources.shells.entries import RULES, Entry, as_turn, day_session, digests_of
 from memspace.node.sources.source import SourceFile

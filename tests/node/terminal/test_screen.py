@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memspace.node.terminal.page import KEPT
-from memspace.node.terminal.screen import Screen
+from memspace.node.terminal.screen import KEPT, Screen
 
 CASES = {
     "colours": ("\x1b[1;31mno\x1b[m\x1b(B\r\nZoë\t然后", "no\nZoë\t然后"),
