@@ -2,7 +2,7 @@
 
 import re
 
-from memspace.privacy.views import INVISIBLE
+from memspace.privacy.spans import INVISIBLE
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _CONTROL_BYTES = bytes([*range(9), *range(11, 32), 127])

@@ -31,7 +31,7 @@ _CODE = r"(?:[A-Za-z0-9]{4,8}(?:-[A-Za-z0-9]{4,8})+|\d{8,10})\b"
 
 
 def _private_key(trigger: str, pattern: str, example: str, counter: str, within: str = "") -> Rule:
-    return Rule("private-key", trigger, pattern, Need.NOTHING, example, counter, True, within)
+    return Rule("private-key", Need.NOTHING, trigger, pattern, example, counter, True, within)
 
 
 BLOCK_RULES = (
@@ -70,28 +70,28 @@ BLOCK_RULES = (
     ),
     Rule(
         "private-key",
+        Need.NOTHING,
         "LS0tLS1CRUdJTi",  # "-----BEGIN" in base64, as in a kubeconfig
         r"(?P<value>LS0tLS1CRUdJTi(?:BSU0EgUFJJ|BQUklWQVRF|BFQyBQUklW|BPUEVOU1NI|BFTkNSWVBU)"
         r"[A-Za-z0-9+/]+=*)",
-        Need.NOTHING,
         "LS0tLS1CRUdJTiBQUklWQVRF<b200>",
         "LS0tLS1CRUdJTiBDRVJUSUZJ<~b200>",
     ),
     Rule(
         "private-key",
+        Need.TOKEN,
         r"kty\\*[\"':]",
         rf"[\s{{,]{MAYBE_QUOTE}(?:[dpqk]|d[pq]|qi){MAYBE_QUOTE}: *{QUOTE}(?P<value>[\w-]{{20,}})",
-        Need.TOKEN,
         '{"kty": "EC", "d": "<w43>"}',
         '{"kty": "EC", "x": "<~w43>"}',
         multiline=True,
     ),
     Rule(
         "secret",
+        Need.LONG,
         _LIST_HEADING + rf"(?:[\[{{] ?{QUOTE}|[\[{{]?\r?$)",
         rf"(?:[\[,] *|^[ \t]*(?:- +)?|(?:^|[\s{{]){MAYBE_QUOTE}[A-Za-z]+{MAYBE_QUOTE}: +)"
         rf"{MAYBE_QUOTE}(?P<value>[\w+/.~-]{{20,}}=*)",
-        Need.LONG,
         "api_keys:\n  - <a32>\n  - <h40>",
         "secrets:\n  - billing-database-password",
         multiline=True,
@@ -99,9 +99,9 @@ BLOCK_RULES = (
     ),
     Rule(
         "recovery-code",
+        Need.NOT_A_NAME,
         _CODES,
         rf"(?P<value>{_CODE})",
-        Need.NOT_A_NAME,
         "Recovery codes:\n  <h5>-<h5>\n  <h5>-<h5>",
         "Recovery codes:\n  download",
         multiline=True,
@@ -109,18 +109,18 @@ BLOCK_RULES = (
     ),
     Rule(
         "secret",
+        Need.NOT_WORDS,
         "SecureString",
         rf"SecureString{MAYBE_QUOTE},?\s+{MAYBE_QUOTE}(?:Value{MAYBE_QUOTE}: |(?:--)?value +=? ?)",
-        Need.NOT_WORDS,
         '{"Type": "SecureString", "Value": "<pw>"}',
         '{"Type": "String", "Value": "<~a20>"}',
         multiline=True,
     ),
     Rule(
         "kubernetes-secret",
+        Need.NOT_CODE,
         _KIND_SECRET,
         r"[\w.-]\"?: +",
-        Need.NOT_CODE,
         "kind: Secret\ndata:\n  dsn: <b32>",
         "kind: Secret\n---\nkind: ConfigMap\ndata:\n  build: <~b32>",
         multiline=True,
@@ -128,9 +128,9 @@ BLOCK_RULES = (
     ),
     Rule(
         "kubernetes-secret",
+        Need.NOT_WORDS,
         _KIND_SECRET,
         r"[\w.-]\"?: *\"?(?P<value>[A-Za-z0-9+/]{8,}=*)(?:\"|[ \r]*$)",
-        Need.NOT_WORDS,
         "data:\n  dsn: <b32>\nkind: Secret",
         "data:\n  build: <~b32>\nkind: ConfigMap\n---\nkind: Secret",
         multiline=True,

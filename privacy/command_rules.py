@@ -1,5 +1,7 @@
 """Secrets that commands, SQL and function calls take by position or by a one-letter flag."""
 
+from functools import partial
+
 from memspace.privacy.rule import MAYBE_QUOTE, QUOTE, Need, Rule
 
 _ARGUMENTS = r"(?: [^|;\n]*?)?? "
@@ -22,17 +24,13 @@ _PRINTS_SECRET = (
 def _command(tools: str, lead: str, example: str, counter: str, need: Need = Need.LITERAL) -> Rule:
     """The word after `lead`, in a command run by one of the tools."""
     tool = rf"\b(?:{tools})(?:\.exe)?"
-    return Rule("password", f"{tool} ", tool + _ARGUMENTS + lead, need, example, counter)
+    return Rule("password", need, f"{tool} ", tool + _ARGUMENTS + lead, example, counter)
 
 
-def _password(trigger: str, pattern: str, example: str, counter: str) -> Rule:
-    return Rule("password", trigger, pattern, Need.LITERAL, example, counter)
-
-
-def _unusual(trigger: str, pattern: str, example: str, counter: str) -> Rule:
-    """A password in a place that ordinary words take too."""
-    return Rule("password", trigger, pattern, Need.NOT_WORDS, example, counter)
-
+_password = partial(Rule, "password", Need.LITERAL)
+# In places that ordinary words take too.
+_unusual = partial(Rule, "password", Need.NOT_WORDS)
+_unusual_secret = partial(Rule, "secret", Need.NOT_WORDS)
 
 COMMAND_RULES = (
     _password(
@@ -83,11 +81,9 @@ COMMAND_RULES = (
         "SET PASSWORD FOR ana = '<pw>';",
         "SET PASSWORD FOR ana = ?",
     ),
-    Rule(
-        "password",
+    _unusual(
         r"(?i:insert into)",
         r"[(,] ?'(?P<value>[^'\n]*)'",
-        Need.NOT_WORDS,
         "INSERT INTO users (name, password) VALUES ('ana', '<pw>');",
         "INSERT INTO users (name, plan) VALUES ('ana', 'team-2031');",
         within=r"(?i:insert into \S+ ?\([^()]*(?:password|secret|api_key)\b[^()]*\) values)"
@@ -103,10 +99,10 @@ COMMAND_RULES = (
     ),
     Rule(
         "seed-phrase",
+        Need.NOTHING,
         r"(?i:mnemonic|(?:seed|recovery).phrase)",
         r"(?i:mnemonic|(?:seed|recovery).phrase)(?: is)?\W+"
         r"(?P<value>(?:[a-z]{3,8} ){11,23}[a-z]{3,8})",
-        Need.NOTHING,
         "mnemonic: «plum orbit canvas walrus tiger lemon brick ocean fabric uncle velvet noise»",
         "mnemonic: movq",
     ),
@@ -130,11 +126,9 @@ COMMAND_RULES = (
         "security unlock-keychain -p <pw>",
         "security unlock-keychain a",
     ),
-    Rule(
-        "secret",
+    _unusual_secret(
         "create secret ",
         r"--from-literal[= ][\"']?[\w.-]+=",
-        Need.NOT_WORDS,
         "kubectl create secret generic a --from-literal=smtp=<pw>",
         "kubectl create secret generic a --from-literal=user=admin",
     ),
@@ -147,72 +141,66 @@ COMMAND_RULES = (
     _password(
         "> (?i:auth) ", r":\d+(?:\[\d+\])?> (?i:auth) (?:\w+ +)?", "db:6379> AUTH <pw>", "> auth"
     ),
-    Rule(
-        "password",
+    _password(
         r"expect [^\n]*assword",
         r"expect [^\n]*assword[^\n]*\s+send (?:-- )?\\*\"(?P<value>[^\s\"\\]+)",
-        Need.LITERAL,
         'expect "Password:"\nsend "<pw>\\r"',
         'expect "Password:"\nsend "$pass\\r"',
         multiline=True,
     ),
     Rule(
         "password",
+        Need.NOT_A_NAME,
         "(?i:app.password)",
         r"(?i:app.password)(?: is)?\W+(?P<value>[a-z]{4}(?: [a-z]{4}){3})\b",
-        Need.NOT_A_NAME,
         "App password: «qhzt wmxk rplv bndc»",
         "the app password must have been lost",
     ),
     Rule(
         "password",  # an app password, which is shown in groups and pasted without quotes
+        Need.NOT_A_NAME,
         r"PASS(?:WORD)?=[a-z]{4} ",
         r"PASS(?:WORD)?=(?P<value>[a-z]{4}(?: [a-z]{4}){3})[ \r]*$",
-        Need.NOT_A_NAME,
         "SMTP_PASS=«qhzt wmxk rplv bndc»",
         "SMTP_PASS=none make test mail",
     ),
-    Rule(
-        "secret",
+    _unusual_secret(
         r"(?:\$\{?|printenv )[A-Z_]*(?:KEY|TOKEN|SECRET|PASS)"
         r"|(?:get secret|op read|pass show|find-generic-password) ",
         rf"(?:{_PRINTS_SECRET})[ \r]*\n(?P<value>[^\s\"'\\]{{8,}}){MAYBE_QUOTE}\}}?[ \r]*$",
-        Need.NOT_WORDS,
         "$ printenv DEPLOY_KEY\n<h32>:fx",
         "$ kubectl get secret -o name\nsecret/billing-db-v2",
         multiline=True,
     ),
     Rule(
         "token",
+        Need.RANDOM,
         r" (?:login|auth) [+-z]{8}| -[tk] [+-z]{8}",
         r"(?:[a-z] (?:login|auth)| -[tk]) (?P<value>[\w+/-]{32,}=*)(?:[\s\"'`\\]|$)",
-        Need.RANDOM,
         "metrics write -t <a64>==",
         "docker logs -t <~h64>",
     ),
     Rule(
         "token",
+        Need.TOKEN,
         r" login [+-z]{8}",
         r"[a-z] login (?:--\w+ )?(?P<value>[0-9a-f]{32,})(?:[\s\"'`\\]|$)",
-        Need.TOKEN,
         "tracker login <h40>",
         "user login <~h8>-<~h4>-<~h4>-<~h4>-<~h12>",
     ),
     Rule(
         "api-key",
+        Need.LONG,
         rf"{_CLIENT_CALL}{QUOTE}",
         rf"{QUOTE}(?P<value>[\w+/=-]{{24,}})",
-        Need.LONG,
         'SearchClient("shop", "<h32>")',
         'SearchClient("<~h8>-<~h4>-<~h4>-<~h4>-<~h12>")',
         within=rf"{_CLIENT_CALL}(?:{QUOTE}[\w+/=:.-]*{QUOTE}(?:, ?)?){{1,3}}",
     ),
-    Rule(
-        "secret",
+    _unusual_secret(
         rf"> ?{_SECRET_FILE}",
         rf"\b(?:echo|printf)(?: -n| '%s')? +{MAYBE_QUOTE}(?P<value>[^\s\"'|>=]+=*){MAYBE_QUOTE} *"
         rf">>? ?{_SECRET_FILE}(?:\.txt)?(?:[\s\"';\\]|$)",
-        Need.NOT_WORDS,
         "echo <a32> > ~/.config/shop/token",
         "echo <~h40> > build/token.rev",
     ),
@@ -293,37 +281,33 @@ COMMAND_RULES = (
         "find('#password').fill('<pw>')",
         "find('#search').fill('route66')",
     ),
-    Rule(
-        "secret",
+    _unusual_secret(
         rf"{_KEYED_CALL}[^()\n]*[\"']",
         rf"{_KEYED_CALL}(?:(?:{_STRING}|\{{[^{{}}\n]*\}}), ?)?(?:key=)?(?P<next>b?{QUOTE})",
-        Need.NOT_WORDS,
         'jwt.sign(claims, "<a32>")',
         'createHmac("sha256", key)',
     ),
-    Rule(
-        "password",
+    _password(
         r"machine \S+\s+login ",
         r"machine \S+\s+login \S+\s+password +",
-        Need.LITERAL,
         "machine ftp.test login ana password <pw>",
         "machine ftp.test login ana",
         multiline=True,
     ),
     Rule(
         "password-hash",  # of an account, in a shadow or htpasswd file: it can be cracked offline
+        Need.NOTHING,
         r":\$(?:[156y]|2[aby]|apr1)\$",
         r"\w:(?P<value>\$(?:[156y]|2[aby]|apr1)\$[\w./$=]{20,})",
-        Need.NOTHING,
         "ana:$6$<a16>$<a86>:19700:0",
         "ana:x:1000:1000",
     ),
     Rule(
         "password",
+        Need.NOT_CODE,
         r":(?:\d{4}|\*):[\w*-]+:[\w.@*-]+:",
         r"(?:^|[\s\"'])(?:[\w.-]*[a-z.][\w.-]*|\*):(?:\d{4,5}|\*):(?:[a-zA-Z][\w-]*|\*):[a-zA-Z*][\w.@-]*:"
         r"(?P<value>[^\s\"']+)",
-        Need.NOT_CODE,
         "db.test:5432:shop:ana:<pw>",
         "2001:0000:db8:aaaa:bbbb:cccc:dddd:1",
     ),

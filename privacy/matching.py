@@ -6,8 +6,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from memspace.privacy import values
-from memspace.privacy.patterns import compiled
-from memspace.privacy.rule import Need, Rule
+from memspace.privacy.rule import Need, Rule, compiled
 from memspace.privacy.spans import Span
 
 _LONGEST_NAME = 80

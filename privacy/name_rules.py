@@ -1,5 +1,7 @@
 """Values that stand beside a secret's name, in any syntax or in prose."""
 
+from functools import partial
+
 from memspace.privacy.rule import (
     LONG_RUN,
     MAYBE_QUOTE,
@@ -32,8 +34,11 @@ def _beside(link: str) -> str:
 
 
 def _named(link: str, need: Need, example: str, counter: str, *, multiline: bool = False) -> Rule:
-    return Rule("secret", _beside(link), NAME + link, need, example, counter, multiline)
+    return Rule("secret", need, _beside(link), NAME + link, example, counter, multiline)
 
+
+_secret = partial(Rule, "secret", Need.NOT_CODE)
+_unusual_secret = partial(Rule, "secret", Need.NOT_WORDS)
 
 _VALUE_FIELD = rf"{MAYBE_QUOTE}(?i:(?:parameter|\w+:)?value|content){MAYBE_QUOTE} *[:= ] *"
 _UNUSUAL = r"\S*(?:\d|[!#$%^&*@+=?~]\w|\w[!#$%^&*@+=?~]|[a-z][A-Z])"
@@ -72,19 +77,15 @@ NAME_RULES = (
     _named(
         rf"{_TYPE}= *{_WRAPPER}", Need.NOT_CODE, 'api_key: str = "<a24>"', "api_key: str = None"
     ),
-    Rule(
-        "secret",
+    _unusual_secret(
         _beside(rf"(?:{QUOTE}, ?(?:default=)?|\(){QUOTE}"),
         rf"{NAME}(?:{QUOTE}, ?(?:default=)?|\()(?P<next>{QUOTE})",
-        Need.NOT_WORDS,
         'setenv("DB_PASSWORD", "<pw>")',
         'columns = ("password", "email")',
     ),
-    Rule(
-        "secret",
+    _secret(
         _beside("(?: [^<>\n]*)?>"),
         rf"<[\w:.-]*?{NAME}(?: [^<>\n]*)?>(?:<!\[CDATA\[)?(?P<value>[^<\]\n]+)(?:\]\]>)?</",
-        Need.NOT_CODE,
         "<dbPassword><pw></dbPassword>",
         "<password>${env.PASSWORD}</password>",
     ),
@@ -96,99 +97,89 @@ NAME_RULES = (
         "- name: DB_PASSWORD\n  valueFrom:",
         multiline=True,
     ),
-    Rule(
-        "secret",
+    _secret(
         rf'variable \\*"[\w-]*{_ANY_WORD}|{_PASSWORD}\w*\\*": *\{{',
         rf'{NAME}\\*"(?: *\{{[^{{}}]*?\bdefault *=|: *\{{[^{{}}]*?"(?:value|default)\\*":) *',
-        Need.NOT_CODE,
         'variable "db_password" {\n  default = "<pw>"\n}',
         'variable "region" {\n  default = "north-1"\n}',
         multiline=True,
     ),
-    Rule(
-        "secret",
+    _secret(
         rf"-{_ANY_WORD}[\w-]* +[^\s-]|-[a-zA-Z]+{_ANY_WORD} ",
         rf"(?:^|[\s\"'])--?(?:\w[\w.-]*?)??{NAME} +",
-        Need.NOT_CODE,
         "deploy --admin-password <pw>",
         "deploy --password-file secrets.txt",
     ),
-    Rule(
-        "secret",
+    _unusual_secret(
         rf"{_PASSWORD}[\w-]*{MAYBE_QUOTE}{_SPACE}{_UNUSUAL}"
         rf"|{TOKEN_WORD}[\w-]*{MAYBE_QUOTE}{_SPACE}{MAYBE_QUOTE}(?:{LONG_RUN}|\S*\d\S)",
         NAME + MAYBE_QUOTE + _SPACE,
-        Need.NOT_WORDS,
         "ENV DB_PASSWORD <pw>",
         "password reset failed",
     ),
     Rule(
         "secret",
+        Need.TOKEN,
         rf"{_ANY_WORD}[\w.-]*{_BEFORE_BREAK}\s*{NEXT_LINE}{MAYBE_QUOTE}"
         rf"(?:{LONG_RUN}|[^\s(]*\d[^\s(]*[ \r]*$)",
         rf"{NAME}(?:\.txt)?{_BEFORE_BREAK}\s*{NEXT_LINE}"
         rf"{MAYBE_QUOTE}(?P<value>[^\s\"'`=:(\\]{{12,}}=*){MAYBE_QUOTE}[,;]?[ \r]*$",
-        Need.TOKEN,
         "api_token: |\n  <a32>",
         "API_TOKEN=\nBUILD=<~h32>",
         multiline=True,
     ),
-    Rule(
-        "secret",  # a prompt or a label, with a default or a hint in brackets
+    _unusual_secret(  # a prompt or a label, with a default or a hint in brackets
         rf"\w {_HINT}:",
         rf"{NAME}(?: for(?: \w+){{1,4}})? {_HINT}:(?:{NEXT_LINE}| +)"
         rf"(?P<value>[^\s\"'\\]+)(?:{QUOTE}|[ \r]*$)",
-        Need.NOT_WORDS,
         "Secret Access Key [None]: <b40>",
         "password (str): UTF-8",
         multiline=True,
     ),
     Rule(
         "password",
+        Need.NOT_WORDS,
         rf"(?:{PASSWORD_WORD}|\bpw\b|\bPIN\b)[^\n]*"
         rf"(?:(?: {_IS}| now| still|'s|:) +{_UNUSUAL}|是|为|は)",
         rf"{_PASSWORD_NAME}(?:{_SENTENCE}{{0,7}}?"
         rf"(?: {_IS}(?: now| still| set to)?:?|'s|:) +|(?:是|为|は) *)(?P<next>{_UNUSUAL})",
-        Need.NOT_WORDS,
         "the password for the test box is <pw>",
         "the password is too short",
     ),
     Rule(
         "password",
+        Need.NOT_WORDS,
         rf" (?:as|is|for) (?:\w+ ){{1,3}}{PASSWORD_WORD}",
         rf"(?P<value>[^\s\"'`]+){MAYBE_QUOTE}"
         rf"(?: (?:as|is) (?:the|my|your|its|our|a) (?:\w+ ){{0,2}}{PASSWORD_WORD}\b"
         rf"| for the {PASSWORD_WORD}(?:[.,]|[ \r]*$))",
-        Need.NOT_WORDS,
         "use <pw> as the admin password",
         "use this as the admin password",
     ),
     Rule(
         "token",
+        Need.TOKEN,
         rf" (?:as|is) (?:\w+ ){{1,3}}(?i:key|token)|{QUOTE} ={{2,3}} [\w.]*{_ANY_WORD}",
         rf"(?P<value>[^\s\"'`]{{12,}}){MAYBE_QUOTE}"
         rf"(?: (?:as|is) (?:the|my|your|our) (?:\w+ )??| ={{2,3}} [\w.]*?){NAME}",
-        Need.TOKEN,
         "use <a32> as the API key",
         "use <~h32> as the cache key",
     ),
     Rule(
         "token",
+        Need.TOKEN,
         rf"(?i:key|token|secret|credentials?)\b[^.\n]* {MAYBE_QUOTE}{LONG_RUN}|(?i:access code) ",
         rf"(?P<name>(?i:key|token|secret|credential|access code))s?{_SENTENCE}{{0,7}}?"
         rf"(?: (?:is|was|to|be|with):?|:) +"
         rf"(?P<next>{MAYBE_QUOTE}[\w+/.-]{{12}})",
-        Need.TOKEN,
         "my API key for staging is <a32>",
         "the token bug was fixed in <~h40>",
     ),
-    Rule(
-        "secret",
+    _unusual_secret(
         rf"[,|\t][ \"]*(?:\w+[ _])*(?:{PASSWORD_WORD}|(?i:token|(?:api|access).?key))"
         rf"\"? *(?:[|\t]|,\S|\r?$)"
         r"|(?i:^password,\S)|  (?:PASSWORD|SECRET|TOKEN|API.KEY)(?:  | ?\r?$)",
         rf"{NAME}\"? *(?:[,|\t]|  |\r?$)",
-        Need.NOT_WORDS,
         "user,password\nana,<pw>",
         "user,password\nana,unset",
         multiline=True,

@@ -9,8 +9,21 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
-from memspace.privacy import views
-from memspace.privacy.spans import Span, before_masking, blank_masks, mask, merge, outside_masks
+from memspace.privacy.spans import (
+    INVISIBLE,
+    Span,
+    before_masking,
+    blank_masks,
+    encode,
+    mask,
+    merge,
+    outside_masks,
+    to_characters,
+    unescape,
+    visible_form,
+    with_colour,
+    without_colour,
+)
 
 RULES_VERSION = 6  # raise it when a change alters what is masked: indexes are then rebuilt
 
@@ -53,8 +66,8 @@ class Redactor:
                 found[index] = self._settle(texts[index], spans)
         for index in leads:  # a gate stops at every character that can hide another
             text = texts[index]
-            if (visible := views.visible_form(text)) and (spans := self.find(visible)):
-                hidden = views.with_colour(text, spans, views.INVISIBLE)
+            if (visible := visible_form(text)) and (spans := self.find(visible)):
+                hidden = with_colour(text, spans, INVISIBLE)
                 found[index] = merge([*found[index], *hidden])
         return found
 
@@ -63,7 +76,7 @@ class Redactor:
         return mask(text, spans) if spans else text
 
     def allows(self, value: str) -> bool:
-        data = views.encode(views.without_colour(value))
+        data = encode(without_colour(value))
         return any(_compiled(pattern).fullmatch(data) for pattern in self.allow)
 
     def _settle(self, text: str, spans: list[Span]) -> list[Span]:
@@ -78,19 +91,20 @@ class Redactor:
         return outside_masks(text, [Span(0, len(text), "secret")])
 
     def _scan(self, text: str, leads: dict[int, int]) -> list[Span]:
-        plain = views.without_colour(text)
+        plain = without_colour(text)
         if len(plain) < len(text):  # the offsets have moved
             leads = dict.fromkeys(leads, 0)
-        data = views.encode(blank_masks(plain))
+        data = encode(blank_masks(plain))
         spans = self._users_spans(data)
         if leads:
-            spans += _scanner().scan(views.unescape(data), leads)
+            spans += _scanner().scan(unescape(data), leads)
         if self.allow:
-            spans = [span for span in spans if not self.allows(views.decode(data, span))]
+            values = (data[start:end].decode("utf-8", "replace") for start, end, _ in spans)
+            spans = [s for s, value in zip(spans, values, strict=True) if not self.allows(value)]
         if not spans:
             return []
-        spans = outside_masks(plain, views.to_characters(data, merge(spans)))
-        return spans if plain is text else views.with_colour(text, spans)
+        spans = outside_masks(plain, to_characters(data, merge(spans)))
+        return spans if plain is text else with_colour(text, spans)
 
     def _users_spans(self, data: bytes) -> list[Span]:
         spans = [
@@ -109,7 +123,7 @@ def _scanner() -> ModuleType:
 
 
 def _compiled(pattern: str) -> Any:
-    from memspace.privacy.patterns import users_pattern
+    from memspace.privacy.rule import users_pattern
 
     return users_pattern(pattern)
 

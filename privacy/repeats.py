@@ -2,16 +2,26 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from hashlib import blake2b
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from urllib.parse import quote, quote_plus, unquote
 
-from memspace.privacy import views
 from memspace.privacy.randomness import wordiness
 from memspace.privacy.redactor import Redactor
-from memspace.privacy.spans import REPEAT, Span, merge, outside_masks
+from memspace.privacy.spans import (
+    COLOUR,
+    INVISIBLE,
+    REPEAT,
+    Span,
+    encode,
+    merge,
+    outside_masks,
+    visible_form,
+    with_colour,
+    without_colour,
+)
 
 _SHORTEST = 8
 _SHORTEST_IN_A_WORD = 12
@@ -52,7 +62,7 @@ class Fingerprint(NamedTuple):
     @classmethod
     def of(cls, value: str, salt: bytes) -> Self:
         """The anchor mixes kinds of characters, as text seldom does. No vendor's prefix is it."""
-        data = views.encode(value)
+        data = encode(value)
         size = min(max(len(data) // 4, _ANCHOR_SIZES[0]), _ANCHOR_SIZES[-1])
         offsets = range(len(data) - size, -1, -1)[:16]
         offset = max(offsets, key=lambda at: len(_CLASSES.findall(data, at, at + size)))
@@ -74,7 +84,7 @@ class KnownSecrets(Redactor):
         return [merge([*spans, *self.repeats_in(text)]) for spans, text in found]
 
     def repeats_in(self, text: str) -> list[Span]:
-        values = self._values_in(views.encode(_as_seen(text))) if text and self.by_anchor else ()
+        values = self._values_in(encode(_as_seen(text))) if text and self.by_anchor else ()
         return find_repeats(
             text, {value: REPEAT for value in set(values) if not self.allows(value)}
         )
@@ -86,7 +96,8 @@ class KnownSecrets(Redactor):
     def _values_in(self, data: bytes) -> Iterator[str]:
         """With an empty one wherever a value may be split."""
         place = -1
-        while (place := self._find(data, place + 1)) >= 0:
+        while match := self._anchors.search(data, place + 1):
+            place = match.start()
             anchors = (data[place : place + size] for size in _ANCHOR_SIZES)
             candidates = [known for each in anchors for known in self.by_anchor.get(each, ())]
             if not candidates:
@@ -96,11 +107,11 @@ class KnownSecrets(Redactor):
                     yield value.decode("utf-8", "surrogatepass")
 
     @cached_property
-    def _find(self) -> Callable[[bytes, int], int]:
-        from memspace.privacy.patterns import finder
+    def _anchors(self) -> Any:
+        from memspace.privacy.rule import compile_bytes
 
         anchors = ("".join(rf"\x{byte:02x}" for byte in each) for each in sorted(self.by_anchor))
-        return finder("|".join([*anchors, _SPLITS]))
+        return compile_bytes("|".join([*anchors, _SPLITS]))
 
 
 def repeatable(text: str, spans: Iterable[Span], *, again: bool = False) -> dict[str, str]:
@@ -153,12 +164,12 @@ def find_repeats(text: str, values: Mapping[str, str]) -> list[Span]:
             if not in_a_word or len(value) >= _SHORTEST_IN_A_WORD or _is_distinctive(value):
                 spans.append(Span(start, end, kind))
             start = plain.find(value, end)
-    codes = views.COLOUR if views.visible_form(text) is None else views.INVISIBLE
-    return views.with_colour(text, outside_masks(plain, merge(spans)), codes)
+    codes = COLOUR if visible_form(text) is None else INVISIBLE
+    return with_colour(text, outside_masks(plain, merge(spans)), codes)
 
 
 def _as_seen(text: str) -> str:
-    return views.visible_form(text) or views.without_colour(text)
+    return visible_form(text) or without_colour(text)
 
 
 def _digest(data: bytes, salt: bytes) -> bytes:
@@ -173,7 +184,7 @@ def _unescaped(value: str) -> str:
 
 def _spellings(value: str) -> list[str]:
     """As it is, and in a URL, in JSON and in a shell."""
-    data, in_json = views.encode(value), json.dumps(value, ensure_ascii=False)[1:-1]
+    data, in_json = encode(value), json.dumps(value, ensure_ascii=False)[1:-1]
     return [
         *(value, quote(data, safe=""), quote(data, safe="!*'()"), quote(data), quote_plus(data)),
         *(in_json, json.dumps(value)[1:-1], in_json.replace("/", r"\/")),

@@ -14,11 +14,9 @@ from typing import Any, NamedTuple
 from memspace.privacy.block_rules import BLOCK_RULES
 from memspace.privacy.command_rules import COMMAND_RULES
 from memspace.privacy.name_rules import NAME_GATE, NAME_RULES
-from memspace.privacy.patterns import compiled_set, finder, gate_of
-from memspace.privacy.rule import Rule
-from memspace.privacy.spans import Span
+from memspace.privacy.rule import Rule, compiled, compiled_set, gate_of
+from memspace.privacy.spans import Span, encode
 from memspace.privacy.vendor_rules import UNKNOWN_VENDOR_RULE, VENDOR_RULES
-from memspace.privacy.views import encode
 from memspace.privacy.web_rules import WEB_RULES
 
 
@@ -45,23 +43,24 @@ RULES = tuple(rule for family in FAMILIES for rule in family.rules)
 
 Leads = dict[int, int]  # a family's number -> the byte offset at which its gate first stopped
 
-_GATES = [finder(family.gate) for family in FAMILIES]
+_GATES = [compiled(family.gate).search for family in FAMILIES]
 _LOOK_AHEAD = 120  # how far past its first line a trigger may reach
 _SEPARATOR = "\r\n"  # after a lone \n, a text's last backslash would continue its line
 
 
 def find_leads(texts: Sequence[str]) -> dict[int, Leads]:
     """By index, the texts that may hold a secret. One search covers them all."""
-    joined = encode(_SEPARATOR.join(texts))
+    joined = _SEPARATOR.join(texts).encode("utf-8", "surrogatepass")
     found: dict[int, Leads] = {}
     starts: list[int] = []
     for family, gate in enumerate(_GATES):
-        place = gate(joined, 0)
-        while place >= 0:
+        stop = gate(joined)
+        while stop:
+            place = stop.start()
             starts = starts or _starts(texts, is_ascii=joined.isascii())
             index = bisect_right(starts, place) - 1
             found.setdefault(index, {})[family] = place - starts[index]
-            place = gate(joined, starts[index + 1]) if index + 1 < len(texts) else -1
+            stop = index + 1 < len(texts) and gate(joined, starts[index + 1])
     return found
 
 
@@ -94,18 +93,16 @@ def _trigger_sets(family: int) -> list[tuple[int, Any]]:
     ]
 
 
-def _triggered(family: int, line: bytes) -> list[int]:
-    return [first + hit for first, each in _trigger_sets(family) for hit in each.Match(line) or ()]
-
-
 def _runs(data: bytes, family: int, lead: int) -> Iterator[tuple[int, int, int, int]]:
     """Which of the family's rules to run on which stretch of the text."""
     started = set()
     end = data.rfind(b"\n", 0, lead) + 1
-    while end < len(data) and (place := _GATES[family](data, end) + 1):
+    while end < len(data) and (stop := _GATES[family](data, end)):
+        place = stop.start() + 1
         start = data.rfind(b"\n", 0, place) + 1
         end = data.find(b"\n", place) + 1 or len(data)
-        for index in _triggered(family, data[start : end + _LOOK_AHEAD]):
+        line, sets = data[start : end + _LOOK_AHEAD], _trigger_sets(family)
+        for index in [first + hit for first, each in sets for hit in each.Match(line) or ()]:
             if not FAMILIES[family].rules[index].multiline:
                 yield family, index, start, end
             elif index not in started:

@@ -16,7 +16,7 @@ def _vendor(kind: str, prefix: str, body: str, example: str) -> Rule:
     them short. The counter-example is the placeholder that a manual would print."""
     placeholder = example.partition("<")[0] + "x" * 40
     pattern = f"(?P<value>(?:{prefix}){body})"
-    return Rule(kind, f"(?:{prefix})[+-z]{{8}}", pattern, Need.NOT_A_NAME, example, placeholder)
+    return Rule(kind, Need.NOT_A_NAME, f"(?:{prefix})[+-z]{{8}}", pattern, example, placeholder)
 
 
 def _prefixed(kind: str, prefix: str, example: str) -> Rule:
@@ -24,7 +24,7 @@ def _prefixed(kind: str, prefix: str, example: str) -> Rule:
 
 
 def _marked(kind: str, mark: str, shape: str, example: str, counter_example: str) -> Rule:
-    return Rule(kind, mark, f"(?P<value>{shape})", Need.TOKEN, example, counter_example)
+    return Rule(kind, Need.TOKEN, mark, f"(?P<value>{shape})", example, counter_example)
 
 
 # Where two rules match the same text, the earlier one names it.
@@ -165,9 +165,9 @@ VENDOR_RULES = (
     # Marked in the middle or at the end
     Rule(
         "jwt",
+        Need.NOTHING,
         r"eyJ[\w-]{8}",
         r"(?P<value>eyJ[\w-]{8,}=*\.[\w-]*=*(?:\.[\w-]+)+=*|eyJ[\w-]{8,}\.eyJ[\w-]+)",
-        Need.NOTHING,
         "eyJ<w30>.eyJ<w60>.<w43>",
         "eyJhbGciOi...",
     ),
@@ -229,11 +229,11 @@ VENDOR_RULES = (
 
 UNKNOWN_VENDOR_RULE = Rule(
     "token",
+    Need.TOKEN,
     r"[A-Za-z0-9][_-](?:[a-z]*[A-Z0-9][A-Za-z0-9]{14}"
     r"|[A-Za-z0-9]*(?:\d[a-z][A-Z]|[a-z][A-Z]\d|[A-Z]\d[a-z]))",
     r"(?:^[+-]?|[^\w+/.-])"
     r"(?P<value>(?P<prefix>[A-Za-z][A-Za-z0-9]{1,11}[_-](?:[a-z0-9]{1,10}[_-]){0,3})[\w-]{20,}=*)",
-    Need.TOKEN,
     "acme_live_<a32>",
     "msg_<~a32>",
 )

@@ -14,16 +14,16 @@ _COOKIE = rf"(?:(?i:cookie){MAYBE_QUOTE}(?:\]? ?[:=,])|--cookie|\bcurl (?:[^\n]*
 
 
 def _generated(kind: str, trigger: str, pattern: str, example: str, counter: str) -> Rule:
-    return Rule(kind, trigger, pattern, Need.TOKEN, example, counter)
+    return Rule(kind, Need.TOKEN, trigger, pattern, example, counter)
 
 
 WEB_RULES = (
     Rule(
         "url-password",
+        Need.LITERAL,
         rf"{_SLASHES}[^\s/:]*:[^\s@]+@",
         rf"{_SLASHES}[^\s/:\"'\[]*:(?P<value>[^\s/\"]+|[^\s/\"@]*[^\s/\"@\d][^\s/\"@]*/[^\s\"@:]*)"
         rf"@[\w\[$%{{<(/]",
-        Need.LITERAL,
         "postgres://ana:<pw>@db.test/shop",
         "postgres://ana:$PASS@db.test/shop",
     ),
@@ -36,9 +36,9 @@ WEB_RULES = (
     ),
     Rule(
         "url-password",
+        Need.LITERAL,
         r"@(?:tcp|unix)\(|:thin:\w",
         r"(?:\b\w+:|:thin:\w+/)(?P<value>[^\s\"':/]+)@(?:tcp\(|unix\(|//|[\w.]+:\d)",
-        Need.LITERAL,
         "ana:<pw>@tcp(db:3306)/shop",
         "%s:%s@tcp(db:3306)/shop",
     ),
@@ -52,9 +52,9 @@ WEB_RULES = (
     ),
     Rule(
         "api-key",  # "key" alone names a hash more often, but not beside a user's name
+        Need.LONG,
         rf"username{QUOTE}: ?{QUOTE}",
         rf"username{QUOTE}: ?{QUOTE}[\w.@-]+{QUOTE}, ?{QUOTE}key{QUOTE}: ?",
-        Need.LONG,
         '{"username":"ana","key":"<h32>"}',
         '{"username":"ana","key":"profile-settings-page"}',
     ),
@@ -126,18 +126,18 @@ WEB_RULES = (
     ),
     Rule(
         "cookie",
+        Need.TOKEN,
         r"httpOnly\\*[\"']?: ?[Tt]rue",
         rf"\bvalue{MAYBE_QUOTE}: ?{QUOTE}(?P<value>[^\s\"'\\]{{16,}})[^{{}}]*?httpOnly",
-        Need.TOKEN,
         '{"name": "sid", "value": "<a32>", "httpOnly": true}',
         '{"name": "theme", "value": "dark", "httpOnly": true}',
         multiline=True,
     ),
     Rule(
         "cookie",
+        Need.TOKEN,
         rf"(?:(?i:cookie){MAYBE_QUOTE}\]? ?[:=,]?| -b) ?{MAYBE_QUOTE}[\w.-]+=",
         r"=\"?(?P<value>[^\s;\"'\\]{16,})",
-        Need.TOKEN,
         "Cookie: theme=dark; sid=<a32>",
         "Cookie: theme=dark; lang=en",
         within=rf"{_COOKIE}{MAYBE_QUOTE}(?:[\w.-]+(?:=\"?[^\s;\"']*\"?)?(?:; ?)?)+",

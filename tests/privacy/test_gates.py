@@ -1,6 +1,6 @@
 import pytest
 
-from memspace.privacy.patterns import compiled, finder, gate_of
+from memspace.privacy.rule import compiled, gate_of
 from memspace.privacy.scanner import RULES
 from support.fake_secrets import fill
 
@@ -23,8 +23,9 @@ def test_a_gate_matches_what_its_trigger_does(trigger, hits, misses):
 
 def test_regrouping_the_triggers_moves_no_match():
     triggers = [rule.trigger for rule in RULES]
-    plain, regrouped = finder("|".join(triggers)), finder(gate_of(triggers))
+    plain, regrouped = compiled("|".join(triggers)), compiled(gate_of(triggers))
     for rule in RULES:
         for template in (rule.example, rule.counter_example):
             data = fill(template)[0].encode()
-            assert regrouped(data, 0) == plain(data, 0), template
+            starts = {(m := gate.search(data)) and m.start() for gate in (plain, regrouped)}
+            assert len(starts) == 1, template
