@@ -4,9 +4,8 @@ import os
 from pathlib import Path
 
 from memspace.node.access.audit import AGENT, OWNER
-from memspace.node.backup import restoring, saving
-from memspace.node.backup.restoring import Restored
-from memspace.node.backup.saving import Manifest
+from memspace.node.backup import backups
+from memspace.node.backup.backups import Manifest, Restored
 from memspace.node.system.home import Home
 
 FilePath = str | os.PathLike[str]
@@ -14,7 +13,7 @@ FilePath = str | os.PathLike[str]
 
 def backup(path: FilePath, *, overwrite: bool = False, home: FilePath | None = None) -> Manifest:
     """Write raw history and this device's key to one private file, also while a node runs."""
-    return saving.save(Home(home), Path(path).absolute(), overwrite)
+    return backups.save(Home(home), Path(path).absolute(), overwrite)
 
 
 def restore(
@@ -26,4 +25,4 @@ def restore(
     agent: bool = False,
 ) -> Restored:
     """With no pairings here, this becomes the device that was backed up, unless `new_device`."""
-    return restoring.restore(Home(home), Path(path), replace, new_device, AGENT if agent else OWNER)
+    return backups.restore(Home(home), Path(path), replace, new_device, AGENT if agent else OWNER)

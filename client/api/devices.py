@@ -111,7 +111,7 @@ class Devices:
 
     def preview(self, fingerprint: str) -> Reach:
         """This device as that one reaches it, through the same boundary as its real calls."""
-        from memspace.node.mesh.server.preview import Preview
+        from memspace.node.mesh.server.methods import Preview
 
         peer = self.state.peers.by_fingerprint(fingerprint)
         if peer is None:
@@ -197,7 +197,7 @@ class Devices:
 
     def join(self, code: str, at: str | None = None) -> Device:
         """Pair with the device that shows this code or invite: at HOST:PORT, or wherever it is."""
-        from memspace.node.mesh.pairing.joining import join
+        from memspace.node.mesh.pairing.handshake import join
 
         address = None if at is None else Address.parse(at)
         return Device.of(join(self.state, code, address))

@@ -118,14 +118,13 @@ class CopyWriter:
                     OR workspace IN (SELECT workspace FROM records WHERE {touching})""",
                 (kept, kept),
             )
-            unwanted = self._ids(f"workspace NOT {_AMONG} OR {touching}", kept, kept)
-            self._erase(unwanted)
+            dropped = self._erase_where(f"workspace NOT {_AMONG} OR {touching}", kept, kept)
             self._db.run("DELETE FROM workspaces")
             self._db.run_many(
                 "INSERT INTO workspaces (id, name, remote) VALUES (?1, ?2, nullif(?3, ?2))",
                 [(each.workspace, each.name, each.project) for each in offered],
             )
-        return len(unwanted)
+        return dropped
 
     def store(self, records: Sequence[tuple[Record, RecordExtras]], place: Place) -> None:
         with self._db.transaction():
@@ -148,9 +147,7 @@ class CopyWriter:
     def _take_back(self, offered: CopiedWorkspace) -> int:
         """An erased chunk only followed its file: for a forgotten one the owner says `afresh`."""
         if offered.afresh:
-            unwanted = self._ids("workspace = ?", offered.workspace)
-            self._erase(unwanted)
-            return len(unwanted)
+            return self._erase_where("workspace = ?", offered.workspace)
         rows = self._db.rows(
             f"""SELECT r.id, s.source FROM records r JOIN sessions s ON s.key = r.session
                 WHERE +r.workspace = ? AND r.identity {_AMONG}""",
@@ -215,9 +212,10 @@ class CopyWriter:
             ],
         )
 
-    def _ids(self, condition: str, *parameters: object) -> list[int]:
+    def _erase_where(self, condition: str, *parameters: object) -> int:
         rows = self._db.rows(f"SELECT id FROM records WHERE {condition}", parameters)
-        return [id_ for (id_,) in rows]
+        self._erase([id_ for (id_,) in rows])
+        return len(rows)
 
     def _erase(self, ids: Sequence[int], urgent: bool = True) -> None:
         if not ids:

@@ -76,7 +76,8 @@ class LocalModel:
             tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_MOST_TOKENS)
             self._tokenizer = tokenizer.compile()
             self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
-            self._first_token = _pools_by_first_token(folder)
+            pooling = json.loads(path.read_bytes()) if (path := folder / _POOLING).is_file() else {}
+            self._first_token = bool(pooling.get("pooling_mode_cls_token"))
         except Exception as error:  # both libraries raise classes of their own, with no base
             raise self._unusable(error) from None
         self._inputs = [entry.name for entry in self._session.get_inputs()]
@@ -160,11 +161,6 @@ def _download(model: str, cached: bool) -> Path:
             return folder
     get(_WEIGHTS[-1])
     return folder
-
-
-def _pools_by_first_token(folder: Path) -> bool:
-    path = folder / _POOLING
-    return path.is_file() and bool(json.loads(path.read_bytes()).get("pooling_mode_cls_token"))
 
 
 TIMEOUT_SECONDS = 20.0

@@ -15,7 +15,7 @@ from memspace.node.access import viewer
 from memspace.node.archive import changes
 from memspace.node.archive.archive import Archive
 from memspace.node.archive.reader import VISIBLE, Reader, hide_home
-from memspace.node.index.contents import Bounds, ScopeCounts, Snapshot
+from memspace.node.index.contents import Bounds, Snapshot
 from memspace.node.index.queries import NO_VECTORS, Meaning
 from memspace.node.index.words import without_masks
 from memspace.node.semantic.embedders import STORED_AS, CannotEmbed, Embedder, is_loopback
@@ -155,7 +155,7 @@ class Vectors:
             if endpoint and peer_deadline is not None and not is_loopback(endpoint):
                 return _by_keywords("it sends no other device's query to its endpoint")
             seconds = None if peer_deadline is None else (peer_deadline - time.monotonic()) / 2
-            return self._compare(table, snapshot, snapshot.counts(bounds), request.query, seconds)
+            return self._compare(table, snapshot, bounds, request.query, seconds)
         except (CannotEmbed, StorageError) as error:
             return _by_keywords("semantic search failed", f": {error}" * (peer_deadline is None))
 
@@ -197,15 +197,11 @@ class Vectors:
         return without_masks(redactor.redact(query))
 
     def _compare(
-        self,
-        table: Table,
-        snapshot: Snapshot,
-        counts: ScopeCounts,
-        query: Query,
-        seconds: float | None,
+        self, table: Table, snapshot: Snapshot, bounds: Bounds, query: Query, seconds: float | None
     ) -> Meaning:
         from memspace.node.semantic.nearness import Nearness, subject_of
 
+        counts = snapshot.counts(bounds)
         db, redactor = self._archive.db, self._archive.redactor
         if not (text := self._without_secrets(query.text, seconds)).strip():
             return Meaning()

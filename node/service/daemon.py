@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -15,6 +15,7 @@ from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.discovery.lookup import announce
 from memspace.node.mesh.server.server import Server
+from memspace.node.service.watcher import changes
 from memspace.node.sources.otel.spool import Spool
 from memspace.node.sync.plan import source_roots
 from memspace.node.system import running
@@ -50,8 +51,6 @@ class Node:
 
         While syncing fails, reading commands do their own, and so show the cause to a person.
         """
-        from memspace.node.service.watcher import changes
-
         while True:
             try:
                 self.sync()
@@ -177,17 +176,8 @@ def _receive(history: LocalHistory) -> Chore:
 def trim() -> Chore:
     """Gives freed memory back to the system, which glibc does not do by itself."""
     yield _TRIM_SECONDS
-    if malloc_trim := _malloc_trim():
-        malloc_trim(0)
-
-
-@cache
-def _malloc_trim() -> Callable[[int], object] | None:
     if sys.platform == "linux":
         with suppress(ImportError, OSError, AttributeError):  # musl has none
             import ctypes
 
-            function = ctypes.CDLL(None).malloc_trim
-            function.argtypes = [ctypes.c_size_t]
-            return function
-    return None
+            ctypes.CDLL(None).malloc_trim(ctypes.c_size_t(0))

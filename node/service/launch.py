@@ -38,10 +38,6 @@ class Launch(NamedTuple):
     def discovery(self) -> bool:
         return NO_DISCOVERY not in self.command
 
-    @property
-    def is_ours(self) -> bool:
-        return _MODULE in self.command[:-1]
-
 
 def listen_address(listen: Address | str | None) -> Address:
     if isinstance(listen, str):
@@ -106,7 +102,7 @@ class Manager(ABC):
         """None when there is no file, or one that we did not write."""
         with suppress(OSError, ValueError):
             launch = self.read(self.path.read_text(encoding="utf-8"))
-            return launch if launch.is_ours else None
+            return launch if _MODULE in launch.command[:-1] else None
         return None
 
 

@@ -10,7 +10,7 @@ import zstandard
 from google.protobuf.json_format import MessageToDict
 
 from memspace.client import Memory, as_json, backups
-from memspace.node.mesh.server.preview import _OwnBoundary
+from memspace.node.mesh.server.methods import Preview
 from memspace.node.mesh.wire.protocol import METHODS
 from support.nodes import soon
 from support.releases import RELEASES, ask_everything, install, own_boundary
@@ -93,7 +93,7 @@ def test_its_replies_are_understood(release, opened):
     def replaying(_boundary, method, _request, _deadline):
         yield from map(bytes.fromhex, recorded[method.name])
 
-    with mock.patch.object(_OwnBoundary, "stream", replaying):
+    with mock.patch.object(Preview, "stream", replaying):
         origins, answer, _, excerpt, tokens, notes = ask_everything(opened.seen_by("laptop"))
     assert "desk/orders" in [origin.name for origin in origins.origins] and tokens
     assert answer.hits[0].status == "failure" and len(excerpt.records) == 3

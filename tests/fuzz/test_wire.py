@@ -13,7 +13,7 @@ from memspace.client import Memory
 from memspace.node.mesh.calls.mount import Mounts
 from memspace.node.mesh.calls.stub import Stub
 from memspace.node.mesh.pairing.handshake import Handshake
-from memspace.node.mesh.server.preview import _OwnBoundary
+from memspace.node.mesh.server.methods import Preview
 from memspace.node.mesh.wire.protocol import METHODS
 from memspace.origin.errors import BadInput, Refused
 from memspace.proto import memspace_pb2 as wire
@@ -41,7 +41,7 @@ class Line:
     """Carries calls to a machine's door with no network, and lets `tamper` change each reply."""
 
     def __init__(self, machine):
-        self.boundary = _OwnBoundary(machine.state, machine.history, *machine.state.peers.all())
+        self.boundary = Preview(machine.state, machine.history, *machine.state.peers.all())
         self.requests = defaultdict(list)
         self.tamper = lambda reply: reply.SerializeToString()
 

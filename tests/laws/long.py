@@ -9,7 +9,7 @@ from laws.world import templates
 
 from memspace.node.access import projects, viewer
 from memspace.node.archive.placing import Touches
-from memspace.node.backup import restoring
+from memspace.node.backup import backups
 from memspace.node.copies.copy import CopyWriter
 
 STEPS = int(os.environ.get("LAWS_STEPS", "10000"))
@@ -44,8 +44,8 @@ def a_restore_drops_the_presents_refusals(patch):
         ours.remove(ours.select("private") + ours.select("except"))
         adopt(ours, theirs)
 
-    adopt = restoring.adopt_refusals
-    patch.setattr(restoring, "adopt_refusals", replace_refusals)
+    adopt = backups.adopt_refusals
+    patch.setattr(backups, "adopt_refusals", replace_refusals)
 
 
 def queries_leave_a_private_workspace(patch):

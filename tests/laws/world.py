@@ -22,7 +22,7 @@ from memspace.client import Memory, backups
 from memspace.node.mesh.calls.mount import Mounts
 from memspace.node.mesh.calls.stub import Stub
 from memspace.node.mesh.devices.state import MeshState
-from memspace.node.mesh.server.preview import _OwnBoundary
+from memspace.node.mesh.server.methods import Preview
 from memspace.origin import registry
 from memspace.origin.errors import Unreachable
 from support.nodes import PATIENCE, Network, pair
@@ -133,7 +133,7 @@ class World(ExitStack):
         opened = ExitStack()
         memory = opened.enter_context(Memory(self.folder / device, cwd=self.folder))
         state = opened.enter_context(closing(MeshState(memory.home)))
-        boundary = _OwnBoundary(state, memory.history, *state.peers.all())
+        boundary = Preview(state, memory.history, *state.peers.all())
         if device == "laptop":
             boundary.stream = self._overheard(boundary.stream)
         self._open[device] = memory, boundary, opened

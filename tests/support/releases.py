@@ -19,7 +19,7 @@ import zstandard
 
 from memspace.client import Memory, as_json, backups
 from memspace.node.mesh.devices.state import MeshState
-from memspace.node.mesh.server.preview import _OwnBoundary
+from memspace.node.mesh.server.methods import Preview
 from support.claude import Transcript
 from support.codex import Rollout
 from support.nodes import Network, pair
@@ -64,7 +64,7 @@ def ask_everything(memory):
 
 def own_boundary(memory):
     state = MeshState(memory.home)
-    return state, _OwnBoundary(state, memory.history, state.peers.named("laptop"))
+    return state, Preview(state, memory.history, state.peers.named("laptop"))
 
 
 def _live(desk, laptop):
@@ -88,14 +88,14 @@ def _live(desk, laptop):
 
 
 def _record_calls(memory):
-    calls, stream = [], _OwnBoundary.stream
+    calls, stream = [], Preview.stream
 
     def recording(boundary, method, request, deadline):
         replies = list(stream(boundary, method, request, deadline))
         calls.append([method.name, request.hex(), [reply.hex() for reply in replies]])
         yield from replies
 
-    with mock.patch.object(_OwnBoundary, "stream", recording):
+    with mock.patch.object(Preview, "stream", recording):
         ask_everything(memory.seen_by("laptop"))
     return calls
 

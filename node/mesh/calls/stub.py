@@ -11,8 +11,13 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from memspace.node.mesh.wire import protocol
-from memspace.node.mesh.wire.outgoing import redacted_bytes
-from memspace.node.mesh.wire.protocol import HEALTH_CHECK, METHODS, Malformed, Method
+from memspace.node.mesh.wire.protocol import (
+    HEALTH_CHECK,
+    METHODS,
+    Malformed,
+    Method,
+    redacted_bytes,
+)
 from memspace.node.mesh.wire.requests import QUESTIONS
 from memspace.origin import ranking, reach
 from memspace.origin.answer import Hit
@@ -33,7 +38,7 @@ LONGEST_LINE = 300
 _LONGEST_SNIPPET = 4000
 _MOST_ORIGINS = 100_000
 _SPARE_CANDIDATES = 100
-_NESTED = (Ref, Struct, list)
+_NESTED = (Ref, Struct)
 _WITHHELD = "what looks like a secret in the query was not sent"
 
 
@@ -155,11 +160,14 @@ def _attribute(value: object, device: str) -> None:
     if isinstance(value, Ref):
         require(bool(value.workspace))
         value.device = device
-    elif isinstance(value, Struct | list):
-        for member in astuple(value) if isinstance(value, Struct) else value:
-            if isinstance(member, _NESTED):
+    elif isinstance(value, Struct):
+        for member in astuple(value):
+            if type(member) is list:  # of one type, and most are of numbers
+                for item in member if member and isinstance(member[0], _NESTED) else ():
+                    _attribute(item, device)
+            elif isinstance(member, _NESTED):
                 _attribute(member, device)
-    if isinstance(value, Hit | Record | SessionSummary):
+    if isinstance(value, (Hit, Record, SessionSummary)):
         value.title = one_line(value.title, LONGEST_LINE)
     if isinstance(value, Hit):
         value.origin, value.snippet = value.ref.origin, value.snippet[:_LONGEST_SNIPPET]

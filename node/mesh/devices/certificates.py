@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from memspace.node.mesh.devices.identity import Certificate, Identity, fingerprint_of
+from memspace.node.mesh.devices.peers import Certificate, Identity, fingerprint_of
 from memspace.origin.errors import BadInput
 
 _PEM = serialization.Encoding.PEM

@@ -1,21 +1,26 @@
-"""The devices that this one is paired with. A peer is its key; its name is only ours for it."""
+"""The devices that this one is paired with. A device is its key; its name is only ours for it."""
 
+import re
 import time
+from base64 import b64decode
 from contextlib import suppress
 from datetime import UTC, datetime
+from hashlib import sha256
 from itertools import count
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from memspace.node.mesh.devices.identity import Certificate
 from memspace.node.system.address import Address
 from memspace.node.system.database import Database, StorageError
 from memspace.origin.errors import NotFound, Silent
 from memspace.origin.origin import Workspace
 from memspace.origin.ref import name_from
 
+_BLOCK = r"-----BEGIN {0}-----\s+([A-Za-z0-9+/=\s]+)-----END {0}-----\n?"
+_KEY = re.compile(_BLOCK.format("PRIVATE KEY"))
+_CERTIFICATE = re.compile(_BLOCK.format("CERTIFICATE"))
 _LEARNED_ADDRESSES = 3
 _LAST_SEEN_SECONDS = 30
 """How stale `last_seen` may be, so that a call seldom costs a write."""
@@ -23,6 +28,41 @@ SHORTEST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.3, 1.2
 _LATENCY_MARGIN = 1.5
 _FULL_TRY_SECONDS = (30.0, 600.0)
 """The time between two tries with the whole deadline grows with the outage, within these."""
+
+
+class Certificate(NamedTuple):
+    """One that is known to follow the profile."""
+
+    fingerprint: str
+    pem: str
+    tls_name: str
+
+
+class Identity(NamedTuple):
+    """As PEM text, which is all that dialling and serving need."""
+
+    key: str
+    certificate: str
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint_of(self.certificate)
+
+    def __repr__(self) -> str:
+        return f"<Identity {self.fingerprint}>"
+
+
+def fingerprint_of(pem: str) -> str:
+    """The SHA-256 of the first certificate's DER, in hex."""
+    block = _CERTIFICATE.search(pem)
+    if block is None:
+        raise ValueError("not a certificate")
+    return sha256(b64decode(block[1])).hexdigest()
+
+
+def parse_identity(text: str) -> Identity | None:
+    key, certificate = _KEY.search(text), _CERTIFICATE.search(text)
+    return Identity(key[0], certificate[0]) if key and certificate else None
 
 
 class Peer(NamedTuple):

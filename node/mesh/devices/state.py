@@ -8,8 +8,7 @@ from memspace.node.access.audit import Audit
 from memspace.node.access.choices import Choices
 from memspace.node.access.sharing import set_consent, withdraw_all
 from memspace.node.local.settings import default_name
-from memspace.node.mesh.devices.identity import Certificate, Identity, parse_identity
-from memspace.node.mesh.devices.peers import Peer, Peers
+from memspace.node.mesh.devices.peers import Certificate, Identity, Peer, Peers, parse_identity
 from memspace.node.system.address import ALL_INTERFACES, Address
 from memspace.node.system.database import Database, Migration, folder_of
 from memspace.node.system.home import Home, write_private

@@ -8,8 +8,7 @@ from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, TypeVar
 
-from memspace.node.mesh.devices.identity import fingerprint_of
-from memspace.node.mesh.devices.peers import Peer
+from memspace.node.mesh.devices.peers import Peer, fingerprint_of
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.system.address import Address
 

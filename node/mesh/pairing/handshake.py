@@ -1,29 +1,45 @@
-"""SPAKE2 over a short code, bound to both certificates, so that no one can stand in between."""
+"""Both sides of pairing: the one that shows the code admits, and the one where it is typed joins.
+
+They run SPAKE2 over the code, bound to both certificates, so that no one can stand in between.
+"""
 
 import hmac
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from queue import SimpleQueue
 from typing import Literal
 
 from spake2 import SPAKE2_A, SPAKE2_B
 
-from memspace.node.mesh.devices.certificates import accept
-from memspace.node.mesh.devices.state import MeshState
-from memspace.node.mesh.pairing.codes import normalise
+from memspace.node.mesh.calls.stub import Stub, require
+from memspace.node.mesh.devices.certificates import accept, guest_identity
+from memspace.node.mesh.devices.peers import Certificate, Peer
+from memspace.node.mesh.devices.state import MeshState, NobodyNearby, PairingFailed
+from memspace.node.mesh.discovery.lookup import certificates_at, nearby
+from memspace.node.mesh.pairing import codes
+from memspace.node.mesh.pairing.codes import Invite, looks_like_invite
+from memspace.node.mesh.transports.direct import Channel, HungUp
 from memspace.node.mesh.wire.requests import PairStep
 from memspace.node.system.address import Address
-from memspace.origin.errors import BadInput, Refused
+from memspace.origin.errors import BadInput, Refused, Unreachable
+from memspace.privacy.redactor import Redactor
 
 Side = Literal["joiner", "host"]
 
 LONGEST_SECONDS = 20.0
+MOST_GUESSES = 3
+"""Each node that is tried gets one guess at the code, and any of them may be a false one."""
+
+_CONNECT_SECONDS = 5.0
+_LOOK_SECONDS = 4.0
 
 
 class Handshake:
     def __init__(self, side: Side, code: str, joiner: str, host: str) -> None:
         """`joiner` and `host` are fingerprints, as this side sees them."""
         role = SPAKE2_A if side == "joiner" else SPAKE2_B
-        self._spake = role(normalise(code).encode(), idA=joiner.encode(), idB=host.encode())
+        self._spake = role(codes.normalise(code).encode(), idA=joiner.encode(), idB=host.encode())
         self._key = b""
         self.opening: bytes = self._spake.start()
 
@@ -44,7 +60,7 @@ class Handshake:
         return hmac.compare_digest(self.proof(side), proof)
 
 
-def host(
+def admit(
     state: MeshState, steps: Iterator[PairStep], deadline: float, address: Address | None
 ) -> Iterator[PairStep]:
     """The side that shows the code. `address` is where the joiner's own node seems to listen.
@@ -81,3 +97,116 @@ def host(
         raise
     state.audit.change("pair", f"with {peer.name}, key {peer.fingerprint[:16]}")
     yield PairStep(proof=handshake.proof("host"), name=state.name)
+
+
+def join(state: MeshState, code: str, at: Address | None = None) -> Peer:
+    if not codes.normalise(code):
+        raise BadInput("The code is empty. Run `memspace pair` on the other device to get one.")
+    if looks_like_invite(code):
+        invite = Invite.parse(code)
+        host, addresses = _host_at([at] if at else invite.addresses, invite.key)
+        return _pair(state, invite.secret, host, addresses, given=True)
+    if at is None:
+        return _join_nearby(state, code)
+    return _pair(state, code, *_host_at([at]), given=True)
+
+
+def _join_nearby(state: MeshState, code: str) -> Peer:
+    failure: PairingFailed = NobodyNearby(
+        "No device on this network is waiting to pair. Run `memspace pair` on the other one, and "
+        "if it is waiting already, add --at HOST:PORT as it printed."
+    )
+    tried: set[str] = set()
+    with closing(nearby(state, _LOOK_SECONDS)) as announcements:
+        for key, announced, name in announcements:
+            if name is None or key in tried:
+                continue
+            try:
+                host, addresses = _host_at(announced, key, seconds=1.0)
+                tried.add(key)  # only a node that holds the key that it names gets a guess
+                return _pair(state, code, host, addresses[:1], given=False)
+            except PairingFailed as error:
+                failure = error if key in tried else failure
+            if len(tried) == MOST_GUESSES:
+                raise PairingFailed(
+                    f"{len(tried)} devices that wait to pair turned this code down. Check it, and "
+                    "add --at HOST:PORT as the other device printed."
+                )
+    raise failure
+
+
+def _host_at(
+    addresses: Sequence[Address], key: str = "", seconds: float = _CONNECT_SECONDS
+) -> tuple[Certificate, list[Address]]:
+    """The node whose fingerprint starts with `key`, and the addresses at which it answers.
+
+    It is unproven until the exchange, which is bound to its fingerprint, has succeeded.
+    """
+    answered = []
+
+    def wanted(fingerprint: str) -> bool:
+        answered.append(fingerprint)
+        return fingerprint.startswith(key)
+
+    shown = certificates_at(addresses, wanted, seconds)
+    where = ", ".join(map(str, addresses))
+    if answered and not shown:
+        raise PairingFailed(
+            f"The device at {where} is not the one that made this invite, so nothing was sent. "
+            "Give the right address with --at HOST:PORT."
+        )
+    try:
+        return accept(next(iter(shown.values()), "").encode()), list(shown)
+    except ValueError:
+        raise PairingFailed(
+            f"No memspace node answers at {where}. Check the address and any firewall, "
+            "and that `memspace pair` is waiting there."
+        ) from None
+
+
+def _pair(
+    state: MeshState, code: str, host: Certificate, addresses: list[Address], *, given: bool
+) -> Peer:
+    """Addresses that were not `given` by a person may be replaced when the host moves."""
+    address = addresses[0]
+    if host.fingerprint == state.identity.fingerprint:
+        raise PairingFailed(f"{address} is this device itself. Type the code on the other one.")
+    try:
+        with closing(Channel(state.home, guest_identity(), host, [address])) as channel:
+            name = _exchange(state, Stub(channel, Redactor()), code, host)
+    except HungUp:
+        raise PairingFailed(
+            f"{address} is not waiting to pair: its code was used, expired or never made. "
+            "Run `memspace pair` there for a new one."
+        ) from None
+    except Refused:
+        raise PairingFailed(
+            f"Wrong code{codes.hint(code)}. Check what `memspace pair` shows on the other device."
+        ) from None
+    except Unreachable as error:
+        raise PairingFailed(f"Pairing with {address} failed ({error}). Try again.") from None
+    remember = state.peers.add_address if given else state.peers.moved
+    with state.database.transaction():
+        peer = state.befriend(host, name)
+        for address in reversed(addresses):
+            remember(peer, address)
+    state.audit.change("pair", f"with {peer.name}, key {peer.fingerprint[:16]}")
+    return state.peers.named(peer.name)
+
+
+def _exchange(state: MeshState, stub: Stub, code: str, host: Certificate) -> str:
+    """Returns the name that the host goes by."""
+    handshake = Handshake("joiner", code, state.identity.fingerprint, host.fingerprint)
+    steps: SimpleQueue[PairStep | None] = SimpleQueue()
+    steps.put(PairStep(certificate=state.identity.certificate.encode(), spake=handshake.opening))
+    deadline = time.monotonic() + LONGEST_SECONDS
+    with closing(stub.stream("Pair", iter(steps.get, None), PairStep, deadline)) as replies:
+        try:
+            require(handshake.receive(next(replies).spake))
+            steps.put(PairStep(proof=handshake.proof("joiner"), name=state.name))
+            answer = next(replies, PairStep())
+        finally:
+            steps.put(None)
+    if not handshake.proves("host", answer.proof):
+        raise Refused
+    return answer.name or ""

@@ -14,8 +14,7 @@ from memspace.node.access.viewer import Viewer
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.peers import Peer
 from memspace.node.mesh.devices.state import MeshState
-from memspace.node.mesh.wire.outgoing import redacted_bytes
-from memspace.node.mesh.wire.protocol import METHODS
+from memspace.node.mesh.wire.protocol import METHODS, redacted_bytes
 from memspace.node.system.address import Address
 from memspace.origin.errors import Refused
 

@@ -64,27 +64,6 @@ class Progress(NamedTuple):
     records: int
 
 
-class Cursors:
-    """A follower's progress, encrypted: its gaps would tell of other workspaces.
-
-    A cursor opens only in the epoch that it was made in, so a new epoch starts it over.
-    """
-
-    def __init__(self, private_key: str) -> None:
-        key = HKDF(SHA256(), 32, None, b"memspace cursors, version 1").derive(private_key.encode())
-        self._cipher = AESSIV(key)
-
-    def close(self, progress: Progress, epoch: str) -> str:
-        return self._cipher.encrypt(_NUMBERS.pack(*progress), [epoch.encode()]).hex()
-
-    def open(self, cursor: str, epoch: str) -> Progress | None:
-        try:
-            data = self._cipher.decrypt(bytes.fromhex(cursor), [epoch.encode()])
-        except (InvalidTag, ValueError):
-            return None
-        return Progress(*_NUMBERS.unpack(data))
-
-
 class Backlog:
     """What one follower has yet to hear of one workspace. Make it within a transaction."""
 
@@ -92,18 +71,18 @@ class Backlog:
         self,
         history: LocalHistory,
         reader: Reader,
-        cursors: Cursors,
+        cipher: AESSIV,
         workspace: LocalWorkspace,
         terms: Terms,
         cursor: str | None,
     ) -> None:
-        self._db, self._reader, self._cursors, self._id = history.db, reader, cursors, workspace.id
+        self._db, self._reader, self._cipher, self._id = history.db, reader, cipher, workspace.id
         now = changes.counters(history.db)
         # A grant to a touched workspace or to documents shows or hides old, unchanged records.
         touched = reader.rows(_TOUCHED, id=self._id)
         undisclosed = self._id in reader.undisclosed
         self._epoch = repr((now.epoch, history.redactor.version, self._id, touched, undisclosed))
-        progress = cursors.open(cursor, self._epoch) if cursor else None
+        progress = self._open(cursor) if cursor else None
         erased = reader.rows(_ERASED, id=self._id, after=progress.erasures) if progress else []
         afresh = False
         if (
@@ -126,25 +105,22 @@ class Backlog:
             expires=terms.expires,
             afresh=afresh,
             erased=[identity for (identity,) in erased],
-            cursor=cursors.close(progress, self._epoch),
+            cursor=self._place(progress.records).cursor,
         )
 
     def pages(self) -> Iterator[ChangePage]:
         """Records are read as they are by now."""
-        page, room, last = ChangePage(), paging.PAGE_CHARACTERS, 0
-        for sequence, record, extras in self._changed():
-            for number, (size, piece) in enumerate(paging.pieces(record)):
-                if page.records and size > room:
-                    page.place = None if number else self._place(last)
-                    yield page
-                    page, room = ChangePage(), paging.PAGE_CHARACTERS
-                page.records.append(piece)
-                room -= size
-            page.annexes.append(extras)
-            last = sequence
-        if page.records:
-            page.place = self._place(last)
-            yield page
+        ended: list[tuple[int, requests.RecordExtras]] = []
+
+        def records() -> Iterator[Record]:
+            for sequence, record, extras in self._changed():
+                yield record
+                ended.append((sequence, extras))  # its last piece is on the page by now
+
+        for pieces, is_whole in paging.pages(records()):
+            place = self._place(ended[-1][0]) if is_whole else None
+            yield ChangePage(records=pieces, annexes=[extras for _, extras in ended], place=place)
+            ended.clear()
 
     def _forgot_chunks(self, forgotten: Forgotten, progress: Progress) -> bool:
         """A follower is in no hurry to clear the traces of a chunk, unless it starts over."""
@@ -152,8 +128,17 @@ class Backlog:
         return any(identity in forgotten.targets("record") for (identity,) in erased)
 
     def _place(self, sequence: int) -> requests.Place:
-        progress = self._progress._replace(records=sequence)
-        return requests.Place(self._id, self._cursors.close(progress, self._epoch))
+        """The cursor is encrypted: the gaps in its numbers would tell of other workspaces."""
+        numbers = _NUMBERS.pack(self._progress.erasures, sequence)
+        return requests.Place(self._id, self._cipher.encrypt(numbers, [self._epoch.encode()]).hex())
+
+    def _open(self, cursor: str) -> Progress | None:
+        """A cursor opens only in the epoch that it was made in, so a new epoch starts it over."""
+        try:
+            data = self._cipher.decrypt(bytes.fromhex(cursor), [self._epoch.encode()])
+        except (InvalidTag, ValueError):
+            return None
+        return Progress(*_NUMBERS.unpack(data))
 
     def _changed(self) -> Iterator[tuple[int, Record, requests.RecordExtras]]:
         if not self.pending:
@@ -221,26 +206,13 @@ class Feed:
         if not copyable:
             yield ChangePage(offer=Offer())
             return
-        offer, backlogs = self._offer(peer, copyable, request)
-        caller.read.update(each.name for each in offer.loans if each.erased)
-        yield ChangePage(offer=offer)
-        for backlog in [] if request.offer_only else backlogs:
-            for page in backlog.pages():
-                if not copyable.keys() <= self._history.viewer(Peer(peer)).copyable:
-                    raise GrantWithdrawn
-                caller.read.add(backlog.offered.name)
-                yield page
-
-    def _offer(
-        self, peer: str, copyable: Copyable, request: ChangesRequest
-    ) -> tuple[Offer, list[Backlog]]:
         history = self._history
         cursors = {place.workspace: place.cursor for place in request.places}
         with history.db.transaction(write=False):
             reader = self._reader(peer, copyable)
             held = set(reader.workspace_ids())
             backlogs = [
-                Backlog(history, reader, self._cursors, w, copyable[w.id], cursors.get(w.id))
+                Backlog(history, reader, self._cipher, w, copyable[w.id], cursors.get(w.id))
                 for w in history.workspaces()
                 if w.id in held
             ]
@@ -249,7 +221,14 @@ class Feed:
                 loans=[backlog.offered for backlog in backlogs],
                 more=any(backlog.pending for backlog in backlogs),
             )
-        return offer, backlogs
+        caller.read.update(each.name for each in offer.loans if each.erased)
+        yield ChangePage(offer=offer)
+        for backlog in [] if request.offer_only else backlogs:
+            for page in backlog.pages():
+                if not copyable.keys() <= history.viewer(Peer(peer)).copyable:
+                    raise GrantWithdrawn
+                caller.read.add(backlog.offered.name)
+                yield page
 
     def _copyable(self, caller: AuthorisedCall) -> Copyable:
         if not caller.viewer.copyable:
@@ -288,8 +267,9 @@ class Feed:
         return self._history.reader(self._state.name, viewer)
 
     @cached_property
-    def _cursors(self) -> Cursors:
-        return Cursors(self._state.identity.key)
+    def _cipher(self) -> AESSIV:
+        derivation = HKDF(SHA256(), 32, None, b"memspace cursors, version 1")
+        return AESSIV(derivation.derive(self._state.identity.key.encode()))
 
 
 def _hash(facts: object) -> str:

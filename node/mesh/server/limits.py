@@ -6,10 +6,10 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
-from memspace.node.mesh.wire.protocol import METHODS
+from memspace.node.mesh.wire.protocol import HEALTH_WATCH, METHODS
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ MOST_CALLS = 8192
 """Of all peers, and a last resort. It is each peer's own limit that keeps room for the others."""
 POOL_SECONDS = 30.0
 
-_STANDING = (METHODS["Pair"].path, "/grpc.health.v1.Health/Watch")
+_STANDING = (METHODS["Pair"].path, HEALTH_WATCH.path)
 _STREAMS = {method.path for method in METHODS.values() if method.reply_streams}
 _WARN_EVERY_SECONDS = 60.0
 
@@ -34,31 +34,7 @@ class OverLimit(Exception):
     """Its text names the limit."""
 
 
-class Limits:
-    def __init__(self) -> None:
-        self._budgets: dict[str, _Budget] = {}  # TLS lets no unknown key get this far
-
-    def serve(
-        self, fingerprint: str, path: str, deadline: float, replies: Generator[bytes]
-    ) -> Iterator[bytes]:
-        """The replies, each made in the peer's turn. No turn is held while one is being sent."""
-        budgets = self._budgets
-        budget = budgets.get(fingerprint) or budgets.setdefault(fingerprint, _Budget(fingerprint))
-        standing = path in _STANDING
-        with budget.call(standing), closing(replies):
-            # After a lone reply only its audit entry is left, which need not queue again.
-            turns = 0 if standing else math.inf if path in _STREAMS else 1
-            while turns:
-                with budget.turn(min(deadline - time.monotonic(), LONGEST_WAIT_SECONDS)):
-                    reply = next(replies, None)
-                if reply is None:
-                    return
-                yield reply
-                turns -= 1
-            yield from replies
-
-
-class _Budget:
+class Budget:
     def __init__(self, fingerprint: str) -> None:
         self._fingerprint = fingerprint
         self._lock = threading.Lock()
@@ -67,8 +43,9 @@ class _Budget:
         self._open = self._standing = 0
         self._turns: list[threading.Event] = []
 
-    @contextmanager
-    def call(self, standing: bool) -> Iterator[None]:
+    def serve(self, path: str, deadline: float, replies: Generator[bytes]) -> Iterator[bytes]:
+        """The replies, each made in the peer's turn. No turn is held while one is being sent."""
+        standing = path in _STANDING
         with self._lock:
             if limit := self._exceeded(standing):
                 self._warn(limit)
@@ -76,13 +53,23 @@ class _Budget:
             self._tokens -= 1
             self._open, self._standing = self._open + 1, self._standing + standing
         try:
-            yield
+            # After a lone reply only its audit entry is left, which need not queue again.
+            turns = 0 if standing else math.inf if path in _STREAMS else 1
+            while turns:
+                with self._turn(min(deadline - time.monotonic(), LONGEST_WAIT_SECONDS)):
+                    reply = next(replies, None)
+                if reply is None:
+                    return
+                yield reply
+                turns -= 1
+            yield from replies
         finally:
             with self._lock:
                 self._open, self._standing = self._open - 1, self._standing - standing
+            replies.close()
 
     @contextmanager
-    def turn(self, patience: float) -> Iterator[None]:
+    def _turn(self, patience: float) -> Iterator[None]:
         """In order of arrival. A semaphore lets newcomers overtake until a waiter's time is up."""
         given = threading.Event()
         with self._lock:

@@ -4,25 +4,31 @@ To add a method, declare it in the .proto, and give it a line in `QUESTIONS` or 
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from google.protobuf.message import Message
+from msgspec.structs import replace
 
 from memspace.node.local.history import LocalHistory
 from memspace.node.local.reach import LocalReach
+from memspace.node.mesh.calls.stub import Stub
+from memspace.node.mesh.devices.peers import Peer
 from memspace.node.mesh.devices.state import MeshState
-from memspace.node.mesh.pairing.handshake import host
-from memspace.node.mesh.server.boundary import AuthorisedCall
+from memspace.node.mesh.server import paging
+from memspace.node.mesh.server.boundary import AuthorisedCall, Boundary, Call
 from memspace.node.mesh.server.feed import Feed
-from memspace.node.mesh.server.paging import pages
-from memspace.node.mesh.wire.protocol import Malformed, Method, from_message, to_message
+from memspace.node.mesh.wire.protocol import Malformed, Method, from_message, parse, to_message
 from memspace.node.mesh.wire.requests import QUESTIONS, ChangesRequest, PairStep
 from memspace.origin.errors import BadInput
+from memspace.origin.origin import OriginKind, Workspace
 from memspace.origin.reach import Fetch, ListRequest, Page, R, Reach, Reply, Request
 
 _LONGEST_WORK_SECONDS = 5.0
 _RETURN_TRIP_SECONDS = 0.3
+_SPARE_SECONDS = 3.0
+"""Loading the wire code takes time that a running node has already spent."""
 
 
 class Service:
@@ -42,10 +48,10 @@ class Service:
         }
 
     def respond(
-        self, method: Method, caller: AuthorisedCall, requests: Iterator[Message]
+        self, method: Method, requests: Iterable[bytes], caller: AuthorisedCall
     ) -> Iterator[Message]:
         request_type, handle = self.handlers[method.name]
-        values = (_read(request, request_type) for request in requests)
+        values = (_read(method, data, request_type) for data in requests)
         request = values if method.request_streams else next(values, None)
         if request is None:
             raise BadInput("no request")
@@ -63,18 +69,54 @@ class Service:
             reply.note = "; ".join(filter(None, ["it is still archiving its history", reply.note]))
         return reply
 
-    def _fetch(self, caller: AuthorisedCall, request: Fetch) -> Iterable[Page]:
-        return pages(self._reach(caller), request, caller.call.deadline)
+    def _fetch(self, caller: AuthorisedCall, request: Fetch) -> Iterator[Page]:
+        """The session comes first and alone, so that the caller hears at once that it is here."""
+        reach, deadline = self._reach(caller), caller.call.deadline
+        head = reach.ask(replace(request, limit=1), deadline)
+        yield replace(head, records=[])
+        if head.session is not None:
+            records = paging.records_of(reach, request, deadline)
+            yield from (Page(records=pieces) for pieces, _ in paging.pages(records))
 
     def _pair(self, caller: AuthorisedCall, steps: Iterator[PairStep]) -> Iterator[PairStep]:
-        return host(self._state, steps, caller.call.deadline, caller.call.node_address)
+        from memspace.node.mesh.pairing.handshake import admit  # a preview would load gRPC with it
+
+        return admit(self._state, steps, caller.call.deadline, caller.call.node_address)
 
     def _reach(self, caller: AuthorisedCall) -> Reach:
         return LocalReach(self._history, self._state.name, caller.viewer, caller.read)
 
 
-def _read(request: Message, request_type: type) -> object:
+def _read(method: Method, data: bytes, request_type: type) -> object:
     try:
-        return from_message(request, request_type)
+        return from_message(parse(data, method.request), request_type)
     except Malformed as fault:
         raise BadInput(str(fault)) from None
+
+
+class Preview:
+    """Lets the owner see what a peer sees: calls that meet our own boundary, with no network."""
+
+    kind: OriginKind = "remote"
+    known: Sequence[Workspace] = ()
+
+    def __init__(self, state: MeshState, history: LocalHistory, peer: Peer) -> None:
+        self.device = state.name
+        self._boundary = Boundary(state, history)
+        self._service = Service(state, history, caught_up=lambda: True)
+        self._redactor = history.redactor
+        self._peer = peer
+
+    def ask(self, request: Request[R], deadline: float) -> R:
+        return Stub(self, self._redactor).ask(self.device, request, deadline)
+
+    def call(self, method: Method, request: bytes, deadline: float) -> bytes:
+        (reply,) = self.stream(method, request, deadline)
+        return reply
+
+    def stream(
+        self, method: Method, requests: bytes | Iterator[bytes], deadline: float
+    ) -> Generator[bytes]:
+        call = Call(method.path, self._peer.fingerprint, deadline + _SPARE_SECONDS, preview=True)
+        data = [requests] if isinstance(requests, bytes) else requests
+        yield from self._boundary.serve(call, partial(self._service.respond, method, data))

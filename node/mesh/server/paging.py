@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from memspace.origin.reach import Fetch, Page, Reach
+from memspace.origin.reach import Fetch, Reach
 from memspace.origin.record import Record
 from memspace.origin.ref import Ref
 
@@ -14,15 +14,7 @@ _OVERHEAD = 200
 """Charged for each record and part, which also bounds how many a page holds."""
 
 
-def pages(reach: Reach, request: Fetch, deadline: float) -> Iterator[Page]:
-    """The session comes first and alone, so that the caller hears at once that it is here."""
-    head = reach.ask(replace(request, limit=1), deadline)
-    yield replace(head, records=[])
-    if head.session is not None:
-        yield from _packed(_records(reach, request, deadline))
-
-
-def _records(reach: Reach, request: Fetch, deadline: float) -> Iterator[Record]:
+def records_of(reach: Reach, request: Fetch, deadline: float) -> Iterator[Record]:
     """In batches that grow while records are small, since each read has a fixed cost."""
     read, size = 0, _FIRST_BATCH
     seen: set[Ref] = set()
@@ -40,22 +32,23 @@ def _records(reach: Reach, request: Fetch, deadline: float) -> Iterator[Record]:
         size = max(1, size // 2) if characters > 4 * PAGE_CHARACTERS else min(2 * size, _LAST_BATCH)
 
 
-def _packed(records: Iterable[Record]) -> Iterator[Page]:
-    """Records are cut between parts only: the redactor must see each text whole."""
-    page, room = Page(records=[]), PAGE_CHARACTERS
+def pages(records: Iterable[Record]) -> Iterator[tuple[list[Record], bool]]:
+    """Each page's pieces of records, and whether the last piece ends its record."""
+    page: list[Record] = []
+    room = PAGE_CHARACTERS
     for record in records:
-        for size, piece in pieces(record):
-            if page.records and size > room:
-                yield page
-                page, room = Page(records=[]), PAGE_CHARACTERS
-            page.records.append(piece)
+        for number, (size, piece) in enumerate(_pieces(record)):
+            if page and size > room:
+                yield page, number == 0
+                page, room = [], PAGE_CHARACTERS
+            page.append(piece)
             room -= size
-    if page.records:
-        yield page
+    if page:
+        yield page, True
 
 
-def pieces(record: Record) -> Iterator[tuple[int, Record]]:
-    """The record, cut between parts where it would overfill a page, with each piece's size."""
+def _pieces(record: Record) -> Iterator[tuple[int, Record]]:
+    """With their sizes. It is cut between parts only: the redactor must see each text whole."""
     piece, size = replace(record, parts=[]), _OVERHEAD
     for part in record.parts:
         cost = len(part.text) + _OVERHEAD

@@ -11,13 +11,14 @@ from typing import Any
 from urllib.parse import unquote
 
 from google.protobuf.message import DecodeError, Message
+from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.certificates import guest_identity
-from memspace.node.mesh.devices.identity import fingerprint_of
+from memspace.node.mesh.devices.peers import fingerprint_of
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.server.boundary import AuthorisedCall, Boundary, Call, GrantWithdrawn
-from memspace.node.mesh.server.limits import MOST_CALLS, CallThreads, Limits, OverLimit
+from memspace.node.mesh.server.limits import MOST_CALLS, Budget, CallThreads, OverLimit
 from memspace.node.mesh.server.methods import Service
 from memspace.node.mesh.transports.direct import SERVER_OPTIONS, grpc
 from memspace.node.mesh.wire import protocol
@@ -28,6 +29,8 @@ from memspace.origin.errors import BadInput, MemspaceError, Refused, place_of
 log = logging.getLogger(__name__)
 
 _GRACE_SECONDS = 0.5
+_HEALTH = (protocol.HEALTH_CHECK, protocol.HEALTH_WATCH)
+_SERVED = {method.path: method for method in (*protocol.METHODS.values(), *_HEALTH)}
 
 
 class _OtherVersion(Exception):
@@ -46,28 +49,21 @@ _STATUSES: dict[type[Exception], tuple[grpc.StatusCode, str]] = {
 """All that a caller ever learns of a failure. An exception's own text may quote anything."""
 
 
-class Server:
+class Server(grpc.GenericRpcHandler):
     def __init__(
         self, state: MeshState, history: LocalHistory, caught_up: Callable[[], bool]
     ) -> None:
-        from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+        from grpc_health.v1.health import HealthServicer  # it imports gRPC, without our settings
 
         self._state = state
         self._port = 0
         self._trusted = ""
+        self._boundary = Boundary(state, history)
+        self._budgets: dict[str, Budget] = {}  # TLS lets no unknown key get this far
+        self._service, self._health = Service(state, history, caught_up), HealthServicer()
+        self._health.set(protocol.SERVICE.full_name, HealthCheckResponse.SERVING)
         self._workers = CallThreads()
-        service = Service(state, history, caught_up)
-        handlers = {name: _handler(service, method) for name, method in protocol.METHODS.items()}
-        self.grpc = grpc.server(
-            self._workers,
-            [grpc.method_handlers_generic_handler(protocol.SERVICE.full_name, handlers)],
-            [Interceptor(Boundary(state, history), lambda: self._port)],
-            SERVER_OPTIONS,
-            MOST_CALLS,
-        )
-        checks = health.HealthServicer()
-        checks.set(protocol.SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
-        health_pb2_grpc.add_HealthServicer_to_server(checks, self.grpc)
+        self._grpc = grpc.server(self._workers, [self], None, SERVER_OPTIONS, MOST_CALLS)
 
     def start(self, listen: Address) -> Address:
         """Returns where it listens, which port 0 leaves to the system."""
@@ -76,14 +72,14 @@ class Server:
             self._changed_tls(), self._changed_tls, require_client_authentication=True
         )
         try:
-            self._port = self.grpc.add_secure_port(str(listen), credentials)
+            self._port = self._grpc.add_secure_port(str(listen), credentials)
         except RuntimeError:
             raise _cannot_listen(listen, "it is in use") from None
-        self.grpc.start()
+        self._grpc.start()
         return Address(listen.host, self._port)
 
     def stop(self) -> None:
-        self.grpc.stop(_GRACE_SECONDS).wait()
+        self._grpc.stop(_GRACE_SECONDS).wait()
         self._workers.shutdown()
 
     def _changed_tls(self) -> Any:
@@ -97,56 +93,32 @@ class Server:
         self._trusted, pair = trusted, (key.encode(), certificate.encode())
         return grpc.ssl_server_certificate_configuration([pair], trusted.encode())
 
-
-def _handler(service: Service, method: Method) -> Any:
-    def respond(requests: Iterator[Message], context: Any) -> Iterator[Message]:
-        return service.respond(method, context.caller, requests)
-
-    return grpc.stream_stream_rpc_method_handler(respond, method.request.FromString)
-
-
-def _try_binding(listen: Address) -> None:
-    """gRPC does not say why it cannot bind, and settles for IPv6 alone when IPv4 is taken."""
-    try:
-        family, _, _, _, place = socket.getaddrinfo(*listen, type=socket.SOCK_STREAM)[0]
-        socket.create_server(place[:2], family=family).close()
-    except (OSError, UnicodeError) as error:
-        reasons = {errno.EADDRINUSE: "it is in use", errno.EACCES: "that port needs privileges"}
-        reason = reasons.get(getattr(error, "errno", 0), "this machine has no such address")
-        raise _cannot_listen(listen, reason) from None
-
-
-def _cannot_listen(listen: Address, reason: str) -> MemspaceError:
-    return MemspaceError(f"Cannot listen on {listen}: {reason}. Choose another with --listen.")
-
-
-class Interceptor(grpc.ServerInterceptor):
-    def __init__(self, boundary: Boundary, own_port: Callable[[], int]) -> None:
-        self._boundary = boundary
-        self._own_port = own_port
-        self._limits = Limits()
-
-    def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
+    def service(self, handler_call_details: Any) -> Any:
         """Every method is served as a stream of bytes both ways, which is the same on the wire.
 
         So a stranger is turned away before a byte of its request is awaited or parsed.
         """
-        handler, path = continuation(handler_call_details), handler_call_details.method
-        if handler is None:
-            return None
+        method = _SERVED.get(handler_call_details.method)
+        return method and grpc.stream_stream_rpc_method_handler(partial(self._serve, method))
 
-        def guarded(requests: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
-            try:
-                call = self._call(path, context)
-                replies = self._boundary.serve(call, partial(_run, handler, requests, context))
-                yield from self._limits.serve(call.fingerprint, path, call.deadline, replies)
-                return
-            except Exception as error:
-                code, text = _status_for(error, path)
-            context.set_trailing_metadata(((VERSION_KEY, str(VERSION)),))
-            context.abort(code, text)
+    def _serve(self, method: Method, requests: Iterator[bytes], context: Any) -> Iterator[bytes]:
+        def respond(caller: AuthorisedCall) -> Iterable[Message]:
+            if method not in _HEALTH:
+                return self._service.respond(method, requests, caller)
+            request = HealthCheckRequest.FromString(next(requests, b""))
+            result: Any = getattr(self._health, method.name)(request, context)
+            return result if method.reply_streams else [result]
 
-        return grpc.stream_stream_rpc_method_handler(guarded)
+        try:
+            call = self._call(method.path, context)
+            replies = self._boundary.serve(call, respond)
+            budget = self._budgets.setdefault(call.fingerprint, Budget(call.fingerprint))
+            yield from budget.serve(call.path, call.deadline, replies)
+            return
+        except Exception as error:
+            code, text = _status_for(error, method.path)
+        context.set_trailing_metadata(((VERSION_KEY, str(VERSION)),))
+        context.abort(code, text)
 
     def _call(self, path: str, context: grpc.ServicerContext) -> Call:
         leaf: Any = next(iter(context.auth_context().get("x509_pem_cert", ())), None)
@@ -171,24 +143,23 @@ class Interceptor(grpc.ServerInterceptor):
             return None
         if isinstance(host, IPv6Address):
             host = host.ipv4_mapped or host
-        through_tunnel = host.is_loopback and number == self._own_port()
+        through_tunnel = host.is_loopback and number == self._port
         return Address(str(host), number) if 0 < number < 65536 and not through_tunnel else None
 
 
-def _run(
-    handler: Any, data: Iterator[bytes], context: Any, caller: AuthorisedCall
-) -> Iterable[Message]:
-    context.caller = caller
-    behaviour = (
-        handler.unary_unary or handler.unary_stream or handler.stream_unary or handler.stream_stream
-    )
-    requests = map(handler.request_deserializer, data)
-    request = requests if handler.request_streaming else next(requests, None)
-    if request is None:
-        raise BadInput
-    result: Any = behaviour(request, context)
-    replies: Iterable[Message] = result if handler.response_streaming else [result]
-    return replies
+def _try_binding(listen: Address) -> None:
+    """gRPC does not say why it cannot bind, and settles for IPv6 alone when IPv4 is taken."""
+    try:
+        family, _, _, _, place = socket.getaddrinfo(*listen, type=socket.SOCK_STREAM)[0]
+        socket.create_server(place[:2], family=family).close()
+    except (OSError, UnicodeError) as error:
+        reasons = {errno.EADDRINUSE: "it is in use", errno.EACCES: "that port needs privileges"}
+        reason = reasons.get(getattr(error, "errno", 0), "this machine has no such address")
+        raise _cannot_listen(listen, reason) from None
+
+
+def _cannot_listen(listen: Address, reason: str) -> MemspaceError:
+    return MemspaceError(f"Cannot listen on {listen}: {reason}. Choose another with --listen.")
 
 
 def _status_for(error: Exception, path: str) -> tuple[grpc.StatusCode, str]:

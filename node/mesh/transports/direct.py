@@ -13,8 +13,7 @@ from contextlib import suppress
 from ipaddress import ip_address
 from typing import Any, TypeVar
 
-from memspace.node.mesh.devices.identity import Certificate, Identity
-from memspace.node.mesh.devices.peers import Peer
+from memspace.node.mesh.devices.peers import Certificate, Identity, Peer
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.discovery.lookup import ask_each, find_again, may_look_for
 from memspace.node.mesh.wire.protocol import PORT_KEY, VERSION, VERSION_KEY, Method

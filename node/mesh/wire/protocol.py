@@ -1,19 +1,23 @@
-"""The .proto as Python sees it: its methods, and its messages as domain values, field by field."""
+"""The .proto as Python sees it: its methods, and its messages to and from domain values."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from itertools import count
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
+from memspace.node.archive.reader import hide_home
 from memspace.node.system.protobuf_size import is_too_dense
 from memspace.origin import ref
 from memspace.origin.plain_text import plain
 from memspace.origin.ref import Ref
+from memspace.privacy.redactor import Redactor
+from memspace.privacy.spans import mask
 from memspace.proto import memspace_pb2 as wire
 
 VERSION = 1
@@ -32,6 +36,7 @@ _LARGEST = 2**63 - 1
 
 Descriptor: TypeAlias = Any
 """Protobuf has a class for each kind of descriptor in each of its implementations."""
+_Read = Callable[[Any, Iterator[int]], Any]
 
 
 class Method(NamedTuple):
@@ -60,6 +65,7 @@ METHODS = {
     for method in SERVICE.methods
 }
 HEALTH_CHECK = Method("Check", "/grpc.health.v1.Health/Check", Message, Message, False, False)
+HEALTH_WATCH = Method("Watch", "/grpc.health.v1.Health/Watch", Message, Message, False, True)
 
 _ORIGIN = f"{ref.NAME}/{ref.NAME}"
 _GRAMMARS = {
@@ -80,10 +86,18 @@ def form_of(field: Descriptor) -> wire.Form:
 
 
 @cache
-def grammar_of(field: Descriptor) -> Callable[[str], object] | None:
+def _check_of(field: Descriptor) -> Callable[[str], str] | None:
     """The test that an identifier must pass; None for free text."""
-    pattern = _GRAMMARS.get(form_of(field))
-    return re.compile(pattern).fullmatch if pattern else None
+    if (pattern := _GRAMMARS.get(form_of(field))) is None:
+        return None
+    fits = re.compile(pattern).fullmatch
+
+    def checked(text: str) -> str:
+        if not fits(text):
+            raise Malformed(f"{field.full_name} does not fit its form")
+        return text
+
+    return checked
 
 
 def to_message(value: object, message_type: type[Message]) -> Message:
@@ -93,7 +107,7 @@ def to_message(value: object, message_type: type[Message]) -> Message:
 def from_message(message: Message, domain_type: type[T]) -> T:
     """Raises Malformed for what does not fit. Text is stripped of control codes."""
     try:
-        return msgspec.convert(_Reader().read(message), domain_type, dec_hook=_parse_ref)
+        return msgspec.convert(_values_of(message, count()), domain_type, dec_hook=_parse_ref)
     except (msgspec.ValidationError, ValueError):
         raise Malformed(f"{message.DESCRIPTOR.full_name} has a value out of range") from None
 
@@ -148,29 +162,21 @@ def _write_time(time: datetime) -> dict[str, int]:
     return {"seconds": since.days * 86400 + since.seconds, "nanos": since.microseconds * 1000}
 
 
-class _Reader:
-    def __init__(self) -> None:
-        self._messages = 0
-
-    def read(self, message: Any) -> Any:
-        self._messages += 1
-        if self._messages > MOST_MESSAGES:
-            raise Malformed("too many nested messages")
-        if message.DESCRIPTOR.full_name == _TIMESTAMP:
-            seconds = min(max(message.seconds, 0), _LAST_SECOND)
-            return _EPOCH + timedelta(seconds=seconds, microseconds=message.nanos // 1000)
-        data = {}
-        for name, optional, repeated, read in _readers(message.DESCRIPTOR):
-            if not optional or message.HasField(name):
-                value = getattr(message, name)
-                if read is None:
-                    data[name] = value[:] if repeated else value
-                else:
-                    data[name] = [read(self, v) for v in value] if repeated else read(self, value)
-        return data
-
-
-_Read = Callable[[_Reader, Any], Any]
+def _values_of(message: Any, counter: Iterator[int]) -> Any:
+    if next(counter) >= MOST_MESSAGES:
+        raise Malformed("too many nested messages")
+    if message.DESCRIPTOR.full_name == _TIMESTAMP:
+        seconds = min(max(message.seconds, 0), _LAST_SECOND)
+        return _EPOCH + timedelta(seconds=seconds, microseconds=message.nanos // 1000)
+    data = {}
+    for name, optional, repeated, read in _readers(message.DESCRIPTOR):
+        if not optional or message.HasField(name):
+            value = getattr(message, name)
+            if read is None:
+                data[name] = value[:] if repeated else value
+            else:
+                data[name] = [read(v, counter) for v in value] if repeated else read(value, counter)
+    return data
 
 
 @cache
@@ -179,23 +185,56 @@ def _readers(descriptor: Descriptor) -> list[tuple[str, bool, bool, _Read | None
 
 
 def _reader(field: Descriptor) -> _Read | None:
-    if field.message_type is not None:
-        return _Reader.read
     if field.type != field.TYPE_STRING:
-        return None
-    fits = grammar_of(field)
-    if fits is None:
-        return lambda _, text: plain(text)
-
-    def checked(_: _Reader, text: str) -> str:
-        if not fits(text):
-            raise Malformed(f"{field.full_name} does not fit its form")
-        return text
-
-    return checked
+        return _values_of if field.message_type else None
+    check = _check_of(field)
+    return (lambda text, _: check(text)) if check else lambda text, _: plain(text)
 
 
 def _parse_ref(wanted: type, text: str) -> Ref:
     if wanted is not Ref:
         raise NotImplementedError(f"{wanted.__name__} has no wire form")
     return Ref.parse(text)
+
+
+def redacted_bytes(message: Message, redactor: Redactor) -> bytes:
+    """Every message that leaves this machine is serialised here. If this raises, none leaves.
+
+    It masks in place, by descriptor, so a field added later is covered without anyone remembering.
+    """
+    message.DiscardUnknownFields()
+    texts = list(_texts(message))
+    distinct = list({value: None for *_, value in texts})
+    safe = {
+        value: hide_home(mask(value, spans) if spans else value)
+        for value, spans in zip(distinct, redactor.find_each(distinct), strict=True)
+    }
+    for holder, field, index, value in texts:
+        if safe[value] != value and field.is_repeated:
+            getattr(holder, field.name)[index] = safe[value]
+        elif safe[value] != value:
+            setattr(holder, field.name, safe[value])
+    return message.SerializeToString()
+
+
+def _texts(message: Message) -> Iterator[tuple[Message, Descriptor, int, str]]:
+    """Each free text, with its place. The other strings must fit their forms."""
+    for field, value in message.ListFields():
+        if not _may_hold_text(field):
+            continue
+        for index, item in enumerate(value if field.is_repeated else (value,)):
+            if not isinstance(item, str):
+                yield from _texts(item)
+            elif check := _check_of(field):
+                check(item)
+            else:
+                yield message, field, index, item
+
+
+@cache
+def _may_hold_text(field: Descriptor) -> bool:
+    if field.type == field.TYPE_BYTES and form_of(field) != wire.HANDSHAKE:
+        raise Malformed(f"{field.full_name} is bytes, which cannot be redacted")
+    if field.message_type is not None and field.message_type.GetOptions().map_entry:
+        raise Malformed(f"{field.full_name} is a map, whose keys cannot be redacted")
+    return field.message_type is not None or field.type == field.TYPE_STRING

@@ -9,7 +9,7 @@ from memspace.node.mesh.devices.state import NobodyNearby, PairingFailed
 from memspace.node.mesh.discovery import lookup
 from memspace.node.mesh.discovery.lookup import announce, find_again, follow, may_look_for
 from memspace.node.mesh.discovery.mdns import Announcement, Mdns, links
-from memspace.node.mesh.pairing import joining
+from memspace.node.mesh.pairing import handshake
 from memspace.node.service.daemon import _repeated, in_background
 from memspace.node.system.address import Address
 from memspace.origin.reach import ListRequest
@@ -39,7 +39,7 @@ def heard(listener, machine):
 
 def waiting(monkeypatch, *announcements):
     """Loopback is shared with other tests, whose open windows must not be tried."""
-    monkeypatch.setattr(joining, "nearby", lambda *_: (one for one in announcements))
+    monkeypatch.setattr(handshake, "nearby", lambda *_: (one for one in announcements))
 
 
 def test_a_name_is_announced_only_while_a_code_is_shown(network, desk):
@@ -100,7 +100,7 @@ def test_an_address_on_no_interface_is_no_error(network, caplog):
 
 def test_a_code_is_tried_on_each_waiting_node_up_to_a_cap(network, monkeypatch):
     joiner = on_loopback(network.machine("joiner"))
-    hosts = [network.machine(f"host-{n}").serve() for n in range(joining.MOST_GUESSES + 1)]
+    hosts = [network.machine(f"host-{n}").serve() for n in range(handshake.MOST_GUESSES + 1)]
     claims = [Announcement(key(host), (host.address,), host.name) for host in hosts]
     with ExitStack() as stack:
         code = [stack.enter_context(host.devices.pairing()).code for host in hosts][-1]

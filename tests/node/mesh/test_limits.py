@@ -9,7 +9,7 @@ import pytest
 from memspace.node.local.reach import LocalReach
 from memspace.node.mesh.devices.certificates import accept
 from memspace.node.mesh.server import limits
-from memspace.node.mesh.server.limits import Limits, OverLimit
+from memspace.node.mesh.server.limits import Budget, OverLimit
 from memspace.node.mesh.transports.direct import Channel
 from memspace.node.mesh.wire.protocol import METHODS, Method
 from memspace.origin.errors import Unreachable
@@ -84,12 +84,12 @@ def test_the_rate_is_each_peers_own_and_comes_back(monkeypatch):
     monkeypatch.setattr(limits, "time", clock)
     monkeypatch.setattr(limits, "BURST", 10)
     monkeypatch.setattr(limits, "CALLS_PER_SECOND", 4)
-    node = Limits()
+    budgets = {key: Budget(key) for key in "ab"}
 
     def served(key):
         for count in range(100):
             try:
-                list(node.serve(key, METHODS["Search"].path, 1e9, (reply for reply in [b""])))
+                list(budgets[key].serve(METHODS["Search"].path, 1e9, (reply for reply in [b""])))
             except OverLimit:
                 return count
         return None
@@ -102,9 +102,9 @@ def test_the_rate_is_each_peers_own_and_comes_back(monkeypatch):
 
 
 def test_a_reader_that_stalls_holds_no_turn():
-    node, path = Limits(), METHODS["Fetch"].path
+    budget, path = Budget("a"), METHODS["Fetch"].path
     streams = [
-        node.serve("a", path, time.monotonic(), (page for page in [b"1", b"2"]))
+        budget.serve(path, time.monotonic(), (page for page in [b"1", b"2"]))
         for _ in range(limits.OPEN_CALLS)
     ]
     assert {next(stream) for stream in streams} == {b"1"}

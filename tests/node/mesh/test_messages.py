@@ -7,8 +7,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from memspace.node.mesh.server.methods import Service
 from memspace.node.mesh.wire import protocol, requests
-from memspace.node.mesh.wire.outgoing import redacted_bytes
-from memspace.node.mesh.wire.protocol import METHODS, Malformed, form_of
+from memspace.node.mesh.wire.protocol import METHODS, Malformed, form_of, redacted_bytes
 from memspace.origin import answer, notes, origin, query, reach, recall, record
 from memspace.origin.query import Query
 from memspace.origin.reach import Fetch

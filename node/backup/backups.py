@@ -1,4 +1,4 @@
-"""Puts a backup in place. What was there is set aside, and what was forgotten stays so."""
+"""The backup file: saving this device's state in one, and putting one in place."""
 
 import os
 import re
@@ -11,23 +11,16 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
+from memspace.node.access import choices
 from memspace.node.access.audit import OWNER, Audit
 from memspace.node.access.choices import Choices, adopt_forgotten
 from memspace.node.access.sharing import Sharing, adopt_refusals, adopt_shares, shares_any
 from memspace.node.archive import changes, forgetting
+from memspace.node.archive import schema as archive_schema
 from memspace.node.archive.archive import Archive
+from memspace.node.archive.changes import count_records
 from memspace.node.backup.precautions import Present, carry_over, read_present, regrouped
-from memspace.node.backup.saving import (
-    ARCHIVE,
-    CHOICES,
-    CONFIG,
-    FORMAT,
-    IDENTITY,
-    MANIFEST,
-    MESH,
-    MIGRATIONS,
-    Manifest,
-)
+from memspace.node.mesh.devices import state as mesh_schema
 from memspace.node.mesh.devices.peers import Peer, Peers
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.system import running
@@ -36,9 +29,68 @@ from memspace.node.system.home import Home
 from memspace.node.system.locks import locked
 from memspace.origin.errors import MemspaceError
 
+FORMAT = 2
+MANIFEST, IDENTITY, CONFIG = "backup.json", "identity.pem", "config.toml"
+ARCHIVE, MESH, CHOICES = "archive.db", mesh_schema.FILE_NAME, choices.FILE_NAME
+MIGRATIONS = {
+    ARCHIVE: archive_schema.MIGRATIONS,
+    MESH: mesh_schema.MIGRATIONS,
+    CHOICES: choices.MIGRATIONS,  # last: the others' migrations fill it, and it may only be newer
+}
+SMALL_FILES = ("sets/*.refs", "audit/*.jsonl")
+
 _MEMBER = re.compile(r"backup\.json|(archive|mesh|choices)\.db|identity\.pem|config\.toml")
 _SMALL_MEMBER = re.compile(r"sets/[\w-]+\.refs|audit/\w+(\.old)?\.jsonl")
 _LOCK_SECONDS = 60
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    time: datetime
+    records: int
+
+
+def save(home: Home, target: Path, overwrite: bool = False) -> Manifest:
+    """A consistent snapshot, while the node goes on writing. It appears whole or not at all."""
+    if not (home.path / ARCHIVE).exists():
+        raise MemspaceError(f"There is no archive in {home.path} yet. Run `memspace sync` first.")
+    if target.is_dir() or (target.exists() and not overwrite):
+        raise MemspaceError(f"{target} exists. Name a new file, or add --overwrite.")
+    if not target.parent.is_dir():
+        raise MemspaceError(f"There is no folder {target.parent}. Make it, or name another.")
+    with TemporaryDirectory(prefix=".memspace-backup-", dir=target.parent) as scratch:
+        folder = Path(scratch)
+        for name in MIGRATIONS:
+            if (home.path / name).exists():
+                with closing(Database(home.path / name, MIGRATIONS[name])) as database:
+                    database.run("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(folder / name),))
+        with closing(Database(folder / ARCHIVE, MIGRATIONS[ARCHIVE])) as saved:
+            records = count_records(saved)
+        manifest = Manifest(time=datetime.now(UTC), records=records)
+        (folder / MANIFEST).write_bytes(msgspec.json.encode(manifest))
+        members = {name: folder / name for name in (MANIFEST, *MIGRATIONS)}
+        members |= {IDENTITY: home.path / IDENTITY, CONFIG: home.config}
+        for path in (path for pattern in SMALL_FILES for path in sorted(home.path.glob(pattern))):
+            members[path.relative_to(home.path).as_posix()] = path
+        _pack(members, folder / "draft")
+        (folder / "draft").replace(target)
+    return manifest
+
+
+def _pack(members: dict[str, Path], target: Path) -> None:
+    """Not compressed, since the records are."""
+    with open(target, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with tarfile.open(fileobj=file, mode="w", dereference=True) as tar:
+            for name, path in members.items():
+                if path.exists():
+                    tar.add(path, name, filter=_private)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _private(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    member.mode = 0o600
+    return member
 
 
 class Restored(msgspec.Struct, kw_only=True):
@@ -58,6 +110,7 @@ class Restored(msgspec.Struct, kw_only=True):
 def restore(
     home: Home, backup: Path, replace: bool = False, new_device: bool = False, actor: str = OWNER
 ) -> Restored:
+    """What was there is set aside, and what was forgotten stays so."""
     folder = home.create()
     with (
         running.claim(home),
@@ -72,7 +125,8 @@ def restore(
             raise MemspaceError(
                 f"{folder} has an archive. Add --replace to set it aside; it will not be deleted."
             )
-        _check(staged, backup)
+        if not all(_is_intact(staged / name) for name in MIGRATIONS):
+            raise _unusable(backup)
         is_new = not occupied and not (folder / IDENTITY).exists()
         aside = folder / f"replaced-{datetime.now(UTC):%Y%m%dT%H%M%S}-{os.urandom(2).hex()}"
         aside.mkdir(mode=0o700)
@@ -132,14 +186,8 @@ def _unpack(backup: Path, folder: Path) -> Manifest:
     return manifest
 
 
-def _check(staged: Path, backup: Path) -> None:
-    """It also brings each database to the newest format."""
-    if not all(_is_intact(staged / name) for name in MIGRATIONS):
-        raise _unusable(backup)
-
-
 def _is_intact(path: Path) -> bool:
-    """So is one that is not there."""
+    """So is one that is not there. It is also brought to the newest format."""
     if not path.exists():
         return True
     with suppress(Damaged), closing(Database(path, MIGRATIONS[path.name])) as db:
