@@ -4,8 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
-from time import time
+from datetime import datetime
 
 from msgspec import Struct
 
@@ -17,7 +16,7 @@ from memspace.node.archive.workspaces import workspace_by_id
 from memspace.node.archive.writer import Writer
 from memspace.node.documents import chunking
 from memspace.node.documents.freshness import LARGEST_FILE, digest_of, read_file, stamp_of
-from memspace.node.documents.library import Destination, Document, Library
+from memspace.node.documents.library import Document, Library
 from memspace.node.documents.walking import Tops, Walk, holds_dependencies
 from memspace.node.system import paths
 from memspace.node.system.text import decode
@@ -111,29 +110,22 @@ def list_roots(archive: Archive, viewer: Viewer) -> list[Root]:
 
 def remove_root(archive: Archive, root: str) -> Removal:
     library = Library(archive)
-    roots = library.roots()
+    roots, shown = library.roots(), paths.normalise(root)
     if root not in roots:
-        raise NotFound(
-            f"{paths.normalise(root)} is not an indexed root. `memspace index --list` lists them."
-        )
+        raise NotFound(f"{shown} is not an indexed root. `memspace index --list` lists them.")
     del roots[root]
     stored = library.under(root)
     evicted = [
         document
         for path, document in stored.items()
-        if not any(
-            _reaches(other, path) and workspace == document.workspace
-            for other, (workspace, _) in roots.items()
-        )
+        if not any(_reaches(r, path) for r, (id_, _) in roots.items() if id_ == document.workspace)
     ]
     with archive.db.transaction():
         library.drop_root(root)
         for document in evicted:
             library.evict(document)
         forgetting.ask_for_cleaning(archive.db)
-    return Removal(
-        path=paths.normalise(root), removed=len(evicted), kept=len(stored) - len(evicted)
-    )
+    return Removal(path=shown, removed=len(evicted), kept=len(stored) - len(evicted))
 
 
 def _reaches(root: str, path: str) -> bool:
@@ -157,7 +149,7 @@ class Indexer:
             workspace = tops.workspace_of(top)
         else:
             workspace = known[0] if known else next(iter(self._stored.values())).workspace
-        self._destination = Destination(workspace, top)
+        self._workspace, self._top = workspace, top
         self._walk = Walk(archive, tops, root, top)
         self._reading = f"{chunking.VERSION} {self._redactor.version}"
         name = workspace_by_id(self._db, workspace).name
@@ -167,7 +159,7 @@ class Indexer:
         with self._db.transaction():
             self._evict_missing()
             if self._walk.files or self._walk.unreadable:
-                self._library.add_root(self._root, self._destination.workspace)
+                self._library.add_root(self._root, self._workspace)
             else:
                 self._library.drop_root(self._root)
         for batch in self._batches():
@@ -212,21 +204,21 @@ class Indexer:
         except OSError:
             self._walk.skipped["unreadable"] += 1
             return
-        facts = path, stamp_of(status), digest_of(data), self._reading
-        if stored and self._is_current(stored) and stored.digest == digest_of(data):
+        digest, saved = digest_of(data), status.st_mtime
+        facts = path, stamp_of(status), digest, self._reading
+        if stored and self._is_current(stored) and stored.digest == digest:
             self._library.mark_read(*facts, stored.masked)
             self._count_unchanged(stored)
             return
         if len(data) > LARGEST_FILE or (text := text_of(data)) is None:
-            self._refuse(stored, "too_large" if len(data) > LARGEST_FILE else "binary")
+            self._evict(stored, "too_large" if len(data) > LARGEST_FILE else "binary")
             return
         chunks, masked = chunking.chunk(path, text, self._redactor)
         if masked:
             writer.learn(text)
-        saved = datetime.fromtimestamp(min(max(0, status.st_mtime), time()), UTC)
-        held = self._library.store(writer, self._destination, path, chunks, saved)
+        held = self._library.store(writer, self._workspace, self._top, path, chunks, saved)
         if chunks and not held:
-            self._refuse(stored, "forgotten")
+            self._evict(stored, "forgotten")
             return
         if stored and stored.reading != self._reading:  # the old chunks may hold a secret by now
             forgetting.ask_for_cleaning(self._db)
@@ -238,21 +230,20 @@ class Indexer:
         self._report.masked += masked
 
     def _is_current(self, stored: Document) -> bool:
-        return (stored.reading, stored.workspace) == (self._reading, self._destination.workspace)
+        return (stored.reading, stored.workspace) == (self._reading, self._workspace)
 
     def _count_unchanged(self, stored: Document) -> None:
         self._report.unchanged += 1
         self._report.chunks += stored.chunks
         self._report.masked += stored.masked
 
-    def _refuse(self, stored: Document | None, reason: str) -> None:
-        self._walk.skipped[reason] += 1
+    def _evict(self, stored: Document | None, reason: str = "") -> None:
+        """`reason` is why a file that is still there may not be indexed."""
+        if reason:
+            self._walk.skipped[reason] += 1
         if stored:
-            self._evict(stored)
-
-    def _evict(self, document: Document) -> None:
-        self._library.evict(document)
-        self._report.removed += 1
+            self._library.evict(stored)
+            self._report.removed += 1
 
 
 def _is_under(path: str, places: Collection[str]) -> bool:

@@ -3,8 +3,7 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -30,13 +29,6 @@ class Document(NamedTuple):
     masked: bool
     workspace: str
     chunks: int
-
-
-class Destination(NamedTuple):
-    """Where a root's files go."""
-
-    workspace: str
-    top: str
 
 
 class Library:
@@ -73,32 +65,31 @@ class Library:
         return {os.fsdecode(path): Document(*facts) for path, *facts in rows}
 
     def store(
-        self,
-        writer: Writer,
-        destination: Destination,
-        path: str,
-        chunks: Sequence[Chunk],
-        saved: datetime,
+        self, writer: Writer, workspace: str, top: str, path: str, chunks: list[Chunk], saved: float
     ) -> int:
         """Replace a file's chunks. Returns how many it has now: forgotten ones stay out.
 
         A chunk is known by its text, and a session never gives a number twice. So a ref names the
         same text for as long as the file holds it, and then nothing.
         """
-        session_id, top = self._session_id(path), paths.normalise(destination.top)
+        session_id, top = self._session_id(path), paths.normalise(top)
         session = session_key(DOCUMENT, session_id)
         writer.describe(DOCUMENT, Session(id=session_id))
-        self._place(session, destination.workspace, top)
+        if self._db.value("SELECT workspace FROM sessions WHERE key = ?", (session,)) != workspace:
+            forgetting.drop_records(self._db, self._records(session))
+        placing = "UPDATE sessions SET workspace = ?, checkout = ? WHERE key = ?"
+        self._db.run(placing, (workspace, top, session))
         name = self._redactor.redact(paths.relative_to(paths.normalise(path), top))
         rows = self._db.rows("SELECT identity, id, time FROM records WHERE session = ?", (session,))
         old = {identity: (record, from_milliseconds(time)) for identity, record, time in rows}
         seen: Counter[str] = Counter()
+        modified = datetime.fromtimestamp(min(max(0, saved), time.time()), UTC)
         for text, first, last in chunks:
             if self._forgotten_chunks.hold(session, text):
                 continue
             seen[text] += 1
             key = f"{session_id}\0{seen[text]}\0{text}"
-            _, written = old.pop(identity_of(DOCUMENT, key), (None, saved))
+            _, written = old.pop(identity_of(DOCUMENT, key), (None, modified))
             part = Part("summary", text, path=name, first_line=first, last_line=last)
             turn = Turn(session_id=session_id, key=key, parts=[part], time=written, cwd=top)
             writer.store(DOCUMENT, prepare(DOCUMENT, turn, self._redactor))
@@ -108,18 +99,14 @@ class Library:
         return len(records)
 
     def is_forgotten(self, path: str) -> bool:
-        marks = (
-            ("document", session_key(DOCUMENT, self._session_id(path))),
-            path_mark(os.fsencode(path)),
-        )
+        session = session_key(DOCUMENT, self._session_id(path))
+        marks = ("document", session), path_mark(os.fsencode(path))
         return any(target in self._forgotten.targets(kind) for kind, target in marks)
 
     def mark_read(self, path: str, stamp: str, digest: bytes, reading: str, masked: bool) -> None:
         session = session_key(DOCUMENT, self._session_id(path))
-        self._db.run(
-            "REPLACE INTO documents VALUES (?, ?, ?, ?, ?, ?)",
-            (os.fsencode(path), session, stamp, digest, reading, masked),
-        )
+        row = os.fsencode(path), session, stamp, digest, reading, masked
+        self._db.run("REPLACE INTO documents VALUES (?, ?, ?, ?, ?, ?)", row)
 
     def evict(self, document: Document) -> None:
         """Its session stays, empty, to remember which numbers it has given."""
@@ -132,11 +119,3 @@ class Library:
     def _records(self, session: str) -> list[int]:
         rows = self._db.rows("SELECT id FROM records WHERE session = ?", (session,))
         return [record for (record,) in rows]
-
-    def _place(self, session: str, workspace: str, top: str) -> None:
-        if self._db.value("SELECT workspace FROM sessions WHERE key = ?", (session,)) != workspace:
-            forgetting.drop_records(self._db, self._records(session))
-        self._db.run(
-            "UPDATE sessions SET workspace = ?, checkout = ? WHERE key = ?",
-            (workspace, top, session),
-        )

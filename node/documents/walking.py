@@ -227,9 +227,10 @@ class Walk:
         is_folder = stat.S_ISDIR(status.st_mode)
         if reason := self._bar(path, is_folder, rules):
             self._skip(path, reason)
-        elif is_folder and (reason := self._apart(path)):
-            self._skip(path, reason)
-            self.passed_over.add(path)
+        elif is_folder and self._tops.is_foreign(path, self._top):
+            self._skip(path, "other_workspace")
+        elif is_folder and holds_dependencies(path):
+            self._skip(path, "dependencies")
         else:
             self._take(path, status, rules)
 
@@ -243,11 +244,6 @@ class Walk:
         if self._exclusions.covers(path):
             return "excluded"
         return "ignored" if _is_ignored(path, is_folder, rules or Rules()) else None
-
-    def _apart(self, folder: str) -> str | None:
-        if self._tops.is_foreign(folder, self._top):
-            return "other_workspace"
-        return "dependencies" if holds_dependencies(folder) else None
 
     def _take(self, path: str, status: os.stat_result, rules: Rules | None) -> None:
         if stat.S_ISDIR(status.st_mode):
@@ -263,3 +259,5 @@ class Walk:
         self.skipped[reason] += 1
         if reason == "unreadable":
             self.unreadable.add(path)
+        elif reason in ("other_workspace", "dependencies"):
+            self.passed_over.add(path)

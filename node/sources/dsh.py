@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
@@ -38,13 +38,13 @@ def _find(root: Path) -> Iterator[SourceFile]:
 
 
 def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
-    parser = _Parser(Path(file.path).parent.name)
-    return Callbacks(parser.feed, parser.finish).read(file.path, bookmark)
+    log = _Log(Path(file.path).parent.name)
+    return Callbacks(log.feed, log.finish).read(file.path, bookmark)
 
 
-class _Parser:
+class _Log(Chat):
     def __init__(self, session_id: str) -> None:
-        self._chat = Chat(Session(id=session_id))
+        super().__init__(Session(id=session_id))
         self._between_turns = True
         self._seed_length = 0
         self._inherited_turns = 0
@@ -57,42 +57,39 @@ class _Parser:
         elif not isinstance(line.get("surfaceOp"), dict):  # else it restates earlier context
             self._event(kind, data, line)
         if isinstance(seq := line.get("seq"), int) and seq < self._seed_length:
-            self._inherited_turns = len(self._chat.turns)
+            self._inherited_turns = len(self.turns)
 
-    def finish(self) -> Iterable[Event]:
+    def finish(self) -> Iterator[Event]:
         self._settle_stream()
-        session = self._chat.session
+        session = self.session
         if parent := session.fork_of or session.parent_id:
-            for builder in self._chat.turns[: self._inherited_turns]:
+            for builder in self.turns[: self._inherited_turns]:
                 turn = builder.turn
                 turn.session_id, turn.copied = parent, True
                 turn.key = turn.key.replace(f"{session.id}/", f"{parent}/", 1)
-        return self._chat.finish()
+        return super().finish()
 
     def _header(self, line: Fields) -> None:
-        parent, delegated = line.text("parentSession"), line.get("origin") == "subagent"
-        self._chat.session = Session(
-            id=line.text("id") or self._chat.session.id,
-            cwd=line.text("cwd") or None,
-            parent_id=parent if parent and delegated else None,
-            fork_of=parent if parent and not delegated else None,
-        )
+        session, parent = self.session, line.text("parentSession") or None
+        session.id, session.cwd = line.text("id") or session.id, line.text("cwd") or None
+        delegated = line.get("origin") == "subagent"
+        session.parent_id, session.fork_of = (parent, None) if delegated else (None, parent)
         self._seed_length = line.count("seedLength")
         if line.count("version") > _NEWEST_VERSION:
-            self._chat.skipped["log of a newer version, read as far as it was understood"] += 1
+            self.skipped["log of a newer version, read as far as it was understood"] += 1
 
     def _event(self, kind: str, data: Fields, line: Fields) -> None:
         if kind in ("turn/start", "turn/end", "step/end"):
             self._settle_stream()
             self._between_turns |= kind != "step/end"
         elif kind == "session/title":
-            self._chat.session.title = data.text("title") or None
+            self.session.title = data.text("title") or None
         elif kind == "session/end-seed" and data.get("inherited"):
-            self._inherited_turns, self._between_turns = len(self._chat.turns), True
+            self._inherited_turns, self._between_turns = len(self.turns), True
         elif kind == "user/message":
             turn, text = self._turn(line, data.text("id")), text_of(data.get("content"))
             if data.child("source").get("kind") == "user":
-                self._chat.ask(text)
+                self.ask(text)
             else:
                 turn.say("context", text)
         elif kind == "assistant/message":
@@ -108,16 +105,16 @@ class _Parser:
         elif kind in ("assistant/chunk", "text-chunks", "reasoning-chunks"):
             self._stream(kind, data)
         elif not (line.get("ignorable") or _BOOKKEEPING.fullmatch(kind)):
-            self._chat.unknown(line, "event")
+            self.unknown(line, "event")
 
     def _turn(self, line: Fields, message_id: str = "") -> TurnBuilder:
         """An upgrade renumbers the events, so a key is a message's id or else the turn's place."""
         time = line.time("time")
         if self._between_turns:
             self._between_turns = False
-            self._chat.open(message_id if is_random(message_id) else "", time)
-        self._chat.turn.saw(time)
-        return self._chat.turn
+            self.open(message_id if is_random(message_id) else "", time)
+        self.turn.saw(time)
+        return self.turn
 
     def _assistant_message(self, turn: TurnBuilder, data: Fields, line: Fields) -> None:
         self._streamed.clear()
@@ -131,7 +128,7 @@ class _Parser:
             elif kind == "image":
                 turn.say("reply", IMAGE_MARKER)
             else:
-                self._chat.unknown(block, "block")
+                self.unknown(block, "block")
         _bill(turn, data, message.child("source").get("model"), line)
 
     def _call(self, turn: TurnBuilder, call_id: str, call: Fields) -> None:
@@ -157,7 +154,7 @@ class _Parser:
     def _settle_stream(self) -> None:
         """What was streamed counts only if no whole message followed."""
         for kind, pieces in self._streamed.items():
-            self._chat.turn.say(kind, "".join(pieces))
+            self.turn.say(kind, "".join(pieces))
         self._streamed.clear()
 
 

@@ -103,24 +103,24 @@ def _chat(row: Fields, messages: Iterable[Fields], ledger: list[Fields]) -> Chat
         parent_id=None if forked else parent,
         fork_of=parent if forked else None,
     )
-    reader = _Messages(Chat(session))
+    chat = _Chat(session)
     for message in messages:
-        reader.add(message)
-    if reader.chat.turns:
-        _bill(reader.chat, row, ledger)
-    return reader.chat
+        chat.add(message)
+    if chat.turns:
+        _bill(chat, row, ledger)
+    return chat
 
 
-class _Messages:
-    def __init__(self, chat: Chat) -> None:
-        self.chat = chat
+class _Chat(Chat):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
         self._prompts_at: Counter[int] = Counter()
         self._summary_is_due = True
 
     def add(self, message: Fields) -> None:
-        chat, flags = self.chat, message.child("metadata")
+        flags = message.child("metadata")
         if not isinstance(message.get("content"), list):
-            chat.damaged("message")
+            self.damaged("message")
             return
         blocks = message.children("content")
         text = text_of([block for block in blocks if block.get("type") == "text"])
@@ -131,34 +131,34 @@ class _Messages:
         self._summary_is_due = flags.get("agentVisible") is False
         if from_user and not any(block.get("type") == "toolResponse" for block in blocks):
             self._open(message)
-            chat.ask(text)
-        elif not chat.turns:
+            self.ask(text)
+        elif not self.turns:
             self._open(message)
-        chat.turn.saw(message.time("created"))
+        self.turn.saw(message.time("created"))
         for block in blocks:
             if block.get("type") != "text":
                 self._add_block(block)
             elif not from_user:
-                chat.turn.say("reply", block.text("text"))
+                self.turn.say("reply", block.text("text"))
 
     def _open(self, message: Fields) -> None:
         """Session ids are only a date and a count, so a key needs a random id or the time."""
         native_id, created = message.text("id"), message.count("created")
         self._prompts_at[created] += 1
         by_time = f"{created}.{self._prompts_at[created]}"
-        self.chat.open(native_id if is_random(native_id) else by_time, as_time(created))
+        self.open(native_id if is_random(native_id) else by_time, as_time(created))
 
     def _add_hidden(self, message: Fields, text: str, may_be_summary: bool) -> None:
         """Compaction hides what came before from the model, or drops it, and adds a summary."""
         is_summary = may_be_summary and self._summary_is_due
-        if not self.chat.turns:
-            self.chat.incomplete |= is_summary
+        if not self.turns:
+            self.incomplete |= is_summary
             self._open(message)
         self._summary_is_due &= not is_summary
-        self.chat.turn.say("summary" if is_summary else "context", text)
+        self.turn.say("summary" if is_summary else "context", text)
 
     def _add_block(self, block: Fields) -> None:
-        turn, kind, call_id = self.chat.turn, block.get("type"), block.text("id")
+        turn, kind, call_id = self.turn, block.get("type"), block.text("id")
         if kind in ("thinking", "reasoning"):
             turn.say("thinking", block.text("thinking", "text"))
         elif kind in ("toolRequest", "frontendToolRequest"):
@@ -171,7 +171,7 @@ class _Messages:
         elif kind == "error":
             turn.say("context", block.text("message"))
         elif kind not in _FOR_THE_SCREEN:
-            self.chat.unknown(block, "block")
+            self.unknown(block, "block")
 
     def _add_result(self, call_id: str, result: Fields) -> None:
         value = result.child("value")
@@ -180,12 +180,12 @@ class _Messages:
         texts = dict.fromkeys(text_of(block) for block in blocks)
         text = "\n".join(texts) or text_of(result.get("error"))
         code = None
-        if self.chat.turn.is_command(call_id):
+        if self.turn.is_command(call_id):
             found = _EXIT_CODE.search(text)
             stated = value.child("structuredContent").exit_code("exit_code")
             code = int(found[1]) if found else stated
         failed = bool(result.get("status") == "error" or value.get("isError") or code)
-        self.chat.turn.result(call_id, text, failed=failed, exit_code=code)
+        self.turn.result(call_id, text, failed=failed, exit_code=code)
 
 
 def _bill(chat: Chat, session: Fields, ledger: list[Fields]) -> None:

@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from memspace.node.sources.common import databases
 from memspace.node.sources.common.chats import Changes, Stored
-from memspace.node.sources.common.tool_calls import add_call
+from memspace.node.sources.common.tool_calls import add_call, words_of
 from memspace.node.sources.events import Event, ModelCall, Rewound, Session, Skipped
-from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, model_call
+from memspace.node.sources.kit.turn_builder import TurnBuilder, model_call
 from memspace.node.sources.kit.values import Fields, as_text, as_time, describe_arguments, unwrapped
 from memspace.node.sources.source import Source, SourceFile
 
@@ -72,7 +72,7 @@ def message_of(row: Fields) -> Message:
     role, text, summary = row.text("role"), _text(row["content"]), ""
     if role != "tool":
         items = [] if text else Fields.each(unwrapped(row["codex_message_items"]))
-        text = text or "\n".join(_text_of_blocks(item.get("content")) for item in items)
+        text = text or "\n".join(words_of(item.get("content")) for item in items)
         text, summary = _split_summary(text)
     calls = unwrapped(row["tool_calls"] or [])
     return Message(
@@ -93,15 +93,7 @@ def _text(content: object) -> str:
     if not text.startswith(_STRUCTURED):
         return text
     value = unwrapped(text.removeprefix(_STRUCTURED))
-    return as_text(value) or _text_of_blocks(Fields.of(value).get("content", value))
-
-
-def _text_of_blocks(blocks: object) -> str:
-    texts = (
-        IMAGE_MARKER if "image" in block.text("type") else block.text("text")
-        for block in Fields.each(blocks if isinstance(blocks, list) else [blocks])
-    )
-    return as_text(blocks) or "\n".join(filter(None, texts))
+    return as_text(value) or words_of(Fields.of(value).get("content", value))
 
 
 def _split_summary(text: str) -> tuple[str, str]:
@@ -172,20 +164,19 @@ def _aligned_copies(messages: list[Message]) -> dict[int, int]:
     for at, message in enumerate(messages):
         if not message.summary:
             continue
-        head = next(_overlaps(likenesses[: at // 2], likenesses[:at]), 0)
+        head = _overlap(likenesses[: at // 2], likenesses[:at])
         originals.update({at - head + offset: offset for offset in range(head)})
         before = [i for i in range(at - head) if not messages[i].undone]
         start = at + message.only_summary
-        tail = next(_overlaps(likenesses[start:], [likenesses[i] for i in before]), 0)
+        tail = _overlap(likenesses[start:], [likenesses[i] for i in before])
         originals.update({start + offset: before[offset - tail] for offset in range(tail)})
     return originals
 
 
-def _overlaps(starting: list[tuple[str, ...]], ending: list[tuple[str, ...]]) -> Iterator[int]:
-    """The lengths, longest first, at which one list starts as the other ends."""
-    for size in range(min(len(starting), len(ending)), 0, -1):
-        if starting[0] == ending[-size] and starting[:size] == ending[-size:]:
-            yield size
+def _overlap(starting: list[tuple[str, ...]], ending: list[tuple[str, ...]]) -> int:
+    """The greatest length at which one list starts as the other ends."""
+    sizes = range(min(len(starting), len(ending)), 0, -1)
+    return next((n for n in sizes if starting[0] == ending[-n] and starting[:n] == ending[-n:]), 0)
 
 
 def _events(

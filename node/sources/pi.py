@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
-from memspace.node.sources.common.tool_calls import add_call
+from memspace.node.sources.common.tool_calls import add_call, words_of
 from memspace.node.sources.common.turn_tree import TreeParser
 from memspace.node.sources.events import Event, Session
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import read_json_lines
-from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, model_call
+from memspace.node.sources.kit.turn_builder import TurnBuilder, model_call
 from memspace.node.sources.kit.values import Fields, Json, as_text
 from memspace.node.sources.source import Sample, Source, SourceFile
 
@@ -39,7 +39,7 @@ class Parser(TreeParser):
         elif kind == "session_info":
             self.session.title = line.text("name") or self.session.title
         elif kind == "custom_message":
-            self.aside(_text(line.get("content")))
+            self.aside(words_of(line.get("content")))
         elif kind not in _BOOKKEEPING:
             self.unknown(line)
 
@@ -66,7 +66,7 @@ class Parser(TreeParser):
     def _message(self, line: Fields, message: Fields) -> None:
         role = message.get("role")
         if role == "user":
-            _add_prompt(self.start(), _text(message.get("content")))
+            _add_prompt(self.start(), words_of(message.get("content")))
         elif role == "assistant":
             self._assistant(line, message)
         elif role == "toolResult":
@@ -78,16 +78,17 @@ class Parser(TreeParser):
         elif role in ("branchSummary", "compactionSummary"):
             self.turn().say("summary", message.text("summary"))
         elif role in ("custom", "hookMessage"):
-            self.aside(_text(message.get("content")))
+            self.aside(words_of(message.get("content")))
         else:
             self.unknown(line)
 
     def _assistant(self, line: Fields, message: Fields) -> None:
         turn = self.turn()
-        for block in _blocks(message.get("content")):
+        turn.say("reply", message.text("content"))
+        for block in message.children("content"):
             kind = block.get("type")
             if kind in ("text", "image"):
-                turn.say("reply", _block_text(block))
+                turn.say("reply", words_of(block))
             elif kind == "thinking":
                 turn.say("thinking", block.text("thinking"))
             elif kind == "toolCall":
@@ -105,18 +106,6 @@ class Parser(TreeParser):
             self.turn().bill(model_call(call_id, message.get("model"), time, counts))
 
 
-def _blocks(content: object) -> list[Fields]:
-    return [Fields(type="text", text=content)] if isinstance(content, str) else Fields.each(content)
-
-
-def _text(content: object) -> str:
-    return "\n".join(map(_block_text, _blocks(content)))
-
-
-def _block_text(block: Fields) -> str:
-    return IMAGE_MARKER if block.get("type") == "image" else block.text("text")
-
-
 def _add_prompt(turn: TurnBuilder, text: str) -> None:
     """Pi puts a skill or an `@file` before the words that were typed."""
     start = 0
@@ -128,7 +117,7 @@ def _add_prompt(turn: TurnBuilder, text: str) -> None:
 
 
 def _add_result(turn: TurnBuilder, message: Fields) -> None:
-    text, failed, exit_code = _text(message.get("content")), bool(message.get("isError")), None
+    text, failed, exit_code = words_of(message.get("content")), bool(message.get("isError")), None
     if message.get("toolName") == "bash":
         output, _, last = text.rpartition("\n")
         if not failed:

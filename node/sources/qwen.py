@@ -40,8 +40,7 @@ class Parser(TreeParser):
 
     def __init__(self, path: Path, state: Json | None) -> None:
         subagent = read_side_file(path.with_suffix(".meta.json"))
-        title = subagent.text("description") or None
-        super().__init__(Session(id=path.stem, title=title), state)
+        super().__init__(Session(id=path.stem, title=subagent.text("description") or None), state)
         self._model = subagent.child("persistedCliFlags").get("model")
         """A subagent's lines do not name theirs."""
         self._subagents = path.parent.parent / "subagents"

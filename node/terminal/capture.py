@@ -43,7 +43,9 @@ def run(home: Home, command: Sequence[str]) -> int:
     recording = _Recording(home, shlex.join(command), ";&|\n")
     environment = {name: value for name, value in os.environ.items() if name != "MEMSPACE_TYPED"}
     proxy = None
-    if _has_terminal() and not _typed_ahead():
+    has_terminal = all(map(os.isatty, (0, 1, 2))) and relay.in_foreground(0)
+    # Lines pasted after this one may be the shell's, and keys once relayed cannot be put back.
+    if has_terminal and not select.select([0], [], [], 0)[0]:
         with suppress(OSError):
             proxy = Proxy(recording.screen)
     if proxy:
@@ -61,7 +63,8 @@ def pipe(home: Home, command: str | None = None) -> None:
     # Ctrl-C reaches the writer too, and its last words are wanted.
     interrupts = [] if os.isatty(0) else [signal.SIGINT]
     endings = [number for number in relay.passed_on() if number not in interrupts]
-    with relay.handling(interrupts, lambda _: None), relay.handling(endings, _leave):
+    leaving = relay.handling(endings, lambda number: sys.exit(128 + number))
+    with relay.handling(interrupts, lambda _: None), leaving:
         try:
             while data := os.read(0, relay.CHUNK):
                 recording.screen.feed(data)
@@ -120,10 +123,8 @@ class _Recording:
                     self._spool.tell(hooked[0], excluded)
 
     def save(self, exit_code: int | None) -> None:
-        seconds = time.monotonic() - self._began
-        entry = self._entry._replace(
-            seconds=seconds, exit_code=exit_code, output=self.screen.text()
-        )
+        seconds, output = time.monotonic() - self._began, self.screen.text()
+        entry = self._entry._replace(seconds=seconds, exit_code=exit_code, output=output)
         try:
             if self._spool:
                 self._spool.add(entry)
@@ -133,49 +134,39 @@ class _Recording:
             relay.write_all(2, os.fsencode(problem))
 
 
-class Splitter:
+class Splitter(Screen):
     """Splits a recording shell's stream into commands, at the OSC 133 marks that its hook prints.
 
     C starts a command's output, Z ends it early, and D says that its entry is written.
     """
 
     def __init__(self, spool: Spool) -> None:
+        super().__init__()
         self._spool = spool
-        self._width = 0
-        self._unfinished = b""
+        self._half_mark = b""
         self._line = ""
-        self._screen = Screen()
         self._listening = False
 
     def feed(self, data: bytes) -> None:
-        data = self._unfinished + data
+        data = self._half_mark + data
         position = 0
         for mark in _MARK.finditer(data):
-            self._show(data[position : mark.start()])
+            if self._listening:
+                super().feed(data[position : mark.start()])
             position = mark.end()
             self._on_mark(mark[1], mark[2].decode())
         found = _UNFINISHED.search(data, max(position, len(data) - _LONGEST_MARK))
-        self._unfinished = found[0] if found else b""
-        self._show(data[position : found.start() if found else None])
-
-    def typing(self, may_echo: bool) -> None:
-        self._screen.typing(may_echo)
-
-    def resized(self, width: int) -> None:
-        self._width = width
-        self._screen.resized(width)
-
-    def _show(self, data: bytes) -> None:
+        self._half_mark = found[0] if found else b""
         if self._listening:
-            self._screen.feed(data)
+            super().feed(data[position : found.start() if found else None])
 
     def _on_mark(self, kind: bytes, line: str) -> None:
         self._listening = kind == b"C"
-        if kind == b"C" and line != self._line:  # bash marks each of several pasted lines
-            self._line, self._screen = line, Screen(self._width)
-        elif kind == b"D":  # if the lines differ, it was a shell, which recorded its own commands
-            self._spool.add_output(line, self._screen.text() if line == self._line else "")
-            self._line, self._screen = "", Screen()
+        if kind == b"D":  # if the lines differ, it was a shell, which recorded its own commands
+            self._spool.add_output(line, self.text() if line == self._line else "")
+        if kind == b"D" or (kind == b"C" and line != self._line):  # bash marks each pasted line
+            self._line = line if self._listening else ""
+            self.start_over(self.page.width)
 
 
 def _directory() -> bytes:
@@ -187,19 +178,6 @@ def _directory() -> bytes:
     with suppress(OSError):
         return os.getcwdb()
     return os.fsencode(named)
-
-
-def _has_terminal() -> bool:
-    return all(map(os.isatty, (0, 1, 2))) and relay.in_foreground(0)
-
-
-def _typed_ahead() -> bool:
-    """Lines pasted after this one may be the shell's, and keys once relayed cannot be put back."""
-    return bool(select.select([0], [], [], 0)[0])
-
-
-def _leave(number: int) -> None:
-    sys.exit(128 + number)
 
 
 def _need_posix(name: str) -> None:

@@ -9,9 +9,10 @@ import termios
 import tty
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import NoReturn, Protocol
+from typing import NoReturn
 
 from memspace.node.terminal import relay
+from memspace.node.terminal.screen import Screen
 
 _MOST_BUFFERED = 2**20
 """What a terminal or a pipe may still hold when its command has ended."""
@@ -19,18 +20,10 @@ _LOOK_SECONDS = 0.2
 """`fg` sends no signal to a job that is running."""
 
 
-class Listener(Protocol):
-    def feed(self, data: bytes) -> None: ...
-
-    def typing(self, may_echo: bool) -> None:
-        """Keys were pressed. Which ones is never told."""
-
-    def resized(self, width: int) -> None: ...
-
-
 class Proxy:
-    def __init__(self, listener: Listener) -> None:
-        self._listener = listener
+    def __init__(self, screen: Screen) -> None:
+        """The screen is told that keys were pressed, but never which."""
+        self._screen = screen
         self._master, self._slave = os.openpty()
         self.terminal = os.ttyname(self._slave)
         self._modes = termios.tcgetattr(0)
@@ -69,9 +62,8 @@ class Proxy:
             self._resize()
         readers = [signals, self._master, *([0] if self._raw and not self._keys else [])]
         writers = [self._master] if self._keys else []
-        readable, writable, _ = select.select(
-            readers, writers, [], None if self._raw else _LOOK_SECONDS
-        )
+        timeout = None if self._raw else _LOOK_SECONDS
+        readable, writable, _ = select.select(readers, writers, [], timeout)
         if not readable and not os.isatty(0):
             return self._hang_up(leader, signals)
         if signals in readable:
@@ -99,7 +91,7 @@ class Proxy:
         with suppress(OSError):
             while len(data) < relay.CHUNK and (more := os.read(self._master, relay.CHUNK)):
                 data += more
-        self._listener.feed(data)  # first, so that a command is in the spool by the next prompt
+        self._screen.feed(data)  # first, so that a command is in the spool by the next prompt
         relay.write_all(1, data)
         return len(data)
 
@@ -111,7 +103,7 @@ class Proxy:
         except OSError:
             self._keys = b""
         if self._keys:
-            self._listener.typing(self._may_echo())
+            self._screen.typing(self._may_echo())
         else:
             self._connected = self._raw = False
             os.kill(leader, signal.SIGHUP)
@@ -152,7 +144,7 @@ class Proxy:
         with suppress(OSError):
             size = fcntl.ioctl(0, termios.TIOCGWINSZ, bytes(8))
             fcntl.ioctl(self._master, termios.TIOCSWINSZ, size)
-            self._listener.resized(os.get_terminal_size(0).columns)
+            self._screen.page.width = os.get_terminal_size(0).columns
 
     def _restore(self) -> None:
         if self._raw:

@@ -30,6 +30,9 @@ _ASKS_FOR_SECRET = re.compile(
 
 class Screen:
     def __init__(self, width: int = 0) -> None:
+        self.start_over(width)
+
+    def start_over(self, width: int) -> None:
         self.page = Page(width)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._unfinished = ""
@@ -66,9 +69,6 @@ class Screen:
             prompt = self.page.line_above
         if _ASKS_FOR_SECRET.search(prompt[-200:]):
             self._muted = True
-
-    def resized(self, width: int) -> None:
-        self.page.width = width
 
     def text(self) -> str:
         return self.page.text()

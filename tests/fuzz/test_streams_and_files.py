@@ -66,7 +66,7 @@ printed = text_from(
 @given(st.lists(printed | st.binary(), max_size=3), st.sampled_from([0, 1, 7, 80]))
 def test_terminal_streams(tmp_path, reads, width):
     screen, splitter = Screen(width), Splitter(Spool(tmp_path))
-    splitter.resized(width)
+    splitter.page.width = width
     for data in reads:
         screen.feed(data)
         screen.typing()

@@ -1,7 +1,5 @@
 """Reads one transcript: hands each line to its conversation, and chooses the title."""
 
-from enum import IntEnum
-
 import msgspec
 
 from memspace.node.sources.claude.location import AGENT_PREFIX, Location
@@ -19,20 +17,14 @@ _BOOKKEEPING = {
     *("tag", "tools-used", "worktree-state"),
 }
 _MOST_SUMMARIES = 64
+_SUMMARY, _GENERATED, _CUSTOM = 1, 2, 3
+"""The ranks of a title."""
 
 
-class _Title(IntEnum):
-    NONE = 0
-    SUMMARY = 1
-    GENERATED = 2
-    CUSTOM = 3
-
-
-class _State(msgspec.Struct, omit_defaults=True):
-    progress: Progress = msgspec.field(default_factory=Progress)
+class _State(Progress):
     parent_id: str | None = None
-    title: _Title = _Title.NONE
-    leaves: list[str] = []
+    title: int = 0
+    leaves: list[str] = msgspec.field(default_factory=list)
     """Lines that would make an earlier summary this session's title, should they turn up."""
 
 
@@ -54,14 +46,16 @@ class Parser:
             return []
         main = self._main or self._begin(line)
         if kind in _CONVERSATION:
-            if self._summaries:
-                self._claim_summary(main, as_text(line.get("uuid")))
+            if self._summaries and (line_id := as_text(line.get("uuid"))) in self._summaries:
+                if (summary := self._summaries.pop(line_id)) is None:
+                    raise NeedsHistory
+                self._name(main, summary, _SUMMARY)
             inline = line.get("isSidechain") and not self._is_subagent
             (self._sidechain(main, line) if inline else main).feed(kind, line)
         elif kind == "custom-title":
-            self._name(main, as_text(line.get("customTitle")), _Title.CUSTOM)
+            self._name(main, as_text(line.get("customTitle")), _CUSTOM)
         elif kind == "ai-title":
-            self._name(main, as_text(line.get("aiTitle")), _Title.GENERATED)
+            self._name(main, as_text(line.get("aiTitle")), _GENERATED)
         elif kind == "summary":
             self._offer_summary(main, as_text(line.get("leafUuid")), as_text(line.get("summary")))
         else:
@@ -74,8 +68,8 @@ class Parser:
 
     def finish(self) -> Events:
         if self._main:
-            if self._state.title < _Title.CUSTOM:
-                self._name(self._main, self._location.read_title(), _Title.CUSTOM)
+            if self._state.title < _CUSTOM:
+                self._name(self._main, self._location.read_title(), _CUSTOM)
             self._main.finish()
             self._finish_sidechains()
         return self._events
@@ -87,13 +81,13 @@ class Parser:
             named = as_text(line.get("sessionId")) or location.slug
             parent_id = state.parent_id = state.parent_id or location.parent_id or named
             session = Session(id=f"{parent_id}/{location.name}", parent_id=parent_id)
-        self._main = Thread(session, location, self._events, state.progress, self._between_turns)
+        self._main = Thread(session, location, self._events, state, self._between_turns)
         return self._main
 
-    def _between_turns(self, progress: Progress | None) -> None:
+    def _between_turns(self, can_resume: bool) -> None:
         self._finish_sidechains()
-        if progress:
-            self._state.progress, self._state.leaves = progress, list(self._summaries)
+        if can_resume:
+            self._state.leaves = list(self._summaries)
             self._events.append(Checkpoint(msgspec.to_builtins(self._state)))
 
     def _sidechain(self, main: Thread, line: Json) -> Thread:
@@ -107,8 +101,8 @@ class Parser:
             name, owner = AGENT_PREFIX + (agent_id or line_id), self._location.name
             session = Session(id=f"{owner}/{name}", parent_id=owner)
             thread = Thread(session, self._location, self._events, Progress())
-            if fork_of := main.turns.lineage.fork_of:
-                thread.turns.lineage.fork_of = f"{fork_of}/{name}"
+            if fork_of := main.progress.fork_of:
+                thread.progress.fork_of = f"{fork_of}/{name}"
         self._sidechains[agent_id or line_id] = thread
         return thread
 
@@ -117,26 +111,19 @@ class Parser:
             thread.finish()
         self._sidechains.clear()
 
-    def _name(self, main: Thread, title: str, rank: _Title) -> None:
+    def _name(self, main: Thread, title: str, rank: int) -> None:
         if title.strip() and rank >= self._state.title:
             self._state.title, main.turns.session.title = rank, title
 
     def _offer_summary(self, main: Thread, leaf: str, summary: str) -> None:
         """A summary may describe another session: it counts only if its last line is here."""
-        if not leaf or self._state.title > _Title.SUMMARY:
+        if not leaf or self._state.title > _SUMMARY:
             return
         if main.branches.knows(leaf):
-            self._name(main, summary, _Title.SUMMARY)
+            self._name(main, summary, _SUMMARY)
         elif self._resumed:
             raise NeedsHistory
         else:
             self._summaries[leaf] = summary
             if len(self._summaries) > _MOST_SUMMARIES:
                 del self._summaries[next(iter(self._summaries))]
-
-    def _claim_summary(self, main: Thread, line_id: str) -> None:
-        if line_id in self._summaries:
-            summary = self._summaries.pop(line_id)
-            if summary is None:
-                raise NeedsHistory
-            self._name(main, summary, _Title.SUMMARY)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, structs
 
 from memspace.node.sources.claude import messages
 from memspace.node.sources.claude.location import Location
@@ -25,9 +25,12 @@ _MOST_EARLY = 100
 _SHELL_CALL = "!"
 
 
-class Lineage(Struct, omit_defaults=True):
-    """What has been learnt of a session's origins, as a checkpoint keeps it."""
+class Progress(Struct, omit_defaults=True):
+    """All that a thread needs to go on from the first line of a turn."""
 
+    turns: int = 0
+    awaited: list[str] = []
+    """The calls and responses of closed turns that a later line may still add to."""
     fork_of: str | None = None
     past_copies: bool = False
     placed: bool = False
@@ -40,17 +43,17 @@ class TurnEmitter:
     A fork starts with copies, but marks only responses: an unanswered turn waits for one.
     """
 
-    def __init__(self, session: Session, slug: str, lineage: Lineage, events: Events) -> None:
+    def __init__(self, session: Session, slug: str, progress: Progress, events: Events) -> None:
         self.session = session
-        self.lineage = lineage
+        self.progress = progress
         self._slug = slug
         self._events = events
         self._unattributed: list[OpenTurn] = []
-        self._told = structs.replace(session, fork_of=lineage.fork_of)
+        self._told = structs.replace(session, fork_of=progress.fork_of)
 
     @property
     def announced(self) -> bool:
-        return self.session.id in self.lineage.announced
+        return self.session.id in self.progress.announced
 
     @property
     def up_to_date(self) -> bool:
@@ -64,8 +67,8 @@ class TurnEmitter:
             for held in self._unattributed:
                 held.copy_of = held.copy_of or turn.copy_of
         elif turn.answered or len(self._unattributed) > _MOST_UNATTRIBUTED:
-            self.lineage.past_copies = True
-        if turn.copy_of or self.lineage.past_copies:
+            self.progress.past_copies = True
+        if turn.copy_of or self.progress.past_copies:
             self.flush()
 
     def rewind(self, left: list[Node], entered: list[Node]) -> None:
@@ -75,9 +78,8 @@ class TurnEmitter:
                 self._events.append(Rewound(keys, abandoned, self.session.id))
 
     def flush(self) -> None:
-        held, self._unattributed = self._unattributed, []
-        for turn in held:
-            self.emit(turn)
+        while self._unattributed:
+            self.emit(self._unattributed.pop(0))
         if self.announced:
             self._announce()
 
@@ -89,22 +91,22 @@ class TurnEmitter:
         self._announce()
         if turn.copy_of:
             built.session_id, built.copied = turn.copy_of, True
-            if turn.copy_of not in self.lineage.announced:
-                self.lineage.announced.append(turn.copy_of)
+            if turn.copy_of not in self.progress.announced:
+                self.progress.announced.append(turn.copy_of)
                 self._events.append(Session(id=turn.copy_of, cwd=self._start_of(built.cwd)))
         else:
             turn.node.key = built.key
         self._events.append(built)
 
     def _announce(self) -> None:
-        session = structs.replace(self.session, fork_of=self.lineage.fork_of)
+        session = structs.replace(self.session, fork_of=self.progress.fork_of)
         if self.announced and session == self._told:
             return
         self._told = structs.replace(session)
         if session.parent_id or session.fork_of:
             session.cwd = self._start_of(session.cwd)
         if not self.announced:
-            self.lineage.announced.append(session.id)
+            self.progress.announced.append(session.id)
         self._events.append(session)
 
     def _start_of(self, cwd: str | None) -> str | None:
@@ -116,15 +118,6 @@ class TurnEmitter:
         return above if moved else cwd
 
 
-class Progress(Struct, omit_defaults=True):
-    """All that a thread needs to go on from the first line of a turn."""
-
-    turns: int = 0
-    awaited: list[str] = []
-    """The calls and responses of closed turns that a later line may still add to."""
-    lineage: Lineage = field(default_factory=Lineage)
-
-
 class Thread:
     def __init__(
         self,
@@ -132,25 +125,25 @@ class Thread:
         location: Location,
         events: Events,
         progress: Progress,
-        between_turns: Callable[[Progress | None], None] = lambda progress: None,
+        between_turns: Callable[[bool], None] = lambda can_resume: None,
     ) -> None:
-        """`between_turns` gets the progress, if reading could resume at the current line."""
-        self.turns = TurnEmitter(session, location.slug, progress.lineage, events)
+        """`between_turns` is told whether reading could resume at the current line."""
+        self.turns = TurnEmitter(session, location.slug, progress, events)
         self.branches = Branches(resumed=progress.turns > 0)
         self._id = session.id
         self._is_subagent = session.parent_id is not None
-        self._read_output = location.read_output
+        self._location = location
         self._events = events
         self._between_turns = between_turns
-        self._count = progress.turns
+        self.progress = progress
         self._awaited: dict[str, OpenTurn | None] = dict.fromkeys(progress.awaited)
         self._turn: OpenTurn | None = None
         self._early: list[Json] = []
 
     def feed(self, kind: str, raw: Json) -> None:
         line, turn = Line(raw), self._turn
-        if line.cwd and not self.turns.lineage.placed:
-            self.turns.session.cwd, self.turns.lineage.placed = line.cwd, True
+        if line.cwd and not self.progress.placed:
+            self.turns.session.cwd, self.progress.placed = line.cwd, True
         if turn and (line.uuid, line.timestamp) in turn.seen:
             return
         if kind == "user":
@@ -198,7 +191,7 @@ class Thread:
             elif said.kind == "builtin":
                 turn.needs = "response"
         turn.expects_summary = False
-        if self._count == 1 and not turn.answered and said.kind == "compaction":
+        if self.progress.turns == 1 and not turn.answered and said.kind == "compaction":
             # Forks leave this field as it was, so it names the session that wrote the summary.
             turn.copy_of = self._note_origin(as_text(line.raw.get("session_id"))) or turn.copy_of
         self._take(turn, line)
@@ -228,7 +221,7 @@ class Thread:
             call_id = as_text(block.get("tool_use_id"))
             caller = turn if turn.has_call(call_id) else self._owner(call_id, turn)
             caller.unsettled.pop(call_id, None)
-            messages.add_result(caller, block, details, self._read_output)
+            messages.add_result(caller, block, details, self._location.read_output)
             if caller.emitted:
                 self.turns.emit(caller)
 
@@ -283,7 +276,7 @@ class Thread:
         """A line that names another session makes this one its fork."""
         if not session_id or session_id == self._id or self._is_subagent:
             return None
-        self.turns.lineage.fork_of = session_id
+        self.progress.fork_of = session_id
         return session_id
 
     def _owner(self, awaited_id: str, default: OpenTurn) -> OpenTurn:
@@ -300,20 +293,19 @@ class Thread:
 
     def _start(self, line: Line, rewinds: bool) -> OpenTurn:
         # A fork's copy keeps both; the time keeps apart sessions whose ids are not random.
-        key = timed_key(line.uuid or f"{self._id}/{self._count}", as_time(line.timestamp))
+        key = timed_key(line.uuid or f"{self._id}/{self.progress.turns}", as_time(line.timestamp))
         parent_id = line.parent_uuid if rewinds and "parentUuid" in line.raw else None
         left, entered = self.branches.start_turn(key, parent_id)
         self._close()
         if left or entered:
             self.turns.rewind(left, entered)
-        progress = Progress(self._count, list(self._awaited), self.turns.lineage)
+        self.progress.awaited = list(self._awaited)
         repeated = bool(self.branches.tip.key)
-        self._between_turns(progress if self.turns.up_to_date and not repeated else None)
-        self._count += 1
+        self._between_turns(self.turns.up_to_date and not repeated)
+        self.progress.turns += 1
         turn = self._turn = OpenTurn(self._id, key, self.branches.tip)
-        for early in self._early:
-            turn.add_unknown(early)
-        self._early = []
+        while self._early:
+            turn.add_unknown(self._early.pop(0))
         return turn
 
     def _close(self) -> None:

@@ -7,18 +7,9 @@ from msgspec import Struct
 
 from memspace.node.sources.common.tool_calls import FileEdit, deleted, moved, path_of, split_patch
 from memspace.node.sources.events import Session
+from memspace.node.sources.kit import values
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, diff_of
-from memspace.node.sources.kit.values import (
-    Json,
-    as_count,
-    as_exit_code,
-    as_number,
-    as_object,
-    as_objects,
-    as_text,
-    describe_arguments,
-    unwrapped,
-)
+from memspace.node.sources.kit.values import Json, as_count, as_object, as_objects, as_text
 from memspace.node.system.paths import resolve
 from memspace.origin.record import Part
 
@@ -165,7 +156,7 @@ def shown_to_model(output: object) -> Outcome:
     if header := _HEADER.match(text):
         return _from_header(header, text[header.end() :])
     if text.startswith(("{", "[{")):
-        value = unwrapped(text)
+        value = values.unwrapped(text)
         if isinstance(value, dict) and {"output", "metadata"} <= value.keys():
             return _from_envelope(value)
         if isinstance(value, list) and any(IMAGE_MARKER in block for block in texts_of(value)):
@@ -177,7 +168,7 @@ def reported(event: Json) -> Outcome:
     """From the event that ends a command or a patch."""
     streams = (as_text(event.get("stdout")), as_text(event.get("stderr")))
     text = as_text(event.get("aggregated_output")) or "\n".join(filter(None, streams))
-    code = as_exit_code(event.get("exit_code"))
+    code = values.as_exit_code(event.get("exit_code"))
     failed = _failed(event) if code is None else code != 0
     return Outcome(text or as_text(event.get("formatted_output")), failed, code, _duration(event))
 
@@ -188,7 +179,7 @@ def reported_by_mcp(event: Json) -> Outcome:
     error = as_text(wrapped.get("Err")) or error_message(event.get("error"))
     text = "\n".join(texts_of(result.get("content"))) or error
     if not text and result.get("structuredContent"):
-        text = describe_arguments(result["structuredContent"])
+        text = values.describe_arguments(result["structuredContent"])
     failed = bool(error or result.get("isError") or _failed(event))
     return Outcome(text, failed, duration_ms=_duration(event))
 
@@ -214,13 +205,13 @@ def _from_header(header: re.Match[str], text: str) -> Outcome:
     duration = round(float(seconds) * 1000) if seconds and not process else None
     if code is None:
         return Outcome(text, duration_ms=duration, process=process)
-    return Outcome(text, code != "0", as_exit_code(int(code)), duration)
+    return Outcome(text, code != "0", values.as_exit_code(int(code)), duration)
 
 
 def _from_envelope(envelope: Json) -> Outcome:
     metadata = as_object(envelope["metadata"])
-    code = as_exit_code(metadata.get("exit_code"))
-    seconds = as_number(metadata.get("duration_seconds"))
+    code = values.as_exit_code(metadata.get("exit_code"))
+    seconds = values.as_number(metadata.get("duration_seconds"))
     duration = None if seconds is None else as_count(seconds * 1000)
     failed = None if code is None else code != 0
     return Outcome(as_text(envelope.get("output")), failed, code, duration)

@@ -1,6 +1,6 @@
 """Adds each line of a rollout to its turn. Most things are logged twice, and kept once."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from memspace.node.sources.codex import calls, payloads
 from memspace.node.sources.codex.payloads import error_message, texts_of
@@ -151,32 +151,24 @@ def _model_call(timeline: Timeline, call_id: str, counts: list[int]) -> ModelCal
 Handler = Callable[[Timeline, Json], None]
 
 
-class RolloutParser:
-    def __init__(self, thread_id: str, undone_from: int | None, state: Json | None) -> None:
-        """`thread_id` is from the file's name. A rewind undid the ordinals from `undone_from`."""
-        self._timeline = Timeline(thread_id, undone_from, state)
-
-    def feed(self, line: Json) -> Iterable[Event | Checkpoint]:
-        timeline = self._timeline
-        own_from = timeline.state.first_own_ordinal
+class RolloutParser(Timeline):
+    def feed(self, line: Json) -> list[Event | Checkpoint]:
+        own_from = self.state.first_own_ordinal
         if own_from and (at := as_integer(line.get("ordinal"))) is not None and at < own_from:
-            return ()  # the parent's history
-        timeline.line = line
+            return []  # the parent's history
+        self.line = line
         kind, payload = as_text(line.get("type")), line.get("payload")
         if not isinstance(payload, dict):  # the earliest versions wrote no envelope
             if "type" not in line and "id" in line:
-                timeline.introduce(line)
+                self.introduce(line)
             elif "record_type" not in line:
-                _dispatch(timeline, _RESPONSE_ITEMS, line)
+                _dispatch(self, _RESPONSE_ITEMS, line)
         elif kind in _NESTED:
-            _dispatch(timeline, _NESTED[kind], payload)
+            _dispatch(self, _NESTED[kind], payload)
         else:
-            _LINES.get(kind, _unknown)(timeline, payload)
-        events, timeline.events = timeline.events, []
+            _LINES.get(kind, _unknown)(self, payload)
+        events, self.events = self.events, []
         return events
-
-    def finish(self) -> Iterable[Event | Checkpoint]:
-        return self._timeline.finish()
 
 
 def _dispatch(timeline: Timeline, handlers: dict[str, Handler], value: object) -> None:
@@ -201,9 +193,9 @@ def _task_ended(timeline: Timeline, event: Json) -> None:
         timeline.working()
 
 
-def _ignored(names: str) -> dict[str, Handler]:
-    """Bookkeeping, or a copy of something that another line holds."""
-    return dict.fromkeys(names.split(), lambda timeline, payload: None)
+def _each(types: str, handler: Handler = lambda timeline, payload: None) -> dict[str, Handler]:
+    """Without a handler they are bookkeeping, or copies of what another line holds."""
+    return dict.fromkeys(types.split(), handler)
 
 
 _LINES: dict[str, Handler] = {
@@ -211,41 +203,33 @@ _LINES: dict[str, Handler] = {
     "turn_context": Timeline.set_context,
     "token_usage_record": bill_record,
     "compacted": compacted,
-    **_ignored("world_state inter_agent_communication_metadata session_state"),
+    **_each("world_state inter_agent_communication_metadata session_state"),
 }
 _RESPONSE_ITEMS: dict[str, Handler] = {
     "message": message,
     "reasoning": reasoned,
     "agent_message": heard_from_agent,
-    "function_call": calls.called,
-    "custom_tool_call": calls.called,
+    **_each("function_call custom_tool_call", calls.called),
     "local_shell_call": calls.called_local_shell,
-    "function_call_output": calls.answered,
-    "custom_tool_call_output": calls.answered,
-    "local_shell_call_output": calls.answered,
+    **_each("function_call_output custom_tool_call_output local_shell_call_output", calls.answered),
     "web_search_call": calls.searched_web,
     "image_generation_call": calls.drew_image,
-    **_ignored(
+    **_each(
         "additional_tools tool_search_call tool_search_output ghost_snapshot "
         "compaction compaction_summary context_compaction"
     ),
 }
 _EVENTS: dict[str, Handler] = {
-    "task_started": Timeline.start_task,
-    "turn_started": Timeline.start_task,
-    "task_complete": _task_ended,
-    "turn_complete": _task_ended,
-    "turn_aborted": _task_ended,
+    **_each("task_started turn_started", Timeline.start_task),
+    **_each("task_complete turn_complete turn_aborted", _task_ended),
     "error": failed,
     "item_completed": lambda timeline, event: _dispatch(timeline, _ITEMS, event.get("item")),
     "user_message": prompted,
     "agent_message": replied,
-    "agent_reasoning": reasoned,
-    "agent_reasoning_raw_content": reasoned,
+    **_each("agent_reasoning agent_reasoning_raw_content", reasoned),
     "exec_command_begin": calls.command_began,
     "exec_command_end": calls.command_ended,
-    "patch_apply_begin": calls.patch_logged,
-    "patch_apply_end": calls.patch_logged,
+    **_each("patch_apply_begin patch_apply_end", calls.patch_logged),
     "mcp_tool_call_end": calls.mcp_ended,
     "web_search_end": calls.searched_web,
     "image_generation_end": calls.drew_image,
@@ -253,7 +237,7 @@ _EVENTS: dict[str, Handler] = {
     "token_count": bill_count,
     "thread_rolled_back": Timeline.roll_back,
     "thread_name_updated": Timeline.rename,
-    **_ignored(
+    **_each(
         "thread_settings_applied thread_goal_updated session_configured item_started "
         "context_compacted agent_reasoning_section_break entered_review_mode exited_review_mode "
         "undo_started undo_completed turn_diff plan_update stream_error "
@@ -274,7 +258,7 @@ _ITEMS: dict[str, Handler] = {
     "WebSearch": calls.searched_web,
     "ImageView": calls.viewed_image,
     "ImageGeneration": calls.drew_image,
-    **_ignored(
+    **_each(
         "SubAgentActivity CollabAgentToolCall ContextCompaction DynamicToolCall HookPrompt "
         "EnteredReviewMode ExitedReviewMode"
     ),

@@ -192,6 +192,7 @@ def _words(prompt: str) -> list[str]:
 
 class Timeline:
     def __init__(self, thread_id: str, undone_from: int | None, state: Json | None) -> None:
+        """`thread_id` is from the file's name. A rewind undid the ordinals from `undone_from`."""
         self.state = msgspec.convert(state, State) if state else State([Thread(thread_id)])
         sessions = (Session(id=thread.id, cwd=thread.cwd) for thread in self.state.lineage)
         self.events: list[Event | Checkpoint] = [*sessions]
@@ -343,12 +344,9 @@ class Timeline:
                 self.waiting.append(turn)
 
     def _release(self, *, everything: bool) -> None:
-        turns, self.waiting = self.waiting, []
-        for turn in turns:
-            if everything or not turn.awaits_command():
-                self._emit(turn, final=True)
-            else:
-                self.waiting.append(turn)
+        for turn in [each for each in self.waiting if everything or not each.awaits_command()]:
+            self.waiting.remove(turn)
+            self._emit(turn, final=True)
 
     def _emit(self, turn: OpenTurn, *, final: bool) -> bool:
         """Whether the turn was told as one of this thread's own."""

@@ -8,16 +8,9 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from memspace.node.sources.kit import values
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, diff_of
-from memspace.node.sources.kit.values import (
-    Json,
-    as_object,
-    as_objects,
-    as_text,
-    describe_arguments,
-    first_text,
-    unwrapped,
-)
+from memspace.node.sources.kit.values import Json, as_object, as_objects, as_text, first_text
 from memspace.node.system.paths import is_absolute, resolve
 
 _HEADER = re.compile(r"[ \t]*\*\*\* (Add|Update|Delete) File: *(\S.*)")
@@ -110,7 +103,16 @@ def text_of(content: object, depth: int = 4) -> str:
     for name in ("text", "Text", "value", "content", "resource"):
         if name in block and block.keys() - {name} <= _WRAPPING:
             return text_of(block[name], depth - 1)
-    return describe_arguments(content)
+    return values.describe_arguments(content)
+
+
+def words_of(content: object) -> str:
+    """For a tool whose blocks are text or images, with fields of its own beside them."""
+    texts = (
+        IMAGE_MARKER if "image" in as_text(block.get("type")) else as_text(block.get("text"))
+        for block in as_objects(content if isinstance(content, list) else [content])
+    )
+    return as_text(content) or "\n".join(filter(None, texts))
 
 
 def path_of(uri: object) -> str | None:
@@ -139,7 +141,7 @@ def add_call(
 
     `cwd` is where the call was made, if the agent may have left the turn's own directory.
     """
-    arguments = unwrapped(arguments)
+    arguments = values.unwrapped(arguments)
     fields, role = as_object(arguments), _role_of(tool)
     if role == "shell" and not fields:
         fields = {"command": arguments}

@@ -99,8 +99,7 @@ class TurnBuilder:
         return call_id in self._calls
 
     def call(self, call_id: str) -> Part | None:
-        calls = self._calls.get(call_id)
-        return calls[-1] if calls else None
+        return self._calls[call_id][-1] if call_id in self._calls else None
 
     def is_command(self, call_id: str) -> bool:
         return any(call.kind == "command" for call in self._calls.get(call_id, ()))

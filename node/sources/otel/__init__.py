@@ -115,8 +115,7 @@ class Parser:
         return signals.read_signal(signal)
 
     def _close(self, call: str) -> Step | None:
-        events = self.waiting.pop(call)
-        step = signals.read_message_events(events)
+        step = signals.read_message_events(self.waiting.pop(call))
         step.from_events = True
         # Read again, they may be only the first few, whose last prompt is an old one.
         return None if any(step.id in turn.heard for turn in self.turns.known) else step
@@ -164,11 +163,10 @@ class Parser:
 
 def _bill(turn: KnownTurn, added: _Additions, step: Step, usage: ModelCall) -> None:
     """An agent's span totals its calls, so it counts only until the first of them replaces it."""
-    if step.kind == "agent":
-        if turn.first_billed:
-            return
-    elif not turn.first_billed:
-        turn.first_billed = step.id
+    if step.kind != "agent":
+        turn.first_billed = turn.first_billed or step.id
+    elif turn.first_billed:
+        return
     usage.id = "first" if turn.first_billed in ("", step.id) else step.id
     usage.time = as_time(step.start / 1e9)
     added.calls[usage.id] = usage

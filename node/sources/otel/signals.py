@@ -6,16 +6,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from memspace.node.sources.events import ModelCall
+from memspace.node.sources.kit import values
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, model_call, unknown_text
-from memspace.node.sources.kit.values import (
-    Json,
-    as_count,
-    as_integer,
-    as_object,
-    as_objects,
-    as_text,
-    as_time,
-)
+from memspace.node.sources.kit.values import Json, as_integer, as_object, as_objects, as_text
 from memspace.node.sources.otel.turns import UNIQUE_ID_LENGTH, Step, StepKind, ToolUse, structured
 from memspace.origin.record import Part, PartKind
 
@@ -29,10 +22,11 @@ _NO_CONVERSATION = ("embeddings", "create_agent", "retrieval", "execute_tool")
 _MEDIA = ("blob", "file", "uri", "image", "image_url", "input_audio")
 _CALL_PARTS = ("tool_call", "server_tool_call")
 _RESULT_PARTS = ("tool_call_response", "server_tool_call_response")
+_SOURCES = {"claude_code": "claude", "codex": "codex", "gemini_cli": "gemini"}
 _WITHHELD = ("", "<REDACTED>", "[REDACTED]")
 
 
-class Signal(Struct, kw_only=True):
+class Signal(Struct):
     """A span, or an event. Times are nanoseconds since 1970, and 0 when missing."""
 
     name: str
@@ -49,29 +43,23 @@ class Signal(Struct, kw_only=True):
 
     def text(self, *keys: str) -> str:
         """The first of these attributes that is set, here or on the resource."""
-        values = (place.get(key) for key in keys for place in (self.attributes, self.resource))
-        return next((str(v) for v in values if type(v) in (str, int) and v != ""), "")
+        found = (place.get(key) for key in keys for place in (self.attributes, self.resource))
+        return next((str(v) for v in found if type(v) in (str, int) and v != ""), "")
 
     def count(self, *keys: str) -> int:
-        return as_count(self.text(*keys))
+        return values.as_count(self.text(*keys))
 
 
 def signals_in(request: Json) -> Iterator[Signal]:
     for resource, span in _items(request, "resourceSpans", "scopeSpans", "spans"):
         start, status = _nanoseconds(span.get("startTimeUnixNano")), as_object(span.get("status"))
-        attributes = _attributes(span.get("attributes"))
-        yield Signal(
-            name=as_text(span.get("name")),
-            attributes=attributes,
-            resource=resource,
-            start=start,
-            end=max(start, _nanoseconds(span.get("endTimeUnixNano"))),
-            trace=_id(span.get("traceId")),
-            span=_id(span.get("spanId")),
-            is_span=True,
-            is_root=not _id(span.get("parentSpanId")),
-            failed=status.get("code") in (2, "STATUS_CODE_ERROR") or "error.type" in attributes,
-        )
+        attributes, name = _attributes(span.get("attributes")), as_text(span.get("name"))
+        end = max(start, _nanoseconds(span.get("endTimeUnixNano")))
+        failed = status.get("code") in (2, "STATUS_CODE_ERROR") or "error.type" in attributes
+        trace, own, parent = (_id(span.get(key)) for key in ("traceId", "spanId", "parentSpanId"))
+        signal = Signal(name, attributes, resource, start, end, trace, own, failed=failed)
+        signal.is_span, signal.is_root = True, not parent
+        yield signal
         for event in as_objects(span.get("events")):
             yield _event(span | event | {"attributes": event.get("attributes")}, resource)
     for resource, record in _items(request, "resourceLogs", "scopeLogs", "logRecords"):
@@ -80,7 +68,7 @@ def signals_in(request: Json) -> Iterator[Signal]:
     name = as_text(attributes.get("event.name"))
     if name.startswith("gemini_cli."):  # its outfile holds the SDK's own objects, not OTLP
         time = _nanoseconds(attributes.get("event.timestamp"))
-        yield Signal(name=name, attributes=attributes, resource={}, start=time, end=time)
+        yield Signal(name, attributes, {}, time, time)
 
 
 def _items(request: Json, resources: str, scopes: str, items: str) -> Iterator[tuple[Json, Json]]:
@@ -96,17 +84,10 @@ def _event(record: Json, resource: Json) -> Signal:
     names = [name for name in places if isinstance(name, str) and name]
     times = record.get("timeUnixNano"), attributes.get("event.timestamp")
     time = next(filter(None, map(_nanoseconds, (*times, record.get("observedTimeUnixNano")))), 0)
-    return Signal(
-        # Claude Code's `event.name` lacks the prefix that its body has.
-        name=next((name for name in names if "." in name and " " not in name), ""),
-        attributes=attributes,
-        resource=resource,
-        start=time,
-        end=time,
-        trace=_id(record.get("traceId")),
-        span=_id(record.get("spanId")),
-        body=body,
-    )
+    # Claude Code's `event.name` lacks the prefix that its body has.
+    name = next((name for name in names if "." in name and " " not in name), "")
+    trace, span = _id(record.get("traceId")), _id(record.get("spanId"))
+    return Signal(name, attributes, resource, time, time, trace, span, body=body)
 
 
 def _id(value: object) -> str:
@@ -116,7 +97,7 @@ def _id(value: object) -> str:
 
 def _nanoseconds(value: object) -> int:
     number = as_integer(value)
-    if number is None and (time := as_time(value)):
+    if number is None and (time := values.as_time(value)):
         number = round(time.timestamp() * 1e6) * 1000
     return number if number and 0 < number < _LATEST else 0
 
@@ -158,16 +139,16 @@ def read_signal(signal: Signal) -> Step | None:
     operation, attributes = signal.text("gen_ai.operation.name"), signal.attributes
     if not signal.is_span:
         if signal.name == _DETAILS:
-            return _exchange(signal, step_for(signal, "call"))
+            return _exchange(signal, "call")
         minor = signal.name.endswith(".exception") or signal.name == "gen_ai.evaluation.result"
         is_new = signal.name.startswith("gen_ai.") and not minor
         return _unknown(signal, "event") if is_new else None
     if operation == "execute_tool" or (not operation and "gen_ai.tool.name" in attributes):
         return _tool(signal)
     if operation in _CALLS or (not operation and "gen_ai.request.model" in attributes):
-        return _exchange(signal, step_for(signal, "call"))
+        return _exchange(signal, "call")
     if operation in _AGENTS:
-        return _exchange(signal, step_for(signal, "agent"))
+        return _exchange(signal, "agent")
     if operation and operation not in _NO_CONVERSATION:
         return _unknown(signal, "operation")
     step = step_for(signal, "other")
@@ -183,13 +164,14 @@ def read_message_events(events: list[Signal]) -> Step:
     return step
 
 
-def _exchange(signal: Signal, step: Step) -> Step:
-    system = _listed(signal, "gen_ai.system_instructions")
-    inputs = _listed(signal, "gen_ai.input.messages")
-    _hear(step, [{"role": "system", "parts": system}, *inputs] if inputs else [])
-    _say(step, _listed(signal, "gen_ai.output.messages"))
-    for key in ("gen_ai.input.messages", "gen_ai.output.messages"):
-        value = structured(signal.attributes.get(key))
+def _exchange(signal: Signal, kind: StepKind) -> Step:
+    step = step_for(signal, kind)
+    keys = ("system_instructions", "input.messages", "output.messages")
+    system, inputs, outputs = (structured(signal.attributes.get(f"gen_ai.{key}")) for key in keys)
+    if history := as_objects(inputs):
+        _hear(step, [{"role": "system", "parts": system}, *history])
+    _say(step, as_objects(outputs))
+    for value in (inputs, outputs):
         if value and not isinstance(value, list):
             _keep_unknown(step, value, "messages that are cut short")
     cached = signal.count("gen_ai.usage.cache_read.input_tokens")
@@ -308,10 +290,6 @@ def _as_message(event: Signal) -> Json:
     return body | {"role": MESSAGE_EVENTS[event.name]}
 
 
-def _listed(signal: Signal, key: str) -> list[Json]:
-    return as_objects(structured(signal.attributes.get(key)))
-
-
 def _unknown(signal: Signal, what: str) -> Step:
     step = step_for(signal, "tool")
     step.id += f":{signal.start}"
@@ -324,9 +302,6 @@ def _unknown(signal: Signal, what: str) -> Step:
 def _keep_unknown(step: Step, value: object, reason: str) -> None:
     step.said.append(Part("unknown", unknown_text(value)))
     step.skipped.append(reason)
-
-
-_SOURCES = {"claude_code": "claude", "codex": "codex", "gemini_cli": "gemini"}
 
 
 def native_source(signal: Signal) -> str | None:

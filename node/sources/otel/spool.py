@@ -31,11 +31,7 @@ class Spool:
         if self._size() + len(request) > LARGEST_SPOOL:
             raise OSError(errno.ENOSPC, "The spool is full")
         name = f"{time.time_ns():020}-{os.urandom(4).hex()}.batch"
-        try:
-            write_private(self.folder / name, request)
-        except OSError:
-            self.discard_drafts()
-            raise
+        write_private(self.folder / name, request)
         if os.name == "posix":
             folder = os.open(self.folder, os.O_RDONLY)
             try:
