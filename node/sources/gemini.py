@@ -105,7 +105,8 @@ class ChatParser(TreeParser):
             self.unknown(message)
             return
         for part in content:
-            if not parts.is_known(part) and self._is_new(message_id, repr(part)):
+            if not parts.is_known(part) and (message_id, repr(part)) not in self._said:
+                self._said.add((message_id, repr(part)))
                 self.unknown(part, "unknown content block")
 
     def _is_repeat(self, message_id: str, kind: object, time: datetime | None) -> bool:
@@ -199,13 +200,9 @@ class ChatParser(TreeParser):
             self._settled.add(call_id)
 
     def _say(self, message_id: str, kind: PartKind, text: str) -> None:
-        if self._is_new(message_id, kind, text):
+        if (message_id, kind, text) not in self._said:
+            self._said.add((message_id, kind, text))
             self.turn().say(kind, text)
-
-    def _is_new(self, *piece: str) -> bool:
-        new = piece not in self._said
-        self._said.add(piece)
-        return new
 
 
 def _user_text(message: Fields, content: list[Fields]) -> tuple[str, str]:

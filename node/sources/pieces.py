@@ -45,7 +45,7 @@ def _fullest(parts: list[Part]) -> list[Part]:
     head = max(heads, key=_fullness)
     if head.kind == "context":  # such as an excluded command, whose output stays out with it
         return [head]
-    verdict = max(heads, key=_certainty)
+    verdict = max(heads, key=lambda p: (_CERTAINTY.index(p.status), p.exit_code is not None))
     head = replace(
         head,
         status=verdict.status,
@@ -62,14 +62,5 @@ def _fullest(parts: list[Part]) -> list[Part]:
 
 
 def _fullness(part: Part) -> tuple[bool, bool, int, str, str]:
-    return (
-        part.kind == "context",
-        part.kind != "tool_call",
-        len(part.text),
-        part.text,
-        part.tool or "",
-    )
-
-
-def _certainty(part: Part) -> tuple[int, bool]:
-    return _CERTAINTY.index(part.status), part.exit_code is not None
+    kind, text = part.kind, part.text
+    return kind == "context", kind != "tool_call", len(text), text, part.tool or ""

@@ -16,7 +16,7 @@ from memspace.node.sources.events import Event, Session, Skipped
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Callbacks
 from memspace.node.sources.kit.lines import read_document, read_side_file
-from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, diff_of, model_call
+from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, diff_of, model_call
 from memspace.node.sources.kit.values import Fields, as_text, unwrapped
 from memspace.node.sources.source import Sample, Source, SourceFile
 
@@ -66,7 +66,10 @@ def chat_of(state: Fields, cwd: str | None) -> Chat:
         _add_response(chat, request.children("response"), metadata)
         turn.say("context", result.child("errorDetails").text("message"))
         turn.say("summary", text_of(metadata.child("summary").get("text")))
-        _bill(turn, request, metadata)
+        model = metadata.text("resolvedModel") or request.text("modelId")
+        sent = metadata.get("promptTokens") or request.get("promptTokens")
+        counts = sent, metadata.get("outputTokens") or request.get("completionTokens"), 0, 0
+        turn.bill_if_any(model_call(turn.turn.key, model.removeprefix("copilot/"), None, counts))
     return chat
 
 
@@ -165,13 +168,6 @@ def _output(output: object) -> str:
         for item in Fields.each(output)
     )
     return as_text(output) or "\n".join(pieces)
-
-
-def _bill(turn: TurnBuilder, request: Fields, metadata: Fields) -> None:
-    model = metadata.text("resolvedModel") or request.text("modelId")
-    sent = metadata.get("promptTokens") or request.get("promptTokens")
-    counts = sent, metadata.get("outputTokens") or request.get("completionTokens"), 0, 0
-    turn.bill_if_any(model_call(turn.turn.key, model.removeprefix("copilot/"), None, counts))
 
 
 class EditLog:

@@ -84,8 +84,7 @@ def _folders(row: Fields, thread: Fields) -> list[str]:
     if len(order) == len(folders) and "0" in order:
         folders.insert(0, folders.pop(order.index("0")))
     worktrees = thread.child("initial_project_snapshot").children("worktree_snapshots")
-    folders = folders or [tree.text("worktree_path") for tree in worktrees]
-    return list(filter(None, folders))
+    return list(filter(None, folders or [tree.text("worktree_path") for tree in worktrees]))
 
 
 def _modernised(message: Fields) -> Fields:

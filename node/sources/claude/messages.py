@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from memspace.node.sources.common.tool_calls import add_call
 from memspace.node.sources.common.turn_tree import Node
-from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder, model_call
+from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder
 from memspace.node.sources.kit.values import Json, as_object, as_text, as_time, describe_arguments
 
 _OPAQUE_FIELDS = ("type", "data", "blob", "encrypted_content")
@@ -29,7 +29,6 @@ _SUMMARY_CLOSING = re.compile(
 )
 SYNTHETIC = "<synthetic>"
 """The model of a response that Claude Code wrote itself."""
-_USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _LONGEST_CONTEXT = 4000
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _CAVEATS = ("<local-command-caveat>", "Caveat: The messages below")
@@ -249,7 +248,3 @@ class OpenTurn(TurnBuilder):
             self.add_unknown(block)
             return False
         return True
-
-    def add_usage(self, call_id: str, message: Json, time: datetime | None) -> None:
-        counts = map(as_object(message.get("usage")).get, _USAGE)
-        self.bill_if_any(model_call(call_id, message.get("model"), time, counts))

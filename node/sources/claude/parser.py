@@ -1,13 +1,20 @@
 """Reads one transcript: hands each line to its conversation, and chooses the title."""
 
+import os
+import re
+from functools import partial
+
 import msgspec
 
-from memspace.node.sources.claude.location import AGENT_PREFIX, Location
 from memspace.node.sources.claude.turns import Events, Progress, Thread
 from memspace.node.sources.events import Session, Skipped
 from memspace.node.sources.kit.json_lines import Checkpoint, NeedsHistory
+from memspace.node.sources.kit.lines import read_side_file, read_side_text
 from memspace.node.sources.kit.values import Json, as_text
 
+LARGEST_SIDE_FILE = 8 * 2**20
+AGENT_PREFIX = "agent-"
+_BASE_NAME = re.compile(r"\w[\w.-]*")
 _CONVERSATION = frozenset({"user", "assistant", "system", "attachment", "progress"})
 _BOOKKEEPING = {
     *("agent-color", "agent-name", "agent-setting", "atis-latch", "attribution-snapshot"),
@@ -21,6 +28,38 @@ _SUMMARY, _GENERATED, _CUSTOM = 1, 2, 3
 """The ranks of a title."""
 
 
+class Location:
+    """What a transcript's path tells, and the files beside it."""
+
+    def __init__(self, path: str) -> None:
+        self._stem = stem = re.sub(r"(?i)\.jsonl\Z", "", path)
+        nested = f"{os.sep}subagents{os.sep}" in stem.rpartition(f"{os.sep}projects{os.sep}")[2]
+        self._folder = stem.rpartition(f"{os.sep}subagents{os.sep}")[0] if nested else stem
+        self.name = os.path.basename(stem)
+        """The session's id, or `agent-<id>`. A fork's lines may hold another session's id."""
+        self.slug = os.path.basename(os.path.dirname(self._folder))
+        self.parent_id = os.path.basename(self._folder) if nested else None
+        """The session whose folder holds this subagent."""
+
+    def read_output(self, name: str) -> str:
+        """A large tool output, by its base name."""
+        path = os.path.join(self._folder, "tool-results", name)
+        if not _BASE_NAME.fullmatch(name) or os.path.islink(path):
+            return ""
+        text = read_side_text(path, LARGEST_SIDE_FILE + 1)
+        if len(text) <= LARGEST_SIDE_FILE:
+            return text
+        whole_lines = text.rpartition("\n")[0]  # half a secret would not be recognised
+        return whole_lines and f"{whole_lines}\n[the rest is left out]"
+
+    def read_title(self) -> str:
+        if self.name.startswith(AGENT_PREFIX):
+            path, field = f"{self._stem}.meta.json", "description"
+        else:
+            path, field = os.path.join(self._stem, "custom-title.json"), "customTitle"
+        return "" if os.path.islink(path) else read_side_file(path).text(field)
+
+
 class _State(Progress):
     parent_id: str | None = None
     title: int = 0
@@ -31,6 +70,7 @@ class _State(Progress):
 class Parser:
     def __init__(self, path: str, state: Json | None) -> None:
         self._location = location = Location(path)
+        self._new_thread = partial(Thread, location.slug, location.read_output)
         self._resumed = state is not None
         self._state = msgspec.convert(state or {}, _State)
         self._summaries: dict[str, str | None] = dict.fromkeys(self._state.leaves)
@@ -81,7 +121,7 @@ class Parser:
             named = as_text(line.get("sessionId")) or location.slug
             parent_id = state.parent_id = state.parent_id or location.parent_id or named
             session = Session(id=f"{parent_id}/{location.name}", parent_id=parent_id)
-        self._main = Thread(session, location, self._events, state, self._between_turns)
+        self._main = self._new_thread(session, self._events, state, self._between_turns)
         return self._main
 
     def _between_turns(self, can_resume: bool) -> None:
@@ -100,7 +140,7 @@ class Parser:
         if thread is None:
             name, owner = AGENT_PREFIX + (agent_id or line_id), self._location.name
             session = Session(id=f"{owner}/{name}", parent_id=owner)
-            thread = Thread(session, self._location, self._events, Progress())
+            thread = self._new_thread(session, self._events, Progress())
             if fork_of := main.progress.fork_of:
                 thread.progress.fork_of = f"{fork_of}/{name}"
         self._sidechains[agent_id or line_id] = thread

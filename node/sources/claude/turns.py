@@ -7,13 +7,12 @@ from datetime import datetime
 from msgspec import Struct, structs
 
 from memspace.node.sources.claude import messages
-from memspace.node.sources.claude.location import Location
 from memspace.node.sources.claude.messages import SYNTHETIC, Line, OpenTurn, Said
 from memspace.node.sources.common.tool_calls import add_places
 from memspace.node.sources.common.turn_tree import Branches, Node
 from memspace.node.sources.events import Event, Rewound, Session, Skipped
 from memspace.node.sources.kit.json_lines import Checkpoint, NeedsHistory
-from memspace.node.sources.kit.turn_builder import timed_key
+from memspace.node.sources.kit.turn_builder import model_call, timed_key
 from memspace.node.sources.kit.values import Json, as_object, as_text, as_time, first_text
 
 Events = list[Event | Checkpoint]
@@ -23,6 +22,7 @@ _NOT_IN_SLUG = re.compile(r"[^A-Za-z0-9]")
 _MOST_AWAITED = 16
 _MOST_EARLY = 100
 _SHELL_CALL = "!"
+_USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 class Progress(Struct, omit_defaults=True):
@@ -121,18 +121,19 @@ class TurnEmitter:
 class Thread:
     def __init__(
         self,
+        slug: str,
+        read_output: Callable[[str], str],
         session: Session,
-        location: Location,
         events: Events,
         progress: Progress,
         between_turns: Callable[[bool], None] = lambda can_resume: None,
     ) -> None:
         """`between_turns` is told whether reading could resume at the current line."""
-        self.turns = TurnEmitter(session, location.slug, progress, events)
+        self.turns = TurnEmitter(session, slug, progress, events)
         self.branches = Branches(resumed=progress.turns > 0)
         self._id = session.id
         self._is_subagent = session.parent_id is not None
-        self._location = location
+        self._read_output = read_output
         self._events = events
         self._between_turns = between_turns
         self.progress = progress
@@ -221,14 +222,15 @@ class Thread:
             call_id = as_text(block.get("tool_use_id"))
             caller = turn if turn.has_call(call_id) else self._owner(call_id, turn)
             caller.unsettled.pop(call_id, None)
-            messages.add_result(caller, block, details, self._location.read_output)
+            messages.add_result(caller, block, details, self._read_output)
             if caller.emitted:
                 self.turns.emit(caller)
 
     def _assistant(self, line: Line) -> None:
         message_id, turn = as_text(line.message.get("id")), self._turn
         requester = self._note_origin(as_text(line.raw.get("requestSessionId")) or line.forked_from)
-        own = not requester and line.message.get("model") != SYNTHETIC
+        model = line.message.get("model")
+        own = not requester and model != SYNTHETIC
         if turn is None or (own and turn.copy_of):
             turn = self._start_unprompted(line)
         elif turn.is_full and (not message_id or message_id != turn.last_response):
@@ -242,7 +244,8 @@ class Thread:
             self._events.append(Skipped("unknown content block", unknown_blocks))
         response_id = message_id or as_text(line.raw.get("requestId"))
         payer = self._owner(response_id, turn)
-        payer.add_usage(response_id or f"line {len(turn.seen)}", line.message, time)
+        counts = map(as_object(line.message.get("usage")).get, _USAGE)
+        payer.bill_if_any(model_call(response_id or f"line {len(turn.seen)}", model, time, counts))
         if payer is turn:
             turn.last_response = response_id
         elif payer.emitted:

@@ -32,7 +32,6 @@ _ELEMENT = re.compile(r"<([a-z]+_\w+)[ >].*</\1>\s*", re.DOTALL)
 _IMAGE_WRAPPER = re.compile(r"<image( name=.*)?>|</image>")
 CIPHERTEXT = re.compile(r"gAAAA[\w=-]{40,}")
 _EDITOR_REQUEST = "## My request for Codex:"
-_CWD = re.compile(r"<cwd>(.+?)</cwd>|Current working directory: (.+)")
 _HEADER = re.compile(
     r"(?:(?:(?:Process exited with code|Exit code:) (?P<code>-?\d{1,10})"
     r"|Process running with session ID (?P<process>\S+)"
@@ -104,11 +103,6 @@ def split_editor_context(prompt: str) -> tuple[str, str]:
         if found:
             return context, request.strip()
     return "", prompt
-
-
-def cwd_in(context: str) -> str | None:
-    found = _CWD.search(context) if context.lstrip().startswith("<environment_context>") else None
-    return (found[1] or found[2]).strip() if found else None
 
 
 def _text_of(block: Json) -> str:

@@ -1,5 +1,6 @@
 """Adds each line of a rollout to its turn. Most things are logged twice, and kept once."""
 
+import re
 from collections.abc import Callable
 
 from memspace.node.sources.codex import calls, payloads
@@ -10,6 +11,7 @@ from memspace.node.sources.kit.json_lines import Checkpoint
 from memspace.node.sources.kit.turn_builder import model_call
 from memspace.node.sources.kit.values import Json, as_count, as_integer, as_object, as_text
 
+_CWD = re.compile(r"<cwd>(.+?)</cwd>|Current working directory: (.+)")
 _USAGE = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
 
 
@@ -88,7 +90,8 @@ def _user_message(timeline: Timeline, item: Json) -> None:
         elif text.startswith("<subagent_notification>"):
             timeline.current().say_once("tool_result", text, "agent")
         else:
-            if cwd := payloads.cwd_in(text):
+            found = text.lstrip().startswith("<environment_context>") and _CWD.search(text)
+            if found and (cwd := (found[1] or found[2]).strip()):
                 timeline.move_to(cwd)
             timeline.current().context(text)
 

@@ -35,6 +35,7 @@ _PLACE = re.compile(
     r"|^(?:cd|include|source|destination)$|(?:glob|include|file)_?pattern",
     re.IGNORECASE,
 )
+_names_place = lru_cache(maxsize=1024)(_PLACE.search)
 _RUNS = ("shell", "may run")
 _NEVER_PLACES = {"command", "description", "timeout"}  # most calls have no more, and are spared
 _LONGEST_PATH = 4096
@@ -195,18 +196,13 @@ def places_in(value: object, named: bool = False) -> Iterator[str]:
             yield from places_in(item, named)
     elif isinstance(value, dict) and not (named and "scheme" in value):
         for name, item in value.items():
-            if (is_place := _is_place(name)) or isinstance(item, dict | list):
+            if (is_place := bool(_names_place(name))) or isinstance(item, dict | list):
                 yield from places_in(item, is_place)
     elif named and isinstance(value, str) and "://" not in value:
         if 0 < len(value) < _LONGEST_PATH and "\n" not in value and "\0" not in value:
             yield os.path.expanduser(value)
     elif named and (path := path_of(value)):
         yield path
-
-
-@lru_cache(maxsize=1024)
-def _is_place(name: str) -> bool:
-    return _PLACE.search(name) is not None
 
 
 def command_in(fields: Json) -> str:

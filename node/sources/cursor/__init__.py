@@ -254,9 +254,8 @@ def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
         return _read_transcript(file, bookmark)
     with open_database(file.path) as db:
         from_cli = bool(db.columns("blobs"))
-    if from_cli:
-        return Changes(bookmark).read([Stored("", "", lambda: _cli_chat(file.path))])
-    return Changes(bookmark).read(editor_chats(file.path))
+    chats = [Stored("", "", partial(_cli_chat, file.path))] if from_cli else editor_chats(file.path)
+    return Changes(bookmark).read(chats)
 
 
 def _cli_chat(path: str) -> Chat:

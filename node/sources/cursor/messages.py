@@ -46,12 +46,10 @@ def add_messages(chat: Chat, transcribed: list[Fields], stored: list[Fields]) ->
 def _by_turn(messages: list[Fields]) -> list[list[Fields]]:
     turns: list[list[Fields]] = []
     for message in messages:
-        if _prompt(message):
+        if _prompt(message) or (not turns and message.get("role") not in ("system", "user")):
             turns.append([message])
         elif turns:
             turns[-1].append(message)
-        elif message.get("role") not in ("system", "user"):
-            turns.append([message])
     return turns
 
 

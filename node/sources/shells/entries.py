@@ -14,7 +14,7 @@ from msgspec import Struct
 from memspace.node.sources.events import Turn
 from memspace.origin.record import Part
 from memspace.privacy.redactor import Redactor
-from memspace.privacy.spans import mask
+from memspace.privacy.spans import Span, mask
 
 SHELL, ATUIN, HOOK = 1, 2, 4
 WITNESSES = {"terminal": HOOK, "atuin": ATUIN} | dict.fromkeys(
@@ -108,10 +108,7 @@ def digests_of(commands: Sequence[str]) -> list[int]:
     """They keep no text, and nothing of a secret."""
     distinct = list(dict.fromkeys(commands))
     found = _REDACTOR.find_each(distinct)
-    digests = {
-        command: _digest(mask(command, spans) if spans else command)
-        for command, spans in zip(distinct, found, strict=True)
-    }
+    digests = dict(zip(distinct, map(_digest, distinct, found), strict=True))
     return [digests[command] for command in commands]
 
 
@@ -119,7 +116,8 @@ def digest_of(command: str) -> int:
     return digests_of([command])[0]
 
 
-def _digest(text: str) -> int:
+def _digest(command: str, secrets: Sequence[Span]) -> int:
     """Blind to spacing, which shells tidy as they save. It fits an SQLite integer."""
+    text = mask(command, secrets) if secrets else command
     data = " ".join(text.split()).encode(errors="replace")
     return int.from_bytes(blake2b(data, digest_size=8).digest()) >> 1

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memspace.node.sources.claude import SOURCE, location
+from memspace.node.sources.claude import SOURCE, parser
 from memspace.node.sources.events import Bookmark, Rewound, Session, Skipped, Turn
 from memspace.node.sources.kit import json_lines
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER
@@ -220,7 +220,7 @@ def test_unknown_lines_are_kept_and_counted_and_bookkeeping_is_not(t):
 
 
 def test_large_output_is_read_from_the_sessions_own_folder(t, home, monkeypatch):
-    monkeypatch.setattr(location, "LARGEST_SIDE_FILE", 12)
+    monkeypatch.setattr(parser, "LARGEST_SIDE_FILE", 12)
     folder = t.path.with_suffix("") / "tool-results"
     folder.mkdir(parents=True)
     (folder / "a.txt").write_text("all of it")
