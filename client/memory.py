@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from memspace.client.api.context import Context, current_folder
 from memspace.client.api.sets import Refs, ResultSets
+from memspace.client.text import listed
 from memspace.node.access.audit import AGENT
 from memspace.node.access.viewer import Peer
 from memspace.node.local.history import LocalHistory
@@ -295,11 +296,15 @@ class Memory:
 
     def origins(self) -> Origins:
         found = self.context.registry().origins(self.context.projects)
-        ids, here = self.history.sharing().refused(), self.context.device
-        private = {f"{here}/{w.name}" for w in self.history.workspaces() if w.id in ids}
+        private, here = self.history.sharing().refused(), self.context.device
+        excepted = {} if self.context.peer or self.home.stands_alone else self.devices.exceptions()
+        own = {f"{here}/{w.name}": w.id for w in self.history.workspaces()}
         for place, origin in enumerate(found.origins):
-            if origin.name in private:
-                found.origins[place] = replace(origin, detail=f"{origin.detail}, private")
+            id_ = own.get(origin.name)
+            devices = [device for device, ids in excepted.items() if id_ in ids]
+            if id_ in private or devices:
+                mark = "private" if id_ in private else f"excepted for {listed(devices)}"
+                found.origins[place] = replace(origin, detail=f"{origin.detail}, {mark}")
         self.context.audit_listing("ListWorkspaces", {origin.name for origin in found.origins})
         return found
 

@@ -269,6 +269,11 @@ class Devices:
         """Whether a share of all leaves something out, and with it all that mixes projects."""
         return any(map(self._history.choices.refusals, (EVERYONE, self.fingerprint_of(device))))
 
+    def exceptions(self) -> dict[str, set[str]]:
+        """For each paired device, the ids of the workspaces that are excepted for it."""
+        sharing = self._history.sharing()
+        return {peer.name: sharing.refused(peer.fingerprint) for peer in self._peers()}
+
     def close(self) -> None:
         with self._lock:
             opened, self._opened = self._opened, None

@@ -6,6 +6,7 @@ import select
 
 import pytest
 
+from memspace.client import Memory
 from memspace.node.system.running import listening_node
 from memspace.origin.reach import ListRequest
 from support.cli import run
@@ -122,6 +123,21 @@ def test_share_list_says_how_each_single_grant_departs_from_all(desk, laptop):
         "  On other terms: blog (no documents, no end).",
         "  On other terms: orders and payroll (with documents, may copy, until 2999-05-01 23:59).",
     ]
+
+
+def test_origins_marks_what_is_kept_back_and_from_whom(network, desk, laptop):
+    pair(desk, network.machine("server"))
+    for device in ("laptop", "server"):
+        on(desk, "share", "add", "--all", "--except", "payroll", "--with", device, "--no-sync")
+    on(desk, "share", "remove", "orders", "blog", "--with", "server")
+    on(desk, "origin", "private", "blog")
+    details = {each["name"]: each["detail"] for each in on(desk, "origins", "--json").json()}
+    assert details["desk/payroll"].endswith(", excepted for laptop and server")
+    assert details["desk/orders"].endswith(", excepted for server")
+    assert details["desk/blog"].endswith(", private")
+    with desk.here(), Memory() as memory:
+        seen = {each.name: each.detail for each in memory.seen_by("laptop").origins().origins}
+    assert "excepted" not in seen["desk/orders"]
 
 
 def test_a_script_is_asked_nothing_and_left_no_node(network, desk):
