@@ -180,19 +180,22 @@ class Registry:
                 raise _NothingInScope(listing)
             return Selection(workspaces=chosen)
 
-        def select_and_ask(reach: Reach) -> R:
-            def may_tell() -> bool:
-                device = reach.device if reach.kind == "remote" else None
-                named = device is not None and any(s.device == device for s in selectors)
-                return named or self._may_leave(device, where)
+        def may_tell(reach: Reach) -> bool:
+            device = reach.device if reach.kind == "remote" else None
+            named = device is not None and any(s.device == device for s in selectors)
+            return named or self._may_leave(device, where)
 
-            return ask(_Narrowed(reach, select(reach), may_tell), deadline)
+        def select_and_ask(reach: Reach) -> R:
+            tell = (lambda: told[reach]) if reach in told else lambda: may_tell(reach)
+            return ask(_Narrowed(reach, select(reach), tell), deadline)
 
         asked = [
             reach
             for reach in self._reaches
             if not selectors or any(selector.reaches(reach.device) for selector in selectors)
         ]
+        # Here, since each device's thread would have to open the databases for it.
+        told = {reach: may_tell(reach) for reach in asked if reach.kind == "remote"}
         gathered = _at_once(asked, select_and_ask)
         live = {device: listing for device, listing in listed.items() if not listing.as_of}
         for device, listing in listed.items():  # a copy may hold less than the device shares

@@ -59,6 +59,7 @@ JOIN workspaces w ON w.id = r.workspace
 WHERE {VISIBLE}
 """
 _BATCH = 64
+_HOME_VARIABLE = "USERPROFILE" if os.name == "nt" else "HOME"
 _CUT_PATH = re.compile(r"[/\\%-].*…$")  # perhaps inside the home path, which then cannot be hidden
 
 
@@ -316,16 +317,18 @@ def _for_peer(body: Body) -> Body:
 
 def hide_home(text: str, home: str | None = None) -> str:
     """Each spelling of the home folder becomes `~`, in the names that tools make of it too."""
-    for spelling in [home] if home else _homes(os.path.expanduser("~")):
+    for spelling in [home] if home else _homes(os.environ.get(_HOME_VARIABLE)):
         pattern, words = _home_pattern(spelling)
         folded = text.lower() if pattern.flags & re.IGNORECASE else text
-        if all(word in folded for word in words):
+        if all(map(folded.__contains__, words)):
             text = pattern.sub("~", text)
     return text
 
 
 @lru_cache(maxsize=8)
-def _homes(home: str) -> list[str]:
+def _homes(_variable: str | None) -> list[str]:
+    """Cached by the variable that names the folder: a search asks for hundreds of texts."""
+    home = os.path.expanduser("~")
     both = {home, os.path.realpath(home)}
     return sorted((each for each in both if re.search(r"[/\\]\w", each)), key=len, reverse=True)
 
