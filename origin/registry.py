@@ -36,7 +36,7 @@ class _NothingInScope(Exception):
 class _Narrowed:
     """A Reach for one question, which goes only to a device that lists a workspace in scope."""
 
-    def __init__(self, reach: Reach, selection: Selection, may_tell: Callable[[], bool]) -> None:
+    def __init__(self, reach: Reach, selection: Selection, may_tell: bool) -> None:
         self.device, self.kind = reach.device, reach.kind
         self._reach, self._selection, self._may_tell = reach, selection, may_tell
 
@@ -50,7 +50,7 @@ class _Narrowed:
                 listing = self._reach.ask(ListRequest(), deadline)
                 if not listing.workspaces:
                     raise _NothingInScope(listing)
-            stays_here = request.has_text and not self._may_tell()
+            stays_here = request.has_text and not self._may_tell
             request = replace(request, selection=self._selection, stays_here=stays_here)
         return self._reach.ask(request, deadline)
 
@@ -186,8 +186,7 @@ class Registry:
             return named or self._may_leave(device, where)
 
         def select_and_ask(reach: Reach) -> R:
-            tell = (lambda: told[reach]) if reach in told else lambda: may_tell(reach)
-            return ask(_Narrowed(reach, select(reach), tell), deadline)
+            return ask(_Narrowed(reach, select(reach), told[reach]), deadline)
 
         asked = [
             reach
@@ -195,7 +194,7 @@ class Registry:
             if not selectors or any(selector.reaches(reach.device) for selector in selectors)
         ]
         # Here, since each device's thread would have to open the databases for it.
-        told = {reach: may_tell(reach) for reach in asked if reach.kind == "remote"}
+        told = {reach: may_tell(reach) for reach in asked}
         gathered = _at_once(asked, select_and_ask)
         live = {device: listing for device, listing in listed.items() if not listing.as_of}
         for device, listing in listed.items():  # a copy may hold less than the device shares

@@ -16,7 +16,7 @@ from memspace.node.local.history import LocalHistory
 from memspace.node.local.settings import default_name
 from memspace.node.mesh.calls.mount import Mounts, Unmounts, WithoutUnmounted
 from memspace.node.mesh.devices.peers import Peer
-from memspace.node.mesh.devices.state import FILE_NAME, LIFETIME_SECONDS, MeshState, NobodyNearby
+from memspace.node.mesh.devices.state import LIFETIME_SECONDS, MeshState, NobodyNearby
 from memspace.node.system.address import Address
 from memspace.node.system.home import Home
 from memspace.node.system.locks import wait_until
@@ -317,7 +317,7 @@ class Devices:
 
     def _has_state(self) -> bool:
         """A device that stands alone is spared the cost of making a database."""
-        return self._opened is not None or (self._home.path / FILE_NAME).exists()
+        return self._opened is not None or not self._home.stands_alone
 
     @property
     def state(self) -> MeshState:

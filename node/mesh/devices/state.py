@@ -11,7 +11,7 @@ from memspace.node.local.settings import default_name
 from memspace.node.mesh.devices.peers import Certificate, Identity, Peer, Peers, parse_identity
 from memspace.node.system.address import ALL_INTERFACES, Address
 from memspace.node.system.database import Database, Migration, folder_of
-from memspace.node.system.home import Home, write_private
+from memspace.node.system.home import MESH_NAME, Home, write_private
 from memspace.node.system.locks import locked
 from memspace.origin.errors import BadInput, MemspaceError
 from memspace.origin.ref import name_from
@@ -19,7 +19,7 @@ from memspace.origin.ref import name_from
 if TYPE_CHECKING:
     import sqlite_utils
 
-FILE_NAME = "mesh.db"
+FILE_NAME = MESH_NAME
 TRIES = 3
 LIFETIME_SECONDS = 600.0
 
