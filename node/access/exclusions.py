@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import cache
 from glob import escape, glob
 
 from msgspec.structs import replace
@@ -22,6 +23,9 @@ from memspace.origin.record import Part
 EXCLUDED = Part("context", "[excluded]")
 """Stands in for an excluded command, and for its output."""
 _COMMAND_START = re.compile(r"(?:^|[;&|(`\n])\s*(?:(?:\w+=\S*|sudo|env|time|then|do) +)*")
+
+_LITERAL = re.compile(r"""(?<!\\)(["'`])((?:\\.|(?!\1)[^\\])*+)\1""", re.DOTALL)
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 
 
 def follow_excluded(exclude: Exclude, choices: Choices) -> None:
@@ -88,10 +92,12 @@ class Exclusions:
         if not self._commands:
             return turn, []
         parts, taken, excluded = [], [], False
-        for part in turn.parts:
+        may_run = cache(self._may_run_excluded)
+        for position, part in enumerate(turn.parts):
             if part.kind == "command":
                 excluded = self._is_excluded_command(part.text)
             excluded = excluded and part.kind in ("command", "output")
+            excluded = excluded or any(map(may_run, turn.commands_behind.get(position, ())))
             parts.append(replace(EXCLUDED) if excluded else part)
             taken += [part] * excluded
         if taken and all(part.kind == "context" for part in parts):
@@ -102,6 +108,12 @@ class Exclusions:
         """A pattern's `^` stands for the start of any command in the line."""
         forms = {command, _COMMAND_START.sub("\n", command)}
         return any(compile_regex(each).search(form) for each in self._commands for form in forms)
+
+    def _may_run_excluded(self, script: str) -> bool:
+        """Any string in it may be a command. A stray quote mispairs them, so each piece counts."""
+        texts = {*re.split("[\"'`]", script), *(text for _, text in _LITERAL.findall(script))}
+        plain = (_ESCAPE.sub(lambda m: "\n" if m[1] in "nr" else m[1], text) for text in texts)
+        return any(map(self._is_excluded_command, (script, *plain)))
 
     def _is_excluded(self, path: str) -> bool:
         for folder in paths.ancestors(path):

@@ -7,6 +7,7 @@ from memspace.node.sources.common import tool_calls
 from memspace.node.sources.common.tool_calls import command_in, command_line, split_patch
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER
 from memspace.node.sources.kit.values import Json, as_object, as_text, describe_arguments, unwrapped
+from memspace.origin.record import Part
 
 _SHELLS = frozenset({"exec_command", "shell", "shell_command", "local_shell", "container.exec"})
 
@@ -25,7 +26,9 @@ def called(timeline: Timeline, item: Json) -> None:
     elif name == "exec" and isinstance(given, str):
         stored = "load(" in given or "write_stdin" in given
         recalled = _notice_recall(timeline, given) or (stored and timeline.state.has_recalled)
-        turn.script(call_id, Script(given, recalled=recalled))
+        turn.script(call_id, script := Script(given, recalled=recalled))
+        if stored:
+            _reads_on(timeline, script.call, script.commands if "write_stdin" in given else set())
     elif name == "apply_patch" and (edits := split_patch(as_text(arguments.get("input", given)))):
         turn.edits(call_id, edits)
     elif name != "write_stdin" or not _polls(timeline, call_id, arguments):
@@ -79,7 +82,9 @@ def command_ended(timeline: Timeline, event: Json) -> None:
         if event.get("source") == "user_shell":
             turn.user_commands.append(command)
         else:
-            turn.credit_script("exec_command", outcome.text, recalled=recalls(command))
+            turn.credit_script("exec_command", outcome.text, command)
+            if turn.typed and (call := turn.call(call_id)):
+                turn.behind[id(call)] = set(turn.typed)
     turn.reported(call_id, outcome)
     if not owner:
         timeline.emit_apart(turn)
@@ -116,7 +121,7 @@ def mcp_ended(timeline: Timeline, event: Json) -> None:
         call = as_object(event.get("invocation", event))
         name = f"mcp__{as_text(call.get('server'))}__{as_text(call.get('tool'))}"
         _other_tool(timeline, turn, call_id, name, call.get("arguments") or "")
-        turn.credit_script("mcp", outcome.text, recalled=recalls(name))
+        turn.credit_script("mcp", outcome.text, name)
     turn.reported(call_id, outcome)
 
 
@@ -149,6 +154,7 @@ def _command(timeline: Timeline, turn: OpenTurn, call_id: str, command: str, whe
     else:
         _notice_recall(timeline, command)
         turn.command(call_id, command)
+        turn.ran.add(command)
 
 
 def _other_tool(timeline: Timeline, turn: OpenTurn, call_id: str, name: str, given: object) -> None:
@@ -156,6 +162,16 @@ def _other_tool(timeline: Timeline, turn: OpenTurn, call_id: str, name: str, giv
     _notice_recall(timeline, name)
     if name in ("wait", "write_stdin") and (call := turn.call(call_id)):
         call.recalled = timeline.state.has_recalled  # it may be reading on from memspace
+        _reads_on(timeline, call, {as_text(as_object(given).get("chars"))} - {""})
+
+
+def _reads_on(timeline: Timeline, call: Part, typed: set[str]) -> None:
+    """The call goes on with something that ran before, but does not say with what."""
+    turn = timeline.current()
+    for other in (turn, *timeline.waiting):
+        other.typed |= typed
+        turn.ran |= other.ran | typed
+    turn.behind[id(call)] = turn.ran
 
 
 def _polls(timeline: Timeline, call_id: str, arguments: Json) -> bool:
@@ -166,6 +182,13 @@ def _polls(timeline: Timeline, call_id: str, arguments: Json) -> bool:
             turn.polls[call_id] = (owner, owner.processes[process])
             if arguments.get("chars"):
                 turn.tool_call(call_id, "write_stdin", arguments["chars"])
+                owner.input[process] += as_text(arguments["chars"])
+                started = owner.call(owner.processes[process])
+                commands = owner.behind.setdefault(
+                    id(started), {started.text} if started else set()
+                )
+                commands.add(owner.input[process].replace("\r", "\n"))
+                turn.behind[id(turn.call(call_id))] = commands
             return True
     return False
 

@@ -269,6 +269,7 @@ class Script:
 
     def __init__(self, source: str, *, recalled: bool) -> None:
         self.call = Part("tool_call", source, tool="exec", status="unknown", recalled=recalled)
+        self.commands = {source}
         self.running = True
         self.unlogged = Counter(tool for tool in _TOOL.findall(source) if tool != "write_stdin")
         self._logged = False

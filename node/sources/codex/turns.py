@@ -82,7 +82,15 @@ class OpenTurn(TurnBuilder):
         """The call behind each process that has not been seen to end."""
         self.polls: dict[str, tuple[OpenTurn, str]] = {}
         """For each read from a running process, the turn and call that started the process."""
+        self.input: dict[str, str] = defaultdict(str)
+        """What each of the processes was sent."""
         self.user_commands: list[str] = []
+        self.behind: dict[int, set[str]] = {}
+        """By a call's `id`, the commands that it or its result may show."""
+        self.ran: set[str] = set()
+        """All that may have run, for a call that reads on from it cannot be told which."""
+        self.typed: set[str] = set()
+        """The input of processes that cannot be told apart."""
         self._said: dict[str, Part] = {}
         self._progress: dict[str, _Progress] = defaultdict(_Progress)
 
@@ -119,14 +127,17 @@ class OpenTurn(TurnBuilder):
     def script(self, call_id: str, script: Script) -> None:
         self.scripts[call_id] = script
         self._parts.append(script.call)
+        self.behind[id(script.call)] = script.commands
+        self.ran |= script.commands
 
-    def credit_script(self, tool: str, result: str, *, recalled: bool = False) -> None:
+    def credit_script(self, tool: str, result: str, called: str = "") -> None:
         """Nothing ties a logged call to its script, so take the likeliest."""
         scripts = [s for s in self.scripts.values() if s.running or s.unlogged[tool] > 0]
         if scripts:
             max(scripts, key=lambda s: (s.running, s.unlogged[tool] > 0)).logged(tool, result)
         for script in scripts:
-            script.call.recalled |= recalled
+            script.call.recalled |= payloads.recalls(called)
+            script.commands.add(called)
 
     def tool_call(self, call_id: str, tool: str, arguments: object) -> None:
         text = without_images(describe_arguments(arguments))
@@ -165,9 +176,16 @@ class OpenTurn(TurnBuilder):
     def build(self) -> Turn:
         self.saw(as_time(self.last_stamp))
         turn = super().build()
+        turn.commands_behind = {}
         if self.scripts:
             scripts = {id(script.call): script.parts() for script in self.scripts.values()}
             turn.parts = [kept for part in turn.parts for kept in scripts.get(id(part), [part])]
+        commands = None
+        for position, part in enumerate(turn.parts if self.behind else ()):
+            is_result = part.kind in ("output", "tool_result")
+            commands = commands if is_result else self.behind.get(id(part))
+            if commands and part.kind != "command":
+                turn.commands_behind[position] = commands
         return turn
 
     def _settle(self, call_id: str, outcome: Outcome) -> None:

@@ -14,6 +14,7 @@ from memspace.node.sources.events import Bookmark, Rewound, Session, Skipped, Tu
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER
 from memspace.node.sources.source import SourceFile
 from memspace.origin.record import status_of
+from support.archiving import archived
 from support.codex import START, Rollout, id_at
 
 THREAD = id_at(START)
@@ -218,6 +219,47 @@ def test_a_script_is_kept_only_when_it_adds_something(rollout):
     assert said(copy)[1:] == [("command", "ls"), ("output", "a.py\n")]
     assert said(computed)[1:3] == [("tool_call", source), ("tool_result", "one file in all")]
     assert status_of(failed.parts) == "failure"
+
+
+def kept_without_vault(rollout, memory):
+    rollout.reply("done").save()
+    memory.home.config.write_text("[exclude]\ncommands = ['^vault read']")
+    return [part.text for record in archived(memory) for part in record.parts]
+
+
+@pytest.mark.parametrize(
+    ("source", "logged"),
+    [
+        ('text(await tools.exec_command({cmd: "vault read x"}))', None),
+        ("// it's short\ntools.exec_command({cmd: 'cd a\\nvault read \"x\"'})", None),
+        ("text(await tools.exec_command({cmd: [tool, verb].join(` `)}))", "vault read x"),
+        ('text(await tools.write_stdin({chars: "vault read x\\n"}))', "bash"),
+    ],
+)
+def test_a_script_that_runs_an_excluded_command_is_left_out(source, logged, rollout, memory):
+    script(rollout.prompt("go"), "text(1 + 1)", "two")
+    script(rollout, source, "QUOKKA", during=lambda: logged and rollout.ran("e", logged, "quokka"))
+    rollout.call("wait", {"cell_id": "1"}, "more of the quokka")
+    kept = kept_without_vault(rollout, memory)
+    assert kept[:3] == ["go", "text(1 + 1)", "two"] and kept[-1] == "done"
+    assert set(kept[3:-1]) - {"bash"} == {"[excluded]"}
+
+
+@pytest.mark.parametrize(
+    ("command", "process", "inputs"),
+    [
+        ("bash", 7, ["ls\rvault ", "read x\n"]),
+        ("vault read -i", 7, ["quokka\n"]),
+        ("bash", 8, ["vault read x\n"]),
+    ],
+)
+def test_input_to_a_process_is_excluded_like_a_command(command, process, inputs, rollout, memory):
+    rollout.prompt("go").call("exec_command", {"cmd": command}, RUNNING).prompt("on")
+    for chars in inputs:
+        rollout.call("write_stdin", {"session_id": process, "chars": chars}, RUNNING + "quokka")
+    kept = kept_without_vault(rollout.command("ls", "a.py"), memory)
+    assert "[excluded]" in kept and kept[-3:] == ["ls", "a.py", "done"]
+    assert "vault" not in str(kept) and "quokka" not in str(kept)
 
 
 def test_what_a_script_prints_of_memspace_is_flagged(rollout):
