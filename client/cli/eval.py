@@ -11,6 +11,7 @@ from memspace.client.text import count
 
 if TYPE_CHECKING:
     from memspace.client.evaluation.judging import PartReport
+    from memspace.client.evaluation.labels import Score
 
 _HEADINGS = ("QUERIES", "RECALL@1", "RECALL@5", "RECALL@10", "MRR", "NDCG@10", "SESSION@1")
 
@@ -20,24 +21,41 @@ _HEADINGS = ("QUERIES", "RECALL@1", "RECALL@5", "RECALL@10", "MRR", "NDCG@10", "
 @click.option(
     "--part", metavar="NAME", help="Only this part of the packaged corpus: coding or conversation."
 )
-@click.option("--misses", is_flag=True, help="Also list the queries whose first hit is wrong.")
+@click.option(
+    "--home",
+    metavar="FOLDER",
+    callback=expand_paths,
+    help="Ask QUERIES of the history under this home folder, in a temporary archive.",
+)
+@click.option("--misses", is_flag=True, help="Also list what was answered wrongly.")
 @options.semantic_flag
 @options.no_sync_flag
 @options.json_flag
 def evaluate(
-    queries: str | None, part: str | None, misses: bool, no_sync: bool, as_json: bool, **how: bool
+    queries: str | None,
+    part: str | None,
+    home: str | None,
+    misses: bool,
+    no_sync: bool,
+    as_json: bool,
+    **how: bool,
 ) -> int:
-    """Measure how well search ranks.
+    """Measure search, fixes and decisions.
 
-    Runs a packaged, model-labelled corpus on three temporary devices, or your own QUERIES on your
-    memory. Exits with 1 on a forbidden hit, or if the corpus scores below its recorded baseline.
+    Runs a packaged, model-labelled corpus on three temporary devices, or your own QUERIES and
+    labels on your memory. Exits with 1 on a forbidden hit, or if the corpus scores below its
+    recorded baseline.
     """
-    from memspace.client.evaluation import PARTS, evaluate_corpus, evaluate_queries
+    from memspace.client.evaluation import PARTS, evaluate_corpus, evaluate_home, evaluate_queries
 
+    if queries is None and home:
+        raise click.UsageError("--home needs QUERIES, a file of questions and labels.")
     if queries is None:
         report = evaluate_corpus([part] if part else PARTS, **how)
     elif part:
         raise click.UsageError("--part is for the packaged corpus. Leave out it or QUERIES.")
+    elif home:
+        report = evaluate_home(home, queries, **how)
     else:
         report = evaluate_queries(open_memory(sync=not no_sync), queries, **how)
     if as_json:
@@ -47,6 +65,7 @@ def evaluate(
             if number:
                 print()
             _print_part(each, misses)
+        _print_labels(report.labels, misses)
     warn_of_silence(report.devices)
     for failure in report.failures:
         say(f"Failed: {failure}")
@@ -69,3 +88,13 @@ def _print_part(part: "PartReport", misses: bool) -> None:
         print()
         ranked = [[min(filter(None, o.ranks), default="none"), o.text] for o in missed]
         print_table(["RANK", "QUERY"], ranked)
+
+
+def _print_labels(scores: "list[Score]", misses: bool) -> None:
+    if scores:
+        print()
+        rows = [[s.name, f"{s.right / s.cases:.3f}", f"{s.right} of {s.cases}"] for s in scores]
+        print_table(["LABELS", "SHARE", "CASES"], rows)
+    if misses and (missed := [[where, s.name] for s in scores for where in s.misses]):
+        print()
+        print_table(["MISSED", "AMONG"], missed)

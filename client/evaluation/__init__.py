@@ -1,4 +1,4 @@
-"""`memspace eval`: how well search ranks, on a packaged corpus or on queries of one's own."""
+"""`memspace eval`: how right the answers are, on a packaged corpus or on real history."""
 
 import os
 import tomllib
@@ -10,16 +10,18 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import asdict, replace
 
 from memspace.client.evaluation.cases import read_cases
-from memspace.client.evaluation.corpus import PARTS, Rig, load_cases, load_corpus, packaged
+from memspace.client.evaluation.corpus import PARTS, Rig, create, load_cases, load_corpus, packaged
 from memspace.client.evaluation.judging import PartReport, Report, Trial, summarise
+from memspace.client.evaluation.labels import score
 from memspace.client.memory import Memory
+from memspace.node.sources.catalog import all_sources
 from memspace.node.system.config import Semantic, read_config
 from memspace.node.system.home import Home
 from memspace.origin import notes
 from memspace.origin.answer import DeviceState, Hit
 from memspace.origin.errors import BadInput
 
-__all__ = ["PARTS", "Report", "evaluate_corpus", "evaluate_queries"]
+__all__ = ["PARTS", "Report", "evaluate_corpus", "evaluate_home", "evaluate_queries"]
 
 
 def evaluate_corpus(parts: Sequence[str] = PARTS, *, semantic: bool = False) -> Report:
@@ -40,10 +42,28 @@ def evaluate_queries(
     memory: Memory, path: str | os.PathLike[str], *, semantic: bool = False
 ) -> Report:
     """Only a forbidden hit is a failure, since there is no baseline."""
-    trials = [Trial(memory, case, semantic) for case in read_cases(path)]
+    cases = read_cases(path)
+    trials = [Trial(memory, case, semantic) for case in cases.queries]
     part = summarise(Path(path).name, [trial.outcome() for trial in trials])
-    failures, devices = [*_forbidden(part)], _lacking(trials)
-    return Report(semantic=semantic, parts=[part], devices=devices, failures=failures)
+    report = Report(semantic=semantic, parts=[part], failures=[*_forbidden(part)])
+    labels = score(memory, cases.sessions, cases.errors)
+    return replace(report, labels=labels, devices=_lacking(trials))
+
+
+def evaluate_home(
+    home: str | os.PathLike[str], path: str | os.PathLike[str], *, semantic: bool = False
+) -> Report:
+    """On the history under another home folder, in a temporary archive."""
+    read_cases(path)  # a mistake in it should not wait for the sync
+    if not os.path.isdir(home):
+        raise BadInput(f"There is no folder {home}. Give one that holds .claude or the like.")
+    places = {entry.name: {"paths": entry.places_under(Path(home))} for entry in all_sources()}
+    with (
+        TemporaryDirectory(prefix="memspace-eval-") as folder,
+        create(Path(folder, "eval"), _chosen_model() if semantic else None, places) as memory,
+    ):
+        memory.sync()
+        return evaluate_queries(memory, path, semantic=semantic)
 
 
 def _chosen_model() -> Semantic:

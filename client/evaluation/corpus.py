@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -91,7 +91,7 @@ def load_corpus(part: str) -> Corpus:
 
 
 def load_cases(part: str) -> list[Case]:
-    cases = parse_cases(packaged(f"{part}_queries"), part)
+    cases = parse_cases(packaged(f"{part}_queries"), part).queries
     for case in cases:
         case.folder = case.folder and f"{ROOT}/{case.folder}"
     return cases
@@ -125,7 +125,7 @@ class Rig:
     ) -> None:
         """`stack` closes what is opened. With `semantic` settings, the records are embedded."""
         names = (ASKER, *PEERS, _SINGLE)
-        devices = {name: stack.enter_context(_create(folder / name, semantic)) for name in names}
+        devices = {name: stack.enter_context(create(folder / name, semantic)) for name in names}
 
         def holders(item: Script | SavedNote) -> list[str]:
             granted = f"{item.device}/{item.project}" not in corpus.ungranted
@@ -153,12 +153,12 @@ class Rig:
         return [r for r in self._sessions[ref.session] if ref.number in (None, r.ref.number)]
 
 
-def _create(folder: Path, semantic: Semantic | None) -> Memory:
+def create(folder: Path, semantic: Semantic | None, sources: Mapping[str, object] = {}) -> Memory:
+    """A device named after its folder, with these sections of a config."""
     home = Home(folder)
     home.create()
-    if semantic:
-        chosen = {key: value for key, value in asdict(semantic).items() if value is not None}
-        home.config.write_text(tomlkit.dumps({"semantic": chosen}), "utf-8")
+    chosen = {key: value for key, value in asdict(semantic or Semantic()).items() if value}
+    home.config.write_text(tomlkit.dumps({"semantic": chosen, "sources": sources}), "utf-8")
     memory = Memory(folder, cwd=ROOT)
     memory.devices.set_name(folder.name)
     return memory

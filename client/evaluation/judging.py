@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from memspace.client.evaluation.cases import Case, Target
+from memspace.client.evaluation.labels import Score
 from memspace.client.memory import Memory
 from memspace.origin import notes
 from memspace.origin.answer import DeviceState
@@ -61,6 +62,8 @@ class PartReport(Struct, kw_only=True):
 class Report(Struct, kw_only=True):
     semantic: bool
     parts: list[PartReport]
+    labels: list[Score] = []
+    """Of prompts, decisions and fixes, if the file labels any."""
     devices: list[DeviceState] = []
     """Those that did not answer some query in full."""
     failures: list[str]
@@ -150,6 +153,8 @@ class Trial:
     def _is(self, target: Target, ref: Ref, shown: str) -> bool:
         if isinstance(target, Ref):
             return target.session == ref.session and target.number in (None, ref.number)
+        if isinstance(target, frozenset):
+            return any(record.session_id in target for record in self._read(ref.at(ref.number)))
         if _folded(target) in _folded(shown):
             return True
         return ref.number is not None and self._holds(ref.at(ref.number), target)
@@ -157,7 +162,7 @@ class Trial:
     def _in_session(self, target: Target, ref: Ref) -> bool:
         if isinstance(target, Ref):
             return target.session == ref.session
-        return self._holds(ref.at(), target)
+        return isinstance(target, str) and self._holds(ref.at(), target)
 
     def _holds(self, ref: Ref, text: str) -> bool:
         return any(holds(record, text) for record in self._read(ref))

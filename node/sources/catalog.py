@@ -36,6 +36,11 @@ class Entry(NamedTuple):
         expanded = (expand_place(place, state) for place in self.places)
         return list(dict.fromkeys(Path(os.path.expanduser(p)).absolute() for p in expanded if p))
 
+    def places_under(self, home: Path) -> list[str]:
+        """The usual ones, for someone else's home folder and with no variable set."""
+        usual = (_VARIABLE.sub(r"\2", place) for place in self.places)
+        return [str(home.absolute() / place[2:]) for place in usual if place.startswith("~/")]
+
 
 _DATA, _CONFIG = "${XDG_DATA_HOME:-~/.local/share}", "${XDG_CONFIG_HOME:-~/.config}"
 _MACOS = "~/Library/Application Support"
