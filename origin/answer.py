@@ -37,6 +37,8 @@ class Hit(Struct, kw_only=True):
     outdated: bool = False
     """The document has changed since it was indexed."""
     status: Status = "unknown"
+    fixed: bool = False
+    """It met an error, so its status is `failure`, and then ended it."""
     abandoned: bool = False
     secrets: int = 0
     score: float = 0.0

@@ -35,6 +35,10 @@ class Decision(Struct, kw_only=True):
     ban: bool = False
     edits: list[Step] = []
     """Those that followed it and succeeded: the first of each file."""
+    question: str | None = None
+    """The agent's, if the text is an answer that says too little without it."""
+    by_agent: bool = False
+    """An agent recorded it, and no person typed it."""
 
 
 class Change(Struct, kw_only=True):
@@ -67,6 +71,8 @@ class Fix(Struct, kw_only=True):
     abridged: bool = False
     """Whether there were more steps than these."""
     passed: Step
+    explanation: str = ""
+    """What the agent said of the cause, in its own words."""
 
 
 class RecallQuery(Struct, frozen=True, kw_only=True):

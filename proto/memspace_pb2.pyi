@@ -239,7 +239,7 @@ class Candidate(_message.Message):
     def __init__(self, hit: _Optional[_Union[Hit, _Mapping]] = ..., identity: _Optional[str] = ..., lengths: _Optional[_Iterable[int]] = ..., frequencies: _Optional[_Iterable[int]] = ..., neighbours: _Optional[_Iterable[int]] = ..., session_records: _Optional[int] = ..., session_frequencies: _Optional[_Iterable[int]] = ..., similarity: _Optional[float] = ..., session_similarity: _Optional[float] = ...) -> None: ...
 
 class Hit(_message.Message):
-    __slots__ = ("ref", "origin", "source", "session_id", "time", "title", "snippet", "highlights", "kind", "status", "abandoned", "secrets", "path", "first_line", "last_line", "outdated")
+    __slots__ = ("ref", "origin", "source", "session_id", "time", "title", "snippet", "highlights", "kind", "status", "abandoned", "secrets", "path", "first_line", "last_line", "outdated", "fixed")
     REF_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
@@ -256,6 +256,7 @@ class Hit(_message.Message):
     FIRST_LINE_FIELD_NUMBER: _ClassVar[int]
     LAST_LINE_FIELD_NUMBER: _ClassVar[int]
     OUTDATED_FIELD_NUMBER: _ClassVar[int]
+    FIXED_FIELD_NUMBER: _ClassVar[int]
     ref: str
     origin: str
     source: str
@@ -272,7 +273,8 @@ class Hit(_message.Message):
     first_line: int
     last_line: int
     outdated: bool
-    def __init__(self, ref: _Optional[str] = ..., origin: _Optional[str] = ..., source: _Optional[str] = ..., session_id: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., title: _Optional[str] = ..., snippet: _Optional[str] = ..., highlights: _Optional[_Iterable[_Union[Highlight, _Mapping]]] = ..., kind: _Optional[str] = ..., status: _Optional[str] = ..., abandoned: _Optional[bool] = ..., secrets: _Optional[int] = ..., path: _Optional[str] = ..., first_line: _Optional[int] = ..., last_line: _Optional[int] = ..., outdated: _Optional[bool] = ...) -> None: ...
+    fixed: bool
+    def __init__(self, ref: _Optional[str] = ..., origin: _Optional[str] = ..., source: _Optional[str] = ..., session_id: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., title: _Optional[str] = ..., snippet: _Optional[str] = ..., highlights: _Optional[_Iterable[_Union[Highlight, _Mapping]]] = ..., kind: _Optional[str] = ..., status: _Optional[str] = ..., abandoned: _Optional[bool] = ..., secrets: _Optional[int] = ..., path: _Optional[str] = ..., first_line: _Optional[int] = ..., last_line: _Optional[int] = ..., outdated: _Optional[bool] = ..., fixed: _Optional[bool] = ...) -> None: ...
 
 class Highlight(_message.Message):
     __slots__ = ("start", "end")
@@ -395,7 +397,7 @@ class Step(_message.Message):
     def __init__(self, ref: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., kind: _Optional[str] = ..., text: _Optional[str] = ..., path: _Optional[str] = ..., status: _Optional[str] = ...) -> None: ...
 
 class Decision(_message.Message):
-    __slots__ = ("ref", "time", "text", "marker", "chosen", "rejected", "ban", "edits")
+    __slots__ = ("ref", "time", "text", "marker", "chosen", "rejected", "ban", "edits", "question", "by_agent")
     REF_FIELD_NUMBER: _ClassVar[int]
     TIME_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
@@ -404,6 +406,8 @@ class Decision(_message.Message):
     REJECTED_FIELD_NUMBER: _ClassVar[int]
     BAN_FIELD_NUMBER: _ClassVar[int]
     EDITS_FIELD_NUMBER: _ClassVar[int]
+    QUESTION_FIELD_NUMBER: _ClassVar[int]
+    BY_AGENT_FIELD_NUMBER: _ClassVar[int]
     ref: str
     time: _timestamp_pb2.Timestamp
     text: str
@@ -412,7 +416,9 @@ class Decision(_message.Message):
     rejected: str
     ban: bool
     edits: _containers.RepeatedCompositeFieldContainer[Step]
-    def __init__(self, ref: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., text: _Optional[str] = ..., marker: _Optional[str] = ..., chosen: _Optional[str] = ..., rejected: _Optional[str] = ..., ban: _Optional[bool] = ..., edits: _Optional[_Iterable[_Union[Step, _Mapping]]] = ...) -> None: ...
+    question: str
+    by_agent: bool
+    def __init__(self, ref: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., text: _Optional[str] = ..., marker: _Optional[str] = ..., chosen: _Optional[str] = ..., rejected: _Optional[str] = ..., ban: _Optional[bool] = ..., edits: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., question: _Optional[str] = ..., by_agent: _Optional[bool] = ...) -> None: ...
 
 class Change(_message.Message):
     __slots__ = ("ref", "time", "session_id", "asked", "edits", "decisions")
@@ -431,7 +437,7 @@ class Change(_message.Message):
     def __init__(self, ref: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., session_id: _Optional[str] = ..., asked: _Optional[str] = ..., edits: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., decisions: _Optional[_Iterable[_Union[Decision, _Mapping]]] = ...) -> None: ...
 
 class Fix(_message.Message):
-    __slots__ = ("project", "match", "failed", "error", "steps", "abridged", "passed")
+    __slots__ = ("project", "match", "failed", "error", "steps", "abridged", "passed", "explanation")
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     MATCH_FIELD_NUMBER: _ClassVar[int]
     FAILED_FIELD_NUMBER: _ClassVar[int]
@@ -439,6 +445,7 @@ class Fix(_message.Message):
     STEPS_FIELD_NUMBER: _ClassVar[int]
     ABRIDGED_FIELD_NUMBER: _ClassVar[int]
     PASSED_FIELD_NUMBER: _ClassVar[int]
+    EXPLANATION_FIELD_NUMBER: _ClassVar[int]
     project: str
     match: str
     failed: Step
@@ -446,7 +453,8 @@ class Fix(_message.Message):
     steps: _containers.RepeatedCompositeFieldContainer[Step]
     abridged: bool
     passed: Step
-    def __init__(self, project: _Optional[str] = ..., match: _Optional[str] = ..., failed: _Optional[_Union[Step, _Mapping]] = ..., error: _Optional[str] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., abridged: _Optional[bool] = ..., passed: _Optional[_Union[Step, _Mapping]] = ...) -> None: ...
+    explanation: str
+    def __init__(self, project: _Optional[str] = ..., match: _Optional[str] = ..., failed: _Optional[_Union[Step, _Mapping]] = ..., error: _Optional[str] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., abridged: _Optional[bool] = ..., passed: _Optional[_Union[Step, _Mapping]] = ..., explanation: _Optional[str] = ...) -> None: ...
 
 class Note(_message.Message):
     __slots__ = ("ref", "project", "key", "text", "kind", "author", "created", "updated", "forgotten", "superseded")

@@ -8,22 +8,20 @@ from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
 from memspace.client.api.context import Context
-from memspace.client.api.notes import projects_by_origin
-from memspace.client.api.sets import is_mention
+from memspace.client.api.fixes import Fixes, find_fixes
 from memspace.node.archive.reader import hide_home
 from memspace.node.index.contents import Bounds
 from memspace.node.local.history import LocalHistory
-from memspace.node.recall.answering import checkouts, last_failure
-from memspace.node.recall.finding import Finder, decided
-from memspace.node.recall.fixes import Run, error_lines, runs
+from memspace.node.recall.answering import checkouts
+from memspace.node.recall.decisions import decided
+from memspace.node.recall.finding import Finder
 from memspace.node.system import paths
 from memspace.node.system.git import repository_at
 from memspace.origin.answer import DeviceState
-from memspace.origin.errors import BadInput, NotFound
-from memspace.origin.plain_text import whole_characters
+from memspace.origin.errors import BadInput
 from memspace.origin.query import Names, Query, Time, build_query
 from memspace.origin.ranking import timestamp
-from memspace.origin.recall import Change, Decision, Failure, Fix, RecallQuery
+from memspace.origin.recall import Change, Decision, RecallQuery
 from memspace.origin.ref import Ref
 
 BASIS = {
@@ -35,8 +33,6 @@ BASIS = {
     "link": "derived",
 }
 """What stands in the record, and what a rule made of it. `link` ties the edits to the decision."""
-
-_LONGEST_COMMAND = 20_000
 
 
 class LabelledDecision(Decision, kw_only=True):
@@ -54,14 +50,6 @@ class Changes(Struct, kw_only=True):
     project: str | None
     path: str
     changes: list[Change]
-    devices: list[DeviceState]
-
-
-class Fixes(Struct, kw_only=True):
-    ref: Ref | None
-    """The failed command that was asked about, unless the error came as text."""
-    failure: Failure
-    fixes: list[Fix]
     devices: list[DeviceState]
 
 
@@ -138,34 +126,10 @@ class Lessons:
         limit: int = 3,
     ) -> Fixes:
         """What ended the same failure before; by default, that of the last failed command."""
-        context = self._context
         asked = build_query(sources=sources, since=since, until=until, limit=limit)
-        ref, failure = self._failure(str(ref_or_text))
-        where = context.where(origins, here)._replace(quoted_workspaces=self._workspaces_of(ref))
-        found, devices = context.registry().recall(RecallQuery(failure=failure, query=asked), where)
-        distinct: dict[object, Fix] = {}
-        for fix in (fix for each in found for fix in each.fixes):
-            end = fix.passed
-            distinct.setdefault((end.ref.session, end.time or end.ref.number, end.ref.part), fix)
-        project = context.workspace.project
-        projects = projects_by_origin(context, (fix.passed for fix in distinct.values()))
-
-        def rank(fix: Fix) -> tuple[float, ...]:
-            elsewhere = projects.get(fix.passed.ref.origin, fix.project) != project
-            return elsewhere, fix.match != "error", not fix.steps, -timestamp(fix.passed.time)
-
-        fixes = sorted(distinct.values(), key=rank)[:limit]
-        steps = [step for fix in fixes for step in (fix.failed, *fix.steps, fix.passed)]
-        context.audit_reading("Recall", steps)
-        return Fixes(ref=ref, failure=failure, fixes=fixes, devices=devices)
-
-    def _workspaces_of(self, ref: Ref | None) -> list[str]:
-        """Those that a record of this machine lies or worked in."""
-        if ref is None or ref.device != self._context.device:
-            return []
-        reader = self._context.reader()
-        records = reader.records([reader.locate(ref)[1] or 0])
-        return [name for _, record in records for name in (record.ref.workspace, *record.also_in)]
+        return find_fixes(
+            self._context, str(ref_or_text), asked, self._context.where(origins, here)
+        )
 
     def _locate(self, path: str) -> tuple[str, str]:
         """The checkout that a path lies in, and the path as that checkout's records have it."""
@@ -179,38 +143,6 @@ class Lessons:
                     if is_root(folder):
                         return folder, "." if folder == form else paths.relative_to(form, folder)
         return cwd, path
-
-    def _failure(self, text: str) -> tuple[Ref | None, Failure]:
-        if not text.strip():
-            run = self._last_failed()
-        elif is_mention(text):
-            run = self._failed_at(self._context.sets.resolve_one(text))
-        elif ref := _as_ref(text):
-            run = self._failed_at(ref)
-        elif error := error_lines(
-            self._context.history.strict_redactor.redact(whole_characters(text))
-        ):
-            return None, Failure(error=error)
-        else:
-            raise BadInput("That error is only paths and numbers. Give the line that names it.")
-        failure = Failure(command=run.command[:_LONGEST_COMMAND], error=error_lines(run.output))
-        return run.record.ref.at(run.record.ref.number, run.number), failure
-
-    def _failed_at(self, ref: Ref) -> Run:
-        records = self._context.show(ref.at(ref.number)).records
-        failed = [run for record in records for run in runs(0, record, "failure")]
-        named = [run for run in failed if ref.part in (run.number, run.number + 1)]
-        if not failed:
-            raise NotFound(f"No command failed at {ref}. Give the error's text instead.")
-        return (named or failed)[-1]
-
-    def _last_failed(self) -> Run:
-        if run := last_failure(self._context.reader(), self._context.workspace.id):
-            return run
-        raise NotFound(
-            "No failed command is recorded on this machine. Give the error's text or a ref, "
-            "or record your commands with `memspace init`."
-        )
 
 
 def latest_decisions(decisions: Iterable[Decision]) -> list[LabelledDecision]:
@@ -232,10 +164,3 @@ def all_decisions(history: LocalHistory) -> list[LabelledDecision]:
     )
     made = [list(each) for _, each in by_record]
     return [LabelledDecision(**asdict(each)) for own in reversed(made) for each in own]
-
-
-def _as_ref(text: str) -> Ref | None:
-    try:
-        return Ref.parse(text)
-    except BadInput:
-        return None

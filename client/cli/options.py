@@ -78,6 +78,9 @@ raw_option = click.option(
     help="Whether this machine's records show their secrets. By default, only on a terminal.",
 )
 semantic_flag = click.option("--semantic", is_flag=True, help="Also match by meaning.")
+all_flag = click.option(
+    "--all", "all_projects", is_flag=True, help="From every project, not just this one."
+)
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 dry_run_flag = click.option("--dry-run", is_flag=True, help="Only show what would change.")
 no_sync_flag = click.option("--no-sync", is_flag=True, help="Do not archive what is new first.")

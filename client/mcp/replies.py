@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from memspace.client.api.lessons import Fixes
+from memspace.client.api.fixes import Fixes
 from memspace.client.api.recall import quoted
 from memspace.client.api.sets import Missing
 from memspace.client.memory import Memory

@@ -8,7 +8,8 @@ from memspace.node.archive.blobs import from_milliseconds, unpack_light
 from memspace.node.archive.reader import VISIBLE, Reader
 from memspace.node.index.contents import Bounds, Snapshot
 from memspace.node.index.index import BEHIND, Index
-from memspace.node.recall.finding import Finder, decided, find_changes
+from memspace.node.recall.decisions import decided, find_changes
+from memspace.node.recall.finding import Finder
 from memspace.node.recall.fixes import Run, find_fixes, runs
 from memspace.node.recall.notes import read_notes
 from memspace.node.system.database import Database

@@ -1,0 +1,103 @@
+"""`decisions` and `why`."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from memspace.client.cli import options, output
+from memspace.client.cli.options import open_memory, reading_flags, where_options
+from memspace.client.cli.output import paint, print_json
+from memspace.origin.errors import BadInput
+from memspace.origin.times import describe_age
+
+if TYPE_CHECKING:
+    from memspace.origin.recall import Change, Decision, Step
+    from memspace.origin.ref import Ref
+
+
+@click.command(epilog="Example: memspace decisions postgres --since 30d")
+@click.argument("query", nargs=-1)
+@options.all_flag
+@where_options
+@click.option("--limit", "-n", default=20, metavar="N", help="How many decisions (20).")
+@reading_flags
+def decisions(query: tuple[str, ...], as_json: bool, no_sync: bool, **filters: Any) -> None:
+    """List what you decided in this project, on every device.
+
+    With QUERY, only the decisions that hold one of its words.
+    """
+    found = open_memory(sync=not no_sync).lessons.decisions(" ".join(query), **_bounded(filters))
+    nothing = f"No decisions{_within(found.project)}"
+    print_all(found, found.decisions, _print_decision, nothing, as_json)
+
+
+@click.command(epilog="Example: memspace why app/db.py")
+@click.argument("path")
+@options.all_flag
+@where_options
+@click.option("--limit", "-n", default=10, metavar="N", help="How many changes (10).")
+@reading_flags
+def why(path: str, as_json: bool, no_sync: bool, **filters: Any) -> None:
+    """Show which sessions changed a file, and after which decision."""
+    found = open_memory(sync=not no_sync).lessons.why(path, **_bounded(filters))
+    nothing = f"No recorded edit of {found.path}{_within(found.project)}"
+    print_all(found, found.changes, _print_change, nothing, as_json)
+
+
+def print_all(
+    found: Any, items: Sequence[Any], show: Callable[[Any], None], nothing: str, as_json: bool
+) -> None:
+    if as_json:
+        print_json(found)
+        return
+    for item in items:
+        show(item)
+        print()
+    if not items:
+        print(paint(nothing))
+    output.print_devices(found.devices)
+
+
+def _print_change(change: "Change") -> None:
+    print_heading(change.ref, change.time)
+    print_fact("asked", change.asked, "observed")
+    print_fact("edited", _paths(change.edits), "observed")
+    for decision in change.decisions:
+        print_fact("after", decision.text, f"{decision.ref}; the link is derived")
+
+
+def _bounded(filters: dict[str, Any]) -> dict[str, Any]:
+    """`--here` is the default, which `--all` and `--from` lift."""
+    if filters.pop("here") and (filters["all_projects"] or filters["origins"]):
+        raise BadInput("--here is this project on every device. Drop it, or --all and --from.")
+    return filters
+
+
+def _print_decision(decision: "Decision") -> None:
+    print_heading(decision.ref, decision.time)
+    print_fact("said", decision.text, "observed")
+    print_fact("chose", decision.chosen, "derived")
+    print_fact("banned" if decision.ban else "rejected", decision.rejected, "derived")
+    print_fact("edited", _paths(decision.edits), "observed; the link is derived")
+
+
+def print_heading(ref: "Ref", time: datetime | None, remark: str = "") -> None:
+    facts = ", ".join(filter(None, [describe_age(time) if time else "", remark]))
+    print(f"{paint(ref, fg='cyan')}  {paint(facts, dim=True)}")
+
+
+def print_fact(name: str, text: str | None, remark: str = "") -> None:
+    if text:
+        aside = f"  {paint(f'({remark})', dim=True)}" if remark else ""
+        label = paint(name.ljust(8), dim=True)
+        output.print_folded(f"    {label} {paint(' '.join(text.split()))}{aside}", 13)
+
+
+def _paths(edits: Sequence["Step"]) -> str:
+    return ", ".join(dict.fromkeys(edit.path or "" for edit in edits))
+
+
+def _within(project: str | None) -> str:
+    return f" in {project}. --all looks in every project." if project else "."
