@@ -6,9 +6,10 @@ from memspace.client.api.context import Context
 from memspace.client.api.notes import projects_by_origin
 from memspace.client.api.sets import is_mention
 from memspace.node.recall.answering import last_failure
-from memspace.node.recall.fixes import Run, error_lines, runs
+from memspace.node.recall.fixes import Run, runs
 from memspace.origin.answer import DeviceState
 from memspace.origin.errors import BadInput, NotFound
+from memspace.origin.failures.lines import error_lines
 from memspace.origin.origin import Where
 from memspace.origin.plain_text import whole_characters
 from memspace.origin.query import Query

@@ -16,6 +16,7 @@ from memspace.node.archive.recalled import flag_recalled
 from memspace.node.sources.events import Turn
 from memspace.node.sources.pieces import Piece
 from memspace.node.sources.shells.entries import WITNESSES, CommandRun, runs_in
+from memspace.origin.failures.marking import mark_hidden_failures
 from memspace.origin.plain_text import one_line
 from memspace.origin.record import Part, Status, status_of
 from memspace.privacy.redactor import Redactor
@@ -141,6 +142,7 @@ def prepare_each(told: Sequence[tuple[str, Turn]], redactor: Redactor) -> list[P
     turns = [turn for _, turn in told]
     for turn in turns:
         flag_recalled(turn.parts, turn.pieces)
+        mark_hidden_failures(turn.parts)
     statuses = [status_of(turn.parts) for turn in turns]
     cuts = [cut_to_size(turn, redactor) for turn in turns]
     bodies = [Body(t.parts, t.cwd, t.branch, t.commit, t.note, t.pieces) for t in turns]

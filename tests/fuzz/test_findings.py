@@ -3,11 +3,11 @@
 import pytest
 
 from memspace.node.local.settings import load_settings
-from memspace.node.recall.fixes import error_lines, shows
 from memspace.node.sources.common.tool_calls import FileEdit, split_patch
 from memspace.node.system.address import Address
 from memspace.node.system.config import ConfigError
 from memspace.origin.errors import BadInput
+from memspace.origin.failures.lines import error_lines, shows
 from memspace.origin.times import Period, mentioned_periods
 
 

@@ -14,7 +14,6 @@ from memspace.client.hosts import jsonc
 from memspace.node.documents.chunking import LONGEST_CHUNK, chunk
 from memspace.node.local.settings import load_settings
 from memspace.node.recall.deciding import Decider
-from memspace.node.recall.fixes import error_lines, shows
 from memspace.node.service import otlp as bodies
 from memspace.node.sources import terminal
 from memspace.node.sources.common.tool_calls import split_patch
@@ -26,6 +25,7 @@ from memspace.node.system.text import decode
 from memspace.node.terminal.capture import Splitter
 from memspace.node.terminal.screen import Screen
 from memspace.node.terminal.spool import Entry, Spool
+from memspace.origin.failures.lines import error_lines, shows
 from memspace.origin.record import Part, Record
 from memspace.origin.ref import Ref
 from memspace.privacy.redactor import Redactor

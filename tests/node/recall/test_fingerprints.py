@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from memspace.node.recall.fixes import error_lines, shows
+from memspace.origin.failures.lines import error_lines, shows
 from support.claude import Transcript
 
 SAME = [

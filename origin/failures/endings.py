@@ -1,0 +1,171 @@
+"""The one account of what became of a failed command, behind `fix`, "fixed" and "left open"."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from memspace.origin.failures.commands import only_looks, outline, programs
+from memspace.origin.failures.lines import error_lines, shows
+from memspace.origin.failures.retries import CHECKS, Attempt, Retry
+from memspace.origin.record import Part
+
+Verdict = Literal["failed", "fixed", ""]
+
+_INTERRUPTED = (130, 141, 146, 148)
+"""The exit codes of Ctrl-C, a closed pipe and Ctrl-Z."""
+_NEVER_RAN = (
+    r"\s*(?:<tool_use_error>|The user doesn't want|\[Request interrupted|Permission to use "
+    r"|(?:exec command |patch )?rejected by user|aborted by user)"
+)
+_MENDS_NOTHING = r"git (?:add|commit|push|fetch|stash|fsck)\b|gh |curl "
+_CHANGED_WITHIN = 4
+"""Commands, looking around aside. Later on, a similar command has a purpose of its own."""
+_MOST_PARTS = 1500
+"""Read after a failure."""
+_MOST_JUDGED = 40
+_READING_TOOL = r"(?i)read|view|grep|glob|search|find|list|fetch|^ls$|plan|question|todo|output"
+
+
+class Ending(NamedTuple):
+    """Places among the parts."""
+
+    seen: int
+    """The last run that showed the error."""
+    gone: int | None = None
+    """The first retry after that, which may have failed in another way."""
+    passed: int | None = None
+    changed: bool = False
+    """The command that passed differs in a way that may be the fix."""
+
+
+def output_of(parts: Sequence[Part], place: int) -> str:
+    return "".join(part.text for part in parts[place + 1 : place + 2] if part.kind == "output")
+
+
+def is_error(parts: Sequence[Part], place: int) -> bool:
+    """A command that ran and failed. A search that found nothing has only answered."""
+    part = parts[place]
+    if part.kind != "command" or part.status != "failure" or part.recalled:
+        return False
+    output = output_of(parts, place)
+    if part.exit_code in _INTERRUPTED or re.match(_NEVER_RAN, output):
+        return False
+    return not only_looks(part.text) or (part.exit_code or 1) > 1 or any(map(str.isalpha, output))
+
+
+def is_failed_work(parts: Sequence[Part], place: int) -> bool:
+    """An error that is more than a look at something that was not there."""
+    if not is_error(parts, place):
+        return False
+    command, output = parts[place].text, output_of(parts, place)
+    culprit, every = Attempt(command, output).culprit, programs(command)
+    if not culprit or culprit.purpose == "look":
+        return False
+    no_match = parts[place].exit_code == 1 and every[-1].words[0] in ("grep", "rg", "diff", "test")
+    return not no_match or (not every[-1].piped and bool(output.strip()))
+
+
+def is_change(part: Part) -> bool:
+    """An edit that was applied, or a command that may have mended something."""
+    if part.kind == "edit":
+        return bool(part.path) and part.status in ("success", None)
+    if part.kind != "command" or part.recalled or part.status == "failure":
+        return False
+    return any(
+        program.purpose not in ("look", *CHECKS)
+        and not program.piped
+        and not re.match(_MENDS_NOTHING, outline(program.words))
+        for program in programs(part.text)
+    ) or bool(re.search(r" --(?:fix|write|update-?[sS]napshots?)\b|:fix\b", part.text))
+
+
+def ending_of(parts: Sequence[Part], place: int, error: Sequence[str] = ()) -> Ending:
+    """Of the command at that place: of its main error, unless another of its lines is given."""
+    output = output_of(parts, place)
+    attempt, error = Attempt(parts[place].text, output), error or error_lines(output)
+    ending, tries, mended = Ending(place), 0, False
+    for later, part in enumerate(parts[place + 1 : place + _MOST_PARTS], place + 1):
+        if part.kind == "prompt" and ending.passed:
+            break
+        ran = part.kind == "command" and (part.status == "success" or is_error(parts, later))
+        retry = attempt.retried_by(part.text) if ran else None
+        failed = ran and part.status == "failure"
+        if (failed or retry) and _shows_again(parts, later, error, retry):
+            ending, tries = Ending(later), 0
+        elif retry and _counts(retry, attempt, mended, tries):
+            ending = ending._replace(gone=ending.gone or later)
+            if not failed:
+                changed = retry == "changed" or (retry == "same" and not mended and is_more(part))
+                if not ending.passed:
+                    ending = ending._replace(passed=later, changed=changed)
+                if retry != "related":
+                    break
+        elif ran:
+            tries += not only_looks(part.text) or only_looks(parts[place].text)
+        mended = mended or is_change(part)
+    return ending
+
+
+def is_more(part: Part) -> bool:
+    """Whether the line does something else first, as `rm lock && make` does."""
+    return sum(program.purpose != "look" for program in programs(part.text)) > 1 and is_change(part)
+
+
+def _shows_again(
+    parts: Sequence[Part], place: int, error: Sequence[str], retry: Retry | None
+) -> bool:
+    """A passing test may log the very line, so a success counts only if its status was hidden."""
+    part, output = parts[place], output_of(parts, place)
+    if part.status == "failure":
+        return shows(output, error) if error else retry == "same"
+    hidden = any(p.hidden and p.purpose not in ("look", "test") for p in programs(part.text))
+    return hidden and shows(output, error)
+
+
+def _counts(retry: Retry, attempt: Attempt, mended: bool, tries: int) -> bool:
+    if retry == "related":
+        return mended
+    is_check = attempt.culprit is not None and attempt.culprit.purpose in CHECKS
+    return retry == "same" or tries < _CHANGED_WITHIN or (mended and is_check)
+
+
+def endings(parts: Sequence[Part]) -> Iterator[tuple[int, Ending]]:
+    """Of the latest failed work, the last first."""
+    places = [n for n, part in enumerate(parts) if part.status == "failure"][-_MOST_JUDGED:]
+    return ((n, ending_of(parts, n)) for n in reversed(places) if is_failed_work(parts, n))
+
+
+def verdict(parts: Sequence[Part]) -> Verdict:
+    """What people are told of a turn: nothing if all that failed was a probe, or never ran."""
+    if any(_is_failed_tool(parts, n) for n, part in enumerate(parts) if part.status == "failure"):
+        return "failed"
+    if len(parts) <= 2 and parts and parts[0].status == "failure":  # a person's own command
+        return "failed"
+    found: Verdict = ""
+    for _, ending in endings(parts):
+        if not ending.passed:
+            return "failed"
+        found = "fixed"
+    return found
+
+
+def is_fixed(parts: Sequence[Part]) -> bool:
+    """Whether the turn met an error, and ended every real one."""
+    return verdict(parts) == "fixed"
+
+
+def _is_failed_tool(parts: Sequence[Part], place: int) -> bool:
+    """One that changes something, and was not called again with success."""
+    call = parts[place]
+    if call.kind in ("command", "output", "tool_result") or call.recalled:
+        return False
+    result = "".join(part.text[:100] for part in parts[place + 1 : place + 2])
+    if re.search(_READING_TOOL, call.tool or "") or (
+        re.match(_NEVER_RAN, result) and call.kind != "edit"
+    ):
+        return False
+    return not any(
+        (part.kind, part.path or part.tool) == (call.kind, call.path or call.tool)
+        and part.status == "success"
+        for part in parts[place + 1 :]
+    )
