@@ -1,42 +1,39 @@
 """What history teaches, from every device: decisions, why a file changed, what fixed an error."""
 
 import os
-from collections.abc import Iterable
 from itertools import groupby
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from memspace.client.api.context import Context
+from memspace.client.api.decisions import (
+    LabelledDecision,
+    latest_decisions,
+    listed_decisions,
+    marks_in,
+    restore,
+    strike,
+)
 from memspace.client.api.fixes import Fixes, find_fixes
+from memspace.client.api.notes import EVERY_PROJECT
 from memspace.node.archive.reader import hide_home
 from memspace.node.index.contents import Bounds
 from memspace.node.local.history import LocalHistory
 from memspace.node.recall.answering import checkouts
 from memspace.node.recall.decisions import decided
 from memspace.node.recall.finding import Finder
+from memspace.node.recall.strikes import is_struck
 from memspace.node.system import paths
 from memspace.node.system.git import repository_at
 from memspace.origin.answer import DeviceState
 from memspace.origin.errors import BadInput
-from memspace.origin.query import Names, Query, Time, build_query
+from memspace.origin.origin import Where
+from memspace.origin.query import MOST_HITS, Names, Query, Time, build_query
 from memspace.origin.ranking import timestamp
-from memspace.origin.recall import Change, Decision, RecallQuery
+from memspace.origin.reach import RecallReply
+from memspace.origin.recall import Change, RecallQuery
 from memspace.origin.ref import Ref
-
-BASIS = {
-    "text": "observed",
-    "chosen": "derived",
-    "rejected": "derived",
-    "ban": "derived",
-    "edits": "observed",
-    "link": "derived",
-}
-"""What stands in the record, and what a rule made of it. `link` ties the edits to the decision."""
-
-
-class LabelledDecision(Decision, kw_only=True):
-    basis: dict[str, str] = field(default_factory=BASIS.copy)
 
 
 class Decisions(Struct, kw_only=True):
@@ -72,12 +69,24 @@ class Lessons:
         asked = build_query(query, sources, since=since, until=until, limit=limit)
         where = self._context.where(origins, here=not (all_projects or origins))
         project = next(iter(where.projects), None)
-        found, devices = self._context.registry().recall(
-            RecallQuery(decisions=True, query=asked), where
-        )
-        decisions = latest_decisions(d for each in found for d in each.decisions)[:limit]
+        registry = self._context.registry()
+        inquiry = RecallQuery(decisions=True, notes=True, query=asked)
+        found, devices = registry.recall(inquiry, where)
+        marks = self._marks(found, where)
+        if any(is_struck(each, marks) for reply in found for each in reply.decisions):
+            longer = replace(asked, limit=min(limit + len(marks), MOST_HITS))
+            found, devices = registry.recall(replace(inquiry, query=longer), where)
+        decisions = listed_decisions(self._context, found, asked, marks)[:limit]
         self._context.audit_reading("Recall", decisions)
         return Decisions(project=project, decisions=decisions, devices=devices)
+
+    def strike(self, ref: str | Ref, words: str = "") -> list[LabelledDecision]:
+        """Strikes out a message's decisions, or those of them that hold one of the words."""
+        return strike(self._context, self._context.sets.resolve_one(ref), words)
+
+    def restore(self, ref: str | Ref) -> list[Ref]:
+        """Undoes this device's strikes there."""
+        return restore(self._context, self._context.sets.resolve_one(ref))
 
     def why(
         self,
@@ -102,14 +111,18 @@ class Lessons:
         project, registry = next(iter(where.projects), None), context.registry()
         redactor = context.history.strict_redactor
         edited = [redactor.redact(hide_home(each)) for each in (relative, absolute)]
-        found, devices = registry.recall(RecallQuery(edited=tuple(edited), query=asked), where)
+        inquiry = RecallQuery(edited=tuple(edited), notes=True, query=asked)
+        found, devices = registry.recall(inquiry, where)
+        marks = self._marks(found, where)
         if project:  # another project's session names the file by its whole path
             by_whole_path = RecallQuery(edited=(edited[1],), query=asked)
             found += registry.recall(by_whole_path, context.where(f"{context.device}/*"))[0]
         distinct: dict[object, Change] = {}
         for change in (change for each in found for change in each.changes):
             distinct.setdefault((change.ref.session, change.time or change.ref.number), change)
-            change.decisions = [*latest_decisions(change.decisions)]
+            change.decisions = [
+                *latest_decisions(d for d in change.decisions if not is_struck(d, marks))
+            ]
         changes = sorted(distinct.values(), key=lambda change: -timestamp(change.time))[:limit]
         context.audit_reading("Recall", changes)
         return Changes(project=project, path=edited[0], changes=changes, devices=devices)
@@ -131,6 +144,13 @@ class Lessons:
             self._context, str(ref_or_text), asked, self._context.where(origins, here)
         )
 
+    def _marks(self, found: list[RecallReply], where: Where) -> set[str]:
+        """A strike may lie on a device that the selectors leave out."""
+        if where.selectors:
+            every = EVERY_PROJECT._replace(quoted_folder=where.quoted_folder)
+            found = self._context.registry().recall(RecallQuery(notes=True), every)[0]
+        return marks_in(self._context, found)
+
     def _locate(self, path: str) -> tuple[str, str]:
         """The checkout that a path lies in, and the path as that checkout's records have it."""
         known = checkouts(self._context.history.db)
@@ -143,15 +163,6 @@ class Lessons:
                     if is_root(folder):
                         return folder, "." if folder == form else paths.relative_to(form, folder)
         return cwd, path
-
-
-def latest_decisions(decisions: Iterable[Decision]) -> list[LabelledDecision]:
-    """Newest first. One that two devices hold is listed once."""
-    distinct: dict[object, Decision] = {}
-    for each in decisions:
-        distinct.setdefault((each.ref.session, each.time, each.text), each)
-    latest = sorted(distinct.values(), key=lambda each: -timestamp(each.time))
-    return [LabelledDecision(**asdict(each)) for each in latest]
 
 
 def all_decisions(history: LocalHistory) -> list[LabelledDecision]:

@@ -14,7 +14,7 @@ from memspace.node.system.home import Home
 from memspace.node.system.text import decode
 
 if TYPE_CHECKING:
-    from memspace.client.api.lessons import LabelledDecision
+    from memspace.client.api.decisions import LabelledDecision
     from memspace.origin.record import Record
 
 __all__ = ["Address", "Home", "decode"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from memspace.node.access.audit import AGENT, OWNER
 from memspace.node.access.sharing import set_consent
 from memspace.node.archive.workspaces import projects_of
 from memspace.node.recall.notes import read_notes, write_note
+from memspace.node.recall.strikes import RECORDED, STRUCK, is_recorded
 from memspace.origin.answer import Answer, DeviceState, Hit
 from memspace.origin.errors import BadInput, MemspaceError, NotFound
 from memspace.origin.notes import GLOBAL, Note, StandingNote, date_after, is_masked, settle
@@ -28,6 +30,7 @@ LONGEST_NOTE = 20_000
 EVERY_PROJECT = Where(selectors=("*/*",))
 """A selector has each device list its workspaces, which tells their projects."""
 
+_Kind = Literal[NoteKind, "decision"]
 Revisions = tuple[list[Note], list[DeviceState]]
 
 
@@ -61,13 +64,18 @@ class Notes:
     ) -> StandingNote:
         """Returns what now stands here: for an agent, that may still be a person's note.
 
+        The kind `decision` records one, as a fact whose key starts with `decision: `.
         A global note from a folder that is kept back needs a person's yes to `confirm(question)`.
         """
         self._context.refuse_peer()
         key, text = _checked_key(key), whole_characters(text).replace("\r\n", "\n").strip()
         if not 0 < len(text) <= LONGEST_NOTE:
             raise BadInput(f"A note's text must have 1 to {LONGEST_NOTE:,} characters.")
-        checked = one_of(kind, NoteKind, "kind of note") if kind else None
+        checked = one_of(kind, _Kind, "kind of note") if kind else None
+        if key.startswith(STRUCK):
+            raise BadInput(f"A key that starts with {STRUCK!r} is a strike's. Choose another.")
+        if checked == "decision" and everywhere:
+            raise BadInput("A decision belongs to a project. Save a global rule as an instruction.")
         self._refuse_secrets(key, text)
         if everywhere and self._is_kept_back():
             risk = "This folder is kept back, but a global note is for every agent and device."
@@ -75,12 +83,17 @@ class Notes:
                 advice = "Save it for this project, or have a person confirm at a terminal."
                 raise MemspaceError(f"Nothing was saved. {risk} {advice}")
         where = Where(projects=(GLOBAL,) if everywhere else self._context.projects)
-        seen = [note for note in self._gather(where)[0] if note.key == key]
+        notes = self._gather(where)[0]
+        if checked == "decision":
+            key, checked = _checked_key(RECORDED + key.removeprefix(RECORDED)), "fact"
+        elif not checked:
+            key = _key_among(key, notes)
+        seen = [note for note in notes if note.key == key]
         standing = [note.kind for note in self._settle(seen) if not note.forgotten]
         facts = self._facts(key, checked or (standing[0] if standing else "fact"), seen)
         with self._history.changing():
             written = write_note(
-                self._history, GLOBAL if everywhere else self._place(), facts, text
+                self._history, GLOBAL if everywhere else place_of(self._context), facts, text
             )
         return self._outcome("save note", [written], where)
 
@@ -107,7 +120,9 @@ class Notes:
         }
         facts = self._facts(note.key, note.kind, seen)
         with history.changing():
-            places = holders or [(GLOBAL if note.project == GLOBAL else self._place(), None)]
+            places = holders or [
+                (GLOBAL if note.project == GLOBAL else place_of(self._context), None)
+            ]
             written = [write_note(history, id_, facts, None, session) for id_, session in places]
         written.sort(key=lambda ref: ref.session != note.ref.session)
         return self._outcome("forget note", written, self._where(everywhere))
@@ -165,6 +180,8 @@ class Notes:
     def _revisions(self, key: str, everywhere: bool, tell_peers: bool = False) -> Revisions:
         """Oldest first. A device that is not told the key sends all its notes, to be sifted."""
         context, key = self._context, _checked_key(key)
+        local = Registry([context.local()])
+        key = _key_among(key, self._gather(self._where(everywhere), local)[0])
         here, masked = context.devices.name, self._masked_as(key)
 
         def ask(reach: Reach, deadline: float) -> RecallReply:
@@ -174,7 +191,8 @@ class Notes:
 
         replies, devices = context.registry().gather(self._where(everywhere), ask)
         notes = notes_in(context, (reply for _, reply in replies))
-        revisions = [note for note in notes if note.key == key or note.ref.session in masked]
+        meant = _key_among(key, notes)
+        revisions = [note for note in notes if note.key == meant or note.ref.session in masked]
         context.audit_reading("Recall", revisions)
         if not revisions:
             silent = "".join(f" {d.describe()}." for d in devices if d.state != "live")
@@ -215,17 +233,6 @@ class Notes:
         devices = [None, *(device.name for device in self._context.devices.paired())]
         return not all(map(self._context.may_leave, devices))
 
-    def _place(self) -> str:
-        """The current folder's workspace, made if need be."""
-        history, cwd = self._history, self._context.cwd
-        if history.exclusions().covers(cwd):
-            raise MemspaceError(
-                "Nothing was changed, because this folder is under [exclude] in config.toml, so "
-                "nothing from it is kept. Do this in another folder."
-            )
-        with history.db.transaction():
-            return history.placer().place(cwd).workspace
-
     def _facts(self, key: str, kind: NoteKind, seen: Iterable[Note]) -> NoteFacts:
         created = date_after(seen, datetime.now(UTC))
         return NoteFacts(key=key, kind=kind, author=self._author, created=created)
@@ -238,6 +245,18 @@ class Notes:
         notes, _ = self._gather(where, Registry([self._context.local()]))
         subject = next(note.subject for note in notes if note.ref.session == written[0].session)
         return self._settle(note for note in notes if note.subject == subject)[0]
+
+
+def place_of(context: Context) -> str:
+    """The current folder's workspace, made if need be."""
+    history, cwd = context.history, context.cwd
+    if history.exclusions().covers(cwd):
+        raise MemspaceError(
+            "Nothing was changed, because this folder is under [exclude] in config.toml, so "
+            "nothing from it is kept. Do this in another folder."
+        )
+    with history.db.transaction():
+        return history.placer().place(cwd).workspace
 
 
 def projects_by_origin(context: Context, items: Iterable[HasRef]) -> dict[str, str]:
@@ -261,6 +280,13 @@ def notes_in(context: Context, replies: Iterable[RecallReply]) -> list[Note]:
     notes = [note for reply in replies for note in reply.notes]
     projects = projects_by_origin(context, notes) if notes else {}
     return [replace(note, project=projects.get(note.ref.origin, note.project)) for note in notes]
+
+
+def _key_among(key: str, notes: Sequence[Note]) -> str:
+    """A recorded decision also goes by the key that it was saved with, unless a note has that."""
+    living = [note for note in notes if not (note.forgotten or note.superseded)]
+    names_decision = any(is_recorded(note) and note.key == RECORDED + key for note in living)
+    return RECORDED + key if names_decision and all(n.key != key for n in living) else key
 
 
 def _checked_key(key: str) -> str:

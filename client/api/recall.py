@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from memspace.client.api.context import Context
-from memspace.client.api.lessons import latest_decisions
+from memspace.client.api.decisions import latest_decisions
 from memspace.client.api.notes import EVERY_PROJECT, notes_in, projects_by_origin
 from memspace.node.access.sharing import accepts_instructions
 from memspace.origin.answer import DeviceState, Hit

@@ -22,13 +22,31 @@ if TYPE_CHECKING:
 @options.all_flag
 @where_options
 @click.option("--limit", "-n", default=20, metavar="N", help="How many decisions (20).")
+@click.option("--strike", metavar="REF", help="Strike out what is wrongly listed at REF.")
+@click.option("--restore", metavar="REF", help="Undo that.")
 @reading_flags
 def decisions(query: tuple[str, ...], as_json: bool, no_sync: bool, **filters: Any) -> None:
     """List what you decided in this project, on every device.
 
-    With QUERY, only the decisions that hold one of its words.
+    With QUERY, only the decisions that hold one of its words are listed, or struck out. A struck
+    one leaves this list, `why` and `recall`, and its transcript stays. To add a decision, run
+    `memspace note save KEY TEXT --kind decision`.
     """
-    found = open_memory(sync=not no_sync).lessons.decisions(" ".join(query), **_bounded(filters))
+    strike, restore, words = filters.pop("strike"), filters.pop("restore"), " ".join(query)
+    if restore is not None and (strike is not None or words):
+        raise click.UsageError("--restore takes only a ref. Leave out --strike and QUERY.")
+    lessons = open_memory(sync=not no_sync).lessons
+    if strike is not None:
+        struck = lessons.strike(strike, words)
+        lines = [f"Struck out: {' '.join(each.text.split())}" for each in struck]
+        undo = f"`memspace decisions --restore {strike}` undoes it."
+        output.print_result({"struck": struck}, as_json, paint("\n".join([*lines, undo])))
+        return
+    if restore is not None:
+        refs = lessons.restore(restore)
+        output.print_result({"restored": refs}, as_json, f"Restored {', '.join(map(str, refs))}.")
+        return
+    found = lessons.decisions(words, **_bounded(filters))
     nothing = f"No decisions{_within(found.project)}"
     print_all(found, found.decisions, _print_decision, nothing, as_json)
 
@@ -65,7 +83,8 @@ def _print_change(change: "Change") -> None:
     print_fact("asked", change.asked, "observed")
     print_fact("edited", _paths(change.edits), "observed")
     for decision in change.decisions:
-        print_fact("after", decision.text, f"{decision.ref}; the link is derived")
+        said = " ".join(filter(None, [decision.question, decision.text]))
+        print_fact("after", said, f"{decision.ref}; the link is derived")
 
 
 def _bounded(filters: dict[str, Any]) -> dict[str, Any]:
@@ -76,7 +95,8 @@ def _bounded(filters: dict[str, Any]) -> dict[str, Any]:
 
 
 def _print_decision(decision: "Decision") -> None:
-    print_heading(decision.ref, decision.time)
+    print_heading(decision.ref, decision.time, "recorded by an agent" * decision.by_agent)
+    print_fact("asked", decision.question, "by the agent")
     print_fact("said", decision.text, "observed")
     print_fact("chose", decision.chosen, "derived")
     print_fact("banned" if decision.ban else "rejected", decision.rejected, "derived")

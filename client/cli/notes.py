@@ -27,7 +27,9 @@ def note() -> None:
 @note.command(epilog="Example: memspace note save deploys 'only from main' --kind instruction")
 @_key
 @click.argument("text", nargs=-1, required=True)
-@click.option("--kind", metavar="KIND", help="instruction, fact (at first), task or summary.")
+@click.option(
+    "--kind", metavar="KIND", help="instruction, fact (at first), task, summary or decision."
+)
 def save(key: str, text: tuple[str, ...], as_json: bool, **choices: Any) -> None:
     """Save a note in this project.
 

@@ -121,10 +121,10 @@ def build_server(memory: Memory, roots: bool = False) -> MCPServer:
     def memory_save(
         key: Annotated[str, Field(description="A short name; saving it again supersedes")],
         text: str,
-        kind: Literal["instruction", "fact", "task", "summary"] | None = None,
+        kind: Literal["instruction", "fact", "task", "summary", "decision"] | None = None,
         everywhere: Annotated[bool, Field(description="For all projects")] = False,
     ) -> str:
-        """Keep a note for later sessions on every device. One that holds a secret is refused."""
+        """Keep a note or a decision for later sessions on every device. Secrets are refused."""
         return replies.note_reply(memory.notes.save(key, text, kind=kind, everywhere=everywhere))
 
     @server.writing_tool

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import re2
+from msgspec.structs import replace
 
 from memspace.node.recall.markers import MARKERS, Marker
 from memspace.origin.errors import BadInput
@@ -167,6 +168,12 @@ class Decider:
                 "ban": banned is not None,
             }
         return None
+
+
+def with_options(decision: Decision) -> Decision:
+    """For one that was recorded, and so needs no marker to count."""
+    found = next(decider_for("{}")._read(decision.text), {})
+    return replace(decision, **{key: found[key] for key in found.keys() - {"text", "marker"}})
 
 
 def _gate(markers: Sequence[Marker]) -> Callable[[str], object]:

@@ -1,12 +1,13 @@
 """Finds decisions and a file's changes again, and ties each decision to the edits after it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from memspace.node.index import matching
 from memspace.node.index.contents import has, some_of
 from memspace.node.index.queries import filters_of
 from memspace.node.index.words import MOST_TERMS, SearchTerm, parse_terms, readable, without_masks
+from memspace.node.recall.deciding import with_options
 from memspace.node.recall.finding import (
     DECIDED,
     Finder,
@@ -16,6 +17,9 @@ from memspace.node.recall.finding import (
     places_of_edit,
     step,
 )
+from memspace.node.recall.notes import read_notes
+from memspace.node.recall.strikes import RECORDED, is_recorded, is_struck, struck_marks
+from memspace.origin.notes import SOURCE, Note
 from memspace.origin.plain_text import one_line
 from memspace.origin.query import Query
 from memspace.origin.recall import Change, Decision, Step
@@ -33,24 +37,52 @@ def decided(finder: Finder, query: Query, with_edits: bool) -> Iterator[Decision
     if query.text.strip() and not terms:
         return
     clauses = [has("label", DECIDED), *filters_of(query)]
-    if terms:  # a very long prompt is indexed as output
+    if terms:  # a very long prompt is indexed as output, and so is the agent's question
         clauses.append(some_of([holds(f, term) for term in terms for f in ("prompt", "output")]))
+    marks = _marks(finder)
     for id_, record in finder.offered(*clauses):
-        made = [each for each in finder.decisions(record) if _mentions(each.text, terms)]
+        made = [each for each in _unstruck(finder, record, marks) if _mentions(each, terms)]
         for decision in made if with_edits else ():
-            decision.edits = _edits_after(finder, id_, record, decision)
+            decision.edits = _edits_after(finder, id_, record, decision, marks)
         yield from made
+
+
+def recorded(notes: Iterable[Note], query: Query) -> Iterator[Decision]:
+    """The notes that record a decision, if they fit the query. Its key's words count too."""
+    terms = parse_terms(query.text)[:MOST_TERMS]
+    if (query.text.strip() and not terms) or (query.sources and SOURCE not in query.sources):
+        return
+    for note in notes:
+        time = note.updated
+        if is_recorded(note) and not note.forgotten:
+            made = Decision(ref=note.ref, time=time, text=note.text, marker="recorded")
+            made.by_agent = note.author == "agent"
+            in_time = (query.since or time) <= time <= (query.until or time)
+            if in_time and _mentions(made, terms, note.key.removeprefix(RECORDED)):
+                yield with_options(made)
 
 
 def find_changes(finder: Finder, paths: Sequence[str], query: Query) -> list[Change]:
     """The latest turns that edited one of the paths, or a file under it."""
     labelled = some_of(has("label", label("edited", path)) for path in paths)
     offered = finder.offered(labelled, *filters_of(query))
-    changes = (_change(finder, id_, record, paths) for id_, record in offered)
+    marks = _marks(finder)
+    changes = (_change(finder, id_, record, paths, marks) for id_, record in offered)
     return list(islice(filter(None, changes), query.limit))
 
 
-def _change(finder: Finder, id_: int, record: Record, paths: Sequence[str]) -> Change | None:
+def _marks(finder: Finder) -> set[str]:
+    """Of this device's strikes. The asker applies those of the others."""
+    return struck_marks(read_notes(finder.reader, sorted(finder.reader.viewer.workspaces)))
+
+
+def _unstruck(finder: Finder, record: Record, marks: set[str]) -> list[Decision]:
+    return [each for each in finder.decisions(record) if not is_struck(each, marks)]
+
+
+def _change(
+    finder: Finder, id_: int, record: Record, paths: Sequence[str], marks: set[str]
+) -> Change | None:
     edits = [
         step(record, number)
         for number, part in enumerate(record.parts, 1)
@@ -65,28 +97,32 @@ def _change(finder: Finder, id_: int, record: Record, paths: Sequence[str]) -> C
         session_id=record.session_id,
         asked=one_line(asked, _WIDTH),
         edits=edits[:_MOST_EDITS],
-        decisions=_decisions_before(finder, id_, record, edits[-1]),
+        decisions=_decisions_before(finder, id_, record, edits[-1], marks),
     )
 
 
-def _edits_after(finder: Finder, id_: int, record: Record, decision: Decision) -> list[Step]:
+def _edits_after(
+    finder: Finder, id_: int, record: Record, decision: Decision, marks: set[str]
+) -> list[Step]:
     edits = [edit for edit in _edits(record) if _follows(edit, decision)]
     thread, turns = finder.thread(record.ref.session), 0
     for later in [*thread][[*thread].index(id_) + 1 :]:
         turns += thread[later]
         following = list(finder.read([later] if turns <= _LATER_TURNS else []))
-        if not following or finder.decisions(following[0]):
+        if not following or _unstruck(finder, following[0], marks):
             break
         edits += _edits(following[0])
     firsts = {edit.path: edit for edit in reversed(edits)}
     return [edit for edit in edits if firsts[edit.path] is edit][:_MOST_EDITS]
 
 
-def _decisions_before(finder: Finder, id_: int, record: Record, edit: Step) -> list[Decision]:
+def _decisions_before(
+    finder: Finder, id_: int, record: Record, edit: Step, marks: set[str]
+) -> list[Decision]:
     thread = finder.thread(record.parent or record.ref.session)
     turns = [turn for turn in [*thread][: [*thread].index(id_) + 1] if thread[turn]]
     for earlier in finder.read(turns[::-1][: _LATER_TURNS + 1]):
-        if made := finder.decisions(earlier):
+        if made := _unstruck(finder, earlier, marks):
             return [each for each in made if earlier.ref != record.ref or _follows(edit, each)]
     return []
 
@@ -101,8 +137,8 @@ def _edits(record: Record) -> Iterator[Step]:
     return (step(record, number) for number, part in numbered if is_applied_edit(part))
 
 
-def _mentions(sentence: str, terms: Sequence[SearchTerm]) -> bool:
-    text = without_masks(readable(sentence))
+def _mentions(decision: Decision, terms: Sequence[SearchTerm], key: str = "") -> bool:
+    text = without_masks(readable(f"{decision.question or key}\n{decision.text}"))
     found = [bool(matching.find(term, text, matching.fold(text))) for term in terms]
     missing = (term.required and not there for term, there in zip(terms, found, strict=True))
     return not terms or (any(found) and not any(missing))

@@ -1,0 +1,67 @@
+"""Whether a later decision takes the place of an earlier one, going by their words."""
+
+import re
+
+from memspace.origin.recall import Decision
+
+_WORD = re.compile(r"\w+(?:['.+#-]\w+)*[+#]*")
+_FILLER = re.compile(
+    "a|actually|after|again|all|also|always|an|and|any|anymore|are|be|but|by|can|do|does|everywhere"
+    "|from|go|going|here|i|i'd|instead|is|it|it's|just|keep|let's|lets|longer|more|must|need|now|of"
+    "|ok|okay|on|only|our|please|project|repo|shall|should|so|that|the|them|then|this|use|used"
+    "|using|want|we|we'll|we're|will|with|yeah|yes|you"
+)
+_NEGATION = re.compile(r"\b(?:no|not|never|dont|stop|avoid|without)\b|n't\b")
+_REASON = re.compile(r"[,;.!] | (?:because|since|so|instead|rather|-+) | ?[—–(]")
+_OPENING = re.compile(r"^(?:(?:no|ok|okay|yes|yeah|actually|change of plans?)[,.:!]? )+(?=\w)")
+_PURPOSE = re.compile(r"\b(?:use|using|go with|going with|switch(?:ing)? to) .+ (?:for|as) (.+)")
+_PLACE = re.compile(r"(.+ (?:should|must|will|go|goes|lives?|are|is)\b.*) (as|in|into|to|under) .+")
+
+
+def replaces(later: Decision, earlier: Decision) -> bool:
+    if later.question or earlier.question:
+        if _words(later.question or "") == _words(earlier.question or ""):
+            return True
+    elif _same_matter(_rule(later), _rule(earlier)):
+        return True
+    wanted = earlier.chosen or ("" if earlier.rejected or _forbids(earlier) else _rule(earlier))
+    rejected, allowed = _words(later.rejected or ""), _words(later.chosen or "")
+    is_allowed_again = bool(allowed) and earlier.ban and allowed == _words(earlier.rejected or "")
+    return is_allowed_again or (bool(rejected) and rejected <= _words(wanted))
+
+
+def _same_matter(later: str, earlier: str) -> bool:
+    """The same rule or its opposite, or another amount, tool or place for the same thing."""
+    words, earlier_words = _words(later), _words(earlier)
+    if words and words == earlier_words:
+        return True
+    if _NEGATION.search(later) or _NEGATION.search(earlier):
+        return False  # two bans can both hold
+    if words & earlier_words and all(word[0].isdigit() for word in words ^ earlier_words):
+        return True
+    for frame in (_PURPOSE, _PLACE):
+        one, other = frame.search(later), frame.search(earlier)
+        alike = one and other and one.groups()[1:] == other.groups()[1:]
+        if one and other and alike and _words(one[1]) and _words(one[1]) == _words(other[1]):
+            return True
+    return False
+
+
+def _rule(decision: Decision) -> str:
+    """Its first clause, without the reason."""
+    text = _OPENING.sub(_keep_negation, decision.text.casefold().replace("’", "'"))
+    return _REASON.split(text)[0]
+
+
+def _keep_negation(opening: re.Match[str]) -> str:
+    """`no, use tabs` only contradicts, while `no tabs` forbids."""
+    return "no " * opening[0].endswith("no ")
+
+
+def _forbids(decision: Decision) -> bool:
+    return _NEGATION.search(_rule(decision)) is not None
+
+
+def _words(text: str) -> set[str]:
+    words = (word for word in _WORD.findall(text.casefold()) if not _FILLER.fullmatch(word))
+    return {word.removesuffix("s") or word for word in words if not _NEGATION.search(word)}
