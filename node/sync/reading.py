@@ -31,6 +31,7 @@ _Told = TypeVar("_Told", Session, Turn, Rewound)
 
 _RUN_CHARACTERS, _RUN_EVENTS = 2**20, 1000
 """How much is parsed before any of it is prepared."""
+_REQUESTS = ("prompt", "summary")
 _NO_MEMORY = "turn too large for the memory available"
 
 
@@ -148,7 +149,7 @@ class FileReader:
         turn, taken = (None, []) if told.session_id in excluded else self._exclusions.apply(told)
         if taken:
             secrets = preparing.excluded_secrets(taken, self._redactor)
-            is_titled = turn is None and any(part.kind == "prompt" for part in taken)
+            is_titled = turn is None and any(part.kind in _REQUESTS for part in taken)
             yield replace(secrets, session_id=told.session_id) if is_titled else secrets
         if turn and (turn.parts or turn.calls):
             # A cut must be known before the file's bookmark is made.

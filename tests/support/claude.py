@@ -9,6 +9,12 @@ from pathlib import Path
 
 START = datetime(2026, 3, 2, 9, 0, tzinfo=UTC)
 MODEL = "claude-sonnet-4-5"
+REJECTED = (
+    "The user doesn't want to proceed with this tool use. The tool use was rejected (eg. if it was"
+    " a file edit, the new_string was NOT written to the file). "
+)
+SAID = "To tell you how to proceed, the user said:\n"
+STOP = "STOP what you are doing and wait for the user to tell you how to proceed."
 
 
 class Transcript:
@@ -37,6 +43,38 @@ class Transcript:
         self.add("user", message={"role": "user", "content": text}, origin={"kind": "human"})
         self._prompts.append(self.lines[-1])
         return self
+
+    def user(self, text, **fields):
+        """A line that does not say who wrote it, as in early versions."""
+        return self.add("user", message={"role": "user", "content": text}, **fields)
+
+    def queue(self, operation, content=None):
+        line = {"type": "queue-operation", "operation": operation, "sessionId": self.session_id}
+        self.lines.append(line | ({"content": content} if content else {}))
+        return self
+
+    def beside(self, text):
+        """In the line of the last result."""
+        self.lines[-1]["message"]["content"].append({"type": "text", "text": text})
+        return self
+
+    def ask(self, answers):
+        said = ", ".join(f'"{question}"="{answer}"' for question, answer in answers.items())
+        result = f"User has answered your questions: {said}. You can now continue."
+        return self.tool("AskUserQuestion", {"questions": list(answers)}, result)
+
+    def plan(self, plan, marked=True):
+        text = (
+            f"Implement the following plan:\n\n{plan}\n\nIf you need specific details from before"
+            " exiting plan mode (like exact code snippets), read the full transcript at: /t.jsonl"
+        )
+        return self.user(text, planContent=plan) if marked else self.user(text)
+
+    def notify(self, summary):
+        return self.user(
+            f"<task-notification>\n<task-id>b1</task-id>\n<summary>{summary}</summary>\n"
+            "</task-notification>\nRead the output file to retrieve the result: /tmp/b1.output"
+        )
 
     def reply(self, text):
         return self.respond({"type": "text", "text": text})

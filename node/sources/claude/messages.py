@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from memspace.node.sources.claude.speakers import Said, answers_in, feedback_in, who_said
 from memspace.node.sources.common.tool_calls import add_call
 from memspace.node.sources.common.turn_tree import Node
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder
@@ -13,20 +14,6 @@ from memspace.node.sources.kit.values import Json, as_object, as_text, as_time, 
 _OPAQUE_FIELDS = ("type", "data", "blob", "encrypted_content")
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})(?:\n|\Z)")
 _SAVED_TO = re.compile(r"saved to: (.+)")
-Kind = Literal["prompt", "builtin", "shell", "shell_output", "notice", "compaction", "context"]
-_INJECTED = re.compile(
-    r"\s*<(system-reminder|ide_opened_file|ide_selection|ide_diagnostics|user-prompt-submit-hook"
-    r"|session-start-hook)>.*?</\1>\s*",
-    re.DOTALL,
-)
-_PASTE_TAG = re.compile(r'<pasted_content id="[^"\n]*">\n?|\n?</pasted_content(?: id="[^"\n]*")?>')
-_OPENING_TAG = re.compile(r"<([a-z-]+)[ >]")
-_INTERRUPTED = re.compile(r"\[Request interrupted by user[^\]\n]*\]")
-_SUMMARY_OPENING = re.compile(r"\AThis session is being continued from a previous .*\n+")
-_SUMMARY_CLOSING = re.compile(
-    r"\n(?:If you need specific details from before compaction"
-    r"|Please continue the conversation from where we left)"
-)
 SYNTHETIC = "<synthetic>"
 """The model of a response that Claude Code wrote itself."""
 _LONGEST_CONTEXT = 4000
@@ -90,6 +77,10 @@ def add_result(
     failed: bool | None = bool(block.get("is_error") or details.get("interrupted"))
     if isinstance(content, dict) and as_text(content.get("type")).endswith("_error"):
         failed = True
+    call_id = as_text(block.get("tool_use_id"))
+    if failed and (feedback := feedback_in(text)) is not None:
+        builder.not_run(call_id, *feedback)
+        return
     if failed and (match := _EXIT_CODE.match(text)):
         text, exit_code = text[match.end() :], int(match[1])
     if not failed and details.get("backgroundTaskId"):
@@ -101,83 +92,13 @@ def add_result(
         text = read_output(name) or as_text(details.get("stdout")) or text
     elif details.get("status") == "async_launched":  # the rest is instructions to the model
         text = f"Launched agent {as_text(details.get('agentId'))}"
-    builder.result(as_text(block.get("tool_use_id")), text, failed=failed, exit_code=exit_code)
+    builder.result(call_id, text, failed=failed, exit_code=exit_code)
+    if not failed and (call := builder.call(call_id)) and call.tool == "AskUserQuestion":
+        builder.answers(call_id, answers_in(text, details))
 
 
-class Said(NamedTuple):
-    kind: Kind
-    """A `notice` sets the model to work without a person; a `builtin` command may not."""
-    text: str
-    injected: tuple[str, ...] = ()
-
-
-def read_user_line(line: Json, blocks: list[Json]) -> Said:
-    """`line` may also be the attachment of a prompt that was typed while a tool ran."""
-    texts = [content_text(block) for block in blocks]
-    if line.get("isCompactSummary"):
-        return Said("compaction", _bare_summary("\n".join(texts)))
-    if line.get("isMeta"):
-        return Said("context", "\n".join(texts))
-    origin = as_object(line.get("origin")).get("kind")
-    text, injected = _split_injected(texts)
-    if not text and origin == "human":
-        text, injected = "\n".join(injected), ()
-    if not text or (origin != "human" and _INTERRUPTED.fullmatch(text)):
-        return Said("context", text, injected)
-    kind, text = _unwrap(text, typed=origin == "human")
-    if kind == "prompt" and origin not in (None, "human"):
-        kind = "notice"
-    return Said(kind, text, injected)
-
-
-def _split_injected(texts: list[str]) -> tuple[str, tuple[str, ...]]:
-    own, injected = [], []
-    for text in texts:
-        start = 0
-        while match := _INJECTED.match(text, start):
-            injected.append(match[0].strip())
-            start = match.end()
-        own.append(text[start:])
-    return "\n".join(own).strip(), tuple(injected)
-
-
-def _unwrap(text: str, typed: bool) -> tuple[Kind, str]:
-    opening = _OPENING_TAG.match(text)
-    tag = opening[1] if opening and text.endswith(">") and f"</{opening[1]}>" in text else ""
-    if tag in ("command-name", "command-message") and (name := _inside(text, "command-name")):
-        command = f"/{name.removeprefix('/')} {_inside(text, 'command-args')}".strip()
-        return "prompt" if typed or tag == "command-message" else "builtin", _unpasted(command)
-    if tag == "bash-input":
-        return "shell", _inside(text, tag)
-    if tag in ("bash-stdout", "bash-stderr"):
-        return "shell_output", _joined(text, "bash-stdout", "bash-stderr")
-    if not typed:
-        if tag.startswith("local-command-"):
-            return "context", text
-        if tag == "task-notification":
-            return "notice", _joined(text, "summary", "result", "event") or text
-        if tag in ("teammate-message", "bash-notification", "agent-notification"):
-            return "notice", text
-    return "prompt", _unpasted(_inside(text, tag) if tag == "user-memory-input" else text)
-
-
-def _inside(text: str, tag: str) -> str:
-    return text.partition(f"<{tag}>")[2].rpartition(f"</{tag}>")[0]
-
-
-def _joined(text: str, *tags: str) -> str:
-    return "\n".join(filter(None, (_inside(text, tag) for tag in tags)))
-
-
-def _unpasted(text: str) -> str:
-    return _PASTE_TAG.sub("", text).strip() if "<pasted_content " in text else text
-
-
-def _bare_summary(text: str) -> str:
-    """Without the boilerplate around it, which would match every search for its words."""
-    body, _ = _split_injected([_SUMMARY_OPENING.sub("", text)])
-    closings = list(_SUMMARY_CLOSING.finditer(body))
-    return (body[: closings[-1].start()] if closings else body).removeprefix("Summary:").strip()
+def read_user_line(line: Json, content: object) -> Said:
+    return who_said(line, [content_text(block) for block in blocks_of(content)])
 
 
 class OpenTurn(TurnBuilder):

@@ -19,7 +19,7 @@ _CONVERSATION = frozenset({"user", "assistant", "system", "attachment", "progres
 _BOOKKEEPING = {
     *("agent-color", "agent-name", "agent-setting", "atis-latch", "attribution-snapshot"),
     *("api-request", "api-request-blob", "api-request-route", "api-request-shape"),
-    *("call-started", "content-replacement", "cost-state", "last-prompt", "queue-operation"),
+    *("call-started", "content-replacement", "cost-state", "last-prompt"),
     *("file-history-delta", "file-history-snapshot", "mode", "permission-mode", "pr-link"),
     *("tag", "tools-used", "worktree-state"),
 }
@@ -84,6 +84,8 @@ class Parser:
         kind = as_text(line.get("type"))
         if kind in _BOOKKEEPING:
             return []
+        if kind == "queue-operation" and self._main is None:  # a line will repeat it
+            return []
         main = self._main or self._begin(line)
         if kind in _CONVERSATION:
             if self._summaries and (line_id := as_text(line.get("uuid"))) in self._summaries:
@@ -92,6 +94,8 @@ class Parser:
                 self._name(main, summary, _SUMMARY)
             inline = line.get("isSidechain") and not self._is_subagent
             (self._sidechain(main, line) if inline else main).feed(kind, line)
+        elif kind == "queue-operation":
+            main.queue(line)
         elif kind == "custom-title":
             self._name(main, as_text(line.get("customTitle")), _CUSTOM)
         elif kind == "ai-title":

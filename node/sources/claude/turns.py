@@ -7,7 +7,9 @@ from datetime import datetime
 from msgspec import Struct, structs
 
 from memspace.node.sources.claude import messages
-from memspace.node.sources.claude.messages import SYNTHETIC, Line, OpenTurn, Said
+from memspace.node.sources.claude.messages import SYNTHETIC, Line, OpenTurn
+from memspace.node.sources.claude.queued import Queue
+from memspace.node.sources.claude.speakers import Said
 from memspace.node.sources.common.tool_calls import add_places
 from memspace.node.sources.common.turn_tree import Branches, Node
 from memspace.node.sources.events import Event, Rewound, Session, Skipped
@@ -22,6 +24,7 @@ _NOT_IN_SLUG = re.compile(r"[^A-Za-z0-9]")
 _MOST_AWAITED = 16
 _MOST_EARLY = 100
 _SHELL_CALL = "!"
+_TYPED = ("prompt", "builtin", "shell")
 _USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -140,6 +143,7 @@ class Thread:
         self._awaited: dict[str, OpenTurn | None] = dict.fromkeys(progress.awaited)
         self._turn: OpenTurn | None = None
         self._early: list[Json] = []
+        self._queue = Queue(self.turns.emit)
 
     def feed(self, kind: str, raw: Json) -> None:
         line, turn = Line(raw), self._turn
@@ -161,6 +165,9 @@ class Thread:
                 self._attachment(line, as_object(raw.get("attachment")))
             elif kind == "system" and turn:
                 turn.add_context(as_text(raw.get("content")))
+
+    def queue(self, line: Json) -> None:
+        self._queue.feed(line, self._turn)
 
     def keep_unknown(self, line: Json) -> None:
         if self._turn:
@@ -184,9 +191,11 @@ class Thread:
             if turn:
                 self._say(turn, said)
             return
+        if said.kind in _TYPED:
+            self._queue.repeated(said.text, starts_turn=True)
         awaited = said.kind == "compaction" and turn is not None and turn.expects_summary
         if turn is None or not (awaited or said.kind == "shell_output"):
-            turn = self._start(line, rewinds=said.kind in ("prompt", "builtin", "shell"))
+            turn = self._start(line, rewinds=said.kind in (*_TYPED, "plan"))
             if self._is_subagent and said.text == "Warmup":
                 turn.needs = "tool call"
             elif said.kind == "builtin":
@@ -208,6 +217,7 @@ class Thread:
         else:
             typed = said.kind in ("prompt", "builtin") and not self._is_subagent
             turn.say("prompt" if typed else "summary", said.text)
+            turn.say("prompt", said.feedback)
         for text in said.injected:
             turn.add_context(text)
 
@@ -217,7 +227,7 @@ class Thread:
         details = as_object(line.raw.get("toolUseResult"))
         for block in blocks:
             if block.get("type") != "tool_result":
-                turn.add_context(messages.content_text(block))
+                self._beside_result(turn, line, block)
                 continue
             call_id = as_text(block.get("tool_use_id"))
             caller = turn if turn.has_call(call_id) else self._owner(call_id, turn)
@@ -225,6 +235,14 @@ class Thread:
             messages.add_result(caller, block, details, self._read_output)
             if caller.emitted:
                 self.turns.emit(caller)
+
+    def _beside_result(self, turn: OpenTurn, line: Line, block: Json) -> None:
+        said = messages.read_user_line(line.raw, block)
+        if said.kind == "prompt" and block.get("type") == "text" and not self._is_subagent:
+            self._queue.repeated(said.text, starts_turn=False)
+            self._say(turn, said)
+        else:
+            turn.add_context(messages.content_text(block))
 
     def _assistant(self, line: Line) -> None:
         message_id, turn = as_text(line.message.get("id")), self._turn
@@ -254,9 +272,11 @@ class Thread:
     def _attachment(self, line: Line, attachment: Json) -> None:
         kind, turn = as_text(attachment.get("type")), self._turn
         if kind == "queued_command":
-            said = messages.read_user_line(attachment, messages.blocks_of(attachment.get("prompt")))
+            said = messages.read_user_line(attachment, attachment.get("prompt"))
             if said.kind != "context" and attachment.get("commandMode", "prompt") != "prompt":
                 said = said._replace(kind="notice")
+            if said.kind in _TYPED:
+                self._queue.repeated(said.text, starts_turn=False)
             if turn is None or turn.needs:
                 turn = self._start(line, rewinds=False)
             self._take(turn, line)
@@ -304,7 +324,8 @@ class Thread:
             self.turns.rewind(left, entered)
         self.progress.awaited = list(self._awaited)
         repeated = bool(self.branches.tip.key)
-        self._between_turns(self.turns.up_to_date and not repeated)
+        self._queue.next_turn()
+        self._between_turns(self.turns.up_to_date and not repeated and self._queue.is_empty)
         self.progress.turns += 1
         turn = self._turn = OpenTurn(self._id, key, self.branches.tip)
         while self._early:

@@ -10,6 +10,7 @@ from memspace.node.sources.kit.values import as_count, as_text, as_time, describ
 from memspace.origin.record import Part, PartKind
 
 IMAGE_MARKER = "[image left out]"
+NOT_RUN = "[not run]"
 FULL_PARTS, FULL_CHARACTERS = 20_000, 16 * 2**20
 _LONGEST_UNKNOWN = 100_000
 _LONGEST_DIFFED = 2000
@@ -55,6 +56,8 @@ class TurnBuilder:
         self._parts: list[Part] = []
         self._calls: dict[str, list[Part]] = {}
         self._results: dict[int, Part] = {}
+        self._typed: dict[int, list[Part]] = {}
+        """What a person said to a call, which follows its result."""
         self.model_calls: dict[str, ModelCall] = {}
         self._characters = 0
 
@@ -75,8 +78,14 @@ class TurnBuilder:
 
     def say(self, kind: PartKind, text: str) -> None:
         if text and not text.isspace():
-            self._parts.append(Part(kind, text))
-            self._characters += len(text)
+            self.add(Part(kind, text))
+
+    def add(self, part: Part) -> None:
+        self._parts.append(part)
+        self._characters += len(part.text)
+
+    def withdraw(self, part: Part) -> None:
+        self._parts = [each for each in self._parts if each is not part]
 
     def unknown(self, line: object) -> None:
         self.say("unknown", unknown_text(line))
@@ -134,6 +143,23 @@ class TurnBuilder:
             self._characters += len(text) - (len(earlier.text) if earlier else 0)
             self._results[id(last)] = Part(kind, text, tool=last.tool)
 
+    def not_run(self, call_id: str, *feedback: str) -> None:
+        """A call that was rejected or cancelled neither ran nor failed."""
+        if call := self.call(call_id):
+            self.result(call_id, "")
+            self._results.pop(id(call), None)
+            if not any(map(str.strip, feedback)):
+                self._results[id(call)] = Part("context", NOT_RUN)
+        self.answers(call_id, feedback)
+
+    def answers(self, call_id: str, answers: Iterable[str]) -> None:
+        """A person's own words or chosen options, without the question."""
+        parts = [Part("prompt", answer.strip()) for answer in answers if answer.strip()]
+        if call := self.call(call_id):
+            self._typed[id(call)] = parts
+        else:
+            self._parts += parts
+
     def bill(self, call: ModelCall) -> None:
         """The last word on a call's tokens wins."""
         self.model_calls[call.id] = call
@@ -143,12 +169,12 @@ class TurnBuilder:
             self.bill(call)
 
     def build(self) -> Turn:
-        pairs = ((part, self._results.get(id(part))) for part in self._parts)
-        self.turn.parts = [part for pair in pairs for part in pair if part]
+        results, typed = self._results, self._typed
+        groups = ((part, results.get(id(part)), *typed.get(id(part), ())) for part in self._parts)
+        self.turn.parts = [part for group in groups for part in group if part]
         self.turn.calls = list(self.model_calls.values())
         return self.turn
 
     def _call(self, call_id: str, part: Part) -> None:
-        self._parts.append(part)
-        self._characters += len(part.text)
+        self.add(part)
         self._calls.setdefault(call_id, []).append(part)
