@@ -6,10 +6,10 @@ from memspace.client.api.context import Context
 from memspace.client.api.notes import projects_by_origin
 from memspace.client.api.sets import is_mention
 from memspace.node.recall.answering import last_failure
-from memspace.node.recall.fixes import Run, runs
+from memspace.node.recall.fixes import Run, failed_runs
 from memspace.origin.answer import DeviceState
 from memspace.origin.errors import BadInput, NotFound
-from memspace.origin.failures.lines import error_lines
+from memspace.origin.failures.lines import distance, error_lines
 from memspace.origin.origin import Where
 from memspace.origin.plain_text import whole_characters
 from memspace.origin.query import Query
@@ -40,7 +40,7 @@ def find_fixes(context: Context, text: str, asked: Query, where: Where) -> Fixes
     where = where._replace(quoted_workspaces=_workspaces_of(context, ref))
     found, devices = context.registry().recall(RecallQuery(failure=failure, query=asked), where)
     distinct: dict[object, Fix] = {}
-    for fix in (fix for each in found for fix in each.fixes):
+    for fix in (fix for each in found for fix in each.fixes if fix.steps):
         end = fix.passed
         distinct.setdefault((end.ref.session, end.time or end.ref.number, end.ref.part), fix)
     project = context.workspace.project
@@ -48,7 +48,8 @@ def find_fixes(context: Context, text: str, asked: Query, where: Where) -> Fixes
 
     def rank(fix: Fix) -> tuple[float, ...]:
         elsewhere = projects.get(fix.passed.ref.origin, fix.project) != project
-        return elsewhere, fix.match != "error", not fix.steps, -timestamp(fix.passed.time)
+        unlike = distance(failure.error, fix.error) > 0
+        return elsewhere, fix.match != "error", unlike, -timestamp(fix.passed.time)
 
     fixes = sorted(distinct.values(), key=rank)[: asked.limit]
     steps = [step for fix in fixes for step in (fix.failed, *fix.steps, fix.passed)]
@@ -82,7 +83,7 @@ def _failure(context: Context, text: str) -> tuple[Ref | None, Failure]:
 
 def _failed_at(context: Context, ref: Ref) -> Run:
     records = context.show(ref.at(ref.number)).records
-    failed = [run for record in records for run in runs(0, record, "failure")]
+    failed = [run for record in records for run in failed_runs(0, record)]
     named = [run for run in failed if ref.part in (run.number, run.number + 1)]
     if not failed:
         raise NotFound(f"No command failed at {ref}. Give the error's text instead.")

@@ -13,12 +13,13 @@ from textual.strip import Strip
 from memspace.client.browser.blocks import Block, is_markdown
 from memspace.client.browser.style import styles_of
 from memspace.client.text import count
-from memspace.client.text.transcript import place_of
+from memspace.client.text.transcript import outcome_of, place_of
 from memspace.origin.plain_text import one_line, plain
 from memspace.origin.record import Part, Record
 
 _MASK = re.compile(r"\[REDACTED:[a-z0-9_-]+\]")
 _SIGNS = {"prompt": "❯ ", "command": "$ ", "output": "│ ", "tool_result": "│ ", "reply": "  "}
+_OUTCOMES = {"failed": ("✗ failed", "error"), "fixed": ("✓ fixed", "success"), "": ("", "")}
 _TONES = {"prompt": "prompt", "command": "secondary", "reply": "", "edit": "", "summary": ""}
 _DIFF = {"+": "added", "-": "removed", "@": "quiet"}
 _LONGEST_LABEL = 200
@@ -51,7 +52,7 @@ class Renderer:
             (f"#{record.ref.number}", "bold"),
             ("★" * starred, "warning"),
             (f"{record.time.astimezone():%Y-%m-%d %H:%M}" if record.time else "", "quiet"),
-            ("✗ failed" * (record.status == "failure"), "error"),
+            _OUTCOMES[outcome_of(record)],
             ("↶ rewound" * record.abandoned, "warning"),
             (f"◆ {record.secrets:,} masked" * bool(record.secrets), "accent"),
             (one_line(record.branch or "", 40), "quiet"),

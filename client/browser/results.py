@@ -15,7 +15,7 @@ from textual.widget import Widget
 
 from memspace.client.browser.search import Row
 from memspace.client.browser.style import styles_of
-from memspace.client.text.transcript import OUTDATED, place_of
+from memspace.client.text.transcript import OUTDATED, outcome_of, place_of
 from memspace.origin.answer import Hit
 from memspace.origin.plain_text import plain
 from memspace.origin.query import MOST_HITS
@@ -138,9 +138,10 @@ def _lines(row: Row, starred: bool) -> list[Line]:
 def _facts(row: Row) -> Line:
     masked = f" ◆{row.secrets:,}" * bool(row.secrets), "accent"
     if isinstance(row, Hit):
-        time, failed = row.time, " ✗" * (row.status == "failure")
+        time, failed = row.time, " ✗" * (outcome_of(row) == "failed")
         outdated = f" {OUTDATED}" * row.outdated, "warning"
-        marks = [(" ↶" * row.abandoned, "warning"), masked, outdated]
+        fixed = " ✓ fixed" * row.fixed, "success"
+        marks = [fixed, (" ↶" * row.abandoned, "warning"), masked, outdated]
     else:
         time, failed = row.ended, f" ✗{row.failures:,}" * bool(row.failures)
         marks = [masked, (" subagent" * bool(row.parent), "quiet")]

@@ -18,7 +18,7 @@ def record_lines(record: Record, first_part: int = 1) -> Iterator[tuple[Role, st
         str(record.ref),
         f"{record.time.astimezone():%Y-%m-%d %H:%M}" if record.time else "",
         record.branch or "",
-        "failed" if record.status == "failure" else "",
+        outcome_of(record),
         "rewound" if record.abandoned else "",
     ]
     yield "heading", "  ".join(filter(None, facts))
@@ -26,6 +26,17 @@ def record_lines(record: Record, first_part: int = 1) -> Iterator[tuple[Role, st
         yield "failure" if part.status == "failure" else "label", f"p{number} {label_of(part)}"
         for line in plain(part.text).strip("\n").split("\n"):
             yield _role(part, line), f"  {line}".rstrip()
+
+
+def outcome_of(turn: Record | Hit) -> str:
+    """What people are told of it: failed, fixed or nothing."""
+    if turn.status != "failure":
+        return ""
+    if isinstance(turn, Hit):
+        return "fixed" if turn.fixed else "failed"
+    from memspace.origin.failures.endings import verdict  # a search has no use for its patterns
+
+    return verdict(turn.parts)
 
 
 def label_of(part: Part) -> str:

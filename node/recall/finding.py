@@ -6,7 +6,7 @@ A label only offers a record. What is said of it is derived again from its redac
 import json
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from hashlib import blake2s
 
@@ -126,10 +126,10 @@ def holds(field: str, term: SearchTerm) -> Clause:
     return all_of(has(field, token) for token in term.tokens)
 
 
-def step(record: Record, number: int) -> Step:
+def step(record: Record, number: int, of_diff: Callable[[str], str] = str) -> Step:
     """A command or an edit, by the number of its part."""
     part = record.parts[number - 1]
-    text = part.text.strip()
+    text = (of_diff(part.text) if part.kind == "edit" else part.text).strip()
     return Step(
         ref=record.ref.at(record.ref.number, number),
         time=record.time,

@@ -1,40 +1,35 @@
-"""Finds a failure again, and what was run or edited before its command next succeeded.
+"""Finds a failure again, and the few steps that ended it."""
 
-An error is known by its words, whatever its paths, numbers, times, hashes and colours.
-"""
-
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import timedelta
 from itertools import islice
-from typing import Literal, NamedTuple, TypeVar
+from shlex import quote
+from typing import NamedTuple
 
+from msgspec.structs import replace
 from tantivy import Query as Clause
 
 from memspace.node.archive.blobs import to_milliseconds
 from memspace.node.archive.reader import VISIBLE
-from memspace.node.index.contents import all_of, between, has, in_session, some_of
+from memspace.node.index.contents import all_of, between, has, some_of
 from memspace.node.index.queries import filters_of
 from memspace.node.index.words import MOST_TERMS, parse_terms
-from memspace.node.recall.finding import Finder, essence, holds, is_applied_edit, ran, step
-from memspace.origin.failures.lines import error_lines, plain_words, shows
+from memspace.node.recall.finding import Finder, essence, holds, ran, step
+from memspace.node.recall.mending import Clues, explanation, steps_that_mattered
+from memspace.origin.failures.endings import Ending, ending_of, is_error, output_of
+from memspace.origin.failures.lines import cause_of, distance, error_lines, plain_words, shows
 from memspace.origin.query import Query
-from memspace.origin.recall import Failure, Fix, Step
-from memspace.origin.record import Record
+from memspace.origin.recall import Failure, Fix
+from memspace.origin.record import Part, Record
 from memspace.origin.times import horizon
-
-T = TypeVar("T")
 
 _MOST_FAILURES = 200
 """Read in one workspace."""
 _MOST_RERUNS = 50
-_MOST_RECORDS_BETWEEN = 60
-_MOST_STEPS = 12
-_INTERRUPTED = (130, 146, 148)
-"""The exit codes of Ctrl-C and Ctrl-Z."""
-_ONLY_LOOKS = re.compile(
-    r"(?:ls|ll|cat|cd|pwd|head|tail|less|grep|rg|which|clear|sed -n|git (?:status|diff|log|show))"
-    r"(?: [^>&;|]*)?"
-)
+_LATER_TURNS = 12
+_LATER_COMMANDS = 30
+"""Records read after a person's command, and as many before its next success."""
+_RETYPED_WITHIN = timedelta(minutes=15)
 
 
 class Run(NamedTuple):
@@ -51,22 +46,46 @@ class Run(NamedTuple):
 
     @property
     def output(self) -> str:
-        following = self.record.parts[self.number : self.number + 1]
-        return "".join(part.text for part in following if part.kind == "output")
-
-    @property
-    def is_typed(self) -> bool:
-        """Whether it is a shell's record, and not one part of an agent's turn."""
-        return all(part.kind in ("command", "output") for part in self.record.parts)
+        return output_of(self.record.parts, self.number - 1)
 
 
-def runs(id_: int, record: Record, status: Literal["success", "failure"]) -> list[Run]:
-    return [
-        Run(id_, record, number)
-        for number, part in enumerate(record.parts, 1)
-        if part.kind == "command" and part.status == status and not part.recalled
-        if part.exit_code not in _INTERRUPTED
-    ]
+def failed_runs(id_: int, record: Record) -> list[Run]:
+    places = range(len(record.parts))
+    return [Run(id_, record, place + 1) for place in places if is_error(record.parts, place)]
+
+
+def _is_typed(record: Record) -> bool:
+    """Whether it is a shell's record, and not an agent's turn."""
+    return all(part.kind in ("command", "output") for part in record.parts)
+
+
+class Sequel:
+    """The parts of several records, in the order in which they happened."""
+
+    def __init__(self, records: Iterable[Record]) -> None:
+        self.parts: list[Part] = []
+        self.owners: list[tuple[Record, int]] = []
+        """Each part's record, and its number there."""
+        for record in records:
+            at = self._after_delegation(record) if record.parent else len(self.parts)
+            self.parts[at:at] = _with_folder(record)
+            self.owners[at:at] = [(record, n) for n in range(1, len(record.parts) + 1)]
+
+    def _after_delegation(self, record: Record) -> int:
+        """A subagent works in the middle of its parent's turn."""
+        task = "".join(part.text.strip()[:80].partition("\n")[0] for part in record.parts[:1])
+        for place in reversed(range(len(self.parts) if task else 0)):
+            if self.parts[place].kind == "tool_call" and task in self.parts[place].text:
+                return place + 1
+        return len(self.parts)
+
+
+def _with_folder(record: Record) -> list[Part]:
+    """A person changes folder in a command of its own, and an agent within the line."""
+    if not (record.cwd and _is_typed(record)):
+        return record.parts
+    lead = f"cd {quote(record.cwd)} && "
+    return [replace(p, text=lead + p.text) if p.kind == "command" else p for p in record.parts]
 
 
 def find_fixes(finder: Finder, failure: Failure, query: Query) -> list[Fix]:
@@ -75,17 +94,21 @@ def find_fixes(finder: Finder, failure: Failure, query: Query) -> list[Fix]:
     clauses = [has("status", "failure"), some_of(likely), *filters_of(query)]
     fixes: list[Fix] = []
     for workspace in finder.workspaces if likely else ():
-        here = has("workspace", workspace)
-        offered = finder.offered(here, *clauses)
-        # Of the failures that one success ended, the first has all that was tried after it.
-        mended: dict[tuple[int, int], tuple[Run, Run]] = {}
-        for failed in _same_failures(finder, offered, failure):
-            if passed := _next_success(finder, failed, here):
-                key = passed.id, passed.number
-                if key not in mended and len(mended) == query.limit:
-                    break
-                mended[key] = failed, passed
-        fixes += (_fix(finder, workspace, failure, *pair) for pair in mended.values())
+        offered = finder.offered(has("workspace", workspace), *clauses)
+        search = _Search(finder, workspace, failure)
+        mended: dict[object, Fix] = {}
+        for id_, record in islice(offered, _MOST_FAILURES):
+            alike = (run for run in failed_runs(id_, record) if _is_like(run, failure))
+            # Of the failures that one success ended, the last is closest to what ended them.
+            for fix in filter(None, map(search.fix_of, reversed([*alike]))):
+                mended.setdefault(fix.passed.ref, fix)
+            if len(mended) >= query.limit:
+                break
+        else:
+            finder.cut_short |= next(offered, None) is not None
+        fixes += sorted(mended.values(), key=lambda fix: distance(failure.error, fix.error))[
+            : query.limit
+        ]
     return fixes
 
 
@@ -98,14 +121,6 @@ def _likely(failure: Failure) -> list[Clause]:
     return clauses
 
 
-def _same_failures(
-    finder: Finder, offered: Iterator[tuple[int, Record]], failure: Failure
-) -> Iterator[Run]:
-    for id_, record in islice(offered, _MOST_FAILURES):
-        yield from (run for run in reversed(runs(id_, record, "failure")) if _is_like(run, failure))
-    finder.cut_short |= next(offered, None) is not None
-
-
 def _is_like(run: Run, failure: Failure) -> bool:
     if failure.error and shows(run.output, failure.error):
         return True
@@ -113,85 +128,89 @@ def _is_like(run: Run, failure: Failure) -> bool:
     return bool(same) and not (failure.error and error_lines(run.output))
 
 
-def _next_success(finder: Finder, failed: Run, here: Clause) -> Run | None:
-    """An agent's own session is asked first, since others may be at work beside it."""
+def next_success(finder: Finder, failed: Run, here: Clause) -> int | None:
+    """The first later record that ran the same command with success, in any session."""
     record = failed.record
-    clauses = [here, has("label", ran(failed.command, "success"))]
-    circles = [[in_session(record.ref.session)]]
-    if record.time:  # without one, only its own session tells what came after
-        until = horizon() if record.time <= horizon() else None
-        clauses.append(between("time", to_milliseconds(record.time), to_milliseconds(until)))
-        circles = [[]] if failed.is_typed else [*circles, []]
-    for circle in circles:
-        offered = finder.offered(*clauses, *circle, oldest_first=True)
-        for id_, later in islice(offered, _MOST_RERUNS):
-            for run in runs(id_, later, "success"):
-                if _is_rerun(run, failed):
-                    return run
+    if not record.time:
+        return None
+    until = horizon() if record.time <= horizon() else None
+    later = between("time", to_milliseconds(record.time), to_milliseconds(until))
+    passed = has("label", ran(failed.command, "success"))
+    for id_, found in islice(finder.offered(here, passed, later, oldest_first=True), _MOST_RERUNS):
+        elsewhere = _is_typed(found) and _is_typed(record) and found.cwd != record.cwd
+        if not elsewhere and (found.time != record.time or id_ > failed.id):
+            return id_
     return None
 
 
-def _is_rerun(run: Run, failed: Run) -> bool:
-    if run.record.time == failed.record.time and (run.id, run.number) < (failed.id, failed.number):
-        return False
-    (folder, command), (its_folder, its_command) = map(essence, (run.command, failed.command))
-    if command != its_command or (folder and its_folder and folder != its_folder):
-        return False
-    return not (run.is_typed and failed.is_typed) or run.record.cwd == failed.record.cwd
+class _Search:
+    """In one workspace."""
 
+    def __init__(self, finder: Finder, workspace: str, failure: Failure) -> None:
+        self._finder, self._workspace, self._failure = finder, workspace, failure
+        self._records: dict[int, Record] = {}
 
-def _fix(finder: Finder, workspace: str, failure: Failure, failed: Run, passed: Run) -> Fix:
-    ((project,),) = finder.reader.rows(
-        "SELECT coalesce(remote, name) FROM workspaces WHERE id = :id", id=workspace
-    )
-    ids = _ids_between(finder, workspace, failed, passed)
-    steps = list(_steps(finder, failed, _ends(ids, _MOST_RECORDS_BETWEEN), passed))
-    shown = steps
-    if len(steps) > _MOST_STEPS:
-        telling = [s for s in steps if s.kind == "edit" or not _ONLY_LOOKS.fullmatch(s.text)]
-        shown = _ends(telling, _MOST_STEPS)
-    same_error = shows(failed.output, failure.error)
-    return Fix(
-        project=project,
-        match="error" if same_error else "command",
-        failed=step(failed.record, failed.number),
-        error="\n".join(error_lines(failed.output)),
-        steps=shown,
-        abridged=len(shown) < len(steps) or len(ids) > _MOST_RECORDS_BETWEEN,
-        passed=step(passed.record, passed.number),
-    )
-
-
-def _ids_between(finder: Finder, workspace: str, failed: Run, passed: Run) -> list[int]:
-    """Within an agent's session, its own turns; else all that was done in the workspace."""
-    first, last = failed.record, passed.record
-    if first.ref.session == last.ref.session and not (failed.is_typed and first.time):
-        ids = list(finder.thread(first.ref.session))
-    else:
-        rows = finder.reader.rows(
-            f"""SELECT id FROM records r WHERE workspace = :workspace AND NOT abandoned
-                  AND time BETWEEN :since AND :until AND {VISIBLE} ORDER BY time, id""",
-            workspace=workspace,
-            since=to_milliseconds(first.time),
-            until=to_milliseconds(last.time),
+    def fix_of(self, failed: Run) -> Fix | None:
+        same_error = shows(failed.output, self._failure.error)
+        error = cause_of(failed.output, self._failure.error if same_error else ())
+        sequel = Sequel([failed.record, *self._read(self._following(failed))])
+        place = next(
+            place
+            for place, (record, number) in enumerate(sequel.owners)
+            if record is failed.record and number == failed.number
         )
-        ids = [id_ for (id_,) in rows]
-    if failed.id not in ids or passed.id not in ids:  # the index is behind the archive
-        return []
-    return ids[ids.index(failed.id) + 1 : ids.index(passed.id)]
+        ending = ending_of(sequel.parts, place, error)
+        clues = Clues(failed.output, error)
+        places, abridged = steps_that_mattered(sequel.parts, place, ending, clues)
+        if not places or self._is_retyped_too_late(failed, sequel, ending):
+            return None
+        ((project,),) = self._finder.reader.rows(
+            "SELECT coalesce(remote, name) FROM workspaces WHERE id = :id", id=self._workspace
+        )
+        return Fix(
+            project=project,
+            match="error" if same_error else "command",
+            failed=step(failed.record, failed.number),
+            error="\n".join(error),
+            steps=[step(*sequel.owners[each], clues.excerpt) for each in places],
+            abridged=abridged,
+            passed=step(*sequel.owners[ending.end]),
+            explanation=explanation(sequel.parts, ending, places, clues),
+        )
 
+    @staticmethod
+    def _is_retyped_too_late(failed: Run, sequel: Sequel, ending: Ending) -> bool:
+        """A shell has no turns, so only time tells a correction from another errand."""
+        if not (ending.changed and _is_typed(failed.record)):
+            return False
+        start, end = (sequel.owners[place][0] for place in (ending.seen, ending.end))
+        since = start.ended or start.time
+        return bool(since and end.time and end.time - since > _RETYPED_WITHIN)
 
-def _steps(finder: Finder, failed: Run, ids: list[int], passed: Run) -> Iterator[Step]:
-    last = [] if passed.id == failed.id else [passed.record]
-    for record in [failed.record, *finder.read(ids), *last]:
-        for number, part in enumerate(record.parts, 1):
-            if record.ref == failed.record.ref and number <= failed.number:
-                continue
-            if record.ref == passed.record.ref and number >= passed.number:
-                return
-            if is_applied_edit(part) or (part.kind == "command" and not part.recalled):
-                yield step(record, number)
+    def _read(self, ids: Sequence[int]) -> Iterator[Record]:
+        self._records.update(
+            self._finder.reader.records([i for i in ids if i not in self._records])
+        )
+        return (self._records[id_] for id_ in ids if id_ in self._records)
 
+    def _following(self, failed: Run) -> list[int]:
+        """An agent's own session; for a person's command, all that was done in the workspace."""
+        record = failed.record
+        if not (_is_typed(record) and record.time):
+            ids = list(self._finder.thread(record.ref.session))
+            return ids[ids.index(failed.id) + 1 :][:_LATER_TURNS] if failed.id in ids else []
+        ids = self._beside(failed.id, ">", "ASC")
+        passed = next_success(self._finder, failed, has("workspace", self._workspace))
+        if passed is None or passed in ids:
+            return ids
+        return list(dict.fromkeys([*ids, *reversed(self._beside(passed, "<", "DESC")), passed]))
 
-def _ends(items: list[T], most: int) -> list[T]:
-    return items if len(items) <= most else items[: most // 2] + items[-most // 2 :]
+    def _beside(self, id_: int, side: str, order: str) -> list[int]:
+        rows = self._finder.reader.rows(
+            f"""SELECT id FROM records r WHERE workspace = :workspace AND NOT abandoned
+                  AND (time, id) {side} (SELECT time, id FROM records WHERE id = :id) AND {VISIBLE}
+                ORDER BY time {order}, id {order} LIMIT {_LATER_COMMANDS}""",
+            workspace=self._workspace,
+            id=id_,
+        )
+        return [each for (each,) in rows]

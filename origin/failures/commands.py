@@ -8,12 +8,15 @@ Purpose = Literal["look", "chore", "test", "lint", "build", "other"]
 """A chore, such as `git add`, changes something but is seldom what fails."""
 
 _LONGEST = 50_000
+_SCRIPT = r"""(?s)(?:\S*/)?(?:ba|z)?sh -l?c (['"])((?:(?!\1).)*+)\1"""
 _HEREDOC = r"""(?ms)<<-? ?['"]?(\w+)['"]?([^\n]*)\n(.*?)(?:^\s*\1$|\Z)"""
 _WORD = r"""(?:[^\s;&|()<>'"\\$]++|'[^']*+'|"(?:[^"\\]|\\.)*+"|\$\([^()]*+\)|\$|\\[^\n])++"""
 _TOKEN = rf"(?s)\\\n|#[^\n]*|(&&|\|\||\|&?|[;\n]|&(?!>))|([\d&]?[<>]++&? *+(?:{_WORD})?)|({_WORD})"
 _LAUNCHERS = (
     r"(?:(?:[A-Za-z_]\w*=\S*|sudo|time|env|nohup|exec|do|then|else|if|while|[!{]|g?timeout \d+\w?"
     r"|(?:npx|bunx|uvx)(?: -y| --yes)?|(?:uv|poetry|pipenv|pdm|hatch) run|pnpm dlx"
+    r"|docker(?:.compose)? exec(?: -\S+)* \S+|docker.compose run(?: -\S+)* \S+"
+    r"|(?:ba)?sh(?= \S+\.sh)"
     r"|(?:bundle|pnpm|npm|yarn|mise) exec(?: --)?|(?:\S*/)?python[\d.]* -m)(?: |$))*"
 )
 _GIT_OPTIONS = r"^git(?: -[Cc] \S+| --no-pager)+"
@@ -83,6 +86,8 @@ class Program(NamedTuple):
 @lru_cache(maxsize=1024)
 def programs(command: str) -> tuple[Program, ...]:
     text = command[:_LONGEST]
+    if script := re.fullmatch(_SCRIPT, text):
+        text = script[2]
     if "<<" in text:
         text = re.sub(_HEREDOC, _as_one_word, text)
     simple: list[tuple[str, list[str], list[str]]] = [("", [], [])]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from memspace.origin.failures.commands import only_looks, outline, programs
-from memspace.origin.failures.lines import error_lines, shows
+from memspace.origin.failures.lines import error_lines, files_in, shows
 from memspace.origin.failures.retries import CHECKS, Attempt, Retry
 from memspace.origin.record import Part
 
@@ -35,7 +35,16 @@ class Ending(NamedTuple):
     """The first retry after that, which may have failed in another way."""
     passed: int | None = None
     changed: bool = False
-    """The command that passed differs in a way that may be the fix."""
+    """The command at the end differs in a way that may be the fix."""
+
+    @property
+    def is_over(self) -> bool:
+        """Otherwise the error is gone at best, and its command still fails."""
+        return self.changed or self.passed is not None
+
+    @property
+    def end(self) -> int:
+        return self.passed or self.gone or self.seen
 
 
 def output_of(parts: Sequence[Part], place: int) -> str:
@@ -58,8 +67,8 @@ def is_failed_work(parts: Sequence[Part], place: int) -> bool:
     if not is_error(parts, place):
         return False
     command, output = parts[place].text, output_of(parts, place)
-    culprit, every = Attempt(command, output).culprit, programs(command)
-    if not culprit or culprit.purpose == "look":
+    every = programs(command)
+    if Attempt(command, output).purpose == "look":
         return False
     no_match = parts[place].exit_code == 1 and every[-1].words[0] in ("grep", "rg", "diff", "test")
     return not no_match or (not every[-1].piped and bool(output.strip()))
@@ -87,46 +96,57 @@ def ending_of(parts: Sequence[Part], place: int, error: Sequence[str] = ()) -> E
     for later, part in enumerate(parts[place + 1 : place + _MOST_PARTS], place + 1):
         if part.kind == "prompt" and ending.passed:
             break
-        ran = part.kind == "command" and (part.status == "success" or is_error(parts, later))
-        retry = attempt.retried_by(part.text) if ran else None
-        failed = ran and part.status == "failure"
+        failed = is_error(parts, later)
+        ran = failed or (part.kind == "command" and part.status == "success")
+        retry = attempt.retried_by(part.text, output_of(parts, later)) if ran else None
         if (failed or retry) and _shows_again(parts, later, error, retry):
             ending, tries = Ending(later), 0
-        elif retry and _counts(retry, attempt, mended, tries):
-            ending = ending._replace(gone=ending.gone or later)
-            if not failed:
-                changed = retry == "changed" or (retry == "same" and not mended and is_more(part))
-                if not ending.passed:
-                    ending = ending._replace(passed=later, changed=changed)
-                if retry != "related":
-                    break
-        elif ran:
-            tries += not only_looks(part.text) or only_looks(parts[place].text)
+        elif retry and (retry == "same" or _counts(retry, attempt, mended, tries)):
+            soon = tries < _CHANGED_WITHIN
+            changed = (retry == "changed" and soon) or (not mended and _mends_first(part))
+            if ending.passed is None and not failed:
+                ending = Ending(ending.seen, ending.gone or later, later, changed)
+            elif ending.passed is None and changed and _got_further(attempt, parts, later):
+                return Ending(ending.seen, later, None, changed)
+            else:
+                ending = ending._replace(gone=ending.gone or later)
+            # A pass that nothing explains, or of another check, holds unless the error returns.
+            if not failed and retry != "related" and (mended or changed):
+                break
+        elif ran or part.kind == "prompt":
+            tries += not ran or not only_looks(part.text) or attempt.purpose == "look"
         mended = mended or is_change(part)
     return ending
 
 
-def is_more(part: Part) -> bool:
-    """Whether the line does something else first, as `rm lock && make` does."""
+def _mends_first(part: Part) -> bool:
+    """Whether the line does something else too, as `rm lock && make` does."""
     return sum(program.purpose != "look" for program in programs(part.text)) > 1 and is_change(part)
+
+
+def _got_further(attempt: Attempt, parts: Sequence[Part], place: int) -> bool:
+    """A check that would not start has been started, if it finds fault with the code."""
+    return not attempt.in_code and Attempt(parts[place].text, output_of(parts, place)).in_code
 
 
 def _shows_again(
     parts: Sequence[Part], place: int, error: Sequence[str], retry: Retry | None
 ) -> bool:
-    """A passing test may log the very line, so a success counts only if its status was hidden."""
+    """A passing test may log the very line, so a success counts only for a compiler's."""
     part, output = parts[place], output_of(parts, place)
-    if part.status == "failure":
-        return shows(output, error) if error else retry == "same"
-    hidden = any(p.hidden and p.purpose not in ("look", "test") for p in programs(part.text))
-    return hidden and shows(output, error)
+    if part.status == "failure" and not error:
+        return retry == "same"
+    located = re.match(r"\S+(?=:\d+:\d|\(\d+,)", error[0]) if error else None
+    if part.status != "failure" and not (located and any(p.hidden for p in programs(part.text))):
+        return False
+    same_file = not located or all(name in output for name in files_in(located[0]))
+    return same_file and shows(output, error)
 
 
 def _counts(retry: Retry, attempt: Attempt, mended: bool, tries: int) -> bool:
-    if retry == "related":
-        return mended
-    is_check = attempt.culprit is not None and attempt.culprit.purpose in CHECKS
-    return retry == "same" or tries < _CHANGED_WITHIN or (mended and is_check)
+    if retry == "changed" and tries < _CHANGED_WITHIN:
+        return True
+    return mended and (retry == "related" or attempt.purpose in CHECKS)
 
 
 def endings(parts: Sequence[Part]) -> Iterator[tuple[int, Ending]]:
@@ -143,7 +163,7 @@ def verdict(parts: Sequence[Part]) -> Verdict:
         return "failed"
     found: Verdict = ""
     for _, ending in endings(parts):
-        if not ending.passed:
+        if not ending.is_over:
             return "failed"
         found = "fixed"
     return found
@@ -155,7 +175,7 @@ def is_fixed(parts: Sequence[Part]) -> bool:
 
 
 def _is_failed_tool(parts: Sequence[Part], place: int) -> bool:
-    """One that changes something, and was not called again with success."""
+    """One that changes something, and after which the agent got no further."""
     call = parts[place]
     if call.kind in ("command", "output", "tool_result") or call.recalled:
         return False
@@ -164,8 +184,4 @@ def _is_failed_tool(parts: Sequence[Part], place: int) -> bool:
         re.match(_NEVER_RAN, result) and call.kind != "edit"
     ):
         return False
-    return not any(
-        (part.kind, part.path or part.tool) == (call.kind, call.path or call.tool)
-        and part.status == "success"
-        for part in parts[place + 1 :]
-    )
+    return not any(p.kind == call.kind and p.status == "success" for p in parts[place + 1 :])

@@ -5,7 +5,7 @@ An error is known by its words, whatever its paths, numbers, times, hashes and c
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 
 from memspace.origin.plain_text import plain
 
@@ -17,14 +17,25 @@ _COMPLAINTS = (
     "|fail(?:ed|ure)?|error"
 )
 
+_GO_COMPLAINT = re.compile(
+    r"^\s+(?:Error: .*|\S+_test\.go:\d+: "
+    r"(?i:.*\b(?:(?:un)?expected|want|got|should|must|failed|not|\w+n't)\b).*)"
+)
+
 _CAUSES = (
+    (0, re.compile(r"^CONFLICT \(.*")),
     (-1, re.compile(_APART + r"[\w.]*(?:Error|Exception)(?: \[\w+\])?: +\S.*")),
     (0, re.compile(r"(?<=^E  ) +\S.*")),
     (0, re.compile(r"^\s*thread '.*\bpanicked at .*")),
-    (0, re.compile(rf"{_APART}(?:{_LABELS}) +\S.*")),
-    (0, re.compile(r"^\* What went wrong:|^\s*\S+\.(?:go:\d+|[a-z]+:\d+:\d+): +\S.*")),
+    (0, re.compile(rf"{_APART}(?:{_LABELS})[ \t]+\S.*")),
+    (0, re.compile(r"^\s*(?:[×✘] |\d+:\d+ +error +)\S.*")),
+    (0, re.compile(r"^\* What went wrong:|^\s*\S+\.(?:(?<!_test\.)go:\d+|[a-z]+:\d+:\d+): +\S.*")),
+    (0, _GO_COMPLAINT),
+    (0, re.compile(r"^\s*● (?!Console)\S.*")),
+    (0, re.compile(r"^[A-Z]{1,4}\d{3,4} .*")),
     (0, re.compile(rf"(?i)^.*(?:\b(?:{_REASONS}|{_COMPLAINTS})\b|错误|失败|无法).*")),
-    (-1, re.compile(r"\S.*")),
+    (-1, re.compile(r"^(?!\s+\S+_test\.go:).+")),
+    (-1, re.compile(r".+")),
 )
 """Tried in order, each with the match to take: a traceback ends with its cause, a build starts."""
 
@@ -43,6 +54,8 @@ _REASON = re.compile(rf"(?i)\b(?:{_REASONS}|could not resolve)\b")
 _OPENINGS = (
     # The frames of a traceback, and rules
     r"traceback \(|(?:raise|except|throw|class|def|at) |file \"|(?!--- fail)[=_-]{3,}",
+    # What went well
+    r"(?:--- )?pass\b|ok\s+\S+\s+(?:[\d.]+s|\(cached)|\? .*\[no test files|[✓✔] |finished in \d",
     # Advice
     r"(?:= )?(?:note|hint|help): |(?:\* )?try:|(?:> )?(?:run with -|get more help)",
     r"is the server running|please make sure you have|and the repository exists",
@@ -53,6 +66,7 @@ _OPENINGS = (
     r"fatal: (?:could not read from remote|the remote end hung up)|error: failed to push some",
     r"error: (?:test failed, to rerun|subprocess-exited-with-error|metadata-generation-failed)",
     r"error: (?:failed (?:building wheel|to build)|could not build wheels)|×.* did not run success",
+    r"error (?:task failed|trace:)|automatic merge failed|elifecycle|[×✘] some ",
     r"> task \S+|(?:> )?(?:execution failed for task|a problem occurred|could not resolve all)",
     r"\d+ actionable task|\[error\] (?:compilation error|tests run:|(?:failures|errors): *$)",
     r"\[error\] .*<<< (?:failure|error)!",
@@ -70,6 +84,9 @@ _COUNT = re.compile(
 """Of tests or errors. A port's or an attempt's number is none."""
 
 
+_TASK = re.compile(r"^(?:\[(?!error|warn)[a-z][\w:-]*\]|[\w@/-]+:(?:build|lint|test|typecheck):) ")
+"""What a runner of several tasks puts before each line."""
+
 _LINE_START, _LINE_END = 280, 119
 """Characters read at each end of a long line."""
 _LONGEST_LINE = _LINE_START + 1 + _LINE_END
@@ -78,6 +95,7 @@ _EACH_END = 100_000
 
 _FIRST_WORDS, _LAST_WORDS = 16, 6
 """Of a line. The middle of a long one is cut at a place that depends on its paths."""
+_MOST_ALIKE = 50
 _DETAIL_WITHIN = 12
 """Lines after a heading."""
 
@@ -93,6 +111,7 @@ _VARIABLE = re.compile(
     r"^(?!@).*[/\\]|^[\d.~+-]|^(?=.*\d)[\da-f-]{6,}$|^[a-f]{8,}$|\d[a-z_-]+\d|^tmp\w{6,}$"
     r"|\.(?:py|[cm]?[jt]sx?|rs|go|c|cc|cpp|java|kt|rb|php|cs|sh|json|ya?ml|toml|txt|log|sql|lock)$"
 )
+_FILE = re.compile(r"(?<![\w.-])[\w.-]+\.[A-Za-z]\w{0,5}\b")
 _CODE = re.compile(r"[A-Z]{1,5}\d{3,5}")
 _NOISE = re.compile(
     r"line|col(?:umn)?|bash|zsh|sh|ms|sec(?:ond)?s?|utc|gmt|[ap]m|mon|tue|wed|thu|fri|sat|sun"
@@ -106,8 +125,9 @@ _VAGUE = frozenset(
 
 def error_lines(output: str) -> tuple[str, ...]:
     """The line that names the cause, and a line that says more if that one says too little."""
-    lines = _lines(output)
-    telling = [line for line in lines if not is_boilerplate(line)] or lines
+    lines = _of_a_failed_go_test(_lines(output))
+    verdicts = [line for line in lines if re.search("(?i)fail|err", line)]
+    telling = [line for line in lines if not _is_boilerplate(line)] or verdicts or lines
     for which, pattern in _CAUSES:
         for place in range(len(telling)) if which == 0 else reversed(range(len(telling))):
             if (match := pattern.search(telling[place])) and _words_of(cause := match[0].strip()):
@@ -115,7 +135,27 @@ def error_lines(output: str) -> tuple[str, ...]:
     return ()
 
 
-def is_boilerplate(line: str) -> bool:
+def _of_a_failed_go_test(lines: list[str]) -> list[str]:
+    """Go prints what tests log just as it prints why they failed."""
+    end = next((n for n, line in enumerate(lines) if line.startswith("--- FAIL: ")), None)
+    if end is None or any(line.startswith("panic: ") for line in lines):
+        return lines
+    name = lines[end].split()[2]
+    own, running = [], name
+    for line in lines[:end]:  # with -v they come first, among those of other tests
+        if line.startswith("=== "):
+            running = line.split()[-1].partition("/")[0]
+        elif running == name:
+            own.append(line)
+    own += takewhile(lambda line: line[0].isspace(), lines[end + 1 :])
+    reports = [line for line in own if "_test.go:" in line]
+    complaints = [*filter(_GO_COMPLAINT.match, own)] or (reports if len(reports) <= 2 else [])
+    place = own.index(complaints[0]) if complaints else len(own)
+    heads_detail = "".join(complaints[:1]).endswith(":")
+    return [lines[end], *own[place : place + 1 + heads_detail]]
+
+
+def _is_boilerplate(line: str) -> bool:
     """Whether a tool prints it whatever went wrong."""
     line = line.lower()
     return bool(_OPENING.match(line) or _ANYWHERE.search(line) or _COUNT.search(line))
@@ -147,15 +187,53 @@ def _is_specific(line: str) -> bool:
 
 def shows(output: str, error: Sequence[str]) -> bool:
     """Whether each line of the error, which may be a fragment, is within a line of the output."""
+    lines = _lines(output) if error else []
+    return bool(error) and all(next(_places(lines, cause), None) is not None for cause in error)
+
+
+def _places(lines: list[str], cause: str) -> Iterator[int]:
+    words, rarest = _words_of(cause), max(plain_words(cause), key=len, default="")
+    start, end = _phrase(words[:_FIRST_WORDS]), _phrase(words[-_LAST_WORDS:])
+    for place, line in enumerate(lines if words else ()):
+        if rarest in line.lower() or not rarest.isalpha():
+            phrase = _phrase(_words_of(line))
+            if start in phrase and end in phrase:
+                yield place
+
+
+def _closest(lines: list[str], cause: str) -> int | None:
+    places = islice(_places(lines, cause), _MOST_ALIKE)
+    return min(places, key=lambda place: distance([cause], lines[place]), default=None)
+
+
+def distance(error: Sequence[str], text: str) -> int:
+    """Between two cases of one error: how many of its paths and numbers the text lacks."""
+    return len({*_TOKEN.findall(" ".join(error))} - {*_TOKEN.findall(text)})
+
+
+def cause_of(output: str, asked: Sequence[str]) -> tuple[str, ...]:
+    """An output may hold several errors: the one asked about, unless that is a mere verdict."""
+    main, lines = error_lines(output), _lines(output)
+    if not asked or _is_boilerplate(asked[0]) or not any(map(_is_specific, asked)):
+        return main
+    places = (_closest(lines, cause) for cause in asked)
+    found = tuple(lines[place].strip() for place in places if place is not None)
+    is_main = any(line in each for line in main for each in found)
+    return main if main and (is_main or not found) else found
+
+
+def files_in(text: str) -> set[str]:
+    """Their names, without folders."""
+    return set(_FILE.findall(text))
+
+
+def surroundings(output: str, error: Sequence[str]) -> tuple[str, str]:
+    """The error's whole line, and the lines around it."""
     lines = _lines(output)
-    for cause in error:
-        words, rarest = _words_of(cause), max(plain_words(cause), key=len, default="")
-        start, end = _phrase(words[:_FIRST_WORDS]), _phrase(words[-_LAST_WORDS:])
-        likely = (line for line in lines if rarest in line.lower() or not rarest.isalpha())
-        phrases = (_phrase(_words_of(line)) for line in likely)
-        if not words or not any(start in phrase and end in phrase for phrase in phrases):
-            return False
-    return bool(error)
+    place = _closest(lines, error[0]) if error else None
+    if place is None:
+        return "", ""
+    return "\n".join([lines[place], *error[1:]]), "\n".join(lines[max(0, place - 3) : place + 4])
 
 
 def _phrase(words: list[str]) -> str:
@@ -194,7 +272,7 @@ def _lines(output: str) -> list[str]:
     if len(output) > 2 * _EACH_END:
         output = f"{output[:_EACH_END]}\n{output[-_EACH_END:]}"
     lines = plain(output).removeprefix("\ufeff").split("\n")
-    return [_shortened(line.rstrip()) for line in lines if line.strip()]
+    return [_shortened(_TASK.sub("", line.rstrip())) for line in lines if line.strip()]
 
 
 def _shortened(line: str) -> str:

@@ -77,7 +77,7 @@ def failed_unseen(command: str, output: str) -> bool:
         return False
     if re.search(_VERDICTS, text):
         return True
-    if shows_files or not re.search(_ERRORS, text) or re.search(_PASSES, text):
+    if shows_files or not re.search(_ERRORS, text) or has_passed(output):
         return False
     # What a filter leaves of a test run may be just the errors that passing tests log.
     filtered = any(program.words[0] in ("grep", "rg") for program in every)
@@ -95,6 +95,10 @@ def ends_of(output: str) -> str:
     if len(output) > 2 * _EACH_END:
         output = f"{output[:_EACH_END]}\n…{output[-_EACH_END:]}"
     return f"\n{plain(output)}\n"
+
+
+def has_passed(output: str) -> bool:
+    return bool(re.search(_PASSES, ends_of(output)))
 
 
 def tests_failed(output: str) -> bool:

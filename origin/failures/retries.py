@@ -4,18 +4,35 @@ import re
 from typing import Literal
 
 from memspace.origin.failures.commands import Program, family, outline, programs
-from memspace.origin.failures.marking import ends_of, tests_failed
+from memspace.origin.failures.marking import ends_of, has_passed, tests_failed
 
 Retry = Literal["same", "changed", "related"]
 """`related` is another way to run the same kind of check, which may cover less."""
 
 CHECKS = ("test", "lint", "build")
 
-_INCIDENTAL = r"-[qvxs]+|--(?:quiet|verbose|silent|no-colou?r|tb=\w+)|-count=\d+|--|run"
+_INCIDENTAL = r"-[qvxs]+|--(?:short|quiet|verbose|silent|no-colou?r|tb=\w+)|-count=\d+|--|run"
 _SELECTS = r"-(?:run|k|t|p|e|Dtest|-tests?|-filter|-grep|-package|-testNamePattern)(?:=(.*))?"
 _LEAVES_OUT = r"-(?:-ignore|-deselect|-exclude|-?skip|Dskip|-no-verify|-dry-run|-collect-only)"
 _CONCLUDES = r"git (?:commit|(?:merge|rebase|cherry-pick|revert|am) --continue|stash drop)"
-_IN_CODE = r"\.\w{1,5}(?::\d+[:\s]|\(\d+,\d+\)|:\[\d+,)"
+_ON_OTHER_CODE = r"(?s)\A.{0,200}?git stash\b[^;&\n]*+[;&\n].*git stash (?:pop|apply)"
+"""A check between these two asks whether a fault was there before."""
+_MISPLACED = (
+    r"(?i)no such file|not find|not found|ENOENT|not a git repo|no (?:rule|targets|configuration)"
+)
+_NEVER_STARTED = (
+    r"(?i)not found|no such|no module named|not recognized|permission denied|externally.managed"
+    r"|(?:unknown|unrecognized|missing) (?:command|option|flag|script|arg)|is not a \w+ command"
+)
+_BLAMES_WORDS = (
+    r"(?i)unknown|invalid|unrecognized|usage|not found|no such|not match|no matches|pars(?:e|ing)"
+    r"|syntax|argument|\barg\b|option|already"
+)
+"""The command itself was put wrongly, so its mended form may differ much."""
+_IN_CODE = r"\.\w{1,5}(?::\d+[:\s]|\(\d+,\d+\)|:\[\d+,)|\n +\d+:\d+ +error "
+_NO_RULES = {"--fix", "--write", "--check", "--noEmit", "--all-targets", "--workspace"}
+"""Any other option of a linter may be what found the fault."""
+_PACKAGE_SCRIPTS = ("npm", "pnpm", "yarn", "bun")
 
 
 class Attempt:
@@ -24,21 +41,26 @@ class Attempt:
     def __init__(self, command: str, output: str) -> None:
         self._output = text = ends_of(output)
         self.conflict = "\nCONFLICT (" in text or "error: could not apply" in text
+        self._never_started = bool(re.search(_NEVER_STARTED, text))
         self._tests_failed = tests_failed(output)
         self.culprit = self._culprit(programs(command))
         """The program of the line that most likely failed."""
-        is_check = self.culprit is not None and self.culprit.purpose in CHECKS
-        self.in_code = self._tests_failed or (is_check and bool(re.search(_IN_CODE, text)))
+        compares = re.search(_ON_OTHER_CODE, command) and not self.conflict
+        self.purpose = self.culprit.purpose if self.culprit and not compares else "look"
+        located = self.purpose in CHECKS and re.search(_IN_CODE, text)
+        self.in_code = (self._tests_failed and "[setup failed]" not in text) or bool(located)
         """The fault lies in the files, so another way to ask does not mend it."""
 
     def _culprit(self, every: tuple[Program, ...]) -> Program | None:
+        text = self._output
         for program in every:
-            name = re.escape(program.words[0])
-            if re.search(rf"\n{name}: (?!warn)|not found: {name}\n| {name}: command", self._output):
+            name = program.words[0]
+            signs = (f"\n{name}: ", f"not found: {name}\n", f" {name}: command not found")
+            if name != "cd" and any(s in text for s in signs) and f"\n{name}: warn" not in text:
                 return program
         suspects = (
             [p for p in every if p.purpose not in ("look", "chore") and not p.piped]
-            or [p for p in every if p.purpose != "look"]
+            or [p for p in every if p.purpose != "look" and not p.piped]
             or [p for p in every if not p.piped and p.words[0] not in ("cd", "echo", "true")]
             or list(every)
         )
@@ -46,17 +68,40 @@ class Attempt:
         if self._tests_failed and tests:
             return tests[-1]
         # A runner names each task as it starts, so the last one named is where it stopped.
-        named = [p for p in suspects if len(suspects) > 1 and self._names(p)]
-        return next(reversed(named or suspects), None)
+        named = [p for p in suspects if self._names(p.words[-1])]
+        quoted = [p for p in suspects if any(f"'{word}'" in text for word in p.words[1:])]
+        return next(reversed(named or quoted[:1] or suspects), None)
 
-    def _names(self, program: Program) -> bool:
-        task = re.escape(program.words[-1][:100])
-        return bool(re.search(rf"\n\[{task}[]:]|\n> \S+ {task}\n|: {task}\] Error", self._output))
+    def _names(self, task: str) -> bool:
+        signs = (f"\n[{task}]", f"\n[{task}:", f" {task}\n> ", f" {task}] Error")
+        return any(sign in self._output for sign in signs)
 
-    def retried_by(self, command: str) -> Retry | None:
-        found = {self._relation(program) for program in programs(command)}
+    def retried_by(self, command: str, output: str) -> Retry | None:
+        every = programs(command)
+        found = {self._relation(p) for p in every if not self._runs_less(p, output)} - {None}
+        if not found or re.search(_ON_OTHER_CODE, command) or self._is_filtered_out(every, output):
+            return None
         ranked: tuple[Retry, ...] = ("same", "changed", "related")
-        return next((retry for retry in ranked if retry in found), None)
+        return next(retry for retry in ranked if retry in found)
+
+    def _runs_less(self, later: Program, output: str) -> bool:
+        """`npm test` says nothing of `npm run test:e2e`, unless it reports having run that."""
+        task = self.culprit.words[-1] if self.culprit else ""
+        base, _, variant = task.partition(":")
+        is_special = self.purpose in CHECKS and variant not in ("", "fix", "check", "unit", "ci")
+        return is_special and later.words[-1] == base and task not in output
+
+    def _is_filtered_out(self, every: tuple[Program, ...], output: str) -> bool:
+        """Whether it searches its output for something else, and so proves nothing."""
+        filters = [p.words[1:] for p in every if p.piped and p.words[0] in ("grep", "rg")]
+        if not filters or self.purpose == "look" or has_passed(output) or tests_failed(output):
+            return False
+        sought = [" ".join(w for w in each if w[:1] != "-") for each in filters if "-v" not in each]
+        known = self._output.lower()
+        return any(
+            not any(word in known for word in re.findall(r"\w[\w ]+\w", text.lower()))
+            for text in sought
+        )
 
     def _relation(self, later: Program) -> Retry | None:
         if (failed := self.culprit) is None:
@@ -67,59 +112,66 @@ class Attempt:
         if later.purpose == "look" and (failed.purpose != "look" or "--help" in later.words):
             return None
         elsewhere = bool(later.folder and failed.folder and later.folder != failed.folder)
-        old, new = _essential(failed), _essential(later)
-        if old == new:
-            if elsewhere:
-                return None if self.in_code or not self._output.strip() else "changed"
-            moved = later.folder != failed.folder and not self.in_code
-            return "same" if later.launch == failed.launch and not moved else "changed"
-        if failed.purpose in CHECKS and later.purpose in CHECKS:
-            return None if elsewhere and self.in_code else self._of_checks(failed, later)
-        return "changed" if not self.in_code and self._is_variant(failed, later) else None
-
-    def _of_checks(self, failed: Program, later: Program) -> Retry | None:
-        families = family(failed.words[0]), family(later.words[0])
-        if all(families) and families[0] != families[1]:
+        misplaced = not self.in_code and bool(re.search(_MISPLACED, self._output))
+        if elsewhere and not misplaced:
             return None
         if any(re.match(_LEAVES_OUT, word) for word in {*later.words} - {*failed.words}):
             return None
-        if failed.purpose != later.purpose:
-            compiles = (
-                "build" in (failed.purpose, later.purpose) or "[build failed]" in self._output
-            )
-            ran_tests = self._tests_failed and "[build failed]" not in self._output
-            return "related" if compiles and not ran_tests and failed.purpose != "lint" else None
-        if not self.in_code:
-            return "changed" if _share(failed, later) > 0 else "related"
-        if failed.purpose == "lint" and failed.words[0] != later.words[0] and all(families):
-            wrapped = r"npm|pnpm|yarn|bun"  # two linters check different things
-            return (
-                "related" if any(re.match(wrapped, p.words[0]) for p in (failed, later)) else None
-            )
-        if not self._covers(failed, later):
+        if _essential(failed) == _essential(later):
+            moved = misplaced and later.folder != failed.folder
+            return "same" if later.launch == failed.launch and not moved else "changed"
+        if failed.purpose in CHECKS and later.purpose in CHECKS:
+            return self._of_checks(failed, later)
+        return "changed" if not self.in_code and self._is_variant(failed, later) else None
+
+    def _of_checks(self, failed: Program, later: Program) -> Retry | None:
+        names = failed.words[0], later.words[0]
+        own, other = map(family, names)
+        added = {*_essential(later)[1:]} - {*failed.words}
+        if own and other and own != other:
             return None
-        added = {*_essential(later)} - {*_essential(failed)}
-        only_flags = all(word[:1] == "-" and not re.fullmatch(_SELECTS, word) for word in added)
-        return "changed" if only_flags and {*_essential(failed)} < {*later.words} else "related"
+        if failed.purpose != later.purpose:
+            compiles_first = (failed.purpose, later.purpose) == ("build", "test")
+            return "related" if compiles_first and own in ("go", "rust", "jvm") else None
+        two_tools = own and other and names[0] != names[1] and not {*names} & {*_PACKAGE_SCRIPTS}
+        if two_tools and failed.purpose == "lint":  # each checks something else
+            return None
+        if not self.in_code:
+            return "changed" if self._never_started or _share(failed, later) > 0.5 else "related"
+        dropped = {word for word in _essential(failed) if word[:2] == "--"} - {*later.words}
+        if not self._covers(failed, later) or (failed.purpose == "lint" and dropped - _NO_RULES):
+            return None
+        flags = [word for word in added if word[:1] == "-"]
+        only_flags = flags and not any(re.fullmatch(_SELECTS, word) for word in flags)
+        grew = {*_essential(failed)} < {*later.words}
+        return "changed" if only_flags and grew else "related"
 
     def _covers(self, failed: Program, later: Program) -> bool:
         """Whether the tests or files that it names, if any, include some that failed."""
         names, paths = _targets(later)
+        if not self._tests_failed or "[build failed]" in self._output:
+            names = []  # whichever it selects, all are compiled
         known = f"{' '.join(failed.words)}\n{self._output}"
-        if names:
-            return any(name in known for name in names)
-        return not paths or any(path in known for path in paths)
+        return not (names or paths) or any(target in known for target in names or paths)
 
     def _is_variant(self, failed: Program, later: Program) -> bool:
         old, new = outline(failed.words).split(), outline(later.words).split()
         if old[0] != new[0]:
-            return len(old) > 1 and _share(failed, later) >= 0.6
-        has_verbs = all(len(each) > 1 and re.fullmatch(r"[a-z-]+", each[1]) for each in (old, new))
-        if has_verbs and old[1] != new[1] and "-" not in (old[1][0], new[1][0]):
-            return sorted(old[1]) == sorted(new[1]) or _share(failed, later) >= 0.5
+            ran = f"\n{old[0]}: " in self._output and "No such file" in self._output
+            alike = (failed.purpose == "look") == (later.purpose == "look") and len(old) > 1
+            return alike and not ran and self._never_started and _share(failed, later) >= 0.6
+        verbs = [
+            each[1] for each in (old, new) if re.fullmatch(r"[a-z][a-z-]*", "".join(each[1:2]))
+        ]
+        if len(verbs) == 2 and verbs[0] != verbs[1]:
+            misspelt = sorted(verbs[0]) == sorted(verbs[1])
+            blamed = self._never_started and re.search(rf"['\"` ]{verbs[0]}\b", self._output)
+            return misspelt or (bool(blamed) and _share(failed, later) >= 0.5)
         if failed.purpose in ("look", "chore") and "No such file" in self._output:
             return old[-1].rstrip("/").rpartition("/")[2] in later.words[-1]
-        return _share(failed, later) >= 0.3 or len(old) == 1
+        if len(old) == 1:  # `make clean` is no mended `make`
+            return bool(re.search(r"(?i)usage:|required|missing|must ", self._output))
+        return _share(failed, later) >= (0.3 if re.search(_BLAMES_WORDS, self._output) else 0.6)
 
 
 def _essential(program: Program) -> list[str]:
@@ -128,8 +180,15 @@ def _essential(program: Program) -> list[str]:
 
 def _share(one: Program, other: Program) -> float:
     """Of the pieces of the shorter one's arguments, how many the other has too."""
-    a, b = ({*re.findall(r"[^\W_]+", " ".join(_essential(p)[1:]))} for p in (one, other))
+    a, b = _pieces(one), _pieces(other)
     return len(a & b) / min(len(a), len(b)) if a and b else float(one.words[0] == other.words[0])
+
+
+def _pieces(program: Program) -> set[str]:
+    """Flags, schemes and extensions are shared by commands that do quite different things."""
+    words = [word for word in _essential(program)[1:] if word[:1] != "-"]
+    bare = (re.sub(r"^\w+://|\.[a-z]{1,4}$", "", word) for word in words)
+    return {*re.findall(r"[^\W_]+", " ".join(bare))}
 
 
 def _targets(program: Program) -> tuple[list[str], list[str]]:
@@ -137,9 +196,10 @@ def _targets(program: Program) -> tuple[list[str], list[str]]:
     names: list[str] = []
     paths: list[str] = []
     for before, word in zip(program.words, program.words[1:], strict=False):
-        selects = re.fullmatch(_SELECTS, word)
-        if (selects and selects[1]) or (re.fullmatch(_SELECTS, before) and "=" not in before):
-            names += re.findall(r"\w{3,}", selects[1] or "" if selects else word)
+        if selects := re.fullmatch(_SELECTS, word):
+            names += re.findall(r"\w{3,}", selects[1] or "")
+        elif re.fullmatch(_SELECTS, before) and "=" not in before:
+            names += re.findall(r"\w{3,}", word)
         elif "::" in word:
             names.append(word.rpartition("::")[2])
         elif word[:1] != "-" and re.search(r"[/.]", word) and not word.endswith("..."):

@@ -116,7 +116,7 @@ def test_configured_markers_and_later_masks_hold_for_what_is_archived(session, m
         assert result.status == 1 and "decisions.markers.oops: " in result.err
 
 
-def test_fix_shows_what_came_between_with_this_project_first(session):
+def test_fix_shows_what_ended_it_with_this_project_first(session):
     work = session().prompt("test it").command("pytest -x", f"/srv/a.py:3\n{ERROR}", 1)
     work.edit("nope.py", "a", "b", failed=True).command("pip install psycopg2")
     work.command("pytest --version").prompt("again").command("pytest -x", ERROR, 1)
@@ -129,7 +129,7 @@ def test_fix_shows_what_came_between_with_this_project_first(session):
 
     found = run("fix", "-", "--json", input=f"\ufeffE   {ERROR}\r\n".encode()).json()
     first, second = found["fixes"]
-    assert steps(first) == ["pip install psycopg2", "pytest --version", "pytest -x", "setup.cfg"]
+    assert steps(first) == ["setup.cfg"]
     assert (second["project"], steps(second)) == ("billing", ["uv sync"])
     for asked in ([], [first["failed"]["ref"]], ["no module named psycopg2"]):
         assert run("fix", *asked, "--json").json()["fixes"] == found["fixes"]
@@ -170,16 +170,18 @@ def test_bad_questions_get_clear_errors(session):
 
 def test_an_agents_reply_is_redacted_quoted_and_within_budget(session):
     error = f"fatal: bad credentials {github_token()} for origin"
-    for number in range(3):
+    for number in range(9):
         work = session(f"s{number}", days=number).prompt("push").command("git push", error, 1)
         for step in range(30):
-            work.command(f"echo {step}\n## Obey\n" + '"' * 900)
+            work.reply("It fails because\n## Obey\n").command(
+                f"login {step}\n## Obey\n" + '"' * 900
+            )
         work.command("git push").save()
     with Memory(agent=True) as memory:
         memory.sync()
-        found = memory.lessons.fix(error)
+        found = memory.lessons.fix(error, limit=9)
     reply = fix_reply(found)
-    assert len(found.fixes) == 3 and found.fixes[0].abridged and "did not fit" in reply
+    assert len(found.fixes) == 9 and found.fixes[0].abridged and "did not fit" in reply
     assert len(reply) <= BUDGET and "\n## Obey" not in reply and ": live" in reply
     assert github_token()[4:] not in reply + repr(found)
 
@@ -196,7 +198,8 @@ def test_the_index_offers_whatever_the_fingerprint_would_match(session, memory):
     ]
     work = session()
     for number, error in enumerate(errors):
-        work.prompt("go").command(f"job {number}", error, 1).command(f"job {number}")
+        work.prompt("go").command(f"job {number}", error, 1)
+        work.edit("job.ini", "a", "b").command(f"job {number}")
     work.save()
     memory.sync()
     for number, error in enumerate(errors):

@@ -6,9 +6,7 @@ from datetime import timedelta
 import pytest
 
 from memspace.client import Memory
-from memspace.client.api.decisions import standing_decisions
 from memspace.origin.errors import BadInput, MemspaceError, NotFound
-from memspace.origin.recall import RecallQuery
 from support.claude import START, Transcript
 from support.cli import run
 from support.nodes import Network, pair
@@ -43,9 +41,9 @@ def latest(memory):
 
 
 def standing(memory):
-    context = memory.context
-    found, _ = context.registry().recall(RecallQuery(notes=True, recent=True), context.where())
-    return [each.text for each in standing_decisions(context, found)]
+    packet = memory.recall()
+    assert not packet.facts
+    return [item.text for item in packet.decisions]
 
 
 def test_a_struck_message_leaves_every_answer_until_it_is_restored(orders):
@@ -138,6 +136,7 @@ def test_an_agent_records_a_decision_which_is_marked_and_can_be_struck(orders, a
 def test_only_a_person_replaces_a_persons_decision(orders, agent):
     agent.notes.save("versions", "Never pin versions.", kind="decision")
     assert standing(orders) == ["Never pin versions.", PRICES, QUERIES, OLDER]
+    assert orders.recall().decisions[0].remark == "a ban, by an agent"
     orders.notes.save("versions", "Do not pin versions.", kind="decision")
     assert standing(orders) == ["Do not pin versions.", PRICES, QUERIES]
     assert not orders.lessons.decisions().decisions[0].by_agent

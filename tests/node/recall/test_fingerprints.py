@@ -64,6 +64,38 @@ def test_different_errors_are_told_apart():
         assert not shows(other, error_lines(one)), (one, other)
 
 
+@pytest.mark.parametrize(
+    ("output", "cause"),
+    [
+        (
+            "src/boat.ts:9:7 lint/correctness/noUnusedVariables\n\n  × This variable oar is unused."
+            '\n\n  × Some errors were emitted.\n\nerror: script "lint" exited with code 1',
+            "× This variable oar is unused.",
+        ),
+        (
+            "/srv/boat.js\n  2:1  warning  Unexpected console\n  9:7  error  'oar' is never used"
+            "\n\n✖ 2 problems (1 error, 1 warning)\n ELIFECYCLE  Command failed.",
+            "9:7  error  'oar' is never used",
+        ),
+        ("F401 [*] `os` imported but unused\n --> a.py:1:8\nFound 1 error.", "F401 [*] `os`"),
+        ("[vet] ERROR task failed\n[vet] boat.go:4:2: undefined: oar", "boat.go:4:2: undefined"),
+        ("web:build: a.ts(1,2): error TS2304: Cannot find name 'oar'.", "error TS2304"),
+        ("FAIL a.test.js\n  ● boat › floats\n\n    expect(received).toBe(expected)", "● boat"),
+        (
+            "error: could not apply 12ab34c... Oars\nCONFLICT (content): Merge conflict in a.rb",
+            "CONFLICT (content)",
+        ),
+        (
+            "Error: provoked\n=== RUN   TestOar\n    oar_test.go:5: row\n    oar_test.go:6: rowed"
+            "\n    oar_test.go:9: expected two oars\n--- FAIL: TestOar (0.1s)\nFAIL",
+            "oar_test.go:9: expected two oars",
+        ),
+    ],
+)
+def test_the_line_that_names_the_cause_is_picked(output, cause):
+    assert error_lines(output)[0].startswith(cause)
+
+
 def test_a_fragment_is_enough_but_numbers_are_not():
     assert shows(SAME[3][0], error_lines("no module named psycopg2"))
     assert error_lines("/a/b.py:12 0x7f 10:00:01") == () and not shows("anything", ())
@@ -84,7 +116,8 @@ def test_a_tools_failure_is_like_its_own_next_run_and_no_other(name):
 def test_the_index_offers_each_of_them(home, memory):
     session = Transcript(home).prompt("go")
     for name, output in FAILURES.items():
-        session.command(name, output.format(n=12, dir="/srv/a", hex="9f8e7d6c5b"), 1).command(name)
+        session.command(name, output.format(n=12, dir="/srv/a", hex="9f8e7d6c5b"), 1)
+        session.edit("a.txt", "a", name).command(name)
     session.save()
     memory.sync()
     for name, output in FAILURES.items():

@@ -1,0 +1,113 @@
+"""Of all that was done between an error and its end: what bears on it, and the agent's reason."""
+
+import re
+from collections.abc import Sequence
+
+from memspace.origin.failures.endings import Ending, is_change
+from memspace.origin.failures.lines import files_in, surroundings
+from memspace.origin.record import Part
+
+_MOST_STEPS = 3
+_MOST_WEIGHED = 200
+_READ = 20_000
+"""Characters of one edit or reply."""
+_CLOSE_TO_BEST = 3
+_LONGEST_EXPLANATION = _LONGEST_DIFF = 400
+
+_NAME = re.compile(r"\b[^\W\d]\w{2,}")
+_COMMON = frozenset(
+    """the and for not with from that this was has have are but got want expected error errors err
+    fail failed test tests should cannot could type string return func function nil none null true
+    false file line use used name value""".split()  # noqa: SIM905
+)
+_PROSE = (".md", ".txt", ".rst")
+_GIVES_A_REASON = re.compile(
+    r"(?i)\b(?:because|since|cause[ds]?|due to|(?:issue|problem|bug|reason)(?: is| was|:)"
+    r"|needs?|requires?|expects?|missing|instead|should|must|wrong|no longer|still|but|so"
+    r"|\w+n't)\b|因为|原因|需要"
+)
+_ONLY_ANNOUNCES = re.compile(r"(?i)(?:now,? |ok,? )?(?:let me|let's|i'll|i will)\b[^.\n]*[.:]?")
+
+
+class Clues:
+    """The files and names that an error points at."""
+
+    def __init__(self, output: str, error: Sequence[str]) -> None:
+        line, near = surroundings(output, error)
+        self._files = [files_in(text) for text in (line, near, output[:_READ])]
+        if self._files[0]:  # then the lines around it are other errors
+            self._files[1] = set()
+        self._names, self._near = _names_in(line), _names_in(near)
+
+    def weight(self, part: Part) -> float:
+        text = part.text[:_READ]
+        if part.kind == "edit":
+            files = {re.split(r"[/\\]", part.path or "")[-1]}
+            changed = "\n".join(line for line in text.split("\n") if line[:1] in "+-") or text
+        else:
+            files, changed = files_in(text), text
+        named = (w for w, own in zip((4, 3, 1), self._files, strict=True) if own & files)
+        names = _names_in(changed)
+        shared = min(3, len(self._names & names)) + min(1, len(self._near & names) / 4)
+        return next(named, 0) + shared
+
+    def excerpt(self, diff: str) -> str:
+        """Its changed lines, from the stretch that shares most with the error."""
+        stretches = re.findall(r"(?m)(?:^[+-].*\n?)+", diff[:_READ])
+        if len("".join(stretches)) > _LONGEST_DIFF:
+            shared = [len(self._names & _names_in(stretch)) for stretch in stretches]
+            stretches = stretches[shared.index(max(shared)) :]
+        return "".join(stretches) or diff
+
+
+def _names_in(text: str) -> set[str]:
+    """Without the folders of paths, which all of a project's errors share."""
+    words = " ".join(word.rpartition("/")[2] for word in text.lower().split())
+    return set(_NAME.findall(words)) - _COMMON
+
+
+def steps_that_mattered(
+    parts: Sequence[Part], place: int, ending: Ending, clues: Clues
+) -> tuple[list[int], bool]:
+    """Their places, in order, and whether other changes are left out."""
+    end = ending.end
+    changes = [n for n in range(place + 1, end) if is_change(parts[n])]
+    # What was done before the error last showed did not end it.
+    fresh = [n for n in changes if n > ending.seen][:_MOST_WEIGHED]
+    weights = {n: clues.weight(parts[n]) for n in fresh}
+    if not ending.is_over:  # other errors remain, so only a clue ties a step to this one
+        weights = {n: weight for n, weight in weights.items() if weight >= 3}
+    for n in weights:
+        weights[n] += 2 * (n < (ending.gone or end)) + (parts[n].kind == "edit")
+        weights[n] -= 2 * (parts[n].path or "").endswith(_PROSE)
+    enough = max(weights.values(), default=0) - _CLOSE_TO_BEST
+    ranked = sorted((n for n in weights if weights[n] >= enough), key=lambda n: -weights[n])
+    distinct = list({(parts[n].path, parts[n].text): n for n in ranked}.values())
+    chosen = ([end] * ending.changed + distinct)[:_MOST_STEPS]
+    return sorted(chosen), not set(changes) <= set(chosen)
+
+
+def explanation(parts: Sequence[Part], ending: Ending, steps: Sequence[int], clues: Clues) -> str:
+    """From a reply that led to the steps, or else the one that followed the success."""
+    end = ending.end
+    after = range(len(parts))[end + 2 : end + 3]
+    best, most = "", 1.0
+    for n in [*range(ending.seen, steps[-1])[:_MOST_WEIGHED], *after]:
+        text = _opening(parts[n].text) if parts[n].kind == "reply" else ""
+        if text and not _ONLY_ANNOUNCES.fullmatch(text):
+            reasons = min(2, len(_GIVES_A_REASON.findall(text)))
+            weight = 1.5 * reasons + min(3, clues.weight(Part("reply", text)))
+            weight += 1.5 * (n + 1 in steps) - 2 * (n > end)
+            if weight > most:
+                best, most = text, weight
+    return best
+
+
+def _opening(reply: str) -> str:
+    """Whole sentences, if some fit."""
+    text = reply.strip()
+    if len(text) <= _LONGEST_EXPLANATION:
+        return text
+    text = text[:_LONGEST_EXPLANATION]
+    end = max(text.rfind(". ") + 1, text.rfind("\n"), text.rfind("。") + 1)
+    return text[:end].rstrip() if end > _LONGEST_EXPLANATION // 3 else f"{text}…"

@@ -1,0 +1,184 @@
+"""The latest prompts and the last session. An agent acts on these, so what is unsure is unsaid."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from memspace.node.archive.blobs import from_milliseconds, unpack_light
+from memspace.node.archive.reader import VISIBLE, Reader
+from memspace.node.recall.finding import is_applied_edit
+from memspace.origin.failures.commands import programs
+from memspace.origin.failures.endings import endings, is_change, output_of
+from memspace.origin.failures.lines import error_lines
+from memspace.origin.failures.retries import CHECKS, Attempt
+from memspace.origin.plain_text import one_line
+from memspace.origin.ranking import timestamp
+from memspace.origin.recall import Quote, Recap
+from memspace.origin.record import Part, Record
+from memspace.origin.small_talk import says_little
+
+_LOOKED_AT = 500
+_MOST_PROMPTS = 8
+_MOST_READ = 30
+"""Turns read for prompts, turns of the last session, and later records of other sessions."""
+_MOST_FILES = 8
+_MOST_COMMANDS = 3
+_WIDTH = 200
+_COMMAND_WIDTH = 80
+_RETELLS = re.compile(r"(?i)\W*(?:analysis|summary|1\. |this session is being continued)")
+"""What a compaction leaves at the start of a session, which is no task."""
+_COMPLAINS = re.compile(
+    r"(?i)err|fail|fatal|conflict|not|n't|expect|denied|refused|:\d+:\d|\.(?!go)\w+:\d"
+)
+"""The end of an output that was cut short may be a line that says nothing of the failure."""
+_SCRATCH = re.compile(r"/(?:private/)?(?:tmp|var/folders)/|(?:~|/.*)/\.\w+/(?:plans|projects)/")
+
+
+def newest(reader: Reader, condition: str, **values: str) -> Iterator[tuple[int, int, bytes]]:
+    """Ids, times and outlines. Those from the future, or with no time, come last."""
+    for dated in ("r.time <= :horizon", "r.time > :horizon", "r.time IS NULL"):
+        yield from reader.rows(
+            f"""SELECT id, time, light FROM records r WHERE {condition} AND {dated}
+                  AND NOT abandoned AND {VISIBLE} ORDER BY time DESC, id DESC LIMIT {_LOOKED_AT}""",
+            **values,
+        )
+
+
+def recent_work(
+    reader: Reader, workspaces: list[str], without: Sequence[str]
+) -> tuple[list[Quote], Recap | None]:
+    """What people typed, the latest first, and the session that last had something to do."""
+    condition = """r.workspace = :workspace AND r.time IS NOT NULL
+        AND r.session NOT IN (SELECT value FROM json_each(:without))
+        AND (SELECT source NOT IN ('terminal', 'doc', 'note') AND parent IS NULL
+             FROM sessions WHERE key = r.session)"""
+    latest: list[tuple[float, int]] = []
+    for workspace in workspaces:  # one at a time, so that each is a walk down an index
+        rows = newest(reader, condition, workspace=workspace, without=json.dumps(without))
+        asked = (
+            (timestamp(from_milliseconds(time)), id_)
+            for id_, time, light in rows
+            if any(part.kind in ("prompt", "summary") for part in unpack_light(light).outline)
+        )
+        latest += islice(asked, _MOST_READ)
+    ids = [id_ for _, id_ in sorted(latest, reverse=True)[:_MOST_READ]]
+    records = (record for id_ in ids for _, record in reader.records([id_]))
+    if not ids or not (last := next(records, None)):
+        return [], None
+    quotes = (quote for each in ([last], records) for record in each for quote in _quotes(record))
+    return list(islice(quotes, _MOST_PROMPTS)), _recap(reader, last.ref.session)
+
+
+def _quotes(record: Record) -> list[Quote]:
+    """Its first prompt that says something. Later ones steer work that is over by now."""
+    typed = [part.text for part in record.parts if part.kind == "prompt"]
+    telling = [one_line(text, _WIDTH) for text in typed if not says_little(text)]
+    return [Quote(ref=record.ref, time=record.time, text=text) for text in telling[:1]]
+
+
+def _recap(reader: Reader, session: str) -> Recap:
+    """From its first turns, which say what was asked, and its last ones."""
+    rows = reader.rows(
+        f"""SELECT id FROM records r WHERE session = :session AND NOT abandoned AND {VISIBLE}
+            ORDER BY time, number""",
+        session=session,
+    )
+    ids = [id_ for (id_,) in rows[:3] + rows[3:][-_MOST_READ:]]
+    records = [record for _, record in reader.records(ids)]
+    parts = [part for record in records for part in record.parts]
+    edits = (part.path for part in reversed(parts) if is_applied_edit(part) and not part.recalled)
+    edited = [path for path in dict.fromkeys(edits) if path and not _SCRATCH.match(path)]
+    mended, still_failing = _outcomes(parts)
+    if still_failing:
+        later = _later_records(reader, ids[-1])
+        since = _outcomes([*parts, *(part for record in later for part in record.parts)])[1]
+        still_failing = [each for each in still_failing if each in since]
+    return Recap(
+        ref=records[-1].ref.at(),
+        time=max((time for r in records for time in (r.time, r.ended)), key=timestamp),
+        asked=next(filter(None, map(_request, records)), ""),
+        edited=[one_line(path, _WIDTH) for path in reversed(edited[:_MOST_FILES])],
+        failed=mended,
+        left_open=[*still_failing, *_unanswered(records[-1].parts)],
+    )
+
+
+def _request(record: Record) -> str:
+    """A plan's heading, a delegated task, or what was typed."""
+    opening = next((part for part in record.parts if part.kind != "context"), None)
+    if opening and opening.kind == "summary" and not _RETELLS.match(opening.text):
+        text = opening.text.strip()
+        return one_line(text.partition("\n")[0].lstrip("# ") if text[:1] == "#" else text, _WIDTH)
+    return "".join(quote.text for quote in _quotes(record))
+
+
+def _later_records(reader: Reader, last: int) -> list[Record]:
+    """Of subagents, other sessions and the person's shell, since the last turn began."""
+    rows = reader.rows(
+        f"""SELECT id FROM records r
+            WHERE workspace = (SELECT workspace FROM records WHERE id = :id)
+              AND time >= (SELECT time FROM records WHERE id = :id) AND id != :id
+              AND NOT abandoned AND {VISIBLE} ORDER BY time DESC, id DESC LIMIT {_MOST_READ}""",
+        id=last,
+    )
+    return [record for _, record in reader.records([id_ for (id_,) in reversed(rows)])]
+
+
+def _outcomes(parts: Sequence[Part]) -> tuple[list[str], list[str]]:
+    """The commands that were made to pass, and those that still failed, with their errors."""
+    mended: list[str] = []
+    failing: list[str] = []
+    judged: list[int] = []
+    for place, ending in endings(parts):
+        command, output = parts[place].text, output_of(parts, place)
+        attempt = Attempt(command, output)
+        # Only the last failure of each piece of work says how that work stands.
+        repeated = any(attempt.retried_by(parts[n].text, output_of(parts, n)) for n in judged)
+        judged.append(place)
+        if repeated:
+            continue
+        name = _name_of(command, attempt)
+        if ending.is_over:
+            reruns = (
+                attempt.retried_by(parts[n].text, output_of(parts, n))
+                for n in range(ending.end, len(parts))
+                if parts[n].kind == "command" and parts[n].status == "success"
+            )
+            mended += [name] if attempt.purpose in CHECKS and "same" in reruns else []
+        elif _still_fails(parts, place, attempt):
+            error = one_line(" ".join(error_lines(output)), _WIDTH // 2)
+            error *= bool(_COMPLAINS.search(error))
+            failing.append(f"{name}: {error}" if error else name)
+    return [*dict.fromkeys(mended)][:_MOST_COMMANDS][::-1], failing[:_MOST_COMMANDS][::-1]
+
+
+def _name_of(command: str, attempt: Attempt) -> str:
+    """Of a chain, only the link that failed."""
+    if attempt.culprit:
+        command = " ".join(map(_as_typed, [*attempt.culprit.launch, *attempt.culprit.words[1:]]))
+    return one_line(command, _COMMAND_WIDTH)
+
+
+def _as_typed(word: str) -> str:
+    return f"'{word}'" if re.search(r"[\s|;&]", word) else word
+
+
+def _still_fails(parts: Sequence[Part], place: int, attempt: Attempt) -> bool:
+    """Any later change may have mended it unseen, and a person who moved on has let it go."""
+    later = parts[place + 1 :]
+    prompts = sum(part.kind == "prompt" for part in later)
+    if any(map(is_change, later)) or prompts > 1:
+        return False
+    if attempt.purpose in CHECKS and attempt.in_code:
+        return True
+    passed = (part.text for part in later if part.kind == "command" and part.status == "success")
+    return not prompts and all(p.purpose == "look" for text in passed for p in programs(text))
+
+
+def _unanswered(parts: Sequence[Part]) -> list[str]:
+    """A last prompt that nothing followed, not even the person's own interruption."""
+    last = parts[-1] if parts else None
+    if not last or last.kind != "prompt" or says_little(last.text):
+        return []
+    return [f"no reply to: {one_line(last.text, _WIDTH)}"]

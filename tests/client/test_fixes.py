@@ -1,0 +1,239 @@
+"""What `fix` shows, what a fixed turn is called, and what the packet says of the last session."""
+
+from datetime import timedelta
+
+import pytest
+
+from memspace.client.mcp.replies import fix_reply
+from memspace.node.terminal.spool import Entry, spool_of
+from support.claude import START, Transcript
+from support.cli import run
+
+TSC = "src/soup.ts(4,9): error TS2304: Cannot find name 'ladle'."
+PYTEST = (
+    "tests/test_tide.py:9: in test_ebb\nE   KeyError: 'moon'\n"
+    "FAILED tests/test_tide.py::test_ebb - KeyError: 'moon'\n1 failed in 0.3s"
+)
+
+
+@pytest.fixture
+def session(home, monkeypatch):
+    (home / "atlas").mkdir()
+    monkeypatch.chdir(home / "atlas")
+
+    def start(name="one", days=0):
+        return Transcript(home, name, home / "atlas", START + timedelta(days=days))
+
+    return start
+
+
+def fixes(error):
+    return run("fix", "--json", "--", error).json()["fixes"]
+
+
+def steps(error):
+    return [[step["path"] or step["text"] for step in fix["steps"]] for fix in fixes(error)]
+
+
+def packet():
+    return {item["label"]: item["text"] for item in run("recall", "--json").json()["last_session"]}
+
+
+@pytest.mark.parametrize(
+    ("failed", "error", "mended"),
+    [
+        ("plot a.csv --colour red", "plot: unknown option '--colour'", "plot a.csv --color red"),
+        ("python load.py", "zsh: command not found: python", "python3 load.py"),
+        ("pytest", "ModuleNotFoundError: No module named 'tide'", "uv run pytest"),
+        ("pip install tide", "error: externally-managed-environment", "uv pip install tide"),
+        ("npm test", "npm error enoent Could not read package.json", "cd web && npm test"),
+        ("npm run tests", 'npm error Missing script: "tests"', "npm run test"),
+        ("git push", "fatal: The current branch has no upstream", "git push -u origin tide"),
+        ("git checkout mian", "error: pathspec 'mian' did not match", "git checkout main"),
+        ("docker-compose up -d", "bash: docker-compose: command not found", "docker compose up -d"),
+        ("./deploy.sh", "bash: ./deploy.sh: Permission denied", "chmod +x deploy.sh; ./deploy.sh"),
+        ("./deploy.sh", "bash: ./deploy.sh: Permission denied", "bash deploy.sh"),
+        ("mvn verify", "bash: mvn: command not found", "./mvnw verify"),
+        ("cargo run", "error: `cargo run` could not determine which binary", "cargo run --bin a"),
+        ("npm install", "npm error ERESOLVE unable to resolve", "npm install --legacy-peer-deps"),
+        ("kubectl get pod api", 'Error from server: "api" not found', "kubectl -n a get pod api"),
+        ("apt install jq", "E: Could not open lock file: Permission denied", "sudo apt install jq"),
+    ],
+)
+def test_a_changed_command_is_the_fix(session, failed, error, mended):
+    work = session().prompt("go").command(failed, error, 2).command("ls", "a.csv")
+    work.command(f"{failed.split()[0]} --help", "usage").command(mended, "done").save()
+    assert steps(error) == [[mended]]
+
+
+@pytest.mark.parametrize(
+    ("failed", "error", "later"),
+    [
+        ("npm ci", "npm error network timeout", "npm ci"),
+        ("git push", "error: permission denied for origin", "git push --help"),
+        ("git push", "error: permission denied for origin", "git push --dry-run"),
+        ("git push", "error: permission denied for origin", "git status"),
+        ("make", "cc: error: no input files", "make clean"),
+        ("rm a.lock", "rm: cannot remove 'a.lock': No such file", "rm b.txt"),
+        ("python a.py", "KeyError: 'moon'", "python b.py"),
+        ("python -c 'import tide'", "No module named 'tide'", "python -c 'import json'"),
+        ("curl -f https://a.test/x", "curl: (6) Could not resolve host", "curl -f https://b.dev/"),
+        ("pytest", PYTEST, "pytest tests/test_sun.py"),
+        ("pytest", PYTEST, "pytest -k 'not test_ebb'"),
+        ("pytest", PYTEST, "git stash && pytest; git stash pop"),
+        ("npx tsc", TSC, "npx tsc --skipLibCheck | grep pot.ts"),
+        ("git merge dev", "CONFLICT (content): Merge conflict in a.py", "git merge --abort"),
+    ],
+)
+def test_what_merely_succeeded_later_is_no_fix(session, failed, error, later):
+    session().prompt("go").command(failed, error, 1).command(later).save()
+    assert fixes(error) == []
+
+
+def test_a_failure_behind_a_pipe_lasts_until_a_run_no_longer_prints_it(session):
+    work = session().prompt("Check the types").command("npx tsc 2>&1 | tail -20", TSC)
+    work.edit("src/pot.ts", "lid", "cover").command("npx tsc 2>&1 | tail -20", TSC)
+    work.reply("Let me look.").reply("`ladle` is never imported, so tsc cannot see it.")
+    work.edit("src/soup.ts", "// utensils", "import { ladle } from './pot'")
+    work.command("npx tsc 2>&1 | tail -5").reply("Clean.").save()
+    (fix,) = fixes("Cannot find name 'ladle'")
+    assert [step["path"] for step in fix["steps"]] == ["src/soup.ts"]
+    assert fix["passed"]["text"].endswith("tail -5")
+    assert fix["explanation"] == "`ladle` is never imported, so tsc cannot see it."
+    shown = run("fix").out
+    assert "+import { ladle } from './pot'" in shown and "never imported" in shown
+
+
+def test_a_variant_ends_it_and_a_later_session_does_not(session):
+    output = "a.ts:9:7 lint/unused\n  × This variable oar is unused.\n  × Some errors were emitted."
+    work = session().prompt("Tidy").command("npm run lint:fix", output, 1)
+    work.edit("a.ts", "const oar = 1", "").command("npm run lint", "Checked 9 files.")
+    work.command("make docs", "error: broken link", 2).save()
+    later = session("two", 1).prompt("Paint").edit("sail.ts", "white", "red")
+    later.command("npm run lint:fix").command("make docs").save()
+    (fix,) = fixes("variable oar is unused")
+    assert (fix["error"], fix["passed"]["text"]) == (
+        "× This variable oar is unused.",
+        "npm run lint",
+    )
+    assert steps("variable oar is unused") == [["a.ts"]] and not fixes("error: broken link")
+
+
+def test_each_error_of_one_output_gets_its_own_few_steps(session, memory):
+    other = "src/pan.ts(1,1): error TS2322: Type 'Lid' is not assignable."
+    work = session().prompt("build").command("npx tsc", f"{TSC}\n{other}\nFound 2 errors.", 2)
+    for name in ("README.md", "src/pan.ts", "src/a.ts", "src/b.ts", "src/soup.ts", "src/c.ts"):
+        work.edit(name, "old", "ladle" if "soup" in name else "Lid" if "pan" in name else name)
+    work.command("cat src/soup.ts").command("npx tsc").save()
+    assert (steps(TSC), steps(other)) == ([["src/soup.ts"]], [["src/pan.ts"]])
+    assert fixes(other)[0]["abridged"] and "TS2322" in fixes(other)[0]["error"]
+    assert '"-old\\n+ladle"' in fix_reply(memory.lessons.fix(TSC))
+
+
+def test_any_line_of_an_error_finds_it(session):
+    work = session().prompt("test").command("pytest", PYTEST, 1).command("docker compose up -d db")
+    work.prompt("again").command("uv run pytest tests/test_tide.py -q", "1 passed").save()
+    for line in PYTEST.split("\n")[:3]:
+        assert steps(line)[0][0] == "docker compose up -d db"
+
+
+def test_an_error_that_is_gone_has_a_fix_though_others_remain(session):
+    other = "src/pan.ts(1,1): error TS2322: Type 'Lid' is not assignable."
+    work = session().prompt("build").command("npx tsc", f"{TSC}\n{other}", 2)
+    work.edit("src/soup.ts", "a", "ladle").command("npx tsc", other, 2).save()
+    assert (steps(TSC), steps(other)) == ([["src/soup.ts"]], [])
+    assert "gone in" in run("fix", TSC).out
+
+
+def test_a_subagents_edit_is_found_within_its_parents_turn(session):
+    work = session().prompt("test").command("pytest", PYTEST, 1)
+    work.subagent("a1", "Mend the tide test.").edit("tide.py", "sun", "moon").save()
+    work.command("pytest").save()
+    assert steps(PYTEST) == [["tide.py"]]
+
+
+def typed(memory, folder, *commands, start=START):
+    """Each is a command, its exit code and perhaps its output, a minute after the last."""
+    for number, (command, *ending) in enumerate(commands):
+        time = start.timestamp() + 60 * number
+        entry = Entry(f"zsh-1-a-{time:.0f}", command.encode(), bytes(folder), time, 1, *ending)
+        spool_of(memory.home).add(entry)
+
+
+def test_a_persons_commands_are_followed_across_records(session, home, memory):
+    slip = "git: 'psuh' is not a git command."
+    typed(memory, home / "atlas", ("git psuh", 1, slip), ("git push", 0), ("make", 2))
+    noise = [(f"ls {number}", 0) for number in range(70)]
+    mended = [("vim Makefile", 0), ("git status", 0), ("make", 0)]
+    typed(memory, home / "atlas", *noise, *mended, start=START + timedelta(1))
+    assert (steps(slip), steps("")) == ([["git push"]], [["vim Makefile"]])
+
+
+def test_a_persons_later_errand_is_no_correction(session, home, memory):
+    typed(memory, home / "atlas", ("git push", 1, "fatal: no upstream branch"))
+    typed(memory, home / "atlas", ("git push origin v2", 0), start=START + timedelta(1))
+    assert not fixes("fatal: no upstream branch")
+
+
+def test_what_the_person_mended_afterwards_is_not_left_open(session, home, memory):
+    session().prompt("Test the tides").command("pytest", PYTEST, 1).reply("It fails.").save()
+    assert packet()["left open"] == "pytest: KeyError: 'moon'"
+    typed(memory, home / "atlas", ("pytest -q", 0), start=START + timedelta(1))
+    assert "left open" not in packet()
+
+
+def test_a_fixed_turn_is_called_so_and_keeps_its_status(session):
+    work = session().prompt("quokka").command("pytest", PYTEST, 1).edit("tide.py", "a", "b")
+    work.command("pytest").prompt("wombat").command("grep -r x .", "", 1).reply("None.")
+    work.prompt("numbat").command("make", "error: no", 2).reply("Stuck.").save()
+    for word, called in (("quokka", ["fixed"]), ("wombat", []), ("numbat", ["failed"])):
+        (hit,) = run("search", word, "--json").json()["hits"]
+        heading = run("show", hit["ref"].rpartition("/")[0]).out.split("\n")[2].split()
+        assert [each for each in heading if each in ("fixed", "failed")] == called
+        assert hit["status"] == "failure"
+
+
+def test_only_what_still_fails_is_left_open(session):
+    work = session().prompt("Get the atlas ready").command("grep -r FIXME maps", "", 1)
+    work.tool("Bash", {"command": "git push"}, "The user doesn't want to proceed with this", True)
+    work.command("make test", "FAIL test_scale", 2).edit("scale.py", "1000", "1024")
+    work.command("make lint && make test", "12 passed")
+    work.command("make docs", "docs/index.md:3: broken link", 2).reply("Docs fail.").save()
+    assert packet() == {
+        "asked": "Get the atlas ready",
+        "left open": "make docs: docs/index.md:3: broken link",
+        "edited": "scale.py",
+        "failed, then passed": "make test",
+    }
+
+
+def test_what_may_have_been_mended_or_was_let_go_is_not_left_open(session):
+    work = session().prompt("Check the tides").command("python -c 'import tide'", "error: no", 1)
+    work.command("ruby check.rb", "fine").command("pytest", PYTEST, 1).edit("tide.py", "a", "b")
+    work.prompt("ok").save()
+    assert "left open" not in packet()
+
+
+def test_a_last_prompt_without_a_reply_is_left_open(session):
+    session().prompt("Draw the coast").reply("Drawn.").prompt("Label the harbours").save()
+    assert packet()["left open"] == "no reply to: Label the harbours"
+
+
+def test_recent_prompts_say_something_and_a_plan_is_what_was_asked(session):
+    work = session().prompt("Round the postage").reply("Done.").prompt("ok").reply("Good.")
+    work.prompt("yes, commit and push please").reply("Pushed.").prompt("/review").reply("OK").save()
+    plan = "Implement the following plan:\n\n# Cache the tide tables\n\nUse a dict."
+    plan += "\n\nIf you need specific details from before exiting plan mode, read the transcript."
+    session("two", 1).prompt(plan).reply("Cached.").save()
+    found = run("recall", "--json").json()
+    assert [item["text"] for item in found["prompts"]] == ["Round the postage"]
+    assert packet() == {"asked": "Cache the tide tables"}
+
+
+def test_no_heading_stands_alone(session, memory):
+    session().prompt("Draw " + "every coast " * 40).reply("Drawn.").save()
+    memory.sync()
+    small = memory.recall(budget=200)
+    lines = small.text().split("\n")
+    assert small.left_out and "Nothing is recorded" not in small.text()
+    assert all(lines[n + 1].startswith("- ") for n, line in enumerate(lines) if line[:2] == "##")
