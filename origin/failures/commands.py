@@ -8,6 +8,8 @@ Purpose = Literal["look", "chore", "test", "lint", "build", "other"]
 """A chore, such as `git add`, changes something but is seldom what fails."""
 
 _LONGEST = 50_000
+_MOST = 100
+"""Programs of one line, and words of each."""
 _SCRIPT = r"""(?s)(?:\S*/)?(?:ba|z)?sh -l?c (['"])((?:(?!\1).)*+)\1"""
 _HEREDOC = r"""(?ms)<<-? ?['"]?(\w+)['"]?([^\n]*)\n(.*?)(?:^\s*\1$|\Z)"""
 _WORD = r"""(?:[^\s;&|()<>'"\\$]++|'[^']*+'|"(?:[^"\\]|\\.)*+"|\$\([^()]*+\)|\$|\\[^\n])++"""
@@ -44,14 +46,14 @@ _LOOKS = (
 _CHORES = (
     r"(?:git (?:add|fetch|stash(?! pop| apply))|mkdir|touch|rm|cp|mv|chmod|export|source|\.|cat"
     r"|echo"
-    r"|printf|p?kill|gofmt|goimports|black|isort|prettier(?!.* --check)"
+    r"|printf|p?kill|(?:gofmt|goimports|black|isort|prettier)(?!.* --check)"
     r"|(?:\S+ ){1,2}(?:fmt|format)(?!.* --check))(?: |$)"
 )
 _RUNNERS = r"make|gmake|just|task|mise|rake|tox|nox|bazel|nx|turbo|(?:ba|z)?sh|.*\.sh"
 _FAMILIES = {
     "js": r"npm|pnpm|yarn|bun|deno|node|jest|vitest|mocha|playwright|cypress|(?:vue-)?tsc|eslint"
-    r"|biome|oxlint|vite|next|webpack|ng",
-    "python": r"python[\d.]*|pytest|unittest|mypy|pyright|ruff|flake8|pylint",
+    r"|biome|oxlint|prettier|vite|next|webpack|ng",
+    "python": r"python[\d.]*|pytest|unittest|mypy|pyright|ruff|flake8|pylint|black",
     "go": r"go|gotestsum|golangci-lint|staticcheck",
     "rust": r"cargo|rustc",
     "jvm": r"mvnw?|gradlew?|sbt|javac",
@@ -60,7 +62,8 @@ _FAMILIES = {
 }
 _CHECKS: dict[Purpose, str] = {
     "test": r"\w*tests?|jest|mocha|rspec|phpunit|gotestsum|e2e|verify",
-    "lint": r"\w*lint|clippy|vet|ruff|flake8|biome|rubocop|\w*check|mypy|pyright|phpstan|validate",
+    "lint": r"\w*lint|clippy|vet|ruff|flake8|black|prettier|biome"
+    r"|rubocop|\w*check|mypy|pyright|phpstan|validate",
     "build": r"build|compile\w*|tsc|javac|rustc|gcc|clang|ninja|assemble|package",
 }
 
@@ -98,7 +101,8 @@ def programs(command: str) -> tuple[Program, ...]:
             simple[-1][1].append(word.strip("'\""))
         elif redirection:
             simple[-1][2].append(redirection)
-    simple = [each for each in simple if each[1]]
+    simple = [(op, words[:_MOST], saved) for op, words, saved in simple if words]
+    del simple[_MOST // 2 : -_MOST // 2]
     last_break = max(
         (n for n, each in enumerate(simple) if each[0] in (";", "\n", "||")), default=0
     )

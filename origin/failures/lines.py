@@ -57,7 +57,8 @@ _OPENINGS = (
     # What went well
     r"(?:--- )?pass\b|ok\s+\S+\s+(?:[\d.]+s|\(cached)|\? .*\[no test files|[✓✔] |finished in \d",
     # Advice
-    r"(?:= )?(?:note|hint|help): |(?:\* )?try:|(?:> )?(?:run with -|get more help)",
+    r"\[\*\] \d+ fixable|node\.js v\d",
+    r"(?:= |\S+:\d+: )?(?:note|hint|help): |(?:\* )?try:|(?:> )?(?:run with -|get more help)",
     r"is the server running|please make sure you have|and the repository exists",
     r"(?:see|run|try) ['\"`].*help",
     # Verdicts and counts

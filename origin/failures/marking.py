@@ -22,7 +22,8 @@ _VERDICTS = (
     r"|ERROR task failed| ?ELIFECYCLE|error: (?:could not compile|script |[Rr]ecipe )"
     r"|error Command failed|Found [1-9]\d* errors?\b|✖ \d+ problems? \([1-9]|[1-9]\d* issues:"
     r"|[= ]*(?:\d+ \w+, )*[1-9]\d* errors? in \d|CONFLICT \(| ! \[(?:remote )?rejected\]"
-    r"|ERROR: failed to (?:solve|build)|Failed to compile|error during build)"
+    r"|ERROR: failed to (?:solve|build)|Failed to compile|error during build"
+    r"|Node\.js v\d[\d.]+\n|\d+ files? would be reformatted|\[warn\] Code style issues found)"
 )
 """A tool's own word that it failed."""
 _ERRORS = (
@@ -42,6 +43,7 @@ _OF_THE_SHELL = (
     r"\n(?:\S*sh|\(eval\))(?::\w+)*: (?:line \d+: |\d+: )?"
     r"(?:command not found: (\S+)|(\S+): (?:command )?not found)"
 )
+_OF_THE_PROGRAM = r"\n(?:\S*/)?{}: (?:\(\d+\) |can't |cannot |could not |failed to |unable to )"
 _PRINTED_STATUS = r"(?im)^\W*(?:\w+[ _])?(?:exit|rc|status|code)(?:[ _]\w+)?[ :=]+(\d+)\W*$"
 _SILENT = ("cd", "echo", "printf", "true", "sleep", "exit", "pwd", "set", "wc", "ls", "done", "for")
 
@@ -69,7 +71,7 @@ def failed_unseen(command: str, output: str) -> bool:
     text = ends_of(output)
     if "$?" in command and "|" not in command and (codes := re.findall(_PRINTED_STATUS, text)):
         return any(code != "0" for code in codes)
-    if text.startswith("\ncurl: ("):
+    if any(re.match(_OF_THE_PROGRAM.format(re.escape(p.words[0])), text) for p in working):
         return True
     shows_files = any(map(_shows_text, every)) and not any(program.saves for program in working)
     checks = any(program.purpose in ("test", "lint", "build") for program in working)

@@ -1,6 +1,7 @@
 """Whether a later command tries again what a failed one tried."""
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 from memspace.origin.failures.commands import Program, family, outline, programs
@@ -32,6 +33,8 @@ _BLAMES_WORDS = (
 _IN_CODE = r"\.\w{1,5}(?::\d+[:\s]|\(\d+,\d+\)|:\[\d+,)|\n +\d+:\d+ +error "
 _NO_RULES = {"--fix", "--write", "--check", "--noEmit", "--all-targets", "--workspace"}
 """Any other option of a linter may be what found the fault."""
+_COMPARED = 2000
+"""Characters of a program's arguments."""
 _PACKAGE_SCRIPTS = ("npm", "pnpm", "yarn", "bun")
 
 
@@ -184,11 +187,12 @@ def _share(one: Program, other: Program) -> float:
     return len(a & b) / min(len(a), len(b)) if a and b else float(one.words[0] == other.words[0])
 
 
+@lru_cache(maxsize=64)
 def _pieces(program: Program) -> set[str]:
     """Flags, schemes and extensions are shared by commands that do quite different things."""
     words = [word for word in _essential(program)[1:] if word[:1] != "-"]
     bare = (re.sub(r"^\w+://|\.[a-z]{1,4}$", "", word) for word in words)
-    return {*re.findall(r"[^\W_]+", " ".join(bare))}
+    return {*re.findall(r"[^\W_]+", " ".join(bare)[:_COMPARED])}
 
 
 def _targets(program: Program) -> tuple[list[str], list[str]]:

@@ -29,6 +29,10 @@ PYTEST = "FAILED tests/test_tide.py::test_ebb - assert 1 == 2\n=== 1 failed, 8 p
         ('./migrate; echo "exit: $?"', "no such table\nexit: 3"),
         ("plot rain.csv | head", "bash: line 1: plot: command not found"),
         ("git push 2>&1 | tail -3", " ! [rejected]        main -> main (fetch first)"),
+        ("node a.js 2>&1 | tail -3", "    at main (a.js:1:9)\n\nNode.js v20.1.0"),
+        ("python b.py 2>&1 | tail", "python: can't open file 'b.py': [Errno 2] No such file"),
+        ("curl -sS localhost:9 | jq .", "curl: (7) Failed to connect to localhost port 9"),
+        ("bash -lc 'black --check . | tail'", "2 files would be reformatted."),
         ("git show v9:a.txt | head", "fatal: invalid object name 'v9'."),
     ],
 )
@@ -68,6 +72,10 @@ def test_a_hidden_failure_is_archived_as_one(home, memory):
     (record,) = memory.export()
     assert record.status == record.parts[1].status == "failure"
     assert not record.parts[1].exit_code
+
+
+def test_a_very_long_line_is_read_at_its_ends():
+    assert failed_unseen("true; " * 5000 + "npx tsc | tail", TSC)
 
 
 def ran(command, output="", code=0):

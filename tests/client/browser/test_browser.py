@@ -273,3 +273,13 @@ async def test_the_list_grows_at_its_end(laptop):
 
 def test_without_a_terminal_it_points_to_search(laptop):
     assert "memspace search" in laptop.run("browse", status=1).stderr
+
+
+async def test_a_turn_that_ended_its_error_is_marked_fixed(laptop):
+    work = laptop.transcript("billing", "sums").prompt("Mend the quokka")
+    work.command("make test", "FAIL test_sum", 2).edit("sum.py", "-", "+").command("make test")
+    work.save()
+    async with browsing(laptop) as user:
+        await user.press(*"quokka")
+        await user.sees("✓ fixed", "✗ exit 2")
+        assert "✗ failed" not in user.text

@@ -41,7 +41,8 @@ def laptop(network):
     """It is asked, and shares nothing yet. It has checkouts of desk's projects."""
     laptop = network.machine("laptop")
     app = laptop.transcript("app").prompt("Never commit a github token.")
-    app.command("make", "ImportError: no module named quokka", 1).command("make", "ok").save()
+    app.command("make", "ImportError: no module named quokka", 1).command("pip install quokka")
+    app.command("make", "ok").save()
     laptop.transcript("payroll").prompt("layoffs of the wombat").save()
     laptop.transcript("zoo").prompt("layoffs of the okapi").save()
     return laptop.serve()
