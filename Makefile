@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test trials laws lint format proto reference benchmark
+.PHONY: demo test trials laws lint format proto reference benchmark weights
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -56,3 +56,6 @@ reference: $(READY)
 
 benchmark: $(READY)
 	$(BIN)/python -m benchmarks
+
+weights: $(READY)
+	$(BIN)/python -m training "$(REAL_HOME)"

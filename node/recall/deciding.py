@@ -1,54 +1,40 @@
-"""Finds the decisions in a record, by a table of commitment markers."""
+"""Finds the decisions in a record: by markers of clear wordings, and else by the classifier."""
 
 import json
+import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import re2
 from msgspec.structs import replace
 
-from memspace.node.recall.markers import MARKERS, Marker
+from memspace.node.recall.cues import PLAIN, cues_in, matcher_of, may_hold_cue, normal
+from memspace.node.recall.markers import MARKERS, OPTIONS, Marker
+from memspace.node.recall.messages import Message, messages, setting
+from memspace.node.recall.passages import passage
+from memspace.node.recall.sentences import Sentence, one_to_a_line
+from memspace.node.recall.wording import score, shipped_weights
 from memspace.origin.errors import BadInput
-from memspace.origin.plain_text import one_line, plain
+from memspace.origin.plain_text import one_line
 from memspace.origin.query import compile_regex
 from memspace.origin.recall import Decision
 from memspace.origin.record import Record
 
-_LONGEST_SENTENCE = 500
+CLASSIFIER = "classifier"
+"""Stands for a marker's name, in a decision and in the config."""
+THRESHOLD = 1.75
+"""The log-odds from which a message is listed. `make weights` prints what each value gives."""
+_PLAIN_BONUS = 1.0
+"""The labelled history has few such statements, so its weights undervalue them."""
+_DOUBTED = -1.0
+"""Below this, the classifier overrules a marker that is not sure."""
+_NEARLY = 0.5
+_BELONGS = -1.5
+"""From this, a sentence beside a short decision is taken for its reason."""
 
-_ASCII_BREAK = re.compile(r"[ \t](?<=[.!?].)(?<!e\.g\..)(?<!i\.e\..)(?<!\bvs\..)[ \t]*")
-_BREAK = re.compile(rf"{_ASCII_BREAK.pattern}|(?<=[。！？])")
-_FENCE = re.compile(r"\s*(```|~~~|\"\"\")")
-_TAG = re.compile(r"\s*<([A-Za-z][\w-]*)[^<>]*>")
-_QUOTED = re.compile(
-    r"`[^`]*`|\"[^\"]*\"|“[^“”]*”|「[^「」]*」|«[^«»]*»|(?<!\w)['‘][^'‘’]*['’](?!\w)"
-)
-_NOT_TYPED = re.compile(
-    r"""^(?:\ {4}|\t)(?!\s*(?:[-*•]|\d+[.)])\ )   # an indented block
-    | ^\s*(?:[>$|+{<]|@@|//|/\*|--\ |\#(?!\#)|\[(?!Image)|=\ |E\ \ |\d+(?::\d|\ *[|→]))
-    | \d\d:\d\d:\d\d | \w\.\w+:\d+: | [{};]\s*$ | \b(?:WARN|ERROR|INFO|DEBUG|FATAL|ERR!|TODO|FIXME)
-    | \w(?:Error|Warning|Exception): | ^\s*(?:npm\ |note:|help:) | \s(?://|\#)\s
-    | (?i:\b(?:error|warning|fatal|hint|deprecated|usage|tip)(?:\[\w+\]|\ \w*\d+)?:)
-    | \s{2}[\w@/-]+-[\w-]+$                        # a linter's rule name
-    """,
-    re.VERBOSE,
-)
-_INTRODUCES_PASTE = re.compile(
-    r"\b(?:logs?|output|errors?|warnings?|trace(?:back)?|readme|docs?|article|post|e-?mail|message"
-    r"|comments?|review|issue|ticket|thread|text|file|snippet|guide|says?|said|wrote|prints?|got"
-    r"|translate|summari[sz]e|proofread|rewrite|options|alternatives|ideas|examples?)\b"
-    r"|日志|报错|输出|文档|翻译",
-    re.IGNORECASE,
-)
-_QUESTION = re.compile(
-    r"[?？][\s!)\"']*$|[吗呢][。！\s]*$|是否|要不要|是不是|为什么|怎么|还是.*好|能不能"
-    r"|^\W*(?:(?:so|and|but|ok|also|hmm),? )*(?:why|what|which|who|how|where|whether|is|are|does"
-    r"|did|(?:do|can|could|would|will|should|shall|have|when (?:do|did|should)) (?:i|we|you|it))\b",
-    re.IGNORECASE,
-)
 _UNSURE = re.compile(
     r"\b(?:maybe|perhaps|probably|possibly|not sure|unsure|i guess|wonder(?:ing)?|hypothetically"
     r"|or not|undecided|just kidding|either)\b|也许|可能|或许|如果|假如|假设|要是|考虑|还没",
@@ -62,11 +48,9 @@ _DISTANCING = re.compile(
     r"|说|提示|报错|建议|写着|解释|翻译",
     re.IGNORECASE,
 )
-_LONGEST_PROMPT = 20_000
-"""Of a longer one only this much is read: the rest is pasted, or made by a program."""
 _MOST_IN_A_PROMPT = 20
 _LONGEST_OPTION = 120
-_GATE_BYTES = 32 << 20
+_RECOMMENDED = re.compile(r" \(Recommended\)$")
 _GROUPS = ("chosen", "rejected", "banned")
 _REASON = r"[,;，；]|[:.!。！]+(?:\s|$)|\s(?:\(|--?\s|because\b|since\b|so\b)|\s?[—–]"
 _END_OF_RULE = re.compile(_REASON, re.IGNORECASE)
@@ -77,118 +61,138 @@ _END_OF_OPTION = re.compile(
 )
 
 
-class Sentence(NamedTuple):
-    text: str
-    bare: str
-    """As long as the text, with quotations blanked so that no marker matches inside one."""
-
-
-def _statements(prompt: str) -> Iterator[Sentence]:
-    for line in _typed_lines(prompt):
-        bare = _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), line).replace("’", "'")
-        if _NOT_TYPED.search(bare):
-            continue
-        start = 0
-        for end in [*(gap.end() for gap in _BREAK.finditer(bare)), len(line)]:
-            sentence = Sentence(line[start:end].strip(), bare[start:end].strip())
-            start = end
-            if not 0 < len(sentence.text) <= _LONGEST_SENTENCE:
-                continue
-            if not _QUESTION.search(sentence.bare) and not _UNSURE.search(sentence.bare):
-                yield sentence
-
-
-def _typed_lines(prompt: str) -> Iterator[str]:
-    """Without fenced and tagged blocks, and the paragraph after a line such as `The log says:`."""
-    closing, announced, pasted = "", False, False
-    for line in prompt.removeprefix("\ufeff").splitlines():
-        if closing:
-            closing = "" if closing in line else closing
-        elif fence := _FENCE.match(line):
-            closing, announced = "" if fence[1] in line[fence.end() :] else fence[1], False
-        elif (tag := _TAG.match(line)) and f"</{tag[1]}>" in prompt:
-            closing, announced = "" if f"</{tag[1]}>" in line else f"</{tag[1]}>", False
-        elif not line.strip():
-            pasted = False
-        elif announced or pasted:
-            announced, pasted = False, True
-        else:
-            yield line
-            last = _BREAK.split(line.rstrip())[-1]
-            announced = last.endswith((":", "：")) and _INTRODUCES_PASTE.search(last) is not None
+Found = dict[Sentence, dict[str, Any]]
+"""The fields of a decision, by the words that make it."""
 
 
 class Decider:
-    def __init__(self, configured: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        configured: Mapping[str, str],
+        weights: Sequence[int] | None = None,
+        threshold: float = THRESHOLD,
+    ) -> None:
         """A configured marker comes first, and replaces the built-in one of its name."""
         self._markers = [Marker(name, pattern) for name, pattern in configured.items() if pattern]
         self._markers += [marker for marker in MARKERS if marker.name not in configured]
-        self._gate = _gate(self._markers)
+        self._switched_off = [marker for marker in MARKERS if configured.get(marker.name) == ""]
+        self._classifies = configured.get(CLASSIFIER) != ""
+        self._candidates = _candidates(self._markers)
+        self._weights, self._threshold = weights or shipped_weights(), threshold
 
     def decisions(self, record: Record) -> list[Decision]:
-        """A subagent's task was written by a model, and what was rewound was taken back."""
-        if record.abandoned or record.parent or not self._markers:
-            return []
-        return [
-            Decision(ref=record.ref.at(record.ref.number, number), time=record.time, **found)
-            for number, part in enumerate(record.parts, 1)
-            if part.kind == "prompt" and not part.recalled
-            for found in islice(self._read(part.text), _MOST_IN_A_PROMPT)
+        made = []
+        for index, message in messages(record):
+            lines = one_to_a_line(message.text)
+            found = self._marked(message) if self._candidates(lines) else {}
+            if self._classifies and (message.question or may_hold_cue(lines)):
+                found |= self._classified(message, found, record, index)
+            ref = record.ref.at(record.ref.number, index + 1) if found else record.ref
+            made += [
+                Decision(
+                    ref=ref, time=record.time, text=s.text, question=message.question, **found[s]
+                )
+                for s in _distinct(found)
+            ]
+        return made
+
+    def _marked(self, message: Message) -> Found:
+        found = {}
+        for sentence in message.sentences:
+            marker, fields = _match(self._candidates(sentence.bare), sentence)
+            if marker and (marker.is_sure or self._score(message, sentence) >= _DOUBTED):
+                found[sentence] = {"marker": marker.name, **fields}
+        return found
+
+    def _classified(self, message: Message, marked: Found, record: Record, index: int) -> Found:
+        """The sentences that are enough by themselves, or the best of those that add up to it."""
+        offered = [
+            (sentence, cues)
+            for sentence, cues in islice(message.offered(), _MOST_IN_A_PROMPT)
+            if sentence not in marked and not _match(self._switched_off, sentence)[0]
         ]
+        if not offered:
+            return {}
+        around = setting(record, index)
+        scores = {
+            sentence: score(message.features(sentence, cues) + around, self._weights)
+            + _PLAIN_BONUS * (message.is_brief and not PLAIN.isdisjoint(cues))
+            for sentence, cues in offered
+        }
+        chosen = [sentence for sentence in scores if scores[sentence] >= self._threshold]
+        together = math.log(sum(map(math.exp, scores.values())))
+        if together >= self._threshold and not (chosen or marked):
+            chosen = [each for each in scores if scores[each] >= max(scores.values()) - _NEARLY]
+        found: Found = {}
+        taken = set(marked)
+        for sentence in chosen:
+            if sentence not in taken:
+                free = [each for each in message.sentences if each not in taken]
+                run = passage(
+                    message.text, free, sentence, lambda s: self._score(message, s) >= _BELONGS
+                )
+                taken.update(run)
+                text = message.text[run[0].start : run[-1].end]
+                fields = {"marker": CLASSIFIER, **_options(sentence)}
+                if message.question and text == message.text and len(fields) == 1:
+                    fields["chosen"] = _RECOMMENDED.sub("", text) if message.is_brief else None
+                found[sentence._replace(text=text, start=run[0].start)] = fields
+        return found
 
-    def _read(self, prompt: str) -> Iterator[dict[str, Any]]:
-        prompt = plain(prompt[:_LONGEST_PROMPT])
-        breaks = _ASCII_BREAK if prompt.isascii() else _BREAK
-        if not self._gate(breaks.sub("\n", prompt.replace("’", "'"))):
-            return
-        for sentence in dict.fromkeys(_statements(prompt)):
-            if self._gate(sentence.bare) and (found := self._match(sentence)):
-                yield found
-
-    def _match(self, sentence: Sentence) -> dict[str, Any] | None:
-        for marker in self._markers:
-            match = compile_regex(f"(?i){marker.pattern}").search(sentence.bare)
-            veto = match and marker.unless and compile_regex(f"(?i){marker.unless}")
-            if not match or (veto and veto.search(sentence.bare)):
-                continue
-            spans = {
-                name: match.span(group)
-                for name, group in match.re.groupindex.items()
-                if match.start(group) >= 0
-            }
-            if _DISTANCING.search(sentence.bare, 0, min(spans.values(), default=match.span())[0]):
-                return None  # a supposition, or another's words
-            chosen, rejected, banned = map(spans.get, _GROUPS)
-            return {
-                "text": sentence.text,
-                "marker": marker.name,
-                "chosen": _option(sentence, chosen, _END_OF_OPTION if rejected else _END_OF_RULE),
-                "rejected": _option(sentence, banned, _END_OF_RULE)
-                or _option(sentence, rejected, _END_OF_OPTION),
-                "ban": banned is not None,
-            }
-        return None
+    def _score(self, message: Message, sentence: Sentence) -> float:
+        """Of its words alone."""
+        return score(message.features(sentence, cues_in(normal(sentence.bare))), self._weights)
 
 
 def with_options(decision: Decision) -> Decision:
     """For one that was recorded, and so needs no marker to count."""
-    found = next(decider_for("{}")._read(decision.text), {})
-    return replace(decision, **{key: found[key] for key in found.keys() - {"text", "marker"}})
+    for sentence in Message(decision.text).sentences[:1]:
+        return replace(decision, **(_match(MARKERS, sentence)[1] or _options(sentence)))
+    return decision
 
 
-def _gate(markers: Sequence[Marker]) -> Callable[[str], object]:
-    """All the markers at once, which turns most prompts away in one pass."""
-    options = re2.Options()
-    options.log_errors, options.max_mem = False, _GATE_BYTES
-    patterns = re2.Set.SearchSet(options)
+def _distinct(found: Iterable[Sentence]) -> list[Sentence]:
+    in_order = sorted(found, key=lambda sentence: sentence.start)
+    first = {sentence.text: sentence for sentence in reversed(in_order)}
+    return [each for each in in_order if first[each.text] is each][:_MOST_IN_A_PROMPT]
+
+
+def _options(sentence: Sentence) -> dict[str, Any]:
+    return _match(OPTIONS, sentence)[1]
+
+
+def _match(markers: Iterable[Marker], sentence: Sentence) -> tuple[Marker | None, dict[str, Any]]:
+    """The first that fits, and the options that it names."""
     for marker in markers:
-        patterns.Add(f"(?mi){marker.pattern}")
+        match = compile_regex(f"(?i){marker.pattern}").search(sentence.bare)
+        veto = match and marker.unless and compile_regex(f"(?i){marker.unless}")
+        if not match or (veto and veto.search(sentence.bare)):
+            continue
+        spans = {
+            name: match.span(group)
+            for name, group in match.re.groupindex.items()
+            if match.start(group) >= 0
+        }
+        start = min(spans.values(), default=match.span())[0]
+        if _UNSURE.search(sentence.bare) or _DISTANCING.search(sentence.bare, 0, start):
+            break  # a supposition, or another's words
+        chosen, rejected, banned = map(spans.get, _GROUPS)
+        return marker, {
+            "chosen": _option(sentence, chosen, _END_OF_OPTION if rejected else _END_OF_RULE),
+            "rejected": _option(sentence, banned, _END_OF_RULE)
+            or _option(sentence, rejected, _END_OF_OPTION),
+            "ban": banned is not None,
+        }
+    return None, {}
+
+
+def _candidates(markers: Sequence[Marker]) -> Callable[[str], Sequence[Marker]]:
+    """Tries all the markers at once, which turns most prompts away in one pass."""
     try:
-        patterns.Compile()
+        matches = matcher_of(f"(?mi){marker.pattern}" for marker in markers)
     except re2.error:  # too large together, so each is tried alone
-        return bool
-    matches: Callable[[str], object] = patterns.Match
-    return matches
+        return lambda _: markers
+    return lambda text: [markers[number] for number in sorted(matches(text) or ())]
 
 
 @lru_cache(maxsize=4)
@@ -199,7 +203,7 @@ def decider_for(table: str) -> Decider:
 
 def check_markers(configured: Mapping[str, str]) -> None:
     """Raises BadInput with a text that starts with the name of the bad one."""
-    built_in = [marker.name for marker in MARKERS]
+    built_in = [*(marker.name for marker in MARKERS), CLASSIFIER]
     for name, pattern in configured.items():
         if not pattern and name not in built_in:
             raise BadInput(f"{name}: no such marker to switch off; there are {', '.join(built_in)}")

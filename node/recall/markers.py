@@ -1,10 +1,12 @@
-"""The commitment markers: how people word a decision. Each is tried on one sentence, in order.
+"""The markers: the clear wordings of a decision. Each is tried on one sentence, in order.
 
 Patterns are RE2 and ignore case. The groups `chosen` and `rejected` give the options, and `banned`
 is a rejection that makes a ban. With any change here, raise the index's FORMAT.
 """
 
 from typing import NamedTuple
+
+from memspace.node.recall.cues import POINTING
 
 
 class Marker(NamedTuple):
@@ -13,6 +15,8 @@ class Marker(NamedTuple):
     example: str = ""
     unless: str = ""
     """A pattern that vetoes the sentence."""
+    is_sure: bool = True
+    """False if orders for the moment are worded so too. Then the classifier may overrule it."""
 
 
 _LEAD = (
@@ -43,6 +47,7 @@ _RISK = (
 )
 _CHOSEN, _REJECTED, _BANNED = (rf"(?P<{name}>\S.*)" for name in ("chosen", "rejected", "banned"))
 _FIRST = r"(?P<chosen>[^\s,;][^,;]*?)"
+_AFTER = r"(?: (?:here|for|in|as|now|everywhere|throughout)\b|[,;]|$)"
 
 _DESCRIBES = (
     r"\b(?:never|always) (?:\w+[^e]ed|\w*[^s\W]s|\w{3,}ing|mind|again\W*$|ever\W*$|been|seen|saw"
@@ -67,6 +72,7 @@ MARKERS = (
         rf"(?:{_ORDER}(?:always )?(?:{_PICK}|{_BUILD})|{_START}{_WE_ARE}(?:{_PICKING})) "
         rf"{_FIRST},? (?:instead of|rather than|in place of) {_REJECTED}",
         "Use Postgres instead of MySQL.",
+        is_sure=False,
     ),
     Marker(
         "this-not-that",
@@ -91,7 +97,8 @@ MARKERS = (
         "instead",
         rf"{_ORDER}(?:use|go with) {_FIRST} instead\b",
         "That library is dead, use httpx instead.",
-        r"\binstead of\b",
+        rf"\binstead of\b|\b{POINTING} instead",
+        is_sure=False,
     ),
     Marker(
         "switch",
@@ -102,7 +109,7 @@ MARKERS = (
     ),
     Marker(
         "replace",
-        rf"{_START}(?:{_WE_WILL}replace|{_WE_ARE}replacing) (?P<rejected>.+?) with {_CHOSEN}",
+        rf"{_START}{_WE_ARE}replacing (?P<rejected>.+?) with {_CHOSEN}",
         "We're replacing Celery with RQ.",
     ),
     Marker(
@@ -117,7 +124,8 @@ MARKERS = (
         r"(?: to use| to go with| to| on| that|:)|settled on|opted (?:for|to)|chose|went with) "
         + _CHOSEN,
         "We decided to keep the monorepo.",
-        r"\b(?:why|when|whether|before|forg[eo]t|remember wh\w+|remind me|take a|call it a)\b",
+        r"\b(?:why|when|whether|before|forg[eo]t|remember wh\w+|remind me|take a|call it a)\b"
+        r"|\bdecided to (?:look|check|try|test|run|wait)\b",
     ),
     Marker(
         "go-with",
@@ -126,7 +134,9 @@ MARKERS = (
         rf"|stick to|standardi[sz]e on)) {_CHOSEN}",
         "OK, let's go with SQLite for the cache.",
         rf"{_NAVIGATES}|\b(?:this (?:session|chat)|the (?:rest|time)|whatever|whichever)\b"
-        r"|\bto (?:see|find|check|debug|inspect|look|figure|reproduce)\b",
+        r"|\bto (?:see|find|check|debug|inspect|look|figure|reproduce)\b"
+        rf"|\b(?:with|use|to) {POINTING}(?: please| then| for now)?\s*(?:[,.!;]|$)",
+        is_sure=False,
     ),
     Marker(
         "never",
@@ -140,6 +150,7 @@ MARKERS = (
         rf"(?P<banned>(?:{_RISK}) \S.*)",
         "Do not commit generated files.",
         rf"{_PASSING}|\b(?:anything|it|that|this|them)(?: else)?\s*(?:[,.!;]|$)|\buse it\b",
+        is_sure=False,
     ),
     Marker(
         "stop-using",
@@ -153,7 +164,8 @@ MARKERS = (
         "must-never",
         r"\b(?:must|should|shall) never (?P<banned>\w.*)",
         "Handlers must never block the event loop.",
-        r"\bnever (?:have|happen|be (?:null|none|reached|hit)|get here|reach)\b",
+        r"\bnever (?:have|happen|be (?:null|none|reached|hit)|get here|reach)\b"
+        r"|\b(?:read|heard) that\b",
     ),
     Marker(
         "off-limits",
@@ -215,3 +227,14 @@ MARKERS = (
         "我必须|不是必须|必须的|说|提示|报错",
     ),
 )
+
+OPTIONS = (
+    Marker("unwanted", rf"\b(?:i|we) (?:\w+ly )?(?:don'?t|do not|never) (?:want|allow) {_BANNED}"),
+    Marker(
+        "needless", rf"\b(?:we do(?:n'?t| not) need|no need for|get(?:ting)? rid of) {_REJECTED}"
+    ),
+    Marker("forbidden", rf"{_START}(?:we (?:should ?n[o']?t|must not)|don'?t|do not) {_BANNED}"),
+    Marker("in-use", rf"\b(?:we (?:should )?(?:use|be using)|{_WE_ARE}using) {_FIRST}{_AFTER}"),
+    Marker("picked", rf"{_ORDER}(?:use|go with|go for|stick with) {_FIRST}{_AFTER}"),
+)
+"""These mark nothing. They name the options of a sentence that the classifier found."""

@@ -6,32 +6,149 @@ import pytest
 
 from memspace.node.recall.deciding import Decider, check_markers
 from memspace.node.recall.markers import MARKERS
+from memspace.node.recall.messages import setting
+from memspace.node.recall.wording import score, shipped_weights
 from memspace.origin.errors import BadInput
 from memspace.origin.record import Part, Record
 from memspace.origin.ref import Ref
+from support.claude import Transcript
 
 DECIDER = Decider({})
 
 
+def turn(*parts, **facts):
+    ref = Ref.parse("claude/k3f9a2xq7m/1")
+    return Record(ref=ref, identity="a", source="claude", session_id="s", parts=[*parts], **facts)
+
+
 def decisions(text, decider=DECIDER, kind="prompt", **facts):
-    ref, parts = Ref.parse("claude/k3f9a2xq7m/1"), [Part(kind, text)]
-    record = Record(ref=ref, identity="a", source="claude", session_id="s", parts=parts, **facts)
-    return decider.decisions(record)
+    return decider.decisions(turn(Part(kind, text), **facts))
 
 
-def labelled(name):
-    lines = Path(__file__).with_name(name).read_text("utf-8").splitlines()
-    return [(line[0] == "+", line[2:].replace("\\n", "\n")) for line in lines if line[0] != "#"]
+def lines_of(path):
+    lines = path.read_text("utf-8").splitlines()
+    return [line.replace("\\n", "\n") for line in lines if line[0] != "#" and " => " not in line]
 
 
-@pytest.mark.parametrize(("name", "least_recall"), [("tuning", 0.9), ("held_out", 0.8)])
-def test_precision_and_recall_on_the_labelled_prompts(name, least_recall):
-    prompts = labelled(f"prompts_{name}.txt")
-    found = [(holds, text) for holds, text in prompts if decisions(text)]
-    right, wanted = sum(holds for holds, _ in found), sum(holds for holds, _ in prompts)
-    print(f"{name}: {right} right of {len(found)} found, {wanted} wanted, {len(prompts)} prompts")
-    assert right / len(found) >= 0.9, [text for holds, text in found if not holds]
-    assert right / wanted >= least_recall
+def measure(prompts):
+    found = [holds for holds, text in prompts if decisions(text)]
+    precision, recall = sum(found) / len(found), sum(found) / sum(holds for holds, _ in prompts)
+    print(f"precision {precision:.2f} and recall {recall:.2f} on {len(prompts)} prompts")
+    return precision, recall
+
+
+def test_precision_and_recall_on_the_labelled_prompts():
+    lines = lines_of(Path(__file__).with_name("prompts_held_out.txt"))
+    precision, recall = measure([(line[0] == "+", line[2:]) for line in lines])
+    assert precision >= 0.9 and recall >= 0.85
+
+
+def test_the_weights_fit_the_features():
+    """If this fails after a change to cues, words or features, run `make weights`."""
+    folder = Path(__file__).parents[3] / "training"
+    files = ((True, "decisions.txt"), (False, "others.txt"))
+    precision, recall = measure(
+        [(y, text) for y, name in files for text in lines_of(folder / name)]
+    )
+    assert precision >= 0.95 and recall >= 0.75
+
+
+@pytest.mark.parametrize(
+    ("text", "chosen", "rejected", "ban"),
+    [
+        ("We are using pnpm here", "pnpm", None, False),
+        ("we're using Maven", "Maven", None, False),
+        (
+            "i dont want retries in the client, the queue does that",
+            None,
+            "retries in the client",
+            True,
+        ),
+        ("timestamps should be stored as UTC", None, None, False),
+        (
+            "no, we don't need an interface for this. one class is enough",
+            None,
+            "an interface",
+            False,
+        ),
+        ("let's do optimistic locking", None, None, False),
+        ("the api should return camelCase", None, None, False),
+    ],
+)
+def test_a_plain_statement_is_a_decision(text, chosen, rejected, ban):
+    (found,) = decisions(text)
+    assert (found.text, found.chosen, found.rejected, found.ban) == (text, chosen, rejected, ban)
+    assert found.marker == "classifier" and not decisions(text, Decider({"classifier": ""}))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "let's go with the second screenshot",
+        "yes, let's go with C",
+        "don't touch the logo yet, look at the header first",
+        "use the other one instead",
+        "I think we should look at the gradle logs first",
+        "the page should load but it hangs",
+        "we are using too much cpu",
+        "maybe timestamps should be stored as UTC",
+        "the docs say timestamps should be stored as UTC",
+        "should timestamps be stored as UTC?",
+        "```\ntimestamps should be stored as UTC\n```",
+        "The review says:\ntimestamps should be stored as UTC",
+        "High Severity\nThe parseRow() helper ignores readErr. Failures could lead to lost rows. "
+        "The error should be returned to the caller. Consider wrapping it in RowError.",
+    ],
+)
+def test_orders_for_the_moment_reports_and_pasted_text_are_not(text):
+    assert not decisions(text)
+
+
+@pytest.mark.parametrize(
+    ("typed", "listed"),
+    [
+        ("we are using uv here. now run the tests and push", "we are using uv here."),
+        (
+            "let's keep the drafts in sqlite, can you sketch the table?",
+            "let's keep the drafts in sqlite",
+        ),
+        ("the token is in the url. we should store it in a cookie", None),
+        ("for uploads:\n- we should only keep the original\n- thumbnails on demand", None),
+    ],
+)
+def test_the_words_are_verbatim_and_make_sense_alone(typed, listed):
+    assert [each.text for each in decisions(typed)] == [listed or typed]
+
+
+def test_a_chosen_option_comes_with_its_question(home, memory):
+    answers = {
+        "Shall I commit this now?": "Yes",
+        "Where should the sessions be stored?": "Redis (Recommended)",
+    }
+    asked = [{"question": q, "options": [{"label": a}]} for q, a in answers.items()]
+    result = ", ".join(f'"{q}"="{a}"' for q, a in answers.items())
+    work = Transcript(home, "one", home / "shop").prompt("add a login")
+    work.tool(
+        "AskUserQuestion", {"questions": asked}, f"User has answered your questions: {result}."
+    )
+    work.edit("login.rs", "a", "b").save()
+    memory.sync()
+    (found,) = memory.lessons.decisions("sessions", all_projects=True).decisions
+    assert (found.question, found.text) == [*answers.items()][1]
+    assert (found.chosen, found.edits[0].path) == ("Redis", "login.rs")
+    assert len(memory.lessons.decisions(all_projects=True).decisions) == 1
+
+
+def test_where_a_message_stands_and_what_follows_are_features():
+    prompt, edit = Part("prompt", "no, per team"), Part("edit", "+a", status="success")
+    settings = [
+        setting(turn(prompt), 0),
+        setting(turn(prompt, edit), 0),
+        setting(turn(prompt, Part("reply", "Good call.")), 0),
+        setting(turn(edit, prompt), 1),
+        setting(turn(Part("edit", "+a", status="unknown"), prompt), 1),
+    ]
+    assert len({score(each, shipped_weights()) for each in settings}) == len(settings)
 
 
 @pytest.mark.parametrize("marker", MARKERS, ids=lambda marker: marker.name)
@@ -40,7 +157,7 @@ def test_each_marker_finds_its_example_unless_it_is_switched_off(marker):
         (marker.name, marker.example)
     ]
     others = decisions(marker.example, Decider({marker.name: ""}))
-    assert marker.name not in [decision.marker for decision in others]
+    assert not {marker.name, "classifier"} & {decision.marker for decision in others}
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])

@@ -1,0 +1,1 @@
+"""Trains the classifier of decisions. It is no part of the installed package."""
