@@ -57,8 +57,12 @@ def listed_decisions(
     context: Context, found: Sequence[RecallReply], query: Query, marks: set[str]
 ) -> list[LabelledDecision]:
     """The typed ones, and the recorded ones that fit the query, less those that are struck."""
-    notes = settle(notes_in(context, found), context.device)
-    every = [*(each for reply in found for each in reply.decisions), *recorded(notes, query)]
+    notes = [note for note in notes_in(context, found) if not note.superseded]
+    # Unlike another note, a person's decision outranks the agents of every device.
+    personal = {note.subject for note in notes if note.author == "person" and not note.forgotten}
+    heard = (note for note in notes if note.author == "person" or note.subject not in personal)
+    saved = recorded(settle(heard, context.device), query)
+    every = [*(each for reply in found for each in reply.decisions), *saved]
     return latest_decisions(each for each in every if not strikes.is_struck(each, marks))
 
 
@@ -68,12 +72,12 @@ def standing_decisions(context: Context, found: Sequence[RecallReply]) -> list[L
     projects = projects_by_origin(context, decisions) if decisions else {}
 
     def gives_way(earlier: Decision, later: Decision) -> bool:
+        if later.by_agent and not earlier.by_agent:
+            return False
         if (earlier.text.casefold(), earlier.question) == (later.text.casefold(), later.question):
             return True
-        if earlier.ref == later.ref or (later.by_agent and not earlier.by_agent):
-            return False
         same_project = projects.get(earlier.ref.origin) == projects.get(later.ref.origin)
-        return same_project and replaces(later, earlier)
+        return same_project and earlier.ref != later.ref and replaces(later, earlier)
 
     # Within a turn, which has one time, the last part is the latest.
     decisions.sort(key=lambda each: (-timestamp(each.time), -(each.ref.part or 0)))

@@ -170,3 +170,7 @@ def test_a_strike_holds_on_the_device_that_has_the_transcript(tmp_path):
             assert texts(there) == [PRICES, OLDER]
             with pytest.raises(NotFound):
                 here.lessons.restore(ref)
+            there.notes.save("queue", "One queue in all.", kind="decision")
+            with Memory(laptop.home.path, cwd="/w/orders", agent=True) as agent:
+                agent.notes.forget("queue")
+                assert texts(agent, "queue") == ["One queue in all."]
