@@ -9,6 +9,7 @@ import msgspec
 
 from memspace.node.sources.common.tool_calls import add_call, add_places
 from memspace.node.sources.events import Bookmark, Event, Rewound, Rewritten, Session, Skipped, Turn
+from memspace.node.sources.kit.feedback import feedback_in
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Checkpoint, NeedsHistory, read_json_lines
 from memspace.node.sources.kit.lines import read_side_text
@@ -181,6 +182,8 @@ class EventParser:
         failed = data.get("success") is False or bool(exit_code)
         builder.saw(self._line.time("timestamp"))
         builder.result(call_id, text, failed=failed, exit_code=exit_code)
+        if data.child("error").get("code") in ("rejected", "denied"):
+            builder.not_run(call_id, *feedback_in(text, True, None) or ())
         if builder is not self._open.get(self._agent):
             yield builder.build()
 
@@ -257,4 +260,4 @@ def _recognises(sample: Sample) -> bool:
     )
 
 
-SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises)
+SOURCE = Source(version=3, find=_find, read=_read, recognises=_recognises)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from memspace.node.sources.common import gemini_parts as parts
 from memspace.node.sources.common.chats import Changes, Stored
+from memspace.node.sources.common.requests import steering_in
 from memspace.node.sources.common.turn_tree import Node, TreeParser
 from memspace.node.sources.events import Bookmark, Event, Session, Skipped
 from memspace.node.sources.kit.folders import files_under
@@ -148,6 +149,9 @@ class ChatParser(TreeParser):
             if response and parts.id_of(response) not in self._settled:
                 parts.add_response(self.turn(), response, Fields())
         typed, injected = _user_text(message, content)
+        if not typed:
+            for steering in filter(None, (steering_in(parts.text_of(part)) for part in content)):
+                self.turn().say("prompt", steering)
         if _SNAPSHOT.match(typed):
             self.turn().say("summary", typed)
             self._compressed_at = message.time("timestamp")
@@ -206,8 +210,9 @@ class ChatParser(TreeParser):
 
 
 def _user_text(message: Fields, content: list[Fields]) -> tuple[str, str]:
-    if any("functionResponse" in part for part in content):  # the rest is the tools' too
-        return "", "\n".join(filter(None, map(parts.text_of, content)))
+    if any("functionResponse" in part for part in content):  # no turn begins here
+        texts = map(parts.text_of, content)
+        return "", "\n".join(text for text in texts if text and not steering_in(text))
     shown = "\n".join(map(parts.text_of, parts.parts_of(message.get("displayContent"))))
     return parts.user_text(content, shown)
 
@@ -303,4 +308,4 @@ def _recognises(sample: Sample) -> bool:
     return all(b'"%s"' % key in header for key in (b"sessionId", b"projectHash", b"startTime"))
 
 
-SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises)
+SOURCE = Source(version=3, find=_find, read=_read, recognises=_recognises)

@@ -28,6 +28,7 @@ _MESSAGE = ("message_id", "role", "content_json", "metadata_json", "created_time
 _LEDGER = ("id", "model", "created_timestamp", *_TOKENS)
 _OF_SESSION = "WHERE session_id = ? ORDER BY created_timestamp, id"
 _EXIT_CODE = re.compile(r"Command exited with code (-?\d{1,9})\s*\Z")
+_THOUGHTS = ("thinking", "reasoning")
 _FOR_THE_SCREEN = (
     *("redactedThinking", "toolConfirmationRequest", "actionRequired", "systemNotification"),
     *("contextLengthExceeded", "summarizationRequested", "conversationCompacted"),
@@ -116,6 +117,7 @@ class _Chat(Chat):
         super().__init__(session)
         self._prompts_at: Counter[int] = Counter()
         self._summary_is_due = True
+        self._thinking_in: str | None = None
 
     def add(self, message: Fields) -> None:
         flags = message.child("metadata")
@@ -132,14 +134,29 @@ class _Chat(Chat):
         if from_user and not any(block.get("type") == "toolResponse" for block in blocks):
             self._open(message)
             self.ask(text)
+            text = ""
         elif not self.turns:
             self._open(message)
         self.turn.saw(message.time("created"))
         for block in blocks:
+            if block.get("type") in _THOUGHTS:
+                self._think(block, message.text("id"))
+                continue
             if block.get("type") != "text":
                 self._add_block(block)
             elif not from_user:
                 self.turn.say("reply", block.text("text"))
+        if from_user:  # beside a result
+            self.ask(text)
+
+    def _think(self, block: Fields, message_id: str) -> None:
+        """Some providers give each token a block. A whole thought is signed."""
+        text, last = block.text("thinking", "text"), self.turn.last
+        if last and last.kind == "thinking":
+            last.text += text if message_id == self._thinking_in else f"\n\n{text}"
+        else:
+            self.turn.say("thinking", text)
+        self._thinking_in = None if block.get("signature") else message_id
 
     def _open(self, message: Fields) -> None:
         """Session ids are only a date and a count, so a key needs a random id or the time."""
@@ -159,9 +176,7 @@ class _Chat(Chat):
 
     def _add_block(self, block: Fields) -> None:
         turn, kind, call_id = self.turn, block.get("type"), block.text("id")
-        if kind in ("thinking", "reasoning"):
-            turn.say("thinking", block.text("thinking", "text"))
-        elif kind in ("toolRequest", "frontendToolRequest"):
+        if kind in ("toolRequest", "frontendToolRequest"):
             call = block.child("toolCall").child("value")
             add_call(turn, call_id, call.text("name"), call.get("arguments"))
         elif kind == "toolResponse":
@@ -185,6 +200,7 @@ class _Chat(Chat):
             stated = value.child("structuredContent").exit_code("exit_code")
             code = int(found[1]) if found else stated
         failed = bool(result.get("status") == "error" or value.get("isError") or code)
+        failed |= text.startswith("The user has declined to run")  # once logged as a success
         self.turn.result(call_id, text, failed=failed, exit_code=code)
 
 
@@ -206,4 +222,4 @@ def _recognises(sample: Sample) -> bool:
     return is_old_file or databases.has_layout(_LAYOUT, sample)
 
 
-SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises, carry_over=all_unread)
+SOURCE = Source(version=3, find=_find, read=_read, recognises=_recognises, carry_over=all_unread)

@@ -345,4 +345,4 @@ class _Store:
 
 
 _recognises = partial(databases.has_layout, _LAYOUT)
-SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises)
+SOURCE = Source(version=3, find=_find, read=_read, recognises=_recognises)

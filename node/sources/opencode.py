@@ -170,7 +170,7 @@ def _add_part(builder: TurnBuilder, value: object, kind: PartKind, id: str) -> I
         add_places(builder, part)
     text = part.text("text").strip()
     match part.get("type"):
-        case "text" if part.get("synthetic"):
+        case "text" if part.get("synthetic") or part.get("ignored"):
             builder.say("context", text)
         case "text" if kind == "prompt" and " " in text and (quoted := _QUOTED.fullmatch(text)):
             builder.say(kind, quoted[1].replace('\\"', '"'))
@@ -332,4 +332,4 @@ def _recognises(sample: Sample) -> bool:
     return _START.match(sample.head) is not None or databases.has_layout(_LAYOUT, sample)
 
 
-SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises, carry_over=all_unread)
+SOURCE = Source(version=3, find=_find, read=_read, recognises=_recognises, carry_over=all_unread)

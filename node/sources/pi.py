@@ -149,4 +149,4 @@ def _recognises(sample: Sample) -> bool:
     return has_header and all(line.get("type") in known for line in lines[1:2])
 
 
-SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises)
+SOURCE = Source(version=3, find=_find, read=_read, recognises=_recognises)

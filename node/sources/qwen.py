@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from memspace.node.sources.common import gemini_parts as parts
+from memspace.node.sources.common.requests import steering_in
 from memspace.node.sources.common.turn_tree import TreeParser
 from memspace.node.sources.events import Event, ModelCall, Session
 from memspace.node.sources.kit.folders import files_under
@@ -116,6 +117,8 @@ class Parser(TreeParser):
         for part in content:
             if response := part.child("functionResponse"):
                 parts.add_response(turn, response, line.child("toolCallResult"))
+            elif steering := steering_in(parts.text_of(part)):
+                turn.say("prompt", steering)
             else:
                 turn.say("context", parts.text_of(part))
 
@@ -181,4 +184,4 @@ def _recognises(sample: Sample) -> bool:
     )
 
 
-SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises)
+SOURCE = Source(version=3, find=_find, read=_read, recognises=_recognises)

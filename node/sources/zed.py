@@ -168,4 +168,4 @@ def _bill(chat: Chat, thread: Fields, asked: dict[str, TurnBuilder]) -> None:
 
 
 _recognises = partial(has_layout, {"threads": {"data_type", "data"}})
-SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises, carry_over=all_unread)
+SOURCE = Source(version=3, find=_find, read=_read, recognises=_recognises, carry_over=all_unread)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Literal
 
-from memspace.node.sources.claude.speakers import Said, answers_in, feedback_in, who_said
+from memspace.node.sources.claude.speakers import Said, answers_in, who_said
 from memspace.node.sources.common.tool_calls import add_call
 from memspace.node.sources.common.turn_tree import Node
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder
@@ -14,6 +14,7 @@ from memspace.node.sources.kit.values import Json, as_object, as_text, as_time, 
 _OPAQUE_FIELDS = ("type", "data", "blob", "encrypted_content")
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})(?:\n|\Z)")
 _SAVED_TO = re.compile(r"saved to: (.+)")
+_STOPPED = "[Request interrupted by user for tool use]"
 SYNTHETIC = "<synthetic>"
 """The model of a response that Claude Code wrote itself."""
 _LONGEST_CONTEXT = 4000
@@ -78,12 +79,9 @@ def add_result(
     if isinstance(content, dict) and as_text(content.get("type")).endswith("_error"):
         failed = True
     call_id = as_text(block.get("tool_use_id"))
-    if failed and (feedback := feedback_in(text)) is not None:
-        builder.not_run(call_id, *feedback)
-        return
     if failed and (match := _EXIT_CODE.match(text)):
         text, exit_code = text[match.end() :], int(match[1])
-    if not failed and details.get("backgroundTaskId"):
+    if text == _STOPPED or (not failed and details.get("backgroundTaskId")):
         failed = None
     if text.startswith("<persisted-output>"):
         saved_to = _SAVED_TO.search(text)
@@ -93,8 +91,8 @@ def add_result(
     elif details.get("status") == "async_launched":  # the rest is instructions to the model
         text = f"Launched agent {as_text(details.get('agentId'))}"
     builder.result(call_id, text, failed=failed, exit_code=exit_code)
-    if not failed and (call := builder.call(call_id)) and call.tool == "AskUserQuestion":
-        builder.answers(call_id, answers_in(text, details))
+    if "answers" in details and (call := builder.call(call_id)) and call.tool == "AskUserQuestion":
+        builder.answers(call_id, answers_in(details))
 
 
 def read_user_line(line: Json, content: object) -> Said:

@@ -4,13 +4,16 @@ Each is a prompt where it was typed, unless the person takes it back or a later 
 The log seldom says which message an operation took, and leaves some operations out.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from memspace.node.sources.claude.messages import OpenTurn, read_user_line
+from memspace.node.sources.claude.speakers import Said
 from memspace.node.sources.kit.values import Json
 from memspace.origin.record import Part
 
+_ELEMENT = re.compile(r"<([a-z]+-[a-z-]+)[ >].*</\1>", re.DOTALL)
 _LONGEST_WAIT = 4
 """In turns. A message that was waiting when Claude Code was killed is never taken."""
 
@@ -36,7 +39,7 @@ class Queue:
 
     def feed(self, line: Json, turn: OpenTurn | None) -> None:
         operation, said = line.get("operation"), read_user_line({}, line.get("content"))
-        is_typed = said.kind in ("prompt", "builtin")
+        is_typed = said.kind in ("prompt", "builtin") and not _ELEMENT.match(said.text)
         waiting = [message for message in self._messages if not message.delivered]
         named = [message for message in waiting if _holds(said.text, message)]
         if operation == "enqueue" and is_typed:
@@ -52,13 +55,13 @@ class Queue:
         elif operation == "dequeue":
             self._dequeued = True
 
-    def repeated(self, text: str, starts_turn: bool) -> None:
-        """A line says what a person typed. It may join several messages, or fill in a paste."""
+    def repeated(self, said: Said, starts_turn: bool) -> None:
+        """A line says it again, and who wrote it. It may join several, or fill in a paste."""
         may_be_any = self._dequeued or not starts_turn
         candidates = [message for message in self._messages if may_be_any or not message.delivered]
-        found = {m.part.text: m for m in candidates if _holds(text, m)}
+        found = {m.part.text: m for m in candidates if _holds(said.text, m)}
         waiting = [m for m in candidates if not m.delivered and "[Pasted text #" in m.part.text]
-        for message in list(found.values()) or waiting[:may_be_any]:
+        for message in list(found.values()) or waiting[: may_be_any and said.kind == "prompt"]:
             self._withdraw(message)
 
     def next_turn(self) -> None:

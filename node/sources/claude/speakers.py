@@ -21,11 +21,7 @@ _SUMMARY_CLOSING = re.compile(
     r"\n(?:If you need specific details from before compaction"
     r"|Please continue the conversation from where we left)"
 )
-_NOTIFICATIONS = re.compile(
-    r"(?:<((?:task|bash|agent)-notification)>(?:(?!</\1>).)*+</\1>\s*"
-    r"(?:(?:Read the output file|Full transcript available|Use \w+ (?:tool )?to)[^\n]*\s*)?)+",
-    re.DOTALL,
-)
+_NOTIFICATION = re.compile(r"<([a-z]+-notification)[ >].*</\1>", re.DOTALL)
 _REPORTED = re.compile(r"<(summary|result|event)>(.*?)</\1>", re.DOTALL)
 _RELAYED = ("teammate-message", "scheduled-task", "tick")
 _RELAY_TAG = re.compile(rf"</?(?:{'|'.join(_RELAYED)})(?: [^>\n]*)?>\n?")
@@ -33,7 +29,7 @@ _OWN_WORDS = re.compile(
     r"(?:Stop|SubagentStop|TeammateIdle|TaskCompleted) hook feedback:\n|Operation stopped by hook: "
     r"|Unknown (?:slash command|skill): \S+\Z|Caveat: The messages below were generated"
     r"|Base directory for this skill: |Your task is to create a detailed summary of the conversat"
-    r'|\{\s*"task_id"\s*:.*\}\Z|Tool loaded\.\Z',
+    r'|\{[^{}]*"task_id"\s*:.*\}\Z|Tool loaded\.\Z',
     re.DOTALL,
 )
 _PLAN_OPENING = "Implement the following plan:\n"
@@ -42,22 +38,6 @@ _PLAN_CLOSING = re.compile(
     r"|If this plan can be broken down into multiple independent tasks)"
 )
 _PLAN_FEEDBACK = "\n\nUser feedback on this plan: "
-
-_NOT_RUN = re.compile(
-    r"(?:Error: |<tool_use_error>)?(?:The user doesn't want to (?:proceed with this tool|take this)"
-    r"|Permission for this (?:tool use|action) (?:was|has been) denied|User rejected tool use"
-    r"|Permission to use \w+ .*has been (?:auto-)?denied|Claude requested permissions to "
-    r"|This command requires approval|The agent proposed a plan that was rejected by the user"
-    r"|Sibling tool call errored|Cancelled: parallel tool call "
-    r"|\[Request interrupted by user for tool use\]\Z)"
-)
-_FEEDBACK = re.compile(r".*?(?:[Tt]he user said:\n|reason for the rejection: )((?s:.*))")
-_AFTER_FEEDBACK = re.compile(r"\n+(?:<system-reminder>|Note: The user's next message may contain)")
-_ABOUT_QUESTIONS = re.compile(r"The user (?:wants to clarify these q|has indicated they have prov)")
-_ANSWER_SO_FAR = re.compile(r"^ +Answer: (.+)", re.MULTILINE)
-_ANSWER = re.compile(
-    r'"="(.*?)"(?=, "|\. You can now |\.?\Z| selected preview:| user notes:)', re.S
-)
 
 
 class Said(NamedTuple):
@@ -89,25 +69,14 @@ def who_said(line: Json, texts: list[str]) -> Said:
     return Said(kind, text, injected)
 
 
-def feedback_in(error: str) -> list[str] | None:
-    """What the person typed as they turned a call down. None if the call did run."""
-    if not _NOT_RUN.match(error):
-        return None
-    found = _FEEDBACK.match(error)
-    words = _AFTER_FEEDBACK.split(found[1])[0].strip() if found else ""
-    if _ABOUT_QUESTIONS.match(words):
-        return _ANSWER_SO_FAR.findall(words)
-    return [_unpasted(words)] if words else []
-
-
-def answers_in(result: str, details: Json) -> list[str]:
-    """To `AskUserQuestion`. Early versions have them only in the result's sentence."""
+def answers_in(details: Json) -> list[str]:
+    """To `AskUserQuestion`. Unlike the result's sentence, these have their notes."""
     notes, answers = as_object(details.get("annotations")), []
     for question, answer in as_object(details.get("answers")).items():
         chosen = ", ".join(map(as_text, answer)) if isinstance(answer, list) else as_text(answer)
         note = as_text(as_object(notes.get(question)).get("notes"))
         answers += [chosen] if note in chosen else [chosen, note]
-    return answers or _ANSWER.findall(result)
+    return answers
 
 
 def _plan_in(text: str, marked: str, typed: bool) -> Said | None:
@@ -147,7 +116,7 @@ def _unwrap(text: str, typed: bool) -> tuple[Kind, str]:
     if not typed:
         if tag.startswith("local-command-"):
             return "context", text
-        if tag.endswith("-notification") or _NOTIFICATIONS.fullmatch(text):
+        if _NOTIFICATION.match(text):
             return "notice", "\n".join(words for _, words in _REPORTED.findall(text)) or text
         if tag in _RELAYED:
             return "notice", _RELAY_TAG.sub("", text).strip() or text

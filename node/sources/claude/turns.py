@@ -24,7 +24,7 @@ _NOT_IN_SLUG = re.compile(r"[^A-Za-z0-9]")
 _MOST_AWAITED = 16
 _MOST_EARLY = 100
 _SHELL_CALL = "!"
-_TYPED = ("prompt", "builtin", "shell")
+_MAY_REWIND = ("prompt", "builtin", "shell", "plan")
 _USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -185,17 +185,17 @@ class Thread:
             self._results(line, blocks)
             return
         said = messages.read_user_line(line.raw, blocks)
+        if said.kind not in ("compaction", "shell_output"):
+            self._queue.repeated(said, starts_turn=True)
         turn = self._turn
         if said.kind == "context":
             self.branches.add_aside(line.uuid, line.parent_uuid)
             if turn:
                 self._say(turn, said)
             return
-        if said.kind in _TYPED:
-            self._queue.repeated(said.text, starts_turn=True)
         awaited = said.kind == "compaction" and turn is not None and turn.expects_summary
         if turn is None or not (awaited or said.kind == "shell_output"):
-            turn = self._start(line, rewinds=said.kind in (*_TYPED, "plan"))
+            turn = self._start(line, rewinds=said.kind in _MAY_REWIND)
             if self._is_subagent and said.text == "Warmup":
                 turn.needs = "tool call"
             elif said.kind == "builtin":
@@ -239,7 +239,7 @@ class Thread:
     def _beside_result(self, turn: OpenTurn, line: Line, block: Json) -> None:
         said = messages.read_user_line(line.raw, block)
         if said.kind == "prompt" and block.get("type") == "text" and not self._is_subagent:
-            self._queue.repeated(said.text, starts_turn=False)
+            self._queue.repeated(said, starts_turn=False)
             self._say(turn, said)
         else:
             turn.add_context(messages.content_text(block))
@@ -275,8 +275,7 @@ class Thread:
             said = messages.read_user_line(attachment, attachment.get("prompt"))
             if said.kind != "context" and attachment.get("commandMode", "prompt") != "prompt":
                 said = said._replace(kind="notice")
-            if said.kind in _TYPED:
-                self._queue.repeated(said.text, starts_turn=False)
+            self._queue.repeated(said, starts_turn=False)
             if turn is None or turn.needs:
                 turn = self._start(line, rewinds=False)
             self._take(turn, line)

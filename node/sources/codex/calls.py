@@ -110,7 +110,7 @@ def patch_logged(timeline: Timeline, event: Json) -> None:
     if not turn.has_call(call_id):
         turn.edits(call_id, payloads.edits_in_changes(event.get("changes")))
         turn.credit_script("apply_patch", outcome.text)
-    if outcome.failed is not None and turn.has_call(call_id):
+    if (outcome.failed is not None or outcome.declined) and turn.has_call(call_id):
         turn.reported(call_id, outcome)
 
 

@@ -31,6 +31,10 @@ _INJECTED = (
 _ELEMENT = re.compile(r"<([a-z]+_\w+)[ >].*</\1>\s*", re.DOTALL)
 _IMAGE_WRAPPER = re.compile(r"<image( name=.*)?>|</image>")
 CIPHERTEXT = re.compile(r"gAAAA[\w=-]{40,}")
+_EDITOR_CONTEXTS = (
+    *("# Context from my IDE", "# Files mentioned by the user", "# In app browser"),
+    *("# Selected text", "# Review findings"),
+)
 _EDITOR_REQUEST = "## My request for Codex:"
 _HEADER = re.compile(
     r"(?:(?:(?:Process exited with code|Exit code:) (?P<code>-?\d{1,10})"
@@ -43,6 +47,7 @@ _HEADER = re.compile(
 _REFUSAL = re.compile(
     r"(apply_patch verification|exec_command|write_stdin|tool call) (failed|error)"
     r"|(exec command|patch) rejected|execution error|failed (to|in sandbox)|unsupported call|err: "
+    r"|user rejected MCP tool call"
 )
 _USER_COMMAND = re.compile(r"<command>\n?(.*?)\n?</command>\s*<result>\n?(.*)</result>", re.DOTALL)
 _INLINE_IMAGE = re.compile(r"data:image/[\w+.-]+;base64,[\w+/=]+")
@@ -98,7 +103,7 @@ def prompt_of_event(event: Json) -> str:
 
 def split_editor_context(prompt: str) -> tuple[str, str]:
     """The editor extension puts the open files and the selection before what was typed."""
-    if prompt.lstrip().startswith(("# Context from my IDE", "# Files mentioned by the user")):
+    if prompt.lstrip().startswith(_EDITOR_CONTEXTS):
         context, found, request = prompt.partition(_EDITOR_REQUEST)
         if found:
             return context, request.strip()
@@ -136,6 +141,7 @@ class Outcome(Struct, gc=False):
     duration_ms: int | None = None
     process: str | None = None
     """Set while the command is still running."""
+    declined: bool = False
 
 
 def shown_to_model(output: object) -> Outcome:
@@ -162,6 +168,8 @@ def reported(event: Json) -> Outcome:
     """From the event that ends a command or a patch."""
     streams = (as_text(event.get("stdout")), as_text(event.get("stderr")))
     text = as_text(event.get("aggregated_output")) or "\n".join(filter(None, streams))
+    if event.get("status") == "declined":
+        return Outcome(declined=True)
     code = values.as_exit_code(event.get("exit_code"))
     failed = _failed(event) if code is None else code != 0
     return Outcome(text or as_text(event.get("formatted_output")), failed, code, _duration(event))
@@ -214,7 +222,7 @@ def _from_envelope(envelope: Json) -> Outcome:
 def _failed(event: Json) -> bool | None:
     if isinstance(event.get("success"), bool):
         return not event["success"]
-    return {"completed": False, "failed": True, "declined": True}.get(as_text(event.get("status")))
+    return {"completed": False, "failed": True}.get(as_text(event.get("status")))
 
 
 def _duration(event: Json) -> int | None:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from memspace.node.sources.codex import payloads
 from memspace.node.sources.codex.payloads import Outcome, Script, Thread, without_images
+from memspace.node.sources.common.requests import from_codex
 from memspace.node.sources.events import Event, Rewound, Session, Turn
 from memspace.node.sources.kit.json_lines import Checkpoint, NeedsHistory
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder
@@ -96,11 +97,12 @@ class OpenTurn(TurnBuilder):
 
     def ask(self, text: str, *, by_event: bool) -> None:
         """The event has the prompt as it was typed, so it overrules the message."""
+        request = from_codex(text)
         if self.prompt is None:
-            self.prompt = Part("prompt", text)
+            self.prompt = request
             self._parts.append(self.prompt)
         elif by_event:
-            self.prompt.text = text
+            self.prompt.kind, self.prompt.text = request.kind, request.text
         self.prompt_in_event |= by_event
         self.prompt_in_message |= not by_event
 
@@ -120,7 +122,7 @@ class OpenTurn(TurnBuilder):
             self.say("context", text)
 
     def retract_context(self, text: str) -> None:
-        last = self._parts[-1] if self._parts else None
+        last = self.last
         if last and last.kind == "context" and _words(last.text) == _words(text):
             self._parts.pop()
 
@@ -189,6 +191,9 @@ class OpenTurn(TurnBuilder):
         return turn
 
     def _settle(self, call_id: str, outcome: Outcome) -> None:
+        if outcome.declined:
+            self.not_run(call_id)
+            return
         # Depending on the version, either of the two texts may be the one that was cut short.
         text = max(outcome.text, self._progress[call_id].shown, key=len)
         call, failed = self.call(call_id), outcome.failed
@@ -377,9 +382,11 @@ class Timeline:
             return False
         if not final:
             built = replace(built, parts=list(map(copy, built.parts)), places=[*built.places])
-        if author.subagent and turn.prompt:  # it is prompted by another agent, not by a person
+        if (
+            author.subagent and turn.prompt and turn.prompt.kind == "prompt"
+        ):  # another agent wrote it
             task = Part("tool_call", turn.prompt.text, tool="task")
-            built.parts = [task if part.kind == "prompt" else part for part in built.parts]
+            built.parts = [task if part == turn.prompt else part for part in built.parts]
         if built.cwd and built.cwd != author.cwd and built.cwd not in built.places:
             built.places.append(built.cwd)
         built.session_id, built.copied = author.id, copied

@@ -2,6 +2,7 @@
 
 import re
 
+from memspace.node.sources.common.requests import steering_in
 from memspace.node.sources.common.tool_calls import add_call
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder
 from memspace.node.sources.kit.values import Fields, as_exit_code, as_text, describe_arguments
@@ -41,6 +42,7 @@ def user_text(parts: list[Fields], shown: str = "") -> tuple[str, str]:
         if prefix := _HOOK_PREFIX.match(text):  # with -p, it shares a part with the prompt
             injected.append(prefix[0].rstrip())
             text = text[prefix.end() :]
+        text = steering_in(text) or text
         attached = attached or text.lstrip().startswith(_ATTACHED_FILES)
         (injected if attached or _INJECTED.match(text.lstrip()) else typed).append(text)
     if shown.strip() and shown.strip() not in map(str.strip, typed):

@@ -20,8 +20,9 @@ from memspace.node.sources.catalog import entry_of
 from memspace.node.sources.common import databases
 from memspace.node.sources.common.chats import Changes, Chat, Stored
 from memspace.node.sources.common.databases import ForeignDatabase, database_file, open_database
+from memspace.node.sources.common.requests import from_cursor
 from memspace.node.sources.common.tool_calls import add_call, add_places, path_of, text_of
-from memspace.node.sources.cursor.messages import add_messages, messages_in_text
+from memspace.node.sources.cursor.messages import add_messages, ask, messages_in_text
 from memspace.node.sources.events import Bookmark, Event, Rewritten, Session, Skipped
 from memspace.node.sources.kit.folders import files_under
 from memspace.node.sources.kit.json_lines import Callbacks
@@ -124,7 +125,10 @@ def _add_bubble(chat: Chat, bubble: Fields, model: str) -> None:
     text, bubble_id = bubble.text("text", "rawText"), bubble.text("bubbleId")
     if bubble.get("type") == _USER:
         chat.open(bubble_id, time)
-        chat.ask(text)
+        if bubble.get("isSimulatedMsg"):
+            chat.turn.say("summary", from_cursor(text.strip()).text)
+        else:
+            ask(chat, text)
     elif bubble.get("type") == _ASSISTANT:
         chat.turn.saw(time)
         chat.turn.say("thinking", bubble.child("thinking").text("text"))
@@ -152,6 +156,9 @@ def _add_tool(chat: Chat, tool: Fields) -> None:
         code = as_exit_code(fields.get("exitCodeV2", fields.get("exitCode")))
         result = fields.get("output") if fields else result
         failed = failed or None  # a command that completed may still have failed
+    if fields.get("rejected") is True or (tool.get("userDecision") == "rejected" and not result):
+        chat.turn.not_run(call_id)
+        return
     text = text_of(result or None) or text_of(unwrapped(tool.get("error")))
     chat.turn.result(call_id, text, failed=failed, exit_code=code)
 
@@ -298,4 +305,4 @@ def _recognises(sample: Sample) -> bool:
     )
 
 
-SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises)
+SOURCE = Source(version=3, find=_find, read=_read, recognises=_recognises)

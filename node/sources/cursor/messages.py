@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from difflib import SequenceMatcher
 
 from memspace.node.sources.common.chats import Chat
+from memspace.node.sources.common.requests import from_cursor
 from memspace.node.sources.common.tool_calls import add_call, text_of
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, TurnBuilder
 from memspace.node.sources.kit.values import Fields, Json, as_text, as_time
@@ -41,6 +42,13 @@ def add_messages(chat: Chat, transcribed: list[Fields], stored: list[Fields]) ->
         chat.open(time=_time(text_of(messages[0].get("content"))))
         for message in messages:
             _add_message(chat, message)
+
+
+def ask(chat: Chat, text: str) -> None:
+    if (request := from_cursor(text)).kind == "prompt":
+        chat.ask(text)
+    else:
+        chat.turn.add(request)
 
 
 def _by_turn(messages: list[Fields]) -> list[list[Fields]]:
@@ -90,7 +98,7 @@ def _add_message(chat: Chat, message: Fields) -> None:
     role, content = message.get("role"), message.get("content")
     if role == "user":
         prompt, context = _split(text_of(content))
-        chat.ask(prompt)
+        ask(chat, prompt)
         chat.turn.say("summary" if context.startswith(_SUMMARY) else "context", context)
     elif role in ("assistant", "tool"):
         chat.turn.say("reply", as_text(content).strip())

@@ -6,6 +6,7 @@ from datetime import datetime
 from difflib import unified_diff
 
 from memspace.node.sources.events import ModelCall, Turn
+from memspace.node.sources.kit.feedback import answers_in, feedback_in
 from memspace.node.sources.kit.values import as_count, as_text, as_time, describe_arguments
 from memspace.origin.record import Part, PartKind
 
@@ -66,6 +67,10 @@ class TurnBuilder:
         """A parser that can do so goes on in a new turn, which spares this one being cut."""
         parts = len(self._parts) + len(self._results)
         return parts >= FULL_PARTS or self._characters >= FULL_CHARACTERS
+
+    @property
+    def last(self) -> Part | None:
+        return self._parts[-1] if self._parts else None
 
     def saw(self, time: datetime | None, place: str | None = None) -> None:
         """Stretch the turn to a line's time, and note where that line worked."""
@@ -129,6 +134,9 @@ class TurnBuilder:
         """Settle a call, replacing any earlier result. `failed` defaults to the exit code."""
         if failed is None and exit_code is not None:
             failed = exit_code != 0
+        if (feedback := feedback_in(text, failed, exit_code)) is not None:
+            self.not_run(call_id, *feedback)
+            return
         calls = self._calls.get(call_id)
         if not calls:
             self.say("tool_result", text)
@@ -142,14 +150,18 @@ class TurnBuilder:
             earlier = self._results.get(id(last))
             self._characters += len(text) - (len(earlier.text) if earlier else 0)
             self._results[id(last)] = Part(kind, text, tool=last.tool)
+            if not failed and (answers := answers_in(last.tool, text)):
+                self.answers(call_id, answers)
 
     def not_run(self, call_id: str, *feedback: str) -> None:
         """A call that was rejected or cancelled neither ran nor failed."""
+        mark = [] if any(map(str.strip, feedback)) else [Part("context", NOT_RUN)]
         if call := self.call(call_id):
             self.result(call_id, "")
             self._results.pop(id(call), None)
-            if not any(map(str.strip, feedback)):
-                self._results[id(call)] = Part("context", NOT_RUN)
+            self._results |= {id(call): part for part in mark}
+        else:
+            self._parts += mark
         self.answers(call_id, feedback)
 
     def answers(self, call_id: str, answers: Iterable[str]) -> None:

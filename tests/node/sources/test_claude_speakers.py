@@ -65,6 +65,11 @@ def test_queued_messages_may_be_repeated_together_or_with_their_paste(chat):
     assert prompts(chat) == [["Sort the list"], ["one\ntwo"], ["see a\nb"]]
 
 
+def test_what_a_timer_queued_is_no_prompt(chat):
+    chat.reply("Sorted.").queue("enqueue", "check the build").queue("dequeue")
+    assert prompts(chat.user("check the build", isMeta=True)) == [["Sort the list"]]
+
+
 def test_words_that_were_queued_may_be_typed_again(chat):
     chat.queue("enqueue", "go on").command("ls").queue("remove").reply("Stuck.").user("go on")
     assert prompts(chat) == [["Sort the list", "go on"], ["go on"]]

@@ -19,6 +19,7 @@ from memspace.node.sources.kit.lines import read_document, read_side_file
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, diff_of, model_call
 from memspace.node.sources.kit.values import Fields, as_text, unwrapped
 from memspace.node.sources.source import Sample, Source, SourceFile
+from memspace.node.sources.vscode.calls import bare_id, calls_in, pair
 
 _PROSE = (None, "markdownContent", "markdownVuln", "inlineReference")
 _FOR_THE_SCREEN = (
@@ -28,6 +29,7 @@ _FOR_THE_SCREEN = (
     *("multiDiffData", "pullRequest", "workspaceEdit", "hook", "clearToPreviousToolInvocation"),
     *("info", "systemNotification", "autoModeResolution", "disabledClaudeHooks"),
 )
+_CALLS = ("toolInvocationSerialized", "toolInvocation")
 _DENIED, _SKIPPED = 0, 5
 _EMPTY_FENCE = re.compile(r"^`{3,}\w*\s*`{3,}$|\A\s*`{3,}\w*\s*\Z", re.MULTILINE)
 _WHOLE, _SET, _APPEND, _UNSET = range(4)
@@ -60,26 +62,27 @@ def chat_of(state: Fields, cwd: str | None) -> Chat:
         turn.turn.copied = not own_id
         turn.saw(request.child("modelState").time("completedAt"))
         text = request.text("message") or request.child("message").text("text")
-        turn.say("context" if request.get("isSystemInitiated") else "prompt", text)
+        is_typed = not (request.get("isSystemInitiated") or request.get("confirmation"))
+        turn.say("prompt" if is_typed else "context", text)
         result = request.child("result")
         metadata = result.child("metadata")
         _add_response(chat, request.children("response"), metadata)
         turn.say("context", result.child("errorDetails").text("message"))
         turn.say("summary", text_of(metadata.child("summary").get("text")))
         model = metadata.text("resolvedModel") or request.text("modelId")
-        sent = metadata.get("promptTokens") or request.get("promptTokens")
-        counts = sent, metadata.get("outputTokens") or request.get("completionTokens"), 0, 0
+        usage = result.child("usage") or request
+        sent = metadata.get("promptTokens") or usage.get("promptTokens")
+        counts = sent, metadata.get("outputTokens") or usage.get("completionTokens"), 0, 0
         turn.bill_if_any(model_call(turn.turn.key, model.removeprefix("copilot/"), None, counts))
     return chat
 
 
 def _add_response(chat: Chat, parts: list[Fields], metadata: Fields) -> None:
-    """`toolCallRounds` repeats the calls, so it only lends them their arguments."""
-    arguments = {
-        _bare_id(call.text("id")): unwrapped(call.get("arguments"))
-        for step in metadata.children("toolCallRounds")
-        for call in step.children("toolCalls")
-    }
+    """`toolCallRounds` repeats the calls, so it only lends them their arguments and results."""
+    calls = calls_in(metadata)
+    arguments = {call.id: call.arguments for call in calls}
+    paired, unshown = pair([part for part in parts if part.get("kind") in _CALLS], calls)
+    add_places(chat.turn, [call.arguments for call in calls])
     add_places(chat.turn, [part for part in parts if part.get("kind") == "workspaceEdit"])
     shown = (part for part in parts if part.get("kind") not in _FOR_THE_SCREEN)
     for is_prose, run in groupby(shown, lambda part: part.get("kind") in _PROSE):
@@ -94,14 +97,18 @@ def _add_response(chat: Chat, parts: list[Fields], metadata: Fields) -> None:
                 chat.turn.say("reply", text_of(part.get("content")))
             elif kind in ("textEditGroup", "notebookEditGroup", "externalEdit"):
                 _add_edit(chat, part)
-            elif kind in ("toolInvocationSerialized", "toolInvocation"):
-                _add_tool(chat, part, arguments.get(_bare_id(part.text("toolCallId"))))
+            elif kind in _CALLS:
+                given, call = arguments.get(bare_id(part.text("toolCallId"))), paired.get(id(part))
+                _add_tool(chat, part, given, call.result if call else "")
             else:
                 chat.unknown(part, "response part")
-
-
-def _bare_id(call_id: str) -> str:
-    return call_id.partition("__vscode-")[0]
+    for call in (call for call in unshown if call.result):
+        call_id = chat.next_call_id()
+        if command := tool_calls.command_in(Fields.of(call.arguments)):
+            chat.turn.command(call_id, command)
+        else:
+            chat.turn.tool_call(call_id, call.name or "tool", call.arguments or "")
+        chat.turn.result(call_id, call.result)
 
 
 def _prose(part: Fields) -> str:
@@ -129,7 +136,7 @@ def _add_edit(chat: Chat, part: Fields) -> None:
     chat.turn.result(call_id, "", failed=False if done else None)
 
 
-def _add_tool(chat: Chat, part: Fields, arguments: object) -> None:
+def _add_tool(chat: Chat, part: Fields, arguments: object, returned: str) -> None:
     turn, call_id = chat.turn, chat.next_call_id()
     data, details = part.child("toolSpecificData"), part.child("resultDetails")
     line = data.child("commandLine")
@@ -146,7 +153,7 @@ def _add_tool(chat: Chat, part: Fields, arguments: object) -> None:
         state = data.child("terminalCommandState")
         code, duration = state.exit_code("exitCode"), state.count("duration")
         output = data.child("terminalCommandOutput").text("text")
-        output = output or _output(details.get("output"))
+        output = output or _output(details.get("output")) or returned
         turn.result(call_id, output, exit_code=code, duration_ms=duration or None)
         return
     message = part.child("invocationMessage")
@@ -155,9 +162,9 @@ def _add_tool(chat: Chat, part: Fields, arguments: object) -> None:
     for uri in message.child("uris").values():
         turn.saw(None, path_of(uri))
     if refused:
-        turn.result(call_id, "[not allowed to run]")
+        turn.not_run(call_id)
     elif part.get("isComplete", True):
-        output = _output(details.get("output")) or data.text("result")
+        output = _output(details.get("output")) or data.text("result") or returned
         turn.result(call_id, output, failed=bool(details.get("isError")))
 
 
@@ -256,4 +263,4 @@ def _recognises(sample: Sample) -> bool:
     return has_requests and sample.path.endswith(".json") and bool(_DOCUMENT.search(sample.head))
 
 
-SOURCE = Source(version=2, find=_find, read=_read, recognises=_recognises)
+SOURCE = Source(version=3, find=_find, read=_read, recognises=_recognises)
