@@ -70,6 +70,8 @@ class Exclusions:
         if not path or not self._patterns:
             return False
         spellings = {paths.normalise(path), _resolved(path)}
+        if ".worktrees/" in path:  # VS Code keeps them beside the folder
+            spellings.add(paths.normalise(path.replace(".worktrees/", "/.worktrees/")))
         return any(map(self._is_excluded, spellings))
 
     def covers_session(self, session: Session) -> bool:

@@ -220,6 +220,14 @@ class Sharing:
             return False
         return old is None or new.exceed(old)
 
+    def treats_alike(self, one: str, other: str) -> bool:
+        """Whether nobody may do more with one of the two than with the other."""
+        now, devices = datetime.now(UTC), {c.subject for c in self._choices.select("share")}
+        readable = [self.readable(device, now) for device in devices]
+        refused = [self.refused(subject) for subject in self._subjects()]
+        is_shared_alike = all(each.get(one) == each.get(other) for each in readable)
+        return is_shared_alike and all((one in each) == (other in each) for each in refused)
+
     def prepare_merge(self, moved: LocalWorkspace, into: LocalWorkspace) -> None:
         """The result is refused to whoever is refused either, and to nobody else."""
         merged = into.marked(moved.marks)

@@ -9,6 +9,7 @@ from itertools import pairwise
 import msgspec
 import zstandard
 
+from memspace.node.archive import titles
 from memspace.node.sources.pieces import Piece
 from memspace.node.system.database import damage
 from memspace.origin.plain_text import one_line
@@ -16,9 +17,7 @@ from memspace.origin.record import NoteFacts, Part, PartKind, Status
 from memspace.privacy.redactor import Redactor
 from memspace.privacy.spans import MASK, Span, mask, merge
 
-_TITLE_WIDTH = 100
 _LONGEST_BARE_VALUE = 4000
-_TITLE_KINDS = ("prompt", "command", "summary", "reply", "output", "edit", "tool_call")
 _DAMAGED = "[this record is damaged in the archive]"
 _COMPRESSION_LEVEL = 2  # nearly twice as quick as 3, for 2% more bytes
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -75,13 +74,7 @@ class Body(msgspec.Struct, omit_defaults=True):
         return Body(parts, texts[0] or None, texts[1] or None, texts[2] or None, note)
 
     def title(self) -> str:
-        if self.note:
-            return one_line(self.note.key, _TITLE_WIDTH)
-        for kind in _TITLE_KINDS:
-            for part in self.parts:
-                if part.kind == kind and not part.recalled:
-                    return one_line(part.path or part.tool or part.text, _TITLE_WIDTH)
-        return ""
+        return one_line(self.note.key, titles.WIDTH) if self.note else titles.title_of(self.parts)
 
 
 class Outline(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -93,6 +86,10 @@ class Outline(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 class Light(msgspec.Struct, array_like=True):
     title: str
     outline: list[Outline]
+
+    @property
+    def is_request(self) -> bool:
+        return any(part.kind in ("prompt", "summary") for part in self.outline)
 
 
 class Redacted(msgspec.Struct):

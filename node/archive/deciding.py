@@ -8,13 +8,12 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from memspace.node.access.exclusions import EXCLUDED
+from memspace.node.archive.aligning import in_stored_order, is_cut_from, union
 from memspace.node.archive.blobs import Body, pack_body, unpack_body
 from memspace.node.archive.preparing import PreparedTurn, scan
 from memspace.node.sources.pieces import join
-from memspace.origin.record import Part, status_of
+from memspace.origin.record import status_of
 from memspace.privacy.redactor import Redactor
-
-_SHORTEST_PREVIEW = 1000
 
 
 class StoredTurn(NamedTuple):
@@ -27,6 +26,8 @@ class StoredTurn(NamedTuple):
     copied: bool
     ended: int | None
     body: bytes
+    from_v1: bool = False
+    """Its parts were numbered by a parser that left some out."""
 
 
 class Facts(NamedTuple):
@@ -127,7 +128,12 @@ def revised(
     if turn.body == stored.body or turn.identity != stored.identity:
         return turn
     told, old = unpack_body(turn.body), unpack_body(stored.body)
-    new = _without_later_cuts(old, told)
+    new = told
+    if stored.from_v1 and told.pieces is None:
+        new = replace(
+            told, parts=in_stored_order(old.parts, told.parts, turn.ended != stored.ended)
+        )
+    new = _without_later_cuts(old, new)
     if how.may_lack_parts:
         new = _with_lost_parts(old, new)
     if new == told:
@@ -140,7 +146,7 @@ def _without_later_cuts(old: Body, new: Body) -> Body:
     """Only `forget` takes back what was archived: no exclusion, and no side file that is gone."""
     if new.pieces is None:
         parts = [
-            before if _is_cut_from(before, part) else part
+            before if is_cut_from(before, part) else part
             for before, part in zip(old.parts, new.parts, strict=False)
         ]
         return replace(new, parts=parts + new.parts[len(parts) :])
@@ -151,43 +157,9 @@ def _without_later_cuts(old: Body, new: Body) -> Body:
     return replace(new, pieces=[piece for piece, _ in kept], parts=[part for _, part in kept])
 
 
-def _is_cut_from(whole: Part, part: Part) -> bool:
-    if part == EXCLUDED:
-        return whole.kind in ("command", "output")
-    is_preview = part.kind == whole.kind and _SHORTEST_PREVIEW <= len(part.text) < len(whole.text)
-    return (
-        is_preview and part.kind in ("output", "tool_result") and whole.text.startswith(part.text)
-    )
-
-
 def _with_lost_parts(old: Body, new: Body) -> Body:
     if new.pieces is None:
-        return replace(new, parts=_union(old.parts, new.parts))
+        return replace(new, parts=union(old.parts, new.parts))
     told = (zip(body.pieces or (), body.parts, strict=False) for body in (old, new))
     pieces, parts = join(pair for pairs in told for pair in pairs)
     return replace(new, parts=parts, pieces=pieces)
-
-
-def _union(old: list[Part], new: list[Part]) -> list[Part]:
-    """The old parts in their places, each updated if a new one continues it, then the rest."""
-    if len(old) <= len(new) and all(map(_is_reread, old, new)):
-        return new
-    rest = list(new)
-    parts = []
-    for part in old:
-        heirs = (n for n in rest if n.kind == part.kind and n.text.startswith(part.text))
-        heir = next(heirs, None)
-        if heir is not None:
-            rest.remove(heir)
-        unsettled = heir is not None and heir.status == "unknown" and heir.text == part.text
-        parts.append(part if heir is None or unsettled else heir)
-    return parts + rest
-
-
-def _is_reread(old: Part, new: Part) -> bool:
-    """A later parser may see a command or an edit in what an earlier one took for any call."""
-    if old.kind == "tool_call" and new.kind in ("command", "edit"):
-        return True
-    if old.kind == "tool_result" == new.kind and old.text == new.text:
-        return True  # an edit's result names no tool
-    return old == new or (old.kind, new.kind, old.text) == ("tool_result", "output", new.text)

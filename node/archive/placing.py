@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from memspace.node.access import projects
 from memspace.node.access.choices import Choices
-from memspace.node.access.places import Places
 from memspace.node.access.projects import HOME, UNPLACED, WITHIN, LocalWorkspace, Mark
 from memspace.node.access.sharing import Sharing
 from memspace.node.archive import changes
@@ -20,7 +19,7 @@ from memspace.node.archive.workspaces import (
     unused_name,
     workspace_by_id,
 )
-from memspace.node.sources.catalog import CATALOG
+from memspace.node.archive.worktrees import checkouts_of, folder_around, is_gone_worktree
 from memspace.node.system import paths
 from memspace.node.system.database import Database
 from memspace.node.system.git import repository_at
@@ -31,7 +30,6 @@ _INSTALLED = re.compile(r"/\.|^/(?:usr|opt|etc|nix|home/linuxbrew)(?:/|$)")
 """Version managers, package managers and plug-ins are clones too, but nobody's projects."""
 _SCRATCH = ("/tmp", "/var/tmp", "/private/tmp", "/etc", "/usr", "/opt", "/home", "/Users")
 """Every project's commands name these, and working in one does not make them its own."""
-_TRANSCRIPTS = re.compile(r"/[^.]*$|\.(?:jsonl|db|sqlite3?|vscdb|zst)$|history$")
 
 
 class Site(NamedTuple):
@@ -99,7 +97,36 @@ class Placer:
         if isinstance(main, Site):
             checkout = main.checkout if paths.is_within(site.checkout, main.root) else site.checkout
             site = Site(checkout, main.root, True, main.remote)
+        elif not site.repository and is_gone_worktree(site.root):
+            site = self._in_its_project(site, remote) or site
         return Placement(self._adopt(site._replace(remote=site.remote or remote)), site.checkout)
+
+    def around(self, worktree: str, remote: str | None) -> Site | None:
+        """The project in whose folder it lay, unless a remote tells them apart."""
+        root = folder_around(worktree, self._checkouts)
+        site = self._site(root)
+        if isinstance(site, str):
+            return None
+        known = self._remembered(site.root)
+        own = known and self._db.value("SELECT remote FROM workspaces WHERE id = ?", (known,))
+        return site if not remote or (site.remote or own or remote) == remote else None
+
+    def _in_its_project(self, gone: Site, remote: str | None) -> Site | None:
+        """Only on sure signs. What is in doubt stays apart, for `fold_worktrees` to weigh."""
+        main = self.around(gone.root, remote)
+        if main is None and remote:
+            clones, is_named = checkouts_of(remote, gone.root, list_workspaces(self._db))
+            if is_named and len(clones) == 1 and (root := clones[0].root):
+                main = Site(root, root, self._checkouts.get(root, ("", False))[1])
+        if main is None:
+            return None
+        project, above = self._remembered(main.root), paths.ancestors(paths.comparable(main.root))
+        below = [p for p in map(paths.comparable, self._upwards(gone.root)) if p not in above]
+        holders = {self._remembered(gone.root)}.union(*(self._worktrees.get(p, ()) for p in below))
+        is_refused = any((k, p) in self._known_marks for k in ("folder", "worktree") for p in below)
+        if holders - {project, None} or (is_refused and project not in self._kept_back):
+            return None
+        return main._replace(checkout=gone.checkout)
 
     def touched(self, path: str) -> str | None:
         """The workspace that a path lies in. A project that someone works in becomes one."""
@@ -296,50 +323,3 @@ def _below(homes: set[str], path: str) -> list[str]:
 def _repository(folder: str) -> Site | None:
     found = repository_at(folder) if os.path.isabs(folder) else None
     return found and Site(folder, paths.normalise(found.root), True, found.remote)
-
-
-class Touches:
-    """Where a record worked outside its workspace. To read it takes a grant for each such place."""
-
-    def __init__(self, db: Database, placer: Placer) -> None:
-        self._db = db
-        self._placer = placer
-        self._real: dict[str, str] = {"": ""}
-        roots = [root for entry in CATALOG for root in entry.roots(db.path.parent)]
-        self._histories = tuple(
-            f"{paths.normalise(str(each))}/" for each in (*roots, db.path.parent)
-        )
-
-    def store(self, record: int, placement: Placement, places: Places, known: bool) -> None:
-        """A `known` record may have been read already, by those who now may not."""
-        for source, worktree in places.worktrees:
-            self._placer.add_worktree(source, worktree)
-        wanted = {*places.paths, *map(self._resolved, places.paths)}
-        if placement.checkout and not self._placer.is_disputed(placement.checkout):
-            wanted.discard(placement.checkout)
-        if wanted and known:
-            stored = self._db.rows("SELECT path FROM touches WHERE record = ?", (record,))
-            wanted -= {path for (path,) in stored}
-        rows = []
-        for path in sorted(wanted):
-            is_history = f"{path}/".startswith(self._histories) and _TRANSCRIPTS.search(path)
-            workspace = UNPLACED if is_history else self._placer.touched(path)  # it mixes projects
-            rows.append((record, path, workspace if workspace != placement.workspace else None))
-        if rows:
-            self._db.run_many("INSERT INTO touches VALUES (?, ?, ?)", rows)
-        if known and any(other for _, _, other in rows):
-            changes.mark_withdrawn(self._db, record)
-            changes.mark_changed(self._db, [record])
-
-    def _resolved(self, path: str) -> str:
-        """Where its links lead. Paths share most of their folders, so each is looked at once."""
-        if path not in self._real:
-            for folder in reversed(paths.ancestors(path)):
-                if folder not in self._real:
-                    parent, _, name = folder.rpartition("/")
-                    real = f"{self._real.get(parent, parent)}/{name}"
-                    is_link = os.path.islink(real)
-                    self._real[folder] = (
-                        paths.normalise(os.path.realpath(real)) if is_link else real
-                    )
-        return self._real.get(path, path)

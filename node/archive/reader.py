@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from memspace.node.access.viewer import Viewer
-from memspace.node.archive import blobs, changes
+from memspace.node.archive import blobs, changes, titles
 from memspace.node.archive.blobs import Body, Masks
 from memspace.node.system import paths
 from memspace.node.system.database import Database
 from memspace.origin.origin import Workspace
 from memspace.origin.plain_text import one_line
 from memspace.origin.query import Query
-from memspace.origin.reach import CONTEXT_SIZES, SLOT_MINUTES, Fetch, Page, Spending
+from memspace.origin.reach import Fetch, Page
 from memspace.origin.record import DOCUMENT, Part, Record, SessionSummary
 from memspace.origin.ref import Ref
 from memspace.origin.times import horizon
@@ -58,7 +58,7 @@ JOIN sessions s ON s.key = r.session
 JOIN workspaces w ON w.id = r.workspace
 WHERE {VISIBLE}
 """
-_BATCH = 64
+_BATCH, _SEARCHED_FOR_SUBJECT = 64, 30
 _HOME_VARIABLE = "USERPROFILE" if os.name == "nt" else "HOME"
 _CUT_PATH = re.compile(r"[/\\%-].*…$")  # perhaps inside the home path, which then cannot be hidden
 
@@ -121,13 +121,39 @@ class Reader:
             commit=body.commit,
             time=blobs.from_milliseconds(time),
             ended=blobs.from_milliseconds(ended),
-            title=body.title(),
+            title=self._title(body, session),
             status=status,
             abandoned=bool(abandoned),
             secrets=secrets,
             note=body.note,
             parts=body.parts,
         )
+
+    def _title(self, body: Body, session: str) -> str:
+        """A peer gets no other record's words in it, since a copy would keep them past a forget."""
+        title = body.title()
+        is_answered = len(body.parts) > 1 and body.parts[0].kind == "prompt"
+        if is_answered and self.viewer.text != "peer" and titles.says_nothing(title):
+            subject = self._subject(session)
+            return titles.with_subject(title, subject) if subject else title
+        return title
+
+    def _subject(self, session: str) -> str | None:
+        """The title of the first visible record that has a real request."""
+        for record, light in self.rows(
+            f"""SELECT id, light FROM records r WHERE session = :session AND {VISIBLE}
+                ORDER BY number LIMIT {_SEARCHED_FOR_SUBJECT}""",
+            session=session,
+        ):
+            title = (outlined := blobs.unpack_light(light)).title
+            if titles.names_a_subject(title) and outlined.is_request:
+                return self._shown(record, title)
+        return None
+
+    def _shown(self, record: int, stored_title: str) -> str:
+        if self.stale or (self.viewer.text == "peer" and _CUT_PATH.search(stored_title)):
+            return next(self.records([record]))[1].title
+        return stored_title
 
     def everything(self) -> Iterator[Record]:
         rows = self.rows(
@@ -202,16 +228,17 @@ class Reader:
                 JOIN workspaces w ON w.id = r.workspace WHERE r.session = ? AND r.number = ?""",
             (session, first),
         )
-        stored, for_peer = blobs.unpack_light(light).title, self.viewer.text == "peer"
+        outlined, for_peer = blobs.unpack_light(light), self.viewer.text == "peer"
+        stored = outlined.title
         if title:
             title = one_line((hide_home if for_peer else str)(self._recheck(title)), 100)
-        elif self.stale or (for_peer and _CUT_PATH.search(stored)):
-            title = next(self.records([record]))[1].title
+        elif outlined.is_request and not titles.names_a_subject(stored):
+            title = self._subject(session)
         return SessionSummary(
             ref=Ref(self._device, workspace, source, session),
             source=source,
             session_id=self._recheck(session_id),
-            title=title or stored,
+            title=title or self._shown(record, stored),
             parent=parent,
             started=blobs.from_milliseconds(started),
             ended=blobs.from_milliseconds(ended),
@@ -349,34 +376,3 @@ def _home_pattern(home: str) -> tuple[re.Pattern[str], list[str]]:
     lead = r"(?<![^\W_])-{0,2}" if names[1:] else r"(?<=[/\\])-{1,2}"
     pattern = rf"{''.join(path)}(?![\w-]|\.\w)|{lead}{slug}(?!\w)"
     return re.compile(pattern, re.I * is_windows), re.findall("[A-Za-z0-9]+", "/".join(names))
-
-
-_OVER = " ".join(
-    f"WHEN u.input + u.cache_read + u.cache_write > {size} THEN {size}"
-    for size in reversed(CONTEXT_SIZES)
-)
-_SUMS = f"""
-SELECT coalesce(w.remote, w.name), s.source, r.session, u.model,
-       u.time - u.time % {SLOT_MINUTES * 60_000} AS slot, CASE {_OVER} ELSE 0 END AS over,
-       count(*), total(u.input), total(u.output), total(u.cache_read), total(u.cache_write)
-FROM records r CROSS JOIN usage u ON u.record = r.id
-JOIN sessions s ON s.key = r.session JOIN workspaces w ON w.id = r.workspace
-WHERE {VISIBLE} AND +r.workspace IN (SELECT value FROM json_each(:chosen))
-  AND (:sources = '[]' OR s.source IN (SELECT value FROM json_each(:sources)))
-  AND (:since IS NULL OR u.time >= :since) AND (:until IS NULL OR u.time <= :until)
-GROUP BY r.session, u.model, slot, over
-"""
-
-
-def spending(reader: Reader, query: Query, workspaces: Sequence[str]) -> list[Spending]:
-    rows = reader.rows(
-        _SUMS,
-        chosen=json.dumps(workspaces),
-        sources=json.dumps(query.sources),
-        since=blobs.to_milliseconds(query.since),
-        until=blobs.to_milliseconds(query.until),
-    )
-    return [
-        Spending(project, source, session, model, blobs.from_milliseconds(slot), *map(int, counts))
-        for project, source, session, model, slot, *counts in rows
-    ]

@@ -146,7 +146,7 @@ def _first_tables(database: "Database") -> None:
 
 _SECOND_TABLES = """
 ALTER TABLE counters ADD forgotten TEXT NOT NULL DEFAULT '';   -- the stamp of what it has erased
-ALTER TABLE counters ADD from_v1 INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE counters ADD from_v1 INTEGER NOT NULL DEFAULT 0; -- above the ids that it had stored
 ALTER TABLE counters ADD needs_upgrade INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE counters ADD unswept INTEGER; -- records up to this id may hold new secrets bare
 CREATE TABLE secrets (         -- the fingerprint of each one that was ever found, never its value
@@ -169,7 +169,10 @@ def _choices_apart(database: "Database") -> None:
     for statement in re.split(r";(?: +--.*)?\n", _SECOND_TABLES):
         database.execute(statement)
     if folder := folder_of(database):
-        database.execute("UPDATE counters SET from_v1 = 1, needs_upgrade = 1, rules = ''")
+        database.execute(
+            """UPDATE counters SET needs_upgrade = 1, rules = '',
+                   from_v1 = 1 + (SELECT coalesce(max(id), 0) FROM records)"""
+        )
         move_choices_out(database, folder)
     database.table("workspaces").transform(drop={"private"})
     database.table("tombstones").drop()

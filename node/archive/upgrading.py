@@ -12,14 +12,19 @@ from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.sharing import Sharing, Terms
 from memspace.node.archive import changes, masking
 from memspace.node.archive.archive import Archive
-from memspace.node.archive.blobs import Body, pack_body, unpack_body
+from memspace.node.archive.blobs import Body, Redacted, pack_body, unpack_body, unpack_masks
 from memspace.node.archive.commands import record_private, record_unrecorded
-from memspace.node.archive.placing import Placement, Touches
+from memspace.node.archive.correcting import correct
+from memspace.node.archive.folding import fold_worktrees
+from memspace.node.archive.placing import Placement
 from memspace.node.archive.preparing import scan
 from memspace.node.archive.recalled import flag_recalled
 from memspace.node.archive.schema import FILE_NAME, MIGRATIONS
+from memspace.node.archive.touches import Touches
 from memspace.node.archive.workspaces import list_workspaces
 from memspace.node.system.database import Damaged, Database
+from memspace.origin.failures.marking import mark_hidden_failures
+from memspace.origin.record import status_of
 
 _BATCH = 500
 
@@ -35,33 +40,41 @@ def finish_upgrade(archive: Archive) -> None:
         placer.refresh_marks(archive.workspaces())
     touches, last = Touches(db, placer), 0
     while rows := db.rows(
-        """SELECT r.id, r.workspace, s.checkout, b.body FROM records r
+        """SELECT r.id, r.workspace, s.checkout, s.source, b.body FROM records r
            JOIN sessions s ON s.key = r.session JOIN bodies b ON b.record = r.id
            WHERE r.id > ? ORDER BY r.id LIMIT ?""",
         (last, _BATCH),
     ):
         with db.transaction():
-            for record, workspace, checkout, blob in rows:
+            for record, workspace, checkout, source, blob in rows:
                 body = unpack_body(blob)
                 places = places_of(body.parts, body.cwd)
                 touches.store(record, Placement(workspace, checkout), places, known=True)
-                _flag_anew(archive, record, body, blob)
+                _correct(archive, record, source, body, blob)
                 if body.note and not body.parts:
                     changes.retract_before(db, record)
         last = rows[-1][0]
     unstored = db.rows("SELECT identity FROM commands EXCEPT SELECT identity FROM records")
     record_unrecorded(archive, (identity for (identity,) in unstored))
     record_private(archive)
+    fold_worktrees(archive)
     db.run("UPDATE counters SET needs_upgrade = 0")
 
 
-def _flag_anew(archive: Archive, record: int, body: Body, blob: bytes) -> None:
-    """What a hook pushed was stored as a prompt, and its transcript may be gone."""
-    flag_recalled(body.parts, body.pieces)
-    if body == unpack_body(blob):
-        return
+def _correct(archive: Archive, record: int, source: str, body: Body, blob: bytes) -> None:
+    """From its parts alone, since its transcript may be gone."""
     db = archive.db
+    flag_recalled(body.parts, body.pieces)
+    if body.pieces is None:
+        correct(source, body.parts)
+    mark_hidden_failures(body.parts)
+    if body == unpack_body(blob):
+        masks, light = db.row("SELECT masks, light FROM records WHERE id = ?", (record,))
+        if not body.damaged and (redacted := Redacted.of(body, unpack_masks(masks))).light != light:
+            masking.store_redaction(db, record, redacted)  # its title has changed
+        return
     db.run("UPDATE bodies SET body = ? WHERE record = ?", (pack_body(body), record))
+    db.run("UPDATE records SET status = ? WHERE id = ?", (status_of(body.parts), record))
     masking.store_redaction(db, record, scan(body, archive.redactor))
     masking.mask_repeats(db, masking.known_secrets(db, archive.redactor), [record], 0)
     changes.ask_for_scrub(db)

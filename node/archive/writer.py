@@ -24,13 +24,14 @@ from memspace.node.archive.deciding import (
     revised,
 )
 from memspace.node.archive.forgetting import places_in
-from memspace.node.archive.placing import Placement, Touches
+from memspace.node.archive.placing import Placement
 from memspace.node.archive.preparing import (
     ExcludedCommand,
     ExcludedSecrets,
     PreparedTurn,
     identity_of,
 )
+from memspace.node.archive.touches import Touches
 from memspace.node.sources.events import HistoryFile, Rewound, Session
 from memspace.node.system.git import normalise_remote
 from memspace.origin.record import DOCUMENT, NOTE
@@ -238,7 +239,8 @@ class Writer:
         )
 
     def _stored(self, identity: str | None) -> StoredTurn | None:
-        sql = """SELECT id, identity, session, number, workspace, copied, ended, body
+        sql = """SELECT id, identity, session, number, workspace, copied, ended, body,
+                        id < (SELECT from_v1 FROM counters)
                  FROM records JOIN bodies ON record = id WHERE identity = ?"""
         row = self._db.row(sql, (identity,)) if identity else None
         return StoredTurn(*row) if row else None

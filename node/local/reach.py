@@ -4,7 +4,8 @@ from functools import partial
 from typing import Any, cast
 
 from memspace.node.access.viewer import Viewer
-from memspace.node.archive.reader import Reader, spending
+from memspace.node.archive.reader import Reader
+from memspace.node.archive.usage import spending
 from memspace.node.index.contents import Bounds, Snapshot
 from memspace.node.index.index import BEHIND
 from memspace.node.index.queries import NO_VECTORS, Meaning

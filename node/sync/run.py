@@ -62,6 +62,7 @@ def _read_and_store(
     archive: Archive, index: Index, jobs: list[Job], progress: Progress | None
 ) -> SyncReport:
     # Most syncs find nothing new, and should not pay for these imports.
+    from memspace.node.archive.folding import fold_worktrees
     from memspace.node.archive.writer import Writer
     from memspace.node.sync.reading import FileReader
     from memspace.node.sync.storing import Storer
@@ -97,4 +98,5 @@ def _read_and_store(
         for _ in batches:
             follow()
         refresh_masks(archive)
+    fold_worktrees(archive)
     return SyncReport(len(jobs), writer.added, writer.updated, storer.skipped)

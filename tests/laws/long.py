@@ -8,7 +8,7 @@ from laws.machine import explore
 from laws.world import templates
 
 from memspace.node.access import projects, viewer
-from memspace.node.archive.placing import Touches
+from memspace.node.archive.touches import Touches
 from memspace.node.backup import backups
 from memspace.node.copies.copy import CopyWriter
 
