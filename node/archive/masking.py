@@ -73,8 +73,10 @@ def rescan(db: Database, redactor: Redactor) -> None:
         for _, title, shown in db.rows(_TITLES):
             masked |= _under_masks([title], {0: _spans_of_title(title, shown or "")})
         # What a rule had masked is known only if a rule finds it again.
-        by_rule = {value: kind for value, kind in masked if kind != REPEAT}
-        for known, kind in zip(_fingerprints(db, by_rule), by_rule.values(), strict=True):
+        findings = [(value, kind) for value, kind in masked if kind != REPEAT]
+        by_rule = {value for value, _ in findings}
+        for value, kind in findings:
+            (known,) = _fingerprints(db, [value])
             db.run("DELETE FROM secrets WHERE digest = ? AND kind = ?", (known.digest, kind))
         learn(db, {value: REPEAT for value, _ in masked if value not in by_rule} | found)
         db.run_many(
@@ -174,7 +176,9 @@ def _spans_of_title(title: str, shown: str) -> list[Span]:
 
 
 def _under_masks(texts: list[str], masks: Mapping[int, list[Span]]) -> set[tuple[str, str]]:
-    held = (repeatable(texts[slot], masks[slot], again=True) for slot in masks if slot < len(texts))
+    """Span by span, since one text may hold a value both as a repeat and where a rule found it."""
+    spans = ((texts[slot], span) for slot in masks if slot < len(texts) for span in masks[slot])
+    held = (repeatable(text, [span], again=True) for text, span in spans)
     return {pair for values in held for pair in values.items()}
 
 

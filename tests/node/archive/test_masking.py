@@ -2,7 +2,7 @@ from memspace.node.access.viewer import Viewer
 from memspace.node.archive.reader import STUB
 from memspace.origin.answer import as_json
 from support.claude import Transcript
-from support.fake_secrets import github_token, password
+from support.fake_secrets import github_token, password, random_text
 
 
 def everything_shown(memory):
@@ -48,3 +48,20 @@ def test_a_peer_gets_stubs_for_what_memspace_returned_and_no_home_path(memory, h
     ).everything()
     assert [part.text for part in record.parts] == ["read ~/api/a.py", STUB, STUB]
     assert record.cwd == "~/api"
+
+
+def test_a_mask_that_no_rule_makes_goes_with_its_repeats(memory, home):
+    value = random_text(20)
+    memory.home.config.write_text("[redaction.patterns]\nbatch = 'batch (\\w+)'")
+    session = Transcript(home).prompt(f"deploy {value} as batch {value}").reply(f"{value} is out")
+    session.prompt("log in").command(f"export DB_PASSWORD={password()}", password()).save()
+    memory.sync()
+    assert value not in everything_shown(memory)
+    memory.home.config.write_text("")
+    memory.sync()
+    first, _ = sorted(memory.export(), key=lambda record: record.title)
+    assert [part.text for part in first.parts] == [
+        f"deploy {value} as batch {value}",
+        f"{value} is out",
+    ]
+    assert password() not in everything_shown(memory)
