@@ -5,17 +5,14 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from memspace.privacy import values
+from memspace.privacy import names, values
 from memspace.privacy.rule import Need, Rule, compiled
 from memspace.privacy.spans import Span
+from memspace.privacy.surroundings import LONGEST_NAME, Place
 
-_LONGEST_NAME = 80
 # Matched against the reversed text in front of a name's secret word.
 _NAME_START = re.compile(rb"([\w.-]*)(?: ([A-Za-z]+))?")
-_SETTING_END = re.compile(rb" ?\r?(?:\n|$)| +(?:#|--?[a-z])")
-_LINE_NUMBER = re.compile(rb":\d{1,6}:")
 _PORT_AND_SETTINGS = re.compile(r"\d{2,5}[;?][A-Za-z]{3,}=")  # an @ among them ends no password
-_PLAIN_WORD = re.compile(rb"[a-z]{6,}")
 _LONGEST_ROW = 2000
 _NO_HEADER = re.compile(rb"[(={;:]|[|\t,] *\d")  # code, or a row of data
 _GAP = re.compile(rb"(?<= ) (?=\S)")  # the last of the spaces between aligned columns
@@ -61,7 +58,7 @@ def _judge(rule: Rule, data: bytes, match: Any, groups: dict[str, int]) -> Span 
     kind, need, name = rule.kind, rule.need, (0, 0)
     if "name" in groups:
         name, meaning = _read_name(data, *match.span(groups["name"]))
-        if meaning is None or _is_inside_address(data, name):
+        if meaning is None:
             return None
         kind, need = meaning[0], max(need, meaning[1])
     in_query = "name" in groups and data[name[0] - 1 : name[0]] in (b"?", b"&")
@@ -73,20 +70,17 @@ def _judge(rule: Rule, data: bytes, match: Any, groups: dict[str, int]) -> Span 
         start = match.end() if start < 0 else start
         word = _read_word(data, start, start + values.JUDGED_LENGTH, in_query=in_query)
     value = _sample(data, word.start, word.end)
+    place = Place.of(data, name, (word.start, word.end), value, quoted=word.quoted)
     if "prefix" in groups:
         prefix = _sample(data, *match.span(groups["prefix"]))
-        if not values.is_unknown_token(prefix, value[len(prefix) :]):
+        if not values.is_unknown_token(prefix, value[len(prefix) :], is_id=place.is_called_an_id()):
             return None
-    if data[name[0] : name[1]].lstrip(b"-") == b"secret" and values.names_a_resource(value):
-        return None
-    if not word.quoted and _is_attribute_copy(data[name[0] : name[1]], value):
-        return None
     if kind == "url-password" and _PORT_AND_SETTINGS.match(value):
         return None
     if in_query and need > Need.TOKEN:
         need = Need.TOKEN
-    may_be_code = not in_query and _may_be_code(data, name, word)
-    if not values.satisfies(value, need, may_be_code=may_be_code):
+    may_be_code = not in_query and place.may_be_code()
+    if not values.satisfies(value, need, may_be_code=may_be_code) or place.explains_value(need):
         return None
     if "value" not in groups and word.end >= start + values.JUDGED_LENGTH:
         word = _read_word(data, word.start, len(data), in_query=in_query)
@@ -117,43 +111,13 @@ def _sample(data: bytes, start: int, end: int) -> str:
     return data[start : min(end, start + values.JUDGED_LENGTH)].decode("utf-8", "replace")
 
 
-def _read_name(data: bytes, start: int, end: int) -> tuple[tuple[int, int], values.Meaning | None]:
+def _read_name(data: bytes, start: int, end: int) -> tuple[tuple[int, int], names.Meaning | None]:
     """The whole name around a secret word, and what it means."""
-    front = _NAME_START.match(data[max(start - _LONGEST_NAME, 0) : start][::-1])
+    front = _NAME_START.match(data[max(start - LONGEST_NAME, 0) : start][::-1])
     assert front
     start -= len(front[1])
     before = (front[2] or b"")[::-1].decode()
-    return (start, end), values.classify(before, _sample(data, start, end))
-
-
-def _is_inside_address(data: bytes, name: tuple[int, int]) -> bool:
-    """Like "oauth2" in a URL, which has its own rules, "secret" in an ARN or "passwd" in a path."""
-    before = data[max(name[0] - 3, 0) : name[0]]
-    is_arn = before.endswith(b":") and b"arn:" in data[max(name[0] - _LONGEST_NAME, 0) : name[0]]
-    is_file = before.endswith(b"/") and _LINE_NUMBER.match(data, name[1]) is not None
-    is_known = data.endswith((b"/etc/", b"checksum/"), 0, name[0])
-    return is_arn or is_file or (is_known and data.startswith(b":", name[1])) or before == b"://"
-
-
-def _is_attribute_copy(name: bytes, value: str) -> bool:
-    """Like self.password = password1."""
-    return name.startswith((b"self.", b"this.")) and value[:-1].encode() == name[5:]
-
-
-def _may_be_code(data: bytes, name: tuple[int, int], word: Word) -> bool:
-    """Whether a variable could stand where this word does. None can in a shell or in YAML."""
-    if word.quoted:
-        return False
-    label, link = data[name[0] : name[1]], data[name[1] : word.start][-_LONGEST_NAME:]
-    if not label:
-        return False
-    if (label.startswith(b"-") and not link.isspace()) or (label.isupper() and link == b"="):
-        return b"(" in data[word.start : word.end] or b"[" in data[word.start : word.end]
-    is_setting = (
-        link in (b"=", b" ") or link.endswith(b": ") or data[name[0] - 1 : name[0]] in b"\n"
-    )
-    is_plain = _PLAIN_WORD.fullmatch(data, word.start, word.end)
-    return not (is_setting and is_plain and _SETTING_END.match(data, word.end))
+    return (start, end), names.classify(before, _sample(data, start, end))
 
 
 def _read_word(data: bytes, start: int, limit: int, *, in_query: bool = False) -> Word:

@@ -4,6 +4,7 @@ Entropy cannot do this for short strings: `getUserById` has as much as a token o
 Which letter follows which can.
 """
 
+import re
 from itertools import pairwise
 
 # A letter, then those that often follow it in English and in code: 96% of the pairs in words.
@@ -15,6 +16,12 @@ _FOLLOWERS = (
 )
 _NATURAL = frozenset(row[0] + follower for row in _FOLLOWERS.split() for follower in row[1:])
 _SAMPLE = 128
+TERM = re.compile(
+    r"(?i)sha-?(?:224|256|384|512)|base(?:32|58|64)|utf-?(?:8|16)|(?:ed|x)25519|x509|pkcs\d\d?"
+    r"|pbkdf2|argon2|oauth2|secp\d{3}[kr]1|aes-?(?:128|256)|u?int(?:16|32|64)|float(?:32|64)"
+    r"|(?-i:hmac|Hmac|HMAC)"
+)
+"""Words of the trade, whose letters and digits follow each other as no language's do."""
 
 
 def wordiness(value: str) -> float:
@@ -23,6 +30,7 @@ def wordiness(value: str) -> float:
     value = value[:_SAMPLE]
     if len(value) >= 12 and not value.lower().strip("0123456789abcdef-"):
         return 0.0
+    value = TERM.sub("_term_", value)
     mixed_case = not (value.isupper() or value.islower())
     natural = pairs = 0.0
     for first, second in pairwise(value):

@@ -28,7 +28,7 @@ _SHORTEST_IN_A_WORD = 12
 _SHORTEST_PHRASE = 20
 _COMMON = re.compile(
     r"(?i)(?:my)?(?:p[a@]ssw[o0]rd|pass|postgres|mysql|redis|minio|admin|root|user|guest|secret"
-    r"|qwerty|abcd?|test|demo|example|default|localhost|changeme)[\d!@#_-]*"
+    r"|qwerty|abcd?|test|demo|example|default|localhost|changeme|anonymous)[\d!@#_-]*"
 )
 _FOUND_BY_NAME = ("password", "secret", "token", "api-key")
 # Under these names, words are a passphrase. Under other secrets' names, they say where one is kept.
@@ -41,6 +41,7 @@ _NAMES_A_SECRET = re.compile(r"(?i)(?:^|[_./-])(?:passw(?:or)?d|secret|token|key
 _HUMAN = re.compile(r"(?=.*[^\W\d])(?=.*(?:[\d!#$%^&@+=?~]|\w\*\w))[\w!#$%^&*@+=?~.-]+")
 # In "the password is wrong!", the mark may be the sentence's and the word no secret.
 _WORD_IN_PROSE = re.compile(r"(?<![\w-])[a-z]+ ([a-z]{1,12}\W)$")
+_NO_SENTENCE = re.compile(r"(?:\bpasswd|\blogin \S+\s+password) $")
 _IN_A_WORD = re.compile(r"(?<=[A-Za-z\d])(?<!\\[nrt])(?<!%[\dA-F]{2})(?<!-[a-zA-Z])[A-Za-z\d]")
 _SESSION = re.compile(r"(?:(?i:session[_. -]id)|[sS]essionI[dD]|(?i:(sess(?:ion)?(?:id)?)))\W*$")
 _LIKE_AN_ID = re.compile(r"^[a-z]+[_-]|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}")
@@ -128,7 +129,8 @@ def repeatable(text: str, spans: Iterable[Span], *, again: bool = False) -> dict
             values.update(dict.fromkeys(rows, kind))
             continue
         in_prose = _WORD_IN_PROSE.search(text, max(start - 30, 0), end)
-        if in_prose and in_prose[1] == found and not again:
+        is_certain = again or _NO_SENTENCE.search(text, max(start - 80, 0), start)
+        if in_prose and in_prose[1] == found and not is_certain:
             continue
         chosen = (
             again or "password" in kind or _CHOSEN_SECRET.search(text, max(start - 30, 0), start)

@@ -1,142 +1,20 @@
-"""Judges a match: what its name says, and whether its value looks secret enough for that."""
+"""Whether a value, by itself, looks secret enough for the place where it stands."""
 
 import re
 from functools import lru_cache
 
-from memspace.privacy.randomness import is_wordy, wordiness
-from memspace.privacy.rule import FOREIGN_PASSWORD_WORDS, Need
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-Meaning = tuple[str, Need]
-
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_FOREIGN = re.compile(f"(?:{FOREIGN_PASSWORD_WORDS})$")
-_PASSWORD = re.compile(
-    r"(?:passw(?:or[dt]|d)|passphrase|passcode|pwd|pswd|kennwort|wachtwoord|senha)$"
-    r"|^(?:db|root|admin|user|store|key|require|ssh|smtp|bind|mail)?(?:pass|pw)$|^(?:psk|pin)$"
-)
-_TOKEN_NAME = re.compile(r"(?:token|auth|authorization|credentials?|creds?|bearer|jwt|^pat)$")
-_KEY = re.compile(r"(?:keys?|session(?:id)?|sessid|cookie|salt|pepper|hmac|tokens|secrets)$")
-_STRONG_KEY = re.compile(
-    r"(?:api|access|secret|private|priv|auth|account|master|sign|signing|encryption|crypto|license"
-    r"|licence|app|application|client|consumer|subscription|service|shared|admin|deploy|hmac|aes"
-    r"|session|write|routing|integration|ingest|unseal|recovery|jwt|webhook)key$"
-)
-_TWO_WORD_TOKEN = re.compile(r"(?:otp|mfa|wallet)seed$|^(?:access|recovery|backup)code$")
-# Before any secret word, these make it a switch or a reference.
-_SWITCHES = _words("has is use no show ask existing")
-# Before "key" or "token", these make it something harmless.
-_HARMLESS_BEFORE = _words("""
-    public pub publishable cache primary foreign sort partition idempotency object row lookup dedup
-    page next continuation pagination sync cursor cancellation host site gpg pgp translation
-""")
-_HARMLESS_BEFORE_KEY = _HARMLESS_BEFORE | _words("""
-    socket dedupe unique hash blob index shard range group item entry record lock commit asset
-    issue cell query
-""")
-# After it, these name a fact about the secret.
-_HARMLESS_AFTER = _words("""
-    id ids name names file path dir url uri endpoint type kind length len size count limit min max
-    hash hashed digest sha fingerprint checksum ref arn field label header prefix suffix pattern
-    regex policy expiry expires expiration ttl timeout at time date version env var stdin prompt
-    error message required enabled format method mode provider algorithm alg index usage command
-    cmd helper store manager reset input placeholder hint user username domain host email from
-    authentication encoder encryption strength location source class alphabet charset chars
-""")
-_SAME_AFTER = _words("""
-    prod production staging stage dev test live local old new value val str string text plain base
-    confirm confirmation b data
-""")
-# Secrets in spite of their last word: Vault's, Telegram's and Consul's.
-_EXCEPTIONS = {
-    "secret id": ("secret", Need.TOKEN),
-    "api hash": ("secret", Need.TOKEN),
-    "encrypt": ("secret", Need.RANDOM),
-}
-# An assembly's public fingerprint, and AWS's guard against a repeated request.
-_HARMLESS_NAMES = ("public key token", "client request token")
-
-
-def _split_words(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)]
-
-
-def _has_secret_word(value: str) -> bool:
-    return any(
-        word in ("secret", "key") or _PASSWORD.search(word) or _TOKEN_NAME.search(word)
-        for word in _split_words(value)
-    )
-
-
-@lru_cache(maxsize=4096)
-def classify(before: str, name: str) -> Meaning | None:
-    """The kind of secret that the name stands for and what its value needs, if it is a secret's.
-
-    `before` is the word in front of the name, for the likes of "API key".
-    """
-    if _FOREIGN.search(name):
-        return "password", Need.NOT_CODE
-    words = _split_words(name)
-    if meaning := _EXCEPTIONS.get(" ".join(words[-2:])):
-        return meaning if "_" in name or len(words) == 1 else None
-    if " ".join(words[-3:]) in _HARMLESS_NAMES:
-        return None
-    for index in reversed(range(len(words))):
-        word = words[index]
-        qualifier = words[index - 1] if index else before.lower()
-        if word in _HARMLESS_AFTER:
-            return None
-        if meaning := _meaning(qualifier, word, is_variable=name.isupper() and index > 0):
-            kind, need = meaning
-            if _is_harmless(qualifier, word, kind, is_joined=index > 0):
-                return None
-            if need == Need.RANDOM and index and word == "key":
-                need = Need.LONG
-            if not _SAME_AFTER.issuperset(words[index + 1 :]):
-                need = max(need, Need.TOKEN if name.isupper() else Need.RANDOM)
-            return kind, need
-    return None
-
-
-def _is_harmless(qualifier: str, word: str, kind: str, *, is_joined: bool) -> bool:
-    if kind == "password" or word.endswith("secret"):
-        return is_joined and qualifier in _SWITCHES
-    if qualifier in _SWITCHES:
-        return is_joined
-    if word in ("key", "keys"):
-        return qualifier in _HARMLESS_BEFORE_KEY
-    return qualifier in _HARMLESS_BEFORE or word.removesuffix("key") in _HARMLESS_BEFORE_KEY
-
-
-def _meaning(qualifier: str, word: str, *, is_variable: bool) -> Meaning | None:
-    if word == "pass" and not qualifier:
-        return "password", Need.NOT_WORDS
-    if _PASSWORD.search(word) or (qualifier, word) == ("pass", "phrase"):
-        return "password", Need.NOT_CODE
-    if word.endswith("secret") or (qualifier + word).endswith("secretkey"):
-        return "secret", Need.NOT_CODE
-    if _TOKEN_NAME.search(word) or _TWO_WORD_TOKEN.search(qualifier + word):
-        return "token", Need.TOKEN
-    if word == "signingkey":  # git's setting, which holds a key's id
-        return "api-key", Need.RANDOM
-    if _STRONG_KEY.search(qualifier + word.removesuffix("s")):
-        return "api-key", Need.TOKEN
-    if _KEY.search(word):
-        return "secret", Need.TOKEN if is_variable or "sess" in word[1:] else Need.RANDOM
-    return None
-
+from memspace.privacy.names import has_secret_word, split_words, word_set
+from memspace.privacy.randomness import TERM, is_wordy, wordiness
+from memspace.privacy.rule import Need
 
 JUDGED_LENGTH = 256  # callers pass no more than this, which bounds what `re` can cost
 
 _REFERENCE = re.compile(
-    r"""[$#]\{[\w{ ]|\$\([\w-]+(?:[ )]|$)|\{\{[ .\w]|<%|%\(\w+\)"""
+    r"""[$#]\{[\w{ ]|^\$\{[!#][a-z_]+\}|\$\((?:<|\./)?[\w./-]+(?:[ )]|$)|\{\{[ .\w]|<%|%\(\w+\)"""
     r"""|\{[a-z_][\w.\[\]'"]*(?:![rs])?\}|^\$\{?\d$"""
     r"|^\$(?:env:)?(?:[A-Z_][A-Z0-9_]*|[a-z_]+\d?)(?:$|[-/:.@\[])|^%\w+%$|^%[sdrvq]\b|^\{\d*\}"
-    r"|^<[\w -]*(?:>|$)|^\[[A-Za-z _-]*\]$|^\[R[EDACT]*(?:$|[:….])"
+    r"|^<[\w -]*(?:>|$)|^<[A-Za-z|]+>$|^\[[A-Za-z _-]*\]$|^\[R[EDACT]*(?:$|[:….])"
+    r"|^\([a-z ]+\)$|^\[[\w -]+\]\(http"
     r"|^\?[a-z ]+$|^\*+[a-z_]+\*+$|^__\w+__$|^@\w+@$|^\+[\w.]+\+$"
     r"|^\.[*+][$/|]|^id=[\w-]+(?:,|$)"  # sed's wildcard, and the name of a build's secret
     r"|^(?:op://|arn:|vault:|env:|file:|ENC[\[(]|!(?:vault|secret|Ref|Sub|GetAtt)$)"
@@ -146,18 +24,32 @@ _PLACEHOLDER = re.compile(
     r"(?i)(?<![a-z])(?:your|example|sample|dummy|fake|placeholder|redacted|insert|todo|here$)"
     r"|change.?(?:me|it|this)|replace.?(?:me|with|this)"
 )
-_ORDINARY = _words("""
+# A package's version. A date, which some take for a password, has a longer or a padded part.
+_VERSION = re.compile(
+    r"(?:[~^]|[<>=]=?)?(?:(?:0|[1-9]\d?)\.){2}(?:0|[1-9]\d?)(?:-(?:alpha|beta|rc)[.\d]*)?"
+    r"|v\d+\.\d+\.\d+(?:-[\d.]+-[\da-f]{12})?|workspace:[*^~]|\d:\d+\.\d[a-z\d.+~-]*"
+)
+_CONTRACTION = re.compile(r"(?i)[a-z]+n't|(?:i|you|we|they|it|that|there|let|user)'[a-z]{1,2}")
+_LENGTH_RULE = re.compile(r"[^!-~]*\d\d?(?:[位个個字자]|文字)[^!-~]*")  # a sentence with no spaces
+_ORDINARY = word_set("""
     true false null none undefined required optional string boolean number integer bytes text
     empty unset hidden masked missing invalid incorrect expired default enabled disabled value
     prompt input self this unknown public print perm path prune option flag argument and or for
     the is to of with must not be enter please a an in was has wrong confirm forgot new your test
     pass user admin always never include inherit auto failed ok yes no from mypassword mysecret
 """)
+# What a report or a form puts in a value's place. Unlike those above, they may be in a passphrase.
+_STATES_AND_LABELS = word_set("""
+    finished complete completed done pending running skipped passed success configured present
+    defined provided found absent exists valid changed updated encrypted hashed stored generated
+    file name name=value options forgot? passwort contraseña
+""")
 _LOCATION = re.compile(
     r"(?:~|\.\.?|[A-Za-z]:)?[/\\]|\w+://|.*\.(?:pem|key|json|txt|ya?ml|env)$"
     r"|[a-z][a-z_-]+(?:/[a-z\d_.-]+){2,}(?:#\w+)?$"  # a secret's address in a store
 )
 _CALL = re.compile(r"[(&*!@$]*(?:[a-z_]{3,}|[a-z_]\w*(?:\.[a-z_]\w+)+)[(\[](?:['\w.,()\[\]:-]*$)")
+_SHORT_CALL = re.compile(r"(?:[A-Z]+::[a-z]+|[a-z]{1,8}[A-Z]?(?:16|32|64))\([a-z_]*\)")
 _CMDLET = re.compile(r"\(?(?:Get|New|Read|Convert(?:To|From)|Import|Invoke)-(?:[A-Z][a-z]+)+")
 _EXPRESSION = re.compile(r"[-(\[{&*!@$:]*[A-Za-z_]\w*(?:[(\[<]|(?:\??\.|->|::)[A-Za-z_])")
 _IDENTIFIER = re.compile(r"[-(\[{&*!@$:]*[A-Za-z_][A-Za-z_]*(?:\d{1,3}[A-Za-z_]+)?[!?]?")
@@ -167,10 +59,12 @@ _DIGEST = re.compile(
 )
 _CHAIN_ADDRESS = re.compile(r"0x[0-9a-fA-F]{40}")  # public; a private key has 64 digits
 _ULID = re.compile(r"0[0-9A-Z]{25}")
+_POD = re.compile(r"(?:[a-z]+-)+[\da-f]{9,10}-[a-z\d]{5}")
+_COMMIT_RANGE = re.compile(r"[\da-f]{7,12}\.\.[\da-f]{7,12}")
 _TECHNICAL = re.compile(
     r"(?i)(?:sha|md|aes|utf|base|argon|pbkdf|rsa|[hre]s|oauth|x|ed|rfc|pkcs|cp|v|tls|0b|cram-md)"
     r"[-#]?\d[\w.-]{0,9}"
-    r"|\d[\d.:/-]*-?[a-z]{0,10}|\d{4}-\d\d-\d\dT[\d:.+Z-]+|0x[\da-f]{1,16}"
+    r"|\d[\d.:/-]*-?[a-z]{0,10}|\d{4}-\d\d-\d\dT[\d:.+Z-]+|0x[\da-f]{1,16}u?l{0,2}"
 )
 _FILE_OR_ADDRESS = re.compile(r"[\w.+-]+@[a-z\d-]+\.[a-z.]+|[\w./-]+\.[a-z]{1,4}(?::\d+)*")
 _TOKEN = re.compile(r"[\w+/=.~:|%$!#*@^&-]{8,}", re.ASCII)
@@ -201,7 +95,7 @@ def satisfies(value: str, need: Need, *, may_be_code: bool) -> bool:
     if need == Need.NOT_WORDS:
         return _is_unusual(value)
     if need == Need.TOKEN:
-        is_chosen = _CHOSEN.fullmatch(value) and not _has_secret_word(value)
+        is_chosen = _CHOSEN.fullmatch(value) and not has_secret_word(value)
         return bool(is_chosen) or _is_generated(value)
     if len(value) < 20 or _ULID.fullmatch(value):
         return False
@@ -218,11 +112,15 @@ def names_a_resource(value: str) -> bool:
 def _is_placeholder(value: str) -> bool:
     if _REFERENCE.search(value) or _BLANKED.search(value):
         return True
-    if value.lower() in _ORDINARY or len(set(value)) < 3:
+    if value.lower() in _ORDINARY or value.lower() in _STATES_AND_LABELS or len(set(value)) < 3:
+        return True
+    if _VERSION.fullmatch(value) or _CONTRACTION.fullmatch(value):
+        return True
+    if not TERM.sub("", value).strip("-_") or _LENGTH_RULE.fullmatch(value):
         return True
     if wordiness(value) < 0.6:
         return False
-    describes_itself = _has_secret_word(value) and not _PUNCTUATED.search(value)
+    describes_itself = has_secret_word(value) and not _PUNCTUATED.search(value)
     is_variable = value.startswith("$") and value[1:].isidentifier()
     return describes_itself or is_variable or bool(_PLACEHOLDER.search(value))
 
@@ -241,7 +139,7 @@ def _is_technical(value: str) -> bool:
 
 
 def _is_code(value: str) -> bool:
-    if _CALL.match(value) or _CMDLET.fullmatch(value):
+    if _CALL.match(value) or _SHORT_CALL.fullmatch(value) or _CMDLET.fullmatch(value):
         return True
     if _EXPRESSION.match(value) or _IDENTIFIER.fullmatch(value):
         return len(value) < 8 or wordiness(value) >= 0.55
@@ -278,6 +176,8 @@ def _is_unusual(value: str) -> bool:
 def _is_generated(value: str) -> bool:
     if not _TOKEN.fullmatch(value) or is_wordy(value) or _CHAIN_ADDRESS.fullmatch(value):
         return False
+    if _POD.fullmatch(value) or _COMMIT_RANGE.fullmatch(value):
+        return False
     if not any(map(str.isalpha, value)):
         return value.isdigit() and len(value) >= 20
     if len(value) < 16 and _is_technical(value):
@@ -288,21 +188,27 @@ def _is_generated(value: str) -> bool:
 
 
 # Prefixes of identifiers and digests, which have the shape of a token.
-_NOT_SECRET = _words("""
+_NOT_SECRET = word_set("""
     id uid uuid guid sha md hash commit rev build cache tmp temp run job task trace span req request
     msg message call toolu srvtoolu mcptoolu tool resp rs fc ctc ws chatcmpl cmpl gen thread asst
     step file batch msgbatch ftjob vs org proj project user usr acct account session ses prt part
     item evt event cus ch pi pm sub si in price prod txn cs re seti dpl prj team order inv pk pub
     public chunk index main vendor bundle worker container image node agent snapshot backup nonce
+    env dep wf workflow conv doc turn plan
 """)
 _SECRET = re.compile(r"sk|ak|api|pat|tok|live|auth|priv|\w*(?:key|token|secret)")
 
 
-def is_unknown_token(prefix: str, body: str) -> bool:
-    """Of a vendor that has no rule: a short prefix, then a long random run."""
-    words = _split_words(prefix)
+def is_unknown_token(prefix: str, body: str, *, is_id: bool) -> bool:
+    """Of a vendor that has no rule: a short prefix, then a long random run.
+
+    `is_id` is for a value whose label calls it one.
+    """
+    words = split_words(prefix)
     if not (prefix[1:].islower() or (prefix.isupper() and prefix[:3].isalpha())):
         return False  # the start of a longer random run
+    if is_id and not any(map(_SECRET.fullmatch, words)):
+        return False
     if not words or wordiness(body) >= 0.6 or len(set(body)) < 10:
         return False
     if (words[0] in _NOT_SECRET and not _SECRET.fullmatch(words[-1])) or words[0] in ("pk", "cs"):
@@ -312,6 +218,8 @@ def is_unknown_token(prefix: str, body: str) -> bool:
     is_hex = not body.lower().strip("0123456789abcdef-_")
     one_case = body.islower() or body.isupper()
     if words[-1] in _NOT_SECRET - {"prod"}:
+        return False
+    if one_case and body.count("_") >= 4:  # an identifier made of abbreviations
         return False
     if is_hex:  # a word before it names a hash; an abbreviation is a vendor's
         return len(body) >= 40 and prefix.endswith("_") and not is_wordy(prefix)

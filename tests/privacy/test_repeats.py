@@ -65,6 +65,11 @@ def test_a_password_that_a_person_chose_is_repeated(place, value):
     assert value in learned_from(place.format(value if "=" in place else quote(value)))
 
 
+@pytest.mark.parametrize("place", ["passwd {}", "machine ftp.test login ana password {}"])
+def test_a_word_and_its_mark_are_repeated_where_no_sentence_could_end(place):
+    assert HUMAN[-1] in learned_from(place.format(HUMAN[-1]))
+
+
 def test_a_short_password_is_repeated_only_as_a_word():
     text = r"{0}, a\n{0} -p{0} %3D{0} head{0} {0}0".format(HUMAN[1])
     masked = mask(text, find_repeats(text, {HUMAN[1]: "x"}))

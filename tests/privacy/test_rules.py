@@ -14,7 +14,8 @@ REDACTOR = Redactor()
 SEEDS = range(20)
 CASES = [
     line.replace("⏎", "\n").replace("␛", "\x1b")
-    for line in Path(__file__).with_name("cases.txt").read_text(encoding="utf-8").split("\n")
+    for name in ("cases.txt", "look_alikes.txt")
+    for line in Path(__file__).with_name(name).read_text(encoding="utf-8").split("\n")
     if line and not line.startswith("# ")
 ]
 RULE_IDS = [f"{rule.kind}-{number}" for number, rule in enumerate(RULES)]
@@ -63,4 +64,4 @@ def test_changed_rules_come_with_a_new_version():
     for path in sorted(Path(redactor_module.__file__).parent.glob("*.py")):
         lines = [line.strip() for line in path.read_text(encoding="utf-8").splitlines()]
         digest.update("".join(line for line in lines if not line.startswith("#")).encode())
-    assert (RULES_VERSION, digest.hexdigest()[:12]) == (6, "0c04ac6eec87")
+    assert (RULES_VERSION, digest.hexdigest()[:12]) == (7, "f1efe7905ba7")
