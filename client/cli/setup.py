@@ -7,6 +7,7 @@ import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,7 @@ _QUESTIONS = {
     "shells": "Record commands in {}?",
     "agents": "Let {} read your history, with secrets masked?",
     "service": "Run the node, so that your other machines can search this one?",
+    "semantic": "Turn semantic search on?",
 }
 _NEXT = {
     "memspace": "Browse everything, and search as you type",
@@ -38,6 +40,7 @@ _MARKS = {
     **dict.fromkeys(("fault", "failed"), ("✗", "red")),
     "warning": ("!", "yellow"),
     "planned": ("•", "cyan"),
+    "offered": ("?", "cyan"),
 }
 """By the state of a step or a finding."""
 _NAME_WIDTH = 12
@@ -46,14 +49,15 @@ _UNBREAKABLE = "\ue000"
 
 
 @click.command(epilog="Example: memspace setup --yes --skip service")
-@click.option("--yes", "-y", is_flag=True, help="Do all of it without asking.")
+@click.option("--yes", "-y", is_flag=True, help="Do all but semantic search without asking.")
+@click.option("--semantic", is_flag=True, help="Turn semantic search on too. May fetch a model.")
 @dry_run_flag
 @click.option("--undo", is_flag=True, help="Take back what setup changed. The archive stays.")
 @click.option(
     "--skip",
     multiple=True,
     metavar="STEP",
-    help="Leave out shells, agents, service, or one shell or agent by name. Repeats.",
+    help="Leave out shells, agents, service, semantic, or one shell or agent. Repeats.",
 )
 @click.option("--listen", metavar="HOST:PORT", help="Where the service's node takes calls.")
 @click.option("--no-discovery", is_flag=True, help="Do not announce the node on the network.")
@@ -73,7 +77,8 @@ def setup(yes: bool, dry_run: bool, undo: bool, refresh: str | None, **choices: 
     if undo:
         return _undo(plan_undo(skip=choices["skip"]), yes, dry_run)
     discovery = False if choices.pop("no_discovery") else None
-    return _set_up(plan_setup(discovery=discovery, **choices), yes, dry_run)
+    watch = partial(progress_bar, "Embedding", in_bytes=False)
+    return _set_up(plan_setup(discovery=discovery, watch_embedding=watch, **choices), yes, dry_run)
 
 
 def _set_up(steps: "list[Step]", yes: bool, dry_run: bool) -> int:
@@ -87,10 +92,7 @@ def _set_up(steps: "list[Step]", yes: bool, dry_run: bool) -> int:
     _print_steps(steps)
     if not _may_act(yes, dry_run):
         return 0
-    chosen = [step for step in steps if step.state == "planned"]
-    if chosen and not yes:
-        print()
-        chosen = [step for step in chosen if _confirm(_QUESTIONS[step.group].format(step.title))]
+    chosen = [step for step in steps if step.state == "planned"] if yes else _ask_about(steps)
     _heading("\nSetting up")
     memory = _archive()
     _run(chosen)
@@ -102,6 +104,18 @@ def _set_up(steps: "list[Step]", yes: bool, dry_run: bool) -> int:
     for command, purpose in _NEXT.items():
         print(f"  {paint(command.ljust(15), fg='cyan')}  {purpose}")
     return int(memory is None or any(step.state == "failed" for step in steps))
+
+
+def _ask_about(steps: "list[Step]") -> "list[Step]":
+    chosen = []
+    if open_steps := [step for step in steps if step.state in ("planned", "offered")]:
+        print()
+    for step in open_steps:
+        question = _QUESTIONS[step.group].format(step.title)
+        if _confirm(f"{question} {step.changes[-1]}." if step.group == "semantic" else question):
+            step.state = "planned"
+            chosen.append(step)
+    return chosen
 
 
 def _undo(steps: "list[Step]", yes: bool, dry_run: bool) -> int:
@@ -159,6 +173,8 @@ def _print_steps(steps: "list[Step]") -> None:
     for step in steps:
         usual = {"in_place": "Already set up", "done": "Done"}.get(step.state, "")
         lines = step.changes if step.state == "planned" else [step.problem or usual]
+        if step.state == "offered":
+            lines = [*step.changes, "Only if you agree when asked, or add --semantic"]
         _print_row(step.state, step.title, lines)
 
 

@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -19,8 +19,10 @@ import msgspec
 from memspace.client.hosts.catalog import HOSTS, found_hosts, host_named
 from memspace.client.hosts.files import Edits, Unusable, explain, making_folders
 from memspace.client.hosts.planning import PART_NAMES, Place, checks_of, plan_parts
+from memspace.client.memory import Memory
 from memspace.client.node import NodeControl
 from memspace.client.setup import shells
+from memspace.client.setup.semantic import consequences, is_on
 from memspace.client.setup.shells import Block
 from memspace.node.local.settings import load_settings
 from memspace.node.service.launch import Manager, ManagerFailed, ask, listen_address, manager_for
@@ -34,10 +36,12 @@ from memspace.origin.errors import BadInput, MemspaceError
 from memspace.origin.query import Names, names
 
 if TYPE_CHECKING:
-    from memspace.client.memory import Memory
+    from memspace.node.sync.run import Progress
+
+    Watcher = Callable[[], AbstractContextManager[Progress | None]]
 
 _JOURNAL = "setup.json"
-_SKIPPABLE = ("shells", "agents", "service", *SHELLS, *HOSTS)
+_SKIPPABLE = ("shells", "agents", "service", "semantic", *SHELLS, *HOSTS)
 _MASK = re.compile(r"\[REDACTED[^\]]*]?")
 _WORD = re.compile(r"(?<![\w/.-])[^\W\d_]{2,20}(?![\w/…-])")
 
@@ -46,10 +50,11 @@ _WORD = re.compile(r"(?<![\w/.-])[^\W\d_]{2,20}(?![\w/…-])")
 class Step:
     """One thing that set-up can do or undo."""
 
-    group: Literal["shells", "agents", "service"]
+    group: Literal["shells", "agents", "service", "semantic"]
     name: str
     title: str
-    state: Literal["planned", "in_place", "unavailable", "done", "failed"] = "planned"
+    state: Literal["planned", "offered", "in_place", "unavailable", "done", "failed"] = "planned"
+    """One that is offered runs only after it is set to planned."""
     changes: list[str] = field(default_factory=list)
     """What it will do, or did."""
     advice: list[str] = field(default_factory=list)
@@ -75,6 +80,7 @@ class _Journal(msgspec.Struct):
     shells: dict[str, list[Block]] = {}
     agents: dict[str, list[Place]] = {}
     service: _Service | None = None
+    semantic: bool = False
     folders: list[str] = []
     """Those that the first release made. Later ones are among the receipts."""
 
@@ -85,19 +91,28 @@ def plan_setup(
     skip: Names = (),
     listen: str | None = None,
     discovery: bool | None = None,
+    semantic: bool = False,
+    watch_embedding: "Watcher" = nullcontext,
 ) -> list[Step]:
-    """A step for each shell and agent that was found, and one for the node's service."""
+    """A step for each shell and agent that was found, the node's service and semantic search.
+
+    The last may download a model or send text to an endpoint, so without `semantic` it is only
+    offered.
+    """
     home, skipped = home or Home(), _checked(skip)
     listen_address(listen)
     _read_journal(home)
     steps = [Step("shells", name, name) for name in shells.found_shells()]
     steps += [Step("agents", name, HOSTS[name].title) for name in found_hosts()]
     steps.append(Step("service", "service", "Node"))
+    steps.append(Step("semantic", "semantic", "Semantic", "planned" if semantic else "offered"))
     steps = [step for step in steps if skipped.isdisjoint((step.group, step.name))]
     for step in steps:
         with _keeping_failure(step):
             if step.group == "service":
                 _plan_service(step, home, listen, discovery)
+            elif step.group == "semantic":
+                _plan_semantic(step, home, watch_embedding)
             else:
                 (_plan_shell if step.group == "shells" else _plan_agent)(step, home)
     return steps
@@ -122,6 +137,10 @@ def plan_undo(home: Home | None = None, *, skip: Names = ()) -> list[Step]:
         if service.listened:
             changes.append(f"Start it by itself on {service.listened}, as it ran before")
         steps.append(Step("service", "service", "Node", changes=changes))
+    if journal.semantic:
+        changes = ["Turn semantic search off, and delete its vectors"]
+        advice = ["A model that was downloaded stays in Hugging Face's cache, which others share."]
+        steps.append(Step("semantic", "semantic", "Semantic", changes=changes, advice=advice))
     for step in steps:
         step.action = partial(_undo, step, home)
     return [step for step in steps if skipped.isdisjoint((step.group, step.name))]
@@ -140,7 +159,7 @@ def found_sources() -> list[str]:
     return found
 
 
-def first_search(memory: "Memory") -> tuple[str, Answer] | None:
+def first_search(memory: Memory) -> tuple[str, Answer] | None:
     """Words from the latest sessions, which are sure to find something, and their answer."""
     if not memory.history.workspaces():
         return None
@@ -235,6 +254,30 @@ def _plan_service(step: Step, home: Home, listen: str | None, discovery: bool | 
         step.advice, step.action = plan.advice, install
 
 
+def _plan_semantic(step: Step, home: Home, watch: "Watcher") -> None:
+    def turn_on() -> None:
+        journal = msgspec.structs.replace(_read_journal(home), semantic=True)
+        with Memory(home.path) as memory:
+            with _recording(home, journal):
+                memory.history.vectors.opt_in()
+            if listening_node(home):
+                step.advice = ["The node embeds in the background: `memspace status` counts along."]
+            else:
+                memory.context.watch_embedding = watch
+                memory.embed()
+
+    if is_on(home):
+        step.state = "in_place"
+        return
+    try:
+        step.changes = ["Search by meaning as well as by words", consequences(home)]
+        step.action = turn_on
+    except MemspaceError as error:
+        if step.state == "planned":
+            raise
+        step.state, step.problem = "unavailable", str(error)
+
+
 def _is_within_reach(manager: Manager) -> bool:
     """A container, or a shell from `su`, may have systemctl and nothing for it to talk to."""
     if not shutil.which(manager.start[0]):
@@ -258,6 +301,11 @@ def _undo(step: Step, home: Home) -> None:
             shells.script_path(home, step.name).unlink(missing_ok=True)
         elif step.group == "agents":
             plan_parts(home, HOSTS[step.name], remove=journal.agents.pop(step.name, [])).apply()
+        elif step.group == "semantic":
+            if is_on(home):
+                with Memory(home.path) as memory:
+                    memory.delete_vectors()
+            journal.semantic = False
         else:
             replaced = journal.service if NodeControl(home).uninstall() else None
             journal.service = None
@@ -303,7 +351,7 @@ def _read_journal(home: Home) -> _Journal:
 
 def _write_journal(home: Home, journal: _Journal) -> None:
     """The file goes with its last entry."""
-    if journal.shells or journal.agents or journal.service:
+    if journal.shells or journal.agents or journal.service or journal.semantic:
         write_private(home.create() / _JOURNAL, msgspec.json.encode(journal))
     else:
         (home.path / _JOURNAL).unlink(missing_ok=True)

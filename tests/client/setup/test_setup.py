@@ -102,12 +102,12 @@ def test_a_machine_without_a_user_session_is_no_failure(manager):
 
 def test_at_a_terminal_each_step_is_asked_about(lived_in, home):
     keyboard, terminal = os.openpty()
-    os.write(keyboard, b"n\ny\nn\nn\n\nn\n")
+    os.write(keyboard, b"n\ny\nn\nn\n\nn\nn\n")
     command = [*COMMAND, "setup", *LOOPBACK]
     done = subprocess.run(command, stdin=terminal, capture_output=True, text=True, timeout=60)
     os.close(keyboard)
     os.close(terminal)
-    assert done.returncode == 0 and done.stderr.count("[Y/n]") == 6
+    assert done.returncode == 0 and done.stderr.count("[Y/n]") == 7
     changed = {name for name, (_, data) in tree(home).items() if b"memspace" in (data or b"")}
     assert {name.split("/")[0] for name in changed} == {".zshrc", "dotfiles", ".codex"}
 
