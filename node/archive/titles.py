@@ -94,8 +94,8 @@ def _what_was_done(parts: Sequence[Part], any_step: bool) -> Iterator[str]:
         for line in part.text[:_READ].split("\n", 6)[:6] if part.kind == "reply" else ():
             if not (_is_short(line) or _is_stock(line) or re.search(_NO_STATEMENT, line)):
                 yield re.sub(_MARKDOWN, "", line)
-    yield from (p.text for p in parts if p.kind == "prompt" and not _is_short(p.text[:_READ]))
     if any_step:
+        yield from (p.text for p in parts if p.kind == "prompt" and not _is_short(p.text[:_READ]))
         if edited := dict.fromkeys(re.split(r"[/\\]", p.path)[-1] for p in ran if p.path):
             yield f"edited {', '.join(edited)}"
         commands = (part.text for part in reversed(parts) if part.kind == "command")

@@ -263,9 +263,9 @@ def test_what_is_read_from_transcripts_may_be_any_projects(desk):
     desk.session("app", "dig").command(
         "grep -h sal ~/.claude/projects/*/*.jsonl", "salaries"
     ).save()
-    desk.session("app", "plan").command("cat ~/.claude/plans/a.md", "a plan").save()
+    desk.session("app", "notes").command("cat ~/.claude/plans/a.md", "a plan").save()
     desk.do(*PRIVATE)
-    assert desk.titles("laptop") == {"shared", "plan"}
+    assert desk.titles("laptop") == {"shared", "notes"}
 
 
 @pytest.mark.parametrize("command", ["cd app && vault read x", "A=1 sudo vault read x"])

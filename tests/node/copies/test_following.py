@@ -162,10 +162,10 @@ def test_no_secret_reaches_the_disk_and_one_found_later_leaves_it(desk, laptop, 
     desk.sync()
     memory.pull()
     assert files_holding(laptop, word)
-    work.prompt("again").command(f"export DB_PASSWORD={word}").save()
+    work.prompt("export it").command(f"export DB_PASSWORD={word}").save()
     desk.sync()
     memory.pull()
-    assert "again" in cached(memory)
+    assert "export it" in cached(memory)
     for text in (word, github_token()[4:], github_token()[4:].lower()):
         assert not files_holding(laptop, text)
 

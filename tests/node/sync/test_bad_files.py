@@ -24,7 +24,7 @@ def skipped(memory):
 def test_half_an_emoji_becomes_a_replacement_character_everywhere(memory, home):
     session = Transcript(home, cwd="/w/cut\ud83d").prompt("go").command("cat", "cut \ud83d")
     session.edit("cut\ud83d.py", "a", "b").title("cut \ud83d").prompt("zebra").save()
-    assert titles(memory) == ["go", "zebra"]
+    assert titles(memory) == ["go → edited cut\ufffd.py", "zebra"]
     record = next(memory.export())
     assert (record.cwd, record.session_title) == ("/w/cut\ufffd", "cut \ufffd")
     assert (record.parts[2].text, record.parts[3].path) == ("cut \ufffd", "cut\ufffd.py")
