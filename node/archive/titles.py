@@ -17,7 +17,7 @@ _STOCK = """
     carry change changes check clear commit compact continue cool correct could create did do done
     draft encrypted exactly fine fix for go going good great hello hey hi hmm implement is it
     just keep left let lets lgtm ll looks main make me merge model next nice no nope now ok okay on
-    one open option out perfect plan please pls pr proceed push ready rebase resume retry right run
+    open option out perfect plan please pls pr proceed push ready rebase resume retry right run
     s ship so sound sounds start sure thank thanks that the them then these this those to
     try up we with y yea yeah yep yes you yup image
     ja nein weiter bitte danke oui non merci continuez sí si vale dale sigue continúa gracias sim
