@@ -32,7 +32,7 @@ def test_work_that_ends_after_the_next_prompt_joins_its_own_turn(writer, memory)
     child.reply("audited").save()
     assert [r.title for r in archived(memory) if r.parts[-1].text == "audited"] == ["audit"]
     writer.result(call_id, "no rule\n<exited with exit code 2>").save()
-    assert [r.title for r in archived(memory) if r.status == "failure"] == ["fix it"]
+    assert [r.title for r in archived(memory) if r.status == "failure"] == ["fix it → make"]
     assert texts(memory, "output") == ["no rule"]
 
 
