@@ -18,9 +18,10 @@ from memspace.node.local.history import LocalHistory
 from memspace.node.sync.run import Progress, SyncReport
 from memspace.node.system.home import Home
 from memspace.node.system.running import listening_node, node_is_running
-from memspace.origin.answer import Answer, Excerpt, Origins, Sessions
+from memspace.origin.answer import Answer, DeviceState, Excerpt, Origins, Sessions
 from memspace.origin.origin import Where
 from memspace.origin.query import Names, Time, build_query, session_keys
+from memspace.origin.reach import NO_VECTORS
 from memspace.origin.record import Record
 from memspace.origin.ref import Ref
 
@@ -176,12 +177,12 @@ class Memory:
         min_duration: str | timedelta | None = None,
         sort: str = "relevance",
         limit: int = 10,
-        semantic: bool = False,
+        semantic: bool | None = None,
         without_sessions: Names = (),
     ) -> Answer:
         """One ranked list from every device; newest first when there is no query.
 
-        The owner's first `semantic` search fetches a model, and embeds this machine's history.
+        It matches by meaning too once that is on here. The owner's `semantic=True` turns it on.
         """
         members = () if within is None else self.sets.resolve_some(within)
         asked = build_query(
@@ -192,11 +193,12 @@ class Memory:
             min_duration=min_duration,
             sort=sort,
         )
-        asked = replace(asked, semantic=semantic, without_sessions=session_keys(without_sessions))
         where = self.context.where(origins, here)
-        if semantic:
-            self._prepare_vectors(query, where)
+        by_meaning = self._by_meaning(semantic, query, where)
+        asked = replace(asked, semantic=by_meaning, without_sessions=session_keys(without_sessions))
         answer = self.context.registry().search(asked, where)
+        if not semantic:
+            _excuse_missing_vectors(answer.devices)
         if any(hit.source == "note" for hit in answer.hits):
             answer = self.notes.without_superseded(answer, asked, where)
         self.sets.remember(hit.ref for hit in answer.hits)
@@ -246,17 +248,20 @@ class Memory:
         *,
         all_projects: bool = False,
         budget: int = 1500,
-        semantic: bool = False,
+        semantic: bool | None = None,
         without_sessions: Names = (),
     ) -> "Packet":
         """What an agent should know about this project, from every device, in `budget` tokens."""
         from memspace.client.api.recall import recall
 
-        if semantic:
-            self._prepare_vectors(query, Where())
-        return recall(
-            self.context, query, all_projects, budget, semantic, session_keys(without_sessions)
+        by_meaning, without = (
+            self._by_meaning(semantic, query, Where()),
+            session_keys(without_sessions),
         )
+        packet = recall(self.context, query, all_projects, budget, by_meaning, without)
+        if not semantic:
+            _excuse_missing_vectors(packet.devices)
+        return packet
 
     @property
     def lessons(self) -> "Lessons":
@@ -321,13 +326,22 @@ class Memory:
         self.context.refuse_peer()
         return self.context
 
-    def _prepare_vectors(self, query: str, where: Where) -> None:
-        """A peer's search never fetches a model."""
-        wordy = any(character.isalnum() for character in query)
-        if wordy and not self.context.peer and self.context.registry().asks_here(where):
+    def _by_meaning(self, asked: bool | None, query: str, where: Where) -> bool:
+        """Whether to match so, with the vectors made ready. A peer's search never makes any."""
+        wanted = self.history.has_vectors if asked is None else asked
+        is_ours = wanted and not self.context.peer and any(map(str.isalnum, query))
+        if is_ours and self.context.registry().asks_here(where):
             from memspace.client.api.indexing import prepare
 
-            prepare(self.context, query)
+            prepare(self.context, query, waits=bool(asked) and not self.context.agent)
+        return wanted
+
+
+def _excuse_missing_vectors(devices: list[DeviceState]) -> None:
+    """Unless the caller asked for meaning, a device that has not opted in has left nothing out."""
+    for device in devices:
+        if device.note:
+            device.note = device.note.replace(NO_VECTORS, "").strip("; ") or None
 
 
 def _open_devices(home: Home, history: LocalHistory) -> "Devices":

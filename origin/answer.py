@@ -11,6 +11,9 @@ from memspace.origin.origin import Origin
 from memspace.origin.record import PartKind, Record, SessionSummary, Status
 from memspace.origin.ref import Ref
 
+_SAME_TEXT = 30
+"""Characters of a snippet that show it to be cut from the title's text."""
+
 
 class Highlight(Struct, frozen=True):
     start: int
@@ -39,9 +42,25 @@ class Hit(Struct, kw_only=True):
     status: Status = "unknown"
     fixed: bool = False
     """It met an error, so its status is `failure`, and then ended it."""
+    harmless: bool = False
+    """Its status is `failure`, but all that failed was a probe, such as a grep with no match."""
     abandoned: bool = False
     secrets: int = 0
     score: float = 0.0
+    weak: bool = False
+    """It holds little of the query, and is not close to it by meaning."""
+
+    @property
+    def verdict(self) -> str:
+        """What people are told of its status."""
+        is_failure = self.status == "failure" and not self.harmless
+        return "fixed" if self.fixed else "failed" * is_failure
+
+    @property
+    def heading(self) -> str:
+        """The title, unless the snippet says the same."""
+        title, snippet = self.title.strip("…"), self.snippet.strip("…")
+        return "" if title in snippet or snippet[:_SAME_TEXT] in title else self.title
 
 
 class DeviceState(Struct, kw_only=True, omit_defaults=True):

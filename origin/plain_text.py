@@ -5,14 +5,21 @@ import re
 from memspace.privacy.spans import INVISIBLE
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_CONTROL_BYTES = bytes([*range(9), *range(11, 32), 127])
+_ORDINARY = bytes([9, 10, *range(32, 127)])
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def unusual_characters(text: str) -> str:
+    """All but printable ASCII, tabs and newlines: in most text, few or none."""
+    rest = text.encode(errors="surrogatepass").translate(None, _ORDINARY)
+    return rest.decode(errors="surrogatepass")
 
 
 def plain(text: str) -> str:
     """Without escape sequences, control characters (tab and newline aside) or bidi overrides."""
-    if text.isascii() and len(text.encode().translate(None, _CONTROL_BYTES)) == len(text):
-        return text  # ten times faster than the pattern, and nearly always the case
+    rest = unusual_characters(text)
+    if not rest or not (_CONTROL.search(rest) or INVISIBLE.search(rest)):
+        return text  # ten times faster than the patterns, and nearly always the case
     # Only what the redactor sees through may vanish, or removing it could piece a secret together.
     visible = INVISIBLE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
     return _CONTROL.sub(" ", visible)

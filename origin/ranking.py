@@ -1,9 +1,10 @@
 """Ranks many devices' candidates as one archive would, from their summed statistics.
 
-A record's score is BM25 of each word's best field and a share of its others, plus BM25 of the whole
-session, plus a little for query words that stand together and for being from a date that the query
-mentions. `fused` adds what it means, if that was asked for. Fields are joined as tantivy can join
-them, rather than by BM25F, so that the candidates it picks are the ones that win.
+A record's score is BM25 of each word's best field and a share of its others, plus BM25 of its whole
+session, plus points for words that stand together, for holding the query verbatim and
+for being from a date that the query mentions. `fused` adds what it means, if that was asked for.
+Fields are joined as tantivy can join them, rather than by BM25F, so that the candidates it picks
+are the ones that win. The weights are tuned on `benchmarks/labels/development.toml`.
 
 Models differ in what they call similar, so a similarity counts by how far it stands out from all
 the others under the same model, in standard deviations. Devices that share a model pool their sums,
@@ -24,8 +25,8 @@ from memspace.origin.query import Query
 from memspace.origin.reach import Candidate, SearchReply, Statistics, Term
 from memspace.origin.times import horizon, mentioned_periods
 
-RECORD_POINTS = 2.0
-SESSION_POINTS = 2.0
+RECORD_POINTS = 0.9
+SESSION_POINTS = 2.5
 """Keyword points for each standard deviation."""
 
 _NARROWEST = 0.01
@@ -46,9 +47,9 @@ class Scale:
 
     def score(self, own: float, session: float | None) -> float:
         session = own if session is None else session
-        return RECORD_POINTS * self._standard(own) + SESSION_POINTS * self._standard(session)
+        return RECORD_POINTS * self.standard(own) + SESSION_POINTS * self.standard(session)
 
-    def _standard(self, similarity: float) -> float:
+    def standard(self, similarity: float) -> float:
         return max(-_FARTHEST, min((similarity - self._mean) / self._spread, _FARTHEST))
 
 
@@ -71,17 +72,32 @@ def fused(keywords: Sequence[float], meanings: Sequence[float | None]) -> list[f
 
 
 FIELDS = ("title", "prompt", "reply", "thinking", "command", "edit", "output")
-"""Part of the wire contract: lengths and frequencies travel in this order."""
-FIELD_WEIGHTS = (0.8, 1.0, 0.95, 0.45, 0.9, 0.55, 0.55)
-OTHER_FIELDS = 0.4
+"""Part of the wire contract: lengths and frequencies travel in this order.
+
+`edit` has tools' results too, since both are mostly the text of files.
+"""
+FIELD_WEIGHTS = (1.27, 1.42, 1.0, 0.6, 0.59, 0.41, 0.77)
+TELLING = ("title", "prompt", "reply", "command")
+"""A word's rarity is counted in these. Agents read the same files in session after session."""
+OTHER_FIELDS = 0.15
 """How much a term's further fields add to its best one."""
 SATURATION = 1.2
-LENGTH_PENALTY = 0.75
+LENGTH_PENALTY = 0.8
 LONGEST_TYPICAL = 8000
 """Characters. Without a cap, a flood of huge prompts would make huge look normal."""
-SESSION_WEIGHT = 1.0
-NEIGHBOUR_WEIGHT = 0.3
-DATE_POINTS = 3.0
+SESSION_WEIGHT = 0.22
+BREVITY_WEIGHT, LONG_SESSION = 0.12, 30
+"""A long session has more chances to match by accident. A shorter one gains, by the logarithm."""
+NEIGHBOUR_WEIGHT = 0.95
+SNIPPET_WEIGHT = 0.21
+VERBATIM_WEIGHT = 3.0
+"""More than scattered words can score."""
+VERBATIM_FAILURE_WEIGHT = 4.5
+"""In a turn that failed, it is the error itself and not the code that raises it."""
+STRONG_KEYWORDS = 1.3
+"""Points for each of the query's own. Four in five hits on unrelated questions score less."""
+STRONG_SIMILARITY, STRONG_DEVIATIONS = 0.5, 2.5
+DATE_POINTS = 2.4
 ABANDONED_WEIGHT = 0.5
 CANDIDATES_PER_HIT = 3
 """Two is 22% quicker, but the overlap with one archive's top ten falls from 0.99 to 0.974."""
@@ -121,11 +137,9 @@ class Scorer:
         self._records = sum(part.records for part in statistics)
         self._sessions = sum(part.sessions for part in statistics)
         self._holders: Counter[str] = Counter()
-        self._session_holders: Counter[str] = Counter()
         self._uncounted: set[str] = set()
         for term in (term for part in statistics for term in part.terms):
             self._holders[term.text] += term.records
-            self._session_holders[term.text] += term.sessions or 0
             if term.sessions is None:
                 self._uncounted.add(term.text)
         counted = [part for part in statistics if part.field_lengths]
@@ -145,15 +159,8 @@ class Scorer:
         self.scales = {model: Scale(parts) for model, parts in by_model.items()}
 
     def weights(self, terms: Iterable[Term]) -> list[TermWeight]:
-        return [
-            TermWeight(
-                term.weight * rarity(self._holders[term.text], self._records),
-                term.weight * rarity(self._session_holders[term.text], self._sessions)
-                if term.text not in self._uncounted
-                else 0.0,
-            )
-            for term in terms
-        ]
+        weights = [(t, t.weight * rarity(self._holders[t.text], self._records)) for t in terms]
+        return [TermWeight(w, w * (term.text not in self._uncounted)) for term, w in weights]
 
     def score(self, candidate: Candidate, weights: Sequence[TermWeight]) -> float:
         best, every = [0.0] * len(weights), [0.0] * len(weights)
@@ -163,24 +170,39 @@ class Scorer:
                 length = candidate.lengths[field] / self._typical_lengths[field]
                 amount = FIELD_WEIGHTS[field] * presence(density(count, length))
                 best[term], every[term] = max(best[term], amount), every[term] + amount
-        own = [
-            term.record * (most + OTHER_FIELDS * (summed - most))
-            for term, most, summed in zip(weights, best, every, strict=True)
-        ]
-        total = sum(own)
-        total += NEIGHBOUR_WEIGHT * sum(min(own[n], own[n + 1]) for n in candidate.neighbours)
+        worth = [term.record for term in weights]
+        total = sum(
+            term * (most + OTHER_FIELDS * (summed - most))
+            for term, most, summed in zip(worth, best, every, strict=True)
+        )
+        total += NEIGHBOUR_WEIGHT * sum(min(worth[n], worth[n + 1]) for n in candidate.neighbours)
+        total += SNIPPET_WEIGHT * sum(worth[n] for n in candidate.together)
+        quoting = VERBATIM_FAILURE_WEIGHT if candidate.hit.status == "failure" else VERBATIM_WEIGHT
+        total += quoting * candidate.verbatim * sum(worth)
         total += self.session_score(
             candidate.session_frequencies, candidate.session_records, weights
         )
         total += self.date_score(candidate.hit.time)
         return total * ABANDONED_WEIGHT if candidate.hit.abandoned else total
 
+    def is_strong(
+        self, candidate: Candidate, weights: Sequence[TermWeight], score: float, model: str | None
+    ) -> bool:
+        """Whether it holds all of the query, or enough of it well, or is close by meaning."""
+        held = {place // len(FIELDS) for place, count in enumerate(candidate.frequencies) if count}
+        if len(held) == len(weights) or score >= STRONG_KEYWORDS * sum(t.record for t in weights):
+            return True
+        similarity = candidate.similarity or 0
+        is_close = model in self.scales and similarity >= STRONG_SIMILARITY
+        return is_close and self.scales[model].standard(similarity) >= STRONG_DEVIATIONS
+
     def session_score(
         self, counts: Sequence[int], records: int, weights: Sequence[TermWeight]
     ) -> float:
         length = records / self._typical_session
-        return SESSION_WEIGHT * sum(
-            term.session * presence(density(count, length))
+        brevity = BREVITY_WEIGHT * log(LONG_SESSION / min(records or 1, LONG_SESSION))
+        return sum(
+            term.session * (SESSION_WEIGHT * presence(density(count, length)) + brevity)
             for term, count in zip(weights, counts, strict=False)
             if count
         )
@@ -203,6 +225,7 @@ def merge(replies: Sequence[SearchReply], query: Query) -> list[Hit]:
     hits: dict[str, Hit] = {}
     keywords: dict[str, float] = {}
     meanings: dict[str, float | None] = {}
+    strong: set[str] = set()
     for reply in replies:
         weights = scorer.weights(reply.statistics.terms)
         for candidate in reply.candidates:
@@ -210,6 +233,10 @@ def merge(replies: Sequence[SearchReply], query: Query) -> list[Hit]:
                 hits[identity], keywords[identity] = candidate.hit, scorer.score(candidate, weights)
             if meanings.get(identity) is None:
                 meanings[identity] = scorer.meaning_score(candidate, reply.statistics.model)
+            if scorer.is_strong(candidate, weights, keywords[identity], reply.statistics.model):
+                strong.add(identity)
+    for identity, hit in hits.items():
+        hit.weak = identity not in strong
     scores = fused(list(keywords.values()), list(meanings.values()))
     scored = zip((round(score, 4) for score in scores), hits.values(), strict=True)
     ranked = sorted(scored, key=lambda s: (-s[0], -timestamp(s[1].time)))
@@ -249,6 +276,8 @@ def is_coherent(reply: SearchReply) -> bool:
             and len(c.session_frequencies) in (0, terms)
             and len(c.neighbours) <= terms
             and all(0 <= term < terms - 1 for term in c.neighbours)
+            and c.together == sorted({*c.together} & {*range(terms)})
+            and 0 <= c.verbatim <= 1
             and min([c.session_records, *c.lengths, *c.frequencies, *c.session_frequencies]) >= 0
             for c in reply.candidates
         )

@@ -19,6 +19,7 @@ SLOT_MINUTES = 15
 """Every time zone's day starts on a multiple of this."""
 CONTEXT_SIZES = (32_000, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000)
 """Providers charge more for a call whose input is over one of these."""
+NO_VECTORS = "no vectors, so only keywords were matched; `memspace embed` on that device makes them"
 
 Count = Annotated[int, Meta(ge=0, le=2**56)]
 
@@ -69,7 +70,7 @@ class Term(Struct, kw_only=True):
     text: str
     weight: float = 1.0
     records: int = 0
-    """How many records in scope hold it."""
+    """How many records in scope hold it, in one of `ranking.TELLING`."""
     sessions: int | None = None
     """How many sessions do, unless it is too common to count."""
 
@@ -103,6 +104,10 @@ class Candidate(Struct, kw_only=True):
     """Occurrences of each term in each field, term by term."""
     neighbours: list[int] = []
     """The terms, by position, that the next term follows closely somewhere."""
+    together: list[int] = []
+    """The terms, by position, that its snippet holds."""
+    verbatim: float = 0.0
+    """How much of the query stands in it word for word, from 0 to 1."""
     similarity: float | None = None
     session_similarity: float | None = None
     session_records: int = 0

@@ -217,7 +217,7 @@ class Term(_message.Message):
     def __init__(self, text: _Optional[str] = ..., weight: _Optional[float] = ..., records: _Optional[int] = ..., sessions: _Optional[int] = ...) -> None: ...
 
 class Candidate(_message.Message):
-    __slots__ = ("hit", "identity", "lengths", "frequencies", "neighbours", "session_records", "session_frequencies", "similarity", "session_similarity")
+    __slots__ = ("hit", "identity", "lengths", "frequencies", "neighbours", "session_records", "session_frequencies", "similarity", "session_similarity", "together", "verbatim")
     HIT_FIELD_NUMBER: _ClassVar[int]
     IDENTITY_FIELD_NUMBER: _ClassVar[int]
     LENGTHS_FIELD_NUMBER: _ClassVar[int]
@@ -227,6 +227,8 @@ class Candidate(_message.Message):
     SESSION_FREQUENCIES_FIELD_NUMBER: _ClassVar[int]
     SIMILARITY_FIELD_NUMBER: _ClassVar[int]
     SESSION_SIMILARITY_FIELD_NUMBER: _ClassVar[int]
+    TOGETHER_FIELD_NUMBER: _ClassVar[int]
+    VERBATIM_FIELD_NUMBER: _ClassVar[int]
     hit: Hit
     identity: str
     lengths: _containers.RepeatedScalarFieldContainer[int]
@@ -236,10 +238,12 @@ class Candidate(_message.Message):
     session_frequencies: _containers.RepeatedScalarFieldContainer[int]
     similarity: float
     session_similarity: float
-    def __init__(self, hit: _Optional[_Union[Hit, _Mapping]] = ..., identity: _Optional[str] = ..., lengths: _Optional[_Iterable[int]] = ..., frequencies: _Optional[_Iterable[int]] = ..., neighbours: _Optional[_Iterable[int]] = ..., session_records: _Optional[int] = ..., session_frequencies: _Optional[_Iterable[int]] = ..., similarity: _Optional[float] = ..., session_similarity: _Optional[float] = ...) -> None: ...
+    together: _containers.RepeatedScalarFieldContainer[int]
+    verbatim: float
+    def __init__(self, hit: _Optional[_Union[Hit, _Mapping]] = ..., identity: _Optional[str] = ..., lengths: _Optional[_Iterable[int]] = ..., frequencies: _Optional[_Iterable[int]] = ..., neighbours: _Optional[_Iterable[int]] = ..., session_records: _Optional[int] = ..., session_frequencies: _Optional[_Iterable[int]] = ..., similarity: _Optional[float] = ..., session_similarity: _Optional[float] = ..., together: _Optional[_Iterable[int]] = ..., verbatim: _Optional[float] = ...) -> None: ...
 
 class Hit(_message.Message):
-    __slots__ = ("ref", "origin", "source", "session_id", "time", "title", "snippet", "highlights", "kind", "status", "abandoned", "secrets", "path", "first_line", "last_line", "outdated", "fixed")
+    __slots__ = ("ref", "origin", "source", "session_id", "time", "title", "snippet", "highlights", "kind", "status", "abandoned", "secrets", "path", "first_line", "last_line", "outdated", "fixed", "harmless")
     REF_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
@@ -257,6 +261,7 @@ class Hit(_message.Message):
     LAST_LINE_FIELD_NUMBER: _ClassVar[int]
     OUTDATED_FIELD_NUMBER: _ClassVar[int]
     FIXED_FIELD_NUMBER: _ClassVar[int]
+    HARMLESS_FIELD_NUMBER: _ClassVar[int]
     ref: str
     origin: str
     source: str
@@ -274,7 +279,8 @@ class Hit(_message.Message):
     last_line: int
     outdated: bool
     fixed: bool
-    def __init__(self, ref: _Optional[str] = ..., origin: _Optional[str] = ..., source: _Optional[str] = ..., session_id: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., title: _Optional[str] = ..., snippet: _Optional[str] = ..., highlights: _Optional[_Iterable[_Union[Highlight, _Mapping]]] = ..., kind: _Optional[str] = ..., status: _Optional[str] = ..., abandoned: _Optional[bool] = ..., secrets: _Optional[int] = ..., path: _Optional[str] = ..., first_line: _Optional[int] = ..., last_line: _Optional[int] = ..., outdated: _Optional[bool] = ..., fixed: _Optional[bool] = ...) -> None: ...
+    harmless: bool
+    def __init__(self, ref: _Optional[str] = ..., origin: _Optional[str] = ..., source: _Optional[str] = ..., session_id: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., title: _Optional[str] = ..., snippet: _Optional[str] = ..., highlights: _Optional[_Iterable[_Union[Highlight, _Mapping]]] = ..., kind: _Optional[str] = ..., status: _Optional[str] = ..., abandoned: _Optional[bool] = ..., secrets: _Optional[int] = ..., path: _Optional[str] = ..., first_line: _Optional[int] = ..., last_line: _Optional[int] = ..., outdated: _Optional[bool] = ..., fixed: _Optional[bool] = ..., harmless: _Optional[bool] = ...) -> None: ...
 
 class Highlight(_message.Message):
     __slots__ = ("start", "end")

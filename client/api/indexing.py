@@ -18,7 +18,7 @@ from memspace.node.documents.walking import Tops, real_path
 from memspace.node.semantic.vectors import EmbedReport
 from memspace.origin.errors import BadInput, MemspaceError
 
-_AGENT_SECONDS = 0.3
+_BRIEF_SECONDS = 0.3
 
 
 class Documents:
@@ -78,10 +78,10 @@ def embed(context: Context) -> EmbedReport:
         return vectors.fill(table, LONGEST_WAIT_SECONDS, progress=progress)
 
 
-def prepare(context: Context, query: str) -> None:
-    """What fails is an error to the owner. An agent finds it in the answer's note."""
+def prepare(context: Context, query: str, waits: bool) -> None:
+    """What fails is an error to one who `waits` for all of it. Others find it in the answer."""
     vectors = context.history.vectors
-    if not context.agent:
+    if waits:
         table = vectors.opt_in()
         if not table.generation.endpoint:
             vectors.embedder(table.generation)
@@ -91,4 +91,4 @@ def prepare(context: Context, query: str) -> None:
         return
     with suppress(MemspaceError):
         if existing := vectors.usable():
-            vectors.fill(existing, seconds=_AGENT_SECONDS)
+            vectors.fill(existing, seconds=_BRIEF_SECONDS)

@@ -156,10 +156,16 @@ def recall(
             offered[_SECTION_OF[note.kind]].append(_from_note(note))
     offered["decisions"] = list(map(_from_decision, standing_decisions(context, found)))
     offered["last_session"] = list(_last_session(found))
+    hits = [*filter(_is_news, answer.hits)]
     offered["hits"] = [
-        item(hit.snippet, hit.ref, hit.time, hit.kind or "", outcome_of(hit))
-        for hit in answer.hits
-        if _is_news(hit)
+        item(
+            hit.snippet,
+            hit.ref,
+            hit.time,
+            hit.kind or "",
+            "weak match" * hit.weak or outcome_of(hit),
+        )
+        for hit in [hit for hit in hits if not hit.weak] or hits
     ]
     telling = (p for each in found for p in each.prompts if not says_little(p.text))
     prompts = sorted(telling, key=lambda prompt: -timestamp(prompt.time))

@@ -119,14 +119,14 @@ def place(ref: Ref) -> Place:
 
 
 def _height(row: Row) -> int:
-    return 3 if isinstance(row, Hit) and row.snippet not in ("", row.title) else 2
+    return 3 if isinstance(row, Hit) and row.snippet and (place_of(row) or row.heading) else 2
 
 
 def _lines(row: Row, starred: bool) -> list[Line]:
     star, indent = ("★ " * starred, "warning"), ("  ", "none")
     if not isinstance(row, Hit):
         lines = [[star, (row.title or "(no title)", "bold")]]
-    elif row.snippet and row.snippet == row.title:
+    elif row.snippet and not (place_of(row) or row.heading):
         lines = [[star, *_snippet(row, "bold")]]
     else:
         lines = [[star, (place_of(row) or row.title or "(no title)", "bold")]]
@@ -142,9 +142,11 @@ def _facts(row: Row) -> Line:
         outdated = f" {OUTDATED}" * row.outdated, "warning"
         fixed = " ✓ fixed" * row.fixed, "success"
         marks = [fixed, (" ↶" * row.abandoned, "warning"), masked, outdated]
+        marks.append((" weak" * row.weak, "quiet"))
     else:
-        time, failed = row.ended, f" ✗{row.failures:,}" * bool(row.failures)
-        marks = [masked, (" subagent" * bool(row.parent), "quiet")]
+        time, failed = row.ended, ""
+        errors = f" {row.failures:,} with errors" * bool(row.failures), "quiet"
+        marks = [errors, masked, (" subagent" * bool(row.parent), "quiet")]
     about = f" {row.ref.source} · {describe_age(time)}" if time else f" {row.ref.source}"
     return [(row.ref.origin, "secondary"), (about, "quiet"), (failed, "error"), *marks]
 

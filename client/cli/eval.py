@@ -28,7 +28,7 @@ _HEADINGS = ("QUERIES", "RECALL@1", "RECALL@5", "RECALL@10", "MRR", "NDCG@10", "
     help="Ask QUERIES of the history under this home folder, in a temporary archive.",
 )
 @click.option("--misses", is_flag=True, help="Also list what was answered wrongly.")
-@options.semantic_flag
+@click.option("--semantic", is_flag=True, help="Also match by meaning.")
 @options.no_sync_flag
 @options.json_flag
 def evaluate(

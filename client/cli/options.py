@@ -77,7 +77,11 @@ raw_option = click.option(
     default=None,
     help="Whether this machine's records show their secrets. By default, only on a terminal.",
 )
-semantic_flag = click.option("--semantic", is_flag=True, help="Also match by meaning.")
+semantic_flag = click.option(
+    "--semantic/--no-semantic",
+    default=None,
+    help="Also match by meaning. By default, once `memspace embed` has turned that on.",
+)
 all_flag = click.option(
     "--all", "all_projects", is_flag=True, help="From every project, not just this one."
 )

@@ -25,6 +25,7 @@ _SORTS = ("relevance", "newest", "oldest")
 _KINDS: tuple[str, ...] = ("title", "prompt", "reply", "thinking", "command", "output")
 _KINDS += ("tool_call", "tool_result", "edit", "summary")
 _MOST_HITS = 1000
+_COLOURS = {"failed": "red", "fixed": "green"}
 _status_option = click.option(
     "--status",
     metavar="STATUS",
@@ -168,8 +169,8 @@ def sessions(as_json: bool, no_sync: bool, **filters: Any) -> None:
         print_json(found)
         return
     for number, session in enumerate(found.sessions, 1):
-        marks = _marks(session.ended, False, False, session.secrets)
-        failed = f", {session.failures:,} failed" if session.failures else ""
+        marks = _marks(session.ended, session.secrets)
+        failed = f", {session.failures:,} with errors" if session.failures else ""
         size = count(session.records, "record") + failed + ", subagent" * bool(session.parent)
         print(f"{number:>2}  {paint(session.ref, fg='cyan')}  {paint(size, dim=True)}  {marks}")
         print_folded(f"    {paint(session.title)}", 4)
@@ -225,15 +226,16 @@ def print_hits(answer: "Answer") -> None:
     from memspace.client.text.transcript import OUTDATED, place_of
 
     for number, hit in enumerate(answer.hits, 1):
-        marks = _marks(hit.time, hit.status == "failure", hit.abandoned, hit.secrets)
+        words = hit.verdict, "rewound" * hit.abandoned, "weak match" * hit.weak
+        marks = _marks(hit.time, hit.secrets, *words)
         print(f"{number:>2}  {paint(hit.ref, fg='cyan')}  {marks}")
         if place := place_of(hit):
             outdated = f"  {paint(OUTDATED, fg='yellow')}" if hit.outdated else ""
             print(f"    {paint(place, bold=True)}{outdated}")
             print_folded(f"    {_highlighted(hit)}", 4)
         else:
-            if not hit.snippet.startswith(hit.title.removesuffix("…")):
-                print_folded(f"    {paint(hit.title, bold=True)}", 4)
+            if hit.heading:
+                print_folded(f"    {paint(hit.heading, bold=True)}", 4)
             print_folded(f"    {paint(hit.kind or 'title', dim=True)} {_highlighted(hit)}", 4)
         print()
     if not answer.hits:
@@ -241,11 +243,10 @@ def print_hits(answer: "Answer") -> None:
     print_devices(answer.devices)
 
 
-def _marks(time: datetime | None, failed: bool, abandoned: bool, secrets: int) -> str:
+def _marks(time: datetime | None, secrets: int, *words: str) -> str:
     marks = [
         paint(describe_age(time), dim=True) if time else "",
-        paint("failed", fg="red") if failed else "",
-        paint("rewound", fg="yellow") if abandoned else "",
+        *(paint(word, fg=_COLOURS.get(word, "yellow")) for word in words if word),
         paint(f"{count(secrets, 'secret')} masked", fg="magenta") if secrets else "",
     ]
     return "  ".join(filter(None, marks))
@@ -265,7 +266,7 @@ def _print_markdown(answer: "Answer") -> None:
 
     for number, hit in enumerate(answer.hits, 1):
         time = f" {hit.time.astimezone():%Y-%m-%d %H:%M}" if hit.time else ""
-        print(f"{number}. {inline(paint(hit.title or hit.source))}{time}  ")
+        print(f"{number}. {inline(paint(hit.heading or hit.source))}{time}  ")
         print(f"   {inline(paint(hit.snippet or hit.title or hit.source))}  \n   `{hit.ref}`")
     print("", "; ".join(inline(paint(device.describe())) for device in answer.devices), sep="\n")
 
@@ -281,7 +282,7 @@ def _print_timeline(answer: "Answer", limit: int) -> None:
         for number, hit in hits:
             time = f"{hit.time.astimezone():%H:%M}" if hit.time else " " * 5
             where = paint(f"{hit.origin} {hit.source}".ljust(width), fg="cyan")
-            mark = paint("✗", fg="red") if hit.status == "failure" else " "
+            mark = paint("✗", fg="red") if hit.verdict == "failed" else " "
             lead = f"{number:>4}  {paint(time, dim=True)}  {where} {mark}"
             print_folded(f"{lead} {paint(hit.title)}", width + 16)
         print()

@@ -119,11 +119,12 @@ def _describe_hit(hit: Hit) -> str:
         f"{hit.time:%Y-%m-%d %H:%M}Z" if hit.time else "",
         outcome_of(hit),
         "rewound" if hit.abandoned else "",
+        "weak match" if hit.weak else "",
         OUTDATED if hit.outdated else "",
     ]
     place = place_of(hit)
     text = hit.snippet if place else f"{hit.kind or 'title'}: {hit.snippet}"
-    return f"{'  '.join(filter(None, facts))}\n> {place or hit.title}\n> {text}"
+    return "\n> ".join(filter(None, ["  ".join(filter(None, facts)), place or hit.heading, text]))
 
 
 def _within(entries: Iterable[str], room: int) -> list[str]:

@@ -74,7 +74,7 @@ def build_server(memory: Memory, roots: bool = False) -> MCPServer:
             until=until,
             regex=regex,
             within=members or None,
-            semantic=semantic,
+            semantic=semantic or None,
             limit=min(offset + limit + 1, MOST_HITS),  # one more shows if there is a next page
             without_sessions=() if this_session else results.asking_sessions(memory.context),
         )
@@ -112,7 +112,7 @@ def build_server(memory: Memory, roots: bool = False) -> MCPServer:
             query,
             all_projects=all_projects,
             budget=budget,
-            semantic=semantic,
+            semantic=semantic or None,
             without_sessions=results.asking_sessions(memory.context),
         )
         return packet.text()

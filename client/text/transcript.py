@@ -30,10 +30,10 @@ def record_lines(record: Record, first_part: int = 1) -> Iterator[tuple[Role, st
 
 def outcome_of(turn: Record | Hit) -> str:
     """What people are told of it: failed, fixed or nothing."""
+    if isinstance(turn, Hit):
+        return turn.verdict
     if turn.status != "failure":
         return ""
-    if isinstance(turn, Hit):
-        return "fixed" if turn.fixed else "failed"
     from memspace.origin.failures.endings import verdict  # a search has no use for its patterns
 
     return verdict(turn.parts)

@@ -11,7 +11,7 @@ from tantivy import Query as Clause
 
 from memspace.node.archive.blobs import to_milliseconds
 from memspace.node.index.words import SearchTerm, readable, tokens_of, without_masks
-from memspace.origin.ranking import FIELDS
+from memspace.origin.ranking import FIELDS, TELLING
 from memspace.origin.record import DOCUMENT, PartKind, Record
 from memspace.origin.times import horizon
 
@@ -25,7 +25,7 @@ FIELD_OF: dict[PartKind, int] = {
     "tool_call": FIELDS.index("command"),
     "edit": FIELDS.index("edit"),
     "output": FIELDS.index("output"),
-    "tool_result": FIELDS.index("output"),
+    "tool_result": FIELDS.index("edit"),  # mostly files that were read
 }
 PASTED = FIELD_OF["output"]
 TITLED = {TITLE, FIELD_OF["prompt"], FIELD_OF["command"], FIELD_OF["reply"], PASTED}
@@ -66,7 +66,7 @@ def field_lengths(found: list[Passage]) -> list[int]:
     return lengths
 
 
-FORMAT = 5
+FORMAT = 6
 """Raise it with any change to the schema, the tokens or the labels: indexes are then rebuilt."""
 NO_TIME = -(2**62)
 MARKER = 0
@@ -220,7 +220,7 @@ class ScopeCounts:
         return holders
 
     def _count(self, forms: Iterable[SearchTerm]) -> Holders:
-        clause = some_of(term_clause(field, form) for form in forms for field in FIELDS)
+        clause = some_of(term_clause(field, form) for form in forms for field in TELLING)
         if not self.is_everything:
             clause = all_of([clause, self.scope])
         found = self._searcher.aggregate(clause, {"all": {"value_count": {"field": "id"}}})

@@ -11,6 +11,7 @@ from functools import lru_cache
 from memspace.node.index import words
 from memspace.node.index.contents import Passage
 from memspace.node.index.words import SYMBOLS, SearchTerm, as_phrase, quoted_phrases, readable
+from memspace.origin.plain_text import unusual_characters
 
 Place = tuple[int, int]
 WALL = "\0"
@@ -30,9 +31,11 @@ _LIGATURE = "\x01"
 
 def fold(text: str) -> str:
     """Lower case without accents, character for character."""
-    if not text.isascii():
-        text = _NOT_ASCII.on(text).sub(lambda match: _fold_character(match[0]), text)
-    return text.lower()
+    if text.isascii():
+        return text.lower()
+    if all(_fold_character(each) == " " for each in set(unusual_characters(text))):
+        return text.encode("ascii", "replace").lower().decode()  # arrows, boxes and emoji
+    return _NOT_ASCII.on(text).sub(lambda match: _fold_character(match[0]), text).lower()
 
 
 def find(term: SearchTerm, text: str, folded: str) -> list[Place]:

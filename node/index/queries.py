@@ -11,7 +11,7 @@ from tantivy import Query as Clause
 from memspace.node.archive.blobs import from_milliseconds, to_milliseconds
 from memspace.node.index import contents
 from memspace.node.index.contents import Hits, Snapshot, any_of, between, some_of, term_clause
-from memspace.node.index.words import SearchTerm, as_phrase
+from memspace.node.index.words import SearchTerm, as_phrase, verbatim_lines
 from memspace.origin import ranking
 from memspace.origin.query import Query
 from memspace.origin.ranking import FIELDS, fused
@@ -44,9 +44,6 @@ def filters_of(query: Query) -> list[Clause]:
     if unwanted:
         filters.append(Clause.all_query().and_must_not_match(*unwanted))
     return filters
-
-
-NO_VECTORS = "no vectors, so only keywords were matched; `memspace embed` on that device makes them"
 
 
 class Nearness(Protocol):
@@ -90,6 +87,12 @@ class Plan:
             [(at, form, term_clause(FIELDS[at], form)) for at in held for form in term.forms]
             for term in terms
         ]
+        self._verbatim = [
+            Clause.const_score_query(
+                some_of(term_clause(FIELDS[at], line) for at in held), line.weight
+            )
+            for line in verbatim_lines(query.text)
+        ]
         self._holders = [counts.holders(*term.forms) for term in terms]
         self.statistics = self._statistics(counts) if terms else Statistics()
         if self._nearness:
@@ -125,10 +128,9 @@ class Plan:
 
     def _reordered(self, hits: Hits) -> list[int]:
         scores = [score for score, _ in hits]
-        if any(holders.by_session for holders in self._holders):
-            of = cache(lambda s: self._scorer.session_score(*self.session_counts(s), self.weights))
-            sessions = self._snapshot.column("session", hits)
-            scores = [score + of(session) for score, session in zip(scores, sessions, strict=True)]
+        of = cache(lambda s: self._scorer.session_score(*self.session_counts(s), self.weights))
+        sessions = self._snapshot.column("session", hits)
+        scores = [score + of(session) for score, session in zip(scores, sessions, strict=True)]
         if self._scorer.periods:
             for place, time in enumerate(self._snapshot.column("time", hits)):
                 if time != contents.NO_TIME:
@@ -181,7 +183,8 @@ class Plan:
             ]
             best = Clause.disjunction_max_query(boosted, ranking.OTHER_FIELDS)
             terms.append((Occur.Must if term.required else Occur.Should, best))
-        return terms
+        points = ranking.VERBATIM_WEIGHT * sum(weight.record for weight in self.weights)
+        return terms + [(Occur.Should, Clause.boost_query(line, points)) for line in self._verbatim]
 
     def _correction(self, term: SearchTerm, field: int) -> float:
         """Cancels tantivy's own idea of rarity and length, which covers the whole index."""

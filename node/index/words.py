@@ -217,6 +217,9 @@ def _families() -> dict[str, tuple[str, ...]]:
 MOST_TERMS = 64
 _PIECE_WEIGHT = 0.5
 _SHORTEST_PIECE = 3
+_SHORTEST_VERBATIM, _LONGEST_VERBATIM, _MOST_LINES = 3, 40, 6
+_MAYBE_PASTED = 0.25
+"""The weight of a line of three words, which may as well be keywords."""
 SYMBOLS = ".+#"
 """A word of a query keeps them in names such as `C++`, `C#` and `.NET`. The index drops them."""
 
@@ -226,6 +229,7 @@ _WORD = ScriptPattern(
     r"|[^\W_@]+(?:(?<=[A-Za-z])\+\+|(?<=\b[A-Za-z])#(?![A-Za-z]))?"
 )
 _CHUNK = ScriptPattern(r"[@]+|[^\s@]+")
+_QUESTION = re.compile(r"(?i)\s*(?:why|what|when|where|which|who|how)\b")
 _CLITIC = re.compile(r"(?<=\w)(?:['’](?:s|d|ll|re|ve|m))\b", re.IGNORECASE)
 
 # What a question is made of, apart from its subject. They count when there is nothing else.
@@ -235,6 +239,8 @@ _FILLER = frozenset(
     than that the their them then there these they this those to us was we were what when where
     which who whom whose why will with would you your""".split()  # noqa: SIM905
 )
+_LIGHT_WORDS = "make get use want need go come take put try happen way thing not"
+"""In a question they say little, though `make` or `go` by itself is a program."""
 
 
 class SearchTerm(NamedTuple):
@@ -274,6 +280,9 @@ def parse_terms(query: str) -> list[SearchTerm]:
     chunks = _CHUNK.on(query).findall(_CLITIC.sub("", _QUOTED.sub(" ", query)))
     telling = [chunk for chunk in chunks if not _is_filler(chunk)]
     optional = [term for chunk in telling for term in _terms_of(chunk)]
+    if opens_question(query):
+        light = {(stem,) for stem in stems(_LIGHT_WORDS)}
+        optional = [t._replace(weight=_PIECE_WEIGHT) if t.words in light else t for t in optional]
     if not optional and not required:
         optional = [term for chunk in chunks for term in _terms_of(chunk)]
     distinct: dict[tuple[str, ...], SearchTerm] = {}
@@ -281,6 +290,20 @@ def parse_terms(query: str) -> list[SearchTerm]:
         if term.words:
             distinct.setdefault(term.words, term)
     return list(distinct.values())
+
+
+def verbatim_lines(query: str) -> list[SearchTerm]:
+    """Each line that may have been pasted, filler and all, weighted by its share of the query."""
+    lines = without_masks(readable(query)).split("\n")
+    runs = [max(_indexed_runs(line), key=len)[:_LONGEST_VERBATIM] for line in lines]
+    long = sorted({run for run in runs if len(run) >= _SHORTEST_VERBATIM}, key=len)[-_MOST_LINES:]
+    total = sum(map(len, long))
+    certainty = 1.0 if total > _SHORTEST_VERBATIM else _MAYBE_PASTED
+    return [SearchTerm(run, certainty * len(run) / total) for run in long]
+
+
+def opens_question(text: str) -> bool:
+    return _QUESTION.match(text) is not None
 
 
 def quoted_phrases(query: str) -> list[str]:

@@ -8,13 +8,13 @@ from memspace.node.archive.reader import Reader
 from memspace.node.archive.usage import spending
 from memspace.node.index.contents import Bounds, Snapshot
 from memspace.node.index.index import BEHIND
-from memspace.node.index.queries import NO_VECTORS, Meaning
+from memspace.node.index.queries import Meaning
 from memspace.node.index.search import recount, search
 from memspace.node.local.history import LocalHistory
 from memspace.origin import reach
 from memspace.origin.origin import OriginKind, Workspace
 from memspace.origin.query import Selection
-from memspace.origin.reach import R, Recall, RecallReply, Request, Search, SearchReply
+from memspace.origin.reach import NO_VECTORS, R, Recall, RecallReply, Request, Search, SearchReply
 from memspace.origin.record import DOCUMENT
 
 

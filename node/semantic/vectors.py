@@ -16,14 +16,14 @@ from memspace.node.archive import changes
 from memspace.node.archive.archive import Archive
 from memspace.node.archive.reader import VISIBLE, Reader, hide_home
 from memspace.node.index.contents import Bounds, Snapshot
-from memspace.node.index.queries import NO_VECTORS, Meaning
+from memspace.node.index.queries import Meaning
 from memspace.node.index.words import without_masks
 from memspace.node.semantic.embedders import STORED_AS, CannotEmbed, Embedder, is_loopback
 from memspace.node.semantic.table import Generation, Table
 from memspace.node.system.database import Damaged, StorageError
 from memspace.node.system.locks import locked
 from memspace.origin.query import Query
-from memspace.origin.reach import Search
+from memspace.origin.reach import NO_VECTORS, Search
 
 if TYPE_CHECKING:
     from memspace.node.semantic.embedders import Floats

@@ -106,7 +106,7 @@ def test_forgetting_removes_the_vector_from_the_files(memory, archive):
 def test_what_is_forgotten_while_it_is_embedded_is_not_stored(memory, archive, endpoint):
     memory.embed()
     archive("book a doctor", "my car broke")
-    ref = memory.search("car").hits[0].ref
+    ref = memory.search("car", semantic=False).hits[0].ref
     endpoint.on_request = lambda: memory.privacy.forget(ref)
     memory.embed()
     assert "my car broke" in endpoint.texts
@@ -156,3 +156,14 @@ def test_a_name_that_is_everywhere_is_left_to_the_keywords(memory, archive, endp
     for query in ("Who is Marta?", "Where is Ines going?"):
         titles(memory, query)
         assert endpoint.texts[-1] == query
+
+
+def test_once_it_is_on_it_needs_no_flag(memory, archive, endpoint):
+    archive("book a doctor", "my car broke")
+    assert memory.search("automobile").hits == [] and not endpoint.texts
+    memory.embed()
+    assert [hit.title for hit in memory.search("automobile").hits] == ["my car broke"]
+    assert "my car broke" in [
+        item.text for item in memory.recall("automobile", all_projects=True).hits
+    ]
+    assert memory.search("automobile", semantic=False).hits == []
