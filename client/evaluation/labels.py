@@ -13,6 +13,8 @@ from memspace.origin.query import MOST_HITS
 from memspace.origin.record import Part, Record
 from memspace.origin.ref import Ref
 
+_NAMED, _SILENT = "fixed errors whose fix is named", "errors that never ended, and get no fix"
+
 Judged = tuple[str, bool, object]
 """A measure, whether one case of it came out right, and where to look if not."""
 
@@ -106,14 +108,17 @@ class _Labelled:
 
     def fix(self, error: ErrorLabels) -> Iterator[Judged]:
         """Asked with the pasted line, and of its own turn: elsewhere it may have another fix."""
-        ref, record, line = self._failure(error)
+        if (failure := self._failure(error)) is None:
+            yield _NAMED if error.fixed_by else _SILENT, False, f"{error.session} {error.command}"
+            return
+        ref, record, line = failure
         fixes = self._memory.lessons.fix(line or ref, since=record.time, until=record.time).fixes
         steps = [step.ref for fix in fixes[:1] for step in (*fix.steps, fix.passed)]
         if error.fixed_by:
             named = any(self._holds(step, error.fixed_by) for step in steps)
-            yield "fixed errors whose fix is named", named, ref
+            yield _NAMED, named, ref
         else:
-            yield "errors that never ended, and get no fix", not fixes, ref
+            yield _SILENT, not fixes, ref
         if line:
             hits = self._memory.search(line, limit=1).hits
             shown = [p.text for hit in hits for p in self._memory.show(hit.ref).records[0].parts]
@@ -121,7 +126,8 @@ class _Labelled:
             first = any(wanted in " ".join(plain(text).split()) for text in shown)
             yield "pasted errors whose occurrence is the first hit", first, ref
 
-    def _failure(self, error: ErrorLabels) -> tuple[Ref, Record, str]:
+    def _failure(self, error: ErrorLabels) -> tuple[Ref, Record, str] | None:
+        """None if the archive lacks it, which counts as a wrong answer."""
         for record in self._records[error.session]:
             for number, part in enumerate(record.parts, 1):
                 if part.kind == "command" and error.command in lines_of(part.text):
@@ -129,10 +135,7 @@ class _Labelled:
                     if error.line in output if error.line else part.status != "success":
                         ref = record.ref.at(record.ref.number, number)
                         return ref, record, output.get(error.line or "", "")
-        raise BadInput(
-            f"Session {error.session[:80]!r} has no command {error.command[:80]!r} that failed so. "
-            "Correct its [[error]]."
-        )
+        return None
 
     def _of_kind(self, session: str, kind: str) -> Iterator[tuple[Ref, Part]]:
         for record in self._records[session]:
