@@ -7,7 +7,7 @@ from hashlib import sha256
 from msgspec import Struct
 
 from memspace.client.memory import Memory
-from memspace.origin.errors import BadInput
+from memspace.origin.errors import BadInput, NotFound
 from memspace.origin.plain_text import plain
 from memspace.origin.query import MOST_HITS
 from memspace.origin.record import Part, Record
@@ -112,7 +112,12 @@ class _Labelled:
             yield _NAMED if error.fixed_by else _SILENT, False, f"{error.session} {error.command}"
             return
         ref, record, line = failure
-        fixes = self._memory.lessons.fix(line or ref, since=record.time, until=record.time).fixes
+        try:
+            fixes = self._memory.lessons.fix(
+                line or ref, since=record.time, until=record.time
+            ).fixes
+        except (BadInput, NotFound):  # it saw no error there
+            fixes = []
         steps = [step.ref for fix in fixes[:1] for step in (*fix.steps, fix.passed)]
         if error.fixed_by:
             named = any(self._holds(step, error.fixed_by) for step in steps)

@@ -153,6 +153,7 @@ _ASCII = bytes(
     for byte in range(256)
 )
 _NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")  # `+` is slower to find the first
+_SHARP, _PLUS = re.compile(r"#(?<=([A-Za-z])#)"), re.compile(r"\+\+(?<=([A-Za-z])..)")
 
 
 class _Folded(dict[int, str]):
@@ -174,11 +175,18 @@ def tokens_of(text: str) -> str:
     """
     if pieces := pieces_of(text):
         text = " ".join([text, *pieces])
-    tokens = text.encode().translate(_ASCII).decode()
+    tokens = text.encode().translate(_ASCII).decode() + _letters_with_symbols(text)
     if tokens.isascii():
         return tokens
     tokens = _NOT_ASCII.sub(lambda run: run[0].translate(_FOLDED), tokens)
     return tokens if tokens.isascii() else _in_pairs(tokens)
+
+
+def _letters_with_symbols(text: str) -> str:
+    """Such as `c#` and `c++`, whose bare letter is in nearly every record."""
+    sharp = {f" {letter}#" for letter in _SHARP.findall(text)} if "#" in text else ()
+    plus = {f" {letter}++" for letter in _PLUS.findall(text)} if "++" in text else ()
+    return "".join([*sharp, *plus]).lower()
 
 
 def _in_pairs(tokens: str) -> str:
@@ -221,7 +229,7 @@ _SHORTEST_VERBATIM, _LONGEST_VERBATIM, _MOST_LINES = 3, 40, 6
 _MAYBE_PASTED = 0.25
 """The weight of a line of three words, which may as well be keywords."""
 SYMBOLS = ".+#"
-"""A word of a query keeps them in names such as `C++`, `C#` and `.NET`. The index drops them."""
+"""A query keeps them in names such as `C++`, `C#` and `.NET`. The index holds a lone letter's."""
 
 _QUOTED = re.compile(r'"([^"]*)"|“([^”]*)”')
 _WORD = ScriptPattern(
@@ -266,6 +274,8 @@ class SearchTerm(NamedTuple):
 
     @property
     def tokens(self) -> list[str]:
+        if len(self.words) == 1 and self.words[0][1:] in ("#", "++"):
+            return [self.words[0]]
         return [
             token
             for word in self.words
