@@ -99,9 +99,9 @@ STRONG_KEYWORDS = 1.3
 STRONG_SIMILARITY, STRONG_DEVIATIONS = 0.5, 2.5
 DATE_POINTS = 2.4
 ABANDONED_WEIGHT = 0.5
-CANDIDATES_PER_HIT = 3
-"""Two is 22% quicker, but the overlap with one archive's top ten falls from 0.99 to 0.974."""
+FURTHER_TURN_WEIGHT = 0.85
 
+_REPLY, _COMMAND = FIELDS.index("reply"), FIELDS.index("command")
 _HEAVIEST_TERM = 4.0
 _MOST_RECORDS = 10**9
 _ALL_TIME = 10**12
@@ -199,13 +199,13 @@ class Scorer:
     def session_score(
         self, counts: Sequence[int], records: int, weights: Sequence[TermWeight]
     ) -> float:
-        length = records / self._typical_session
+        damping = SATURATION / density(1, records / self._typical_session)
         brevity = BREVITY_WEIGHT * log(LONG_SESSION / min(records or 1, LONG_SESSION))
-        return sum(
-            term.session * (SESSION_WEIGHT * presence(density(count, length)) + brevity)
-            for term, count in zip(weights, counts, strict=False)
-            if count
-        )
+        most, total = SESSION_WEIGHT * (SATURATION + 1), 0.0
+        for term, count in zip(weights, counts, strict=False):
+            if count:  # `presence`, written out: this runs for hundreds of sessions in a search
+                total += term.session * (most * count / (count + damping) + brevity)
+        return total
 
     def meaning_score(self, candidate: Candidate, model: str | None) -> float | None:
         if candidate.similarity is None or model not in self.scales:
@@ -220,31 +220,49 @@ class Scorer:
 
 
 def merge(replies: Sequence[SearchReply], query: Query) -> list[Hit]:
-    """The best hits, newest first among equals. A record held twice goes to the earlier reply."""
+    """The best hits of all the replies."""
+    best = ranked(replies, query)[: query.limit]
+    return [replace(each.hit, score=score, weak=not strong) for score, strong, each in best]
+
+
+def ranked(replies: Sequence[SearchReply], query: Query) -> list[tuple[float, bool, Candidate]]:
+    """Each with its score and whether it is strong; the newest first among equals.
+
+    A record held twice goes to the earlier reply.
+    """
     scorer = Scorer([reply.statistics for reply in replies], query)
-    hits: dict[str, Hit] = {}
+    found: dict[str, Candidate] = {}
     keywords: dict[str, float] = {}
     meanings: dict[str, float | None] = {}
-    strong: set[str] = set()
+    strong: dict[str, bool] = {}
     for reply in replies:
-        weights = scorer.weights(reply.statistics.terms)
+        weights, model = scorer.weights(reply.statistics.terms), reply.statistics.model
         for candidate in reply.candidates:
-            if (identity := candidate.identity) not in hits:
-                hits[identity], keywords[identity] = candidate.hit, scorer.score(candidate, weights)
-            if meanings.get(identity) is None:
-                meanings[identity] = scorer.meaning_score(candidate, reply.statistics.model)
-            if scorer.is_strong(candidate, weights, keywords[identity], reply.statistics.model):
-                strong.add(identity)
-    for identity, hit in hits.items():
-        hit.weak = identity not in strong
-    scores = fused(list(keywords.values()), list(meanings.values()))
-    scored = zip((round(score, 4) for score in scores), hits.values(), strict=True)
-    ranked = sorted(scored, key=lambda s: (-s[0], -timestamp(s[1].time)))
+            if (key := candidate.identity) not in found:
+                found[key], keywords[key] = candidate, scorer.score(candidate, weights)
+            if meanings.get(key) is None:
+                meanings[key] = scorer.meaning_score(candidate, model)
+            if not strong.get(key):
+                strong[key] = scorer.is_strong(candidate, weights, keywords[key], model)
+    scores = _varied(fused([*keywords.values()], [*meanings.values()]), [*found.values()])
+    scored = zip(scores, strong.values(), found.values(), strict=True)
+    best = sorted(scored, key=lambda s: (-s[0], -timestamp(s[2].hit.time)))
     if query.sort == "newest":
-        ranked.sort(key=lambda s: -timestamp(s[1].time))
+        best.sort(key=lambda s: -timestamp(s[2].hit.time))
     elif query.sort == "oldest":
-        ranked.sort(key=lambda s: s[1].time.timestamp() if s[1].time else 0.0)
-    return [replace(hit, score=score) for score, hit in ranked[: query.limit]]
+        best.sort(key=lambda s: s[2].hit.time.timestamp() if s[2].hit.time else 0.0)
+    return best
+
+
+def _varied(scores: list[float], candidates: Sequence[Candidate]) -> list[float]:
+    """An agent at work says the same in turn after turn, so a session's further turns give way."""
+    sized = (each for each in candidates if each.lengths)
+    earlier = {c.hit.ref.session: 0 for c in sized if c.lengths[_REPLY] and c.lengths[_COMMAND]}
+    for place in sorted(range(len(scores)), key=lambda place: -scores[place]):
+        if (session := candidates[place].hit.ref.session) in earlier:
+            scores[place] -= abs(scores[place]) * (1 - FURTHER_TURN_WEIGHT ** earlier[session])
+            earlier[session] += 1
+    return [round(score, 4) for score in scores]
 
 
 def timestamp(time: datetime | None) -> float:

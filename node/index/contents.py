@@ -169,7 +169,7 @@ COMMON = 2000
 """A term in more records tells sessions apart too little to be worth counting by session."""
 
 _MOST_SESSIONS = 60_000
-_MOST_TERMS_KEPT, _MOST_SCOPES_KEPT = 2000, 64
+_MOST_COUNTS_KEPT, _MOST_SCOPES_KEPT = 100_000, 64
 
 
 class Bounds(NamedTuple):
@@ -210,13 +210,17 @@ class ScopeCounts:
         self.session_records = self._by_session(scope)
         self.scope = scope
         self.is_everything = self.records == searcher.num_docs - 1  # one marks the position
-        self._common: dict[tuple[SearchTerm, ...], Holders] = {}
+        self._holders: dict[tuple[SearchTerm, ...], Holders] = {}
+        self._kept = 0
 
     def holders(self, *forms: SearchTerm) -> Holders:
-        """Of any of the forms. A common term's are kept: slow to count, small, and often wanted."""
-        holders = self._common.get(forms) or self._count(forms)
-        if holders.by_session is None and len(self._common) < _MOST_TERMS_KEPT:
-            self._common[forms] = holders
+        """Of any of the forms. The latest are kept, since a query is typed or refined by words."""
+        if (holders := self._holders.get(forms)) is None:
+            holders = self._count(forms)
+            self._kept += 1 + len(holders.by_session or ())
+            if self._kept > _MOST_COUNTS_KEPT:
+                self._holders, self._kept = {}, 0
+            self._holders[forms] = holders
         return holders
 
     def _count(self, forms: Iterable[SearchTerm]) -> Holders:
@@ -248,6 +252,8 @@ class Snapshot:
         marker = searcher.doc(searcher.search(has("id", MARKER), 1).hits[0][1])
         self.position = Position(*json.loads(marker["position"][0]))
         self._counts: dict[Bounds, ScopeCounts] = {}
+        self.verdicts: dict[object, str] = {}
+        """Of the failed turns that searches of this commit have shown."""
 
     def counts(self, bounds: Bounds) -> ScopeCounts:
         if len(self._counts) >= _MOST_SCOPES_KEPT:

@@ -1,6 +1,6 @@
 """Finds a query's terms in text as the index would, and says where.
 
-tantivy does not tell how often a term occurs in a hit, and tokenising thirty records again costs
+tantivy does not tell how often a term occurs in a hit, and tokenising twenty records again costs
 more than the whole search. So this looks for each stem's first letters and checks only those words.
 """
 

@@ -90,6 +90,8 @@ def is_change(part: Part) -> bool:
 
 def ending_of(parts: Sequence[Part], place: int, error: Sequence[str] = ()) -> Ending:
     """Of the command at that place: of its main error, unless another of its lines is given."""
+    if not any(part.kind == "command" for part in parts[place + 1 : place + _MOST_PARTS]):
+        return Ending(place)
     output = output_of(parts, place)
     attempt, error = Attempt(parts[place].text, output), error or error_lines(output)
     ending, tries, mended = Ending(place), 0, False

@@ -1,7 +1,7 @@
 """Whether a later command tries again what a failed one tried."""
 
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from memspace.origin.failures.commands import Program, family, outline, programs
@@ -44,15 +44,25 @@ class Attempt:
     def __init__(self, command: str, output: str) -> None:
         self._output = text = ends_of(output)
         self.conflict = "\nCONFLICT (" in text or "error: could not apply" in text
-        self._never_started = bool(re.search(_NEVER_STARTED, text))
-        self._tests_failed = tests_failed(output)
         self.culprit = self._culprit(programs(command))
         """The program of the line that most likely failed."""
         compares = re.search(_ON_OTHER_CODE, command) and not self.conflict
         self.purpose = self.culprit.purpose if self.culprit and not compares else "look"
-        located = self.purpose in CHECKS and re.search(_IN_CODE, text)
-        self.in_code = (self._tests_failed and "[setup failed]" not in text) or bool(located)
+
+    @cached_property
+    def in_code(self) -> bool:
         """The fault lies in the files, so another way to ask does not mend it."""
+        if self._tests_failed and "[setup failed]" not in self._output:
+            return True
+        return self.purpose in CHECKS and bool(re.search(_IN_CODE, self._output))
+
+    @cached_property
+    def _tests_failed(self) -> bool:
+        return tests_failed(self._output)
+
+    @cached_property
+    def _never_started(self) -> bool:
+        return bool(re.search(_NEVER_STARTED, self._output))
 
     def _culprit(self, every: tuple[Program, ...]) -> Program | None:
         text = self._output
@@ -68,7 +78,7 @@ class Attempt:
             or list(every)
         )
         tests = [p for p in suspects if p.purpose == "test"]
-        if self._tests_failed and tests:
+        if tests and len(suspects) > 1 and self._tests_failed:
             return tests[-1]
         # A runner names each task as it starts, so the last one named is where it stopped.
         named = [p for p in suspects if self._names(p.words[-1])]

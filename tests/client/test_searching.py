@@ -2,6 +2,7 @@
 
 import pytest
 
+from memspace.node.archive.reader import Reader
 from support.claude import Transcript
 from support.cli import run
 
@@ -97,3 +98,26 @@ def test_a_turn_is_told_as_fixed_or_failed_and_keeps_its_status(home):
         heading = run("search", query, "--kind", "prompt").out.splitlines()[0].split()
         assert hit["status"] == "failure"
         assert {"fixed", "failed"} & {*heading} == {word} - {None}
+
+
+def test_one_agent_session_does_not_fill_the_list(home):
+    long = Transcript(home, session_id="long")
+    for _ in range(8):
+        long.prompt("wedge the clay again").command("wedge", "ok").reply("The clay is wedged.")
+    long.save()
+    other = Transcript(home, session_id="other").prompt("Before throwing, should I wedge this clay")
+    other.command("weigh", "2 kg").reply("Yes, twice.").save()
+    assert "other" in [hit["session_id"] for hit in hits("wedge clay", "--limit", "4")]
+
+
+def test_a_name_with_symbols_is_looked_up_without_reading_every_c(home, memory, monkeypatch):
+    chat = Transcript(home)
+    for number in range(30):
+        chat.prompt(f"compile part{number}.c")
+    chat.prompt("port it to C++").save()
+    memory.sync()
+    read, view = [], Reader.view
+    monkeypatch.setattr(Reader, "view", lambda self, row: read.append(row) or view(self, row))
+    assert memory.search("C#").hits == [] and not read
+    assert [hit.title for hit in memory.search("c++").hits] == ["port it to C++"]
+    assert len(read) == 1

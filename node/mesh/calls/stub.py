@@ -37,7 +37,8 @@ LARGEST_STREAM = 2 << 30
 LONGEST_LINE = 300
 _LONGEST_SNIPPET = 4000
 _MOST_ORIGINS = 100_000
-_SPARE_CANDIDATES = 100
+_CANDIDATES_PER_HIT, _SPARE_CANDIDATES = 3, 100
+"""A peer may send more than the limit, in any order."""
 _NESTED = (Ref, Struct)
 _WITHHELD = "what looks like a secret in the query was not sent"
 
@@ -112,8 +113,7 @@ class Stub:
         method, reply_type = QUESTIONS[type(request)]
         reply = self.call(method, request, reply_type, deadline)
         if isinstance(request, Search) and isinstance(reply, SearchReply):
-            most = request.query.limit * ranking.CANDIDATES_PER_HIT + _SPARE_CANDIDATES
-            del reply.candidates[most:]
+            del reply.candidates[request.query.limit * _CANDIDATES_PER_HIT + _SPARE_CANDIDATES :]
             require(ranking.is_coherent(reply))
         return reply
 
