@@ -14,7 +14,7 @@ from memspace.client.api import notes
 from memspace.client.cli import options
 from memspace.node.archive import preparing
 from memspace.node.documents import freshness
-from memspace.node.index import index, words
+from memspace.node.index import follower, words
 from memspace.node.mesh.wire import protocol
 from memspace.node.mesh.wire.protocol import Malformed
 from memspace.node.service import otlp
@@ -177,18 +177,17 @@ def test_an_endless_turn_goes_on_in_new_records(memory, home, monkeypatch, tool,
 
 
 def test_large_records_are_indexed_in_stages_that_outlast_a_stop(memory, home, monkeypatch):
-    def stop_at_the_last(id_, record, *rest, as_document=index.as_document):
+    def stop_at_the_last(id_, record, *rest, as_document=follower.as_document):
         if record.title == "quokka 3":
             raise KeyboardInterrupt
         return as_document(id_, record, *rest)
 
-    monkeypatch.setattr(index, "_LARGE_RECORD", 0)
-    monkeypatch.setattr(index, "_MOST_QUEUED", 0)
-    monkeypatch.setattr(index, "_RUN_CHARACTERS", 0)
+    monkeypatch.setattr(follower, "MOST_CHARACTERS", 0)
+    monkeypatch.setattr(follower, "_RUN_CHARACTERS", 0)
     memory.sync()
     Transcript(home).prompt("quokka 1").prompt("quokka 2").prompt("quokka 3").save()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(index, "as_document", stop_at_the_last)
+        patch.setattr(follower, "as_document", stop_at_the_last)
         memory.sync()
     documents_at_the_stop = memory.history.index.last_commit().searcher.num_docs
     memory.sync()

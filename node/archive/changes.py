@@ -66,6 +66,7 @@ def retract_before(db: Database, tombstone: int) -> None:
 
 
 def ask_for_scrub(db: Database) -> None:
+    """What records held before they were changed or erased must leave the followers' files."""
     db.run("UPDATE counters SET scrubs = scrubs + 1")
 
 

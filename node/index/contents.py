@@ -1,6 +1,5 @@
 """What the index holds: the fields of a redacted record, and one commit of all the records."""
 
-import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, cast
@@ -69,8 +68,6 @@ def field_lengths(found: list[Passage]) -> list[int]:
 FORMAT = 7
 """Raise it with any change to the schema, the tokens or the labels: indexes are then rebuilt."""
 NO_TIME = -(2**62)
-MARKER = 0
-"""The id of the document that holds the index's position, so that one commit covers both."""
 
 
 def _schema() -> Schema:
@@ -84,7 +81,6 @@ def _schema() -> Schema:
     for field in FIELDS:
         builder.add_text_field(field, tokenizer_name="words")
         builder.add_unsigned_field(f"{field}_length", fast=True)
-    builder.add_text_field("position", stored=True, tokenizer_name="raw", index_option="basic")
     return builder.build()
 
 
@@ -209,7 +205,7 @@ class ScopeCounts:
         self.field_lengths = [int(found[field]["sum"]) for field in FIELDS]
         self.session_records = self._by_session(scope)
         self.scope = scope
-        self.is_everything = self.records == searcher.num_docs - 1  # one marks the position
+        self.is_everything = self.records == searcher.num_docs
         self._holders: dict[tuple[SearchTerm, ...], Holders] = {}
         self._kept = 0
 
@@ -247,10 +243,9 @@ class Position(NamedTuple):
 
 
 class Snapshot:
-    def __init__(self, index: tantivy.Index) -> None:
-        self.searcher = searcher = index.searcher()
-        marker = searcher.doc(searcher.search(has("id", MARKER), 1).hits[0][1])
-        self.position = Position(*json.loads(marker["position"][0]))
+    def __init__(self, index: tantivy.Index, position: Position) -> None:
+        self.searcher = index.searcher()
+        self.position = position
         self._counts: dict[Bounds, ScopeCounts] = {}
         self.verdicts: dict[object, str] = {}
         """Of the failed turns that searches of this commit have shown."""

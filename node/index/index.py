@@ -7,17 +7,16 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-import tantivy
-
 from memspace.node.archive import changes
 from memspace.node.archive.archive import Archive
-from memspace.node.index import contents
+from memspace.node.index import contents, segments
 from memspace.node.index.contents import Position, Snapshot, index_failures
 from memspace.node.index.follower import Follower, Labeller
+from memspace.node.index.segments import META, Batch, BuildWriter, open_index, position_in
 from memspace.node.system.database import StorageError
 from memspace.node.system.home import write_private
 from memspace.node.system.locks import Busy, wait_until
@@ -27,7 +26,7 @@ T = TypeVar("T")
 BEHIND = "a sync is under way, so the newest records may be missing"
 
 _LOOK_SECONDS = 1.0
-"""How soon a process lets go of a build that another has replaced."""
+"""How soon a process lets go of files that another has replaced."""
 
 
 class Index:
@@ -50,13 +49,17 @@ class Index:
     def last_commit(self) -> Snapshot | None:
         """None if there is none that can be read."""
         with self._lock:
-            try:
-                build = self._current()
-                meta = (build / "meta.json").read_bytes()
-                if self._open is None or self._open[:2] != (build, meta):
+            while (latest := self._latest()) and (self._open is None or self._open[:2] != latest):
+                build, meta = latest
+                try:
                     with index_failures():
-                        self._open = build, meta, Snapshot(_open_index(build))
-            except (OSError, LookupError, TypeError, contents.IndexFailure):
+                        self._open = build, meta, Snapshot(open_index(build), position_in(meta))
+                    break
+                except (OSError, LookupError, TypeError, contents.IndexFailure):
+                    self._open = None
+                    if self._latest() == latest:  # else a writer replaced its files meanwhile
+                        return None
+            if latest is None or self._open is None:
                 self._open = None
                 return None
             if not self._is_watched:
@@ -86,21 +89,21 @@ class Index:
 
     def snapshot_in_memory(self) -> Snapshot:
         """For a reader that finds no index and may not write one."""
-        index = _open_index(None)
-        follower = Follower(self._archive, self._labeller, index, self.goal()._replace(sequence=0))
+        index, goal = open_index(None), self.goal()
+        follower = Follower(self._archive, self._labeller, Batch(index), goal._replace(sequence=0))
         follower.follow()
         follower.commit()
         index.reload()
-        return Snapshot(index)
+        return Snapshot(index, goal)
 
     def catch_up(self) -> None:
         """Needs the archive's lock, as do `following` and `discard`."""
-        for _ in range(4):  # damage may show only while writing; a scrub may follow a catch-up
+        for _ in range(3):  # damage may show only while writing
             if self._position() == self.goal():
                 self._sweep()
                 self._caught_up()
                 return
-            with self.following(scrubbing=True):
+            with self.following():
                 pass
         raise StorageError(
             f"Cannot write the index in {self._folder}. The disk may be full: free some space "
@@ -108,36 +111,35 @@ class Index:
         )
 
     @contextmanager
-    def following(self, scrubbing: bool = False) -> Iterator[Callable[[], None]]:
+    def following(self) -> Iterator[Callable[[], None]]:
         """Yields a function that indexes what has changed. A failing index never stops a sync."""
         follower: Follower | None = None
-        with self._discarding_on_failure():
-            build, start = self._resume(scrubbing)
-            follower = Follower(self._archive, self._labeller, _open_index(build), start)
+        writing = ExitStack()
+        with self._discarding_on_failure(writing):
+            build, start = self._resume()
+            writer = writing.enter_context(closing(BuildWriter(build)))
+            follower = Follower(self._archive, self._labeller, writer, start)
 
         def follow(finish: bool = False) -> None:
             nonlocal follower
             working, follower = follower, None
-            with self._discarding_on_failure():
-                # A new build that needs a scrub already is left to `catch_up`, and never published.
-                if working and (build == self._current() or start.scrubs == self.goal().scrubs):
+            with self._discarding_on_failure(writing):
+                if working:
                     working.follow()
                     if finish:
                         working.commit()
                         self._publish(build)
                     follower = working
 
-        try:
+        with writing:
             yield follow
             follow(finish=True)
-        finally:
-            follower = None  # lets go of tantivy's own lock, even while a traceback is kept
 
-    def remove_old_builds(self) -> None:
+    def remove_old_files(self) -> None:
         """After an erasure. Windows deletes no file that another process still has mapped."""
         if not wait_until(lambda: not self._sweep(), 3 * _LOOK_SECONDS):
             raise StorageError(
-                f"The records are erased, but traces stay in an old index in {self._folder}, which "
+                f"The records are erased, but traces stay in old files in {self._folder}, which "
                 "cannot be deleted. Close the programs that use memspace, then run `memspace sync`."
             )
 
@@ -151,7 +153,7 @@ class Index:
 
     def close_if_replaced(self) -> bool:
         with self._lock:
-            if self._open is None or self._open[0] != self._current():
+            if self._open is None or self._open[:2] != self._latest():
                 self._open, self._is_watched = None, False
             return self._open is None
 
@@ -160,24 +162,32 @@ class Index:
         return snapshot.position if snapshot else None
 
     @contextmanager
-    def _discarding_on_failure(self) -> Iterator[None]:
+    def _discarding_on_failure(self, writing: ExitStack) -> Iterator[None]:
         try:
             with index_failures():
                 yield
         except (OSError, contents.IndexFailure):
+            writing.close()
             self.discard()
 
-    def _resume(self, scrubbing: bool) -> tuple[Path, Position]:
-        """A scrub takes a new build, and comes last so that readers have the news meanwhile."""
+    def _resume(self) -> tuple[Path, Position]:
         held, goal = self._position(), self.goal()
         fits = held and (held.epoch, held.markers) == (goal.epoch, goal.markers)
-        if held and fits and held.sequence <= goal.sequence - scrubbing:
+        if held and fits and held.sequence <= goal.sequence:
             return self._current(), held
         self._sweep()
-        build = self._folder / os.urandom(6).hex()
-        build.mkdir(mode=0o700, parents=True)
-        tantivy.Index(contents.SCHEMA, str(build))
-        return build, goal._replace(sequence=0)
+        build, start = self._folder / os.urandom(6).hex(), goal._replace(sequence=0)
+        segments.create_build(build, start)
+        if held is None:  # a part is better than nothing, and an interrupted build then goes on
+            self._publish(build)
+        return build, start
+
+    def _latest(self) -> tuple[Path, bytes] | None:
+        build = self._current()
+        try:
+            return build, (build / META).read_bytes()
+        except OSError:
+            return None
 
     def _current(self) -> Path:
         name = ""
@@ -188,27 +198,21 @@ class Index:
     def _publish(self, build: Path) -> None:
         if self._current() != build:
             write_private(self._folder / "current", build.name.encode())
-            self.close()
-            self._sweep()
+        self.close()
+        self._sweep()
 
     def _sweep(self) -> bool:
-        """Removes older builds, and what a killed writer left. Returns whether a build stays."""
-        old = {*self._folder.glob("*")} - {self._folder / "current", self._current()}
-        for path in (*old, *self._folder.glob("*/.tmp*")):
-            shutil.rmtree(path, ignore_errors=True)
-            with suppress(OSError):
-                path.unlink()
-        return any(map(Path.is_dir, old))
+        """Removes older builds and segments, and what a killed writer left. True if any stays."""
+        build = self._current()
+        old = {*self._folder.glob("*")} - {self._folder / "current", build}
+        with suppress(OSError, ValueError, LookupError, TypeError):  # then it will be replaced
+            old.update(segments.unlisted(build))
+        segments.remove(old)
+        return any(map(Path.exists, old))
 
 
 def _watch(reference: "weakref.ref[Index]") -> None:
-    """An idle process must not keep a build that holds what was forgotten."""
+    """An idle process must not keep files that hold what was forgotten."""
     while (index := reference()) and not index.close_if_replaced():
         del index
         time.sleep(_LOOK_SECONDS)
-
-
-def _open_index(build: Path | None) -> tantivy.Index:
-    index = tantivy.Index.open(str(build)) if build else tantivy.Index(contents.SCHEMA)
-    index.config_reader("manual")
-    return index

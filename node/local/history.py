@@ -69,7 +69,7 @@ class LocalHistory(Archive):
             self.index.catch_up()
             compact(self.db)
             if self.index.goal().scrubs != scrubs:
-                self.index.remove_old_builds()
+                self.index.remove_old_files()
 
     def close(self) -> None:
         if "vectors" in vars(self):

@@ -27,7 +27,10 @@ def test_a_forget_killed_before_it_removed_the_old_index_is_finished(memory, hom
     shutil.copytree(old, tmp_path / "old")
     memory.privacy.forget(memory.search("walrus").hits[0].ref)
     clean = set(index.rglob("*"))
-    shutil.copytree(tmp_path / "old", old)
+    shutil.copytree(tmp_path / "old", index / "earlier")
+    shutil.copytree(tmp_path / "old", old / "scratch")
+    for path in (tmp_path / "old").glob("*.term"):
+        shutil.copy(path, old)
     (index / ".current.4242").write_text("a draft")
     (index / (index / "current").read_text() / ".tmpAb12Cd").write_text("tantivy's draft")
     memory.sync()

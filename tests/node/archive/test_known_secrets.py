@@ -2,12 +2,14 @@
 
 import uuid
 from itertools import permutations
+from unittest import mock
 
 import pytest
 
 from memspace.client import Memory, backups
 from memspace.node.archive import changes
 from memspace.node.archive.writer import Writer
+from memspace.node.index import follower, segments
 from memspace.node.sync import storing
 from memspace.node.sync.plan import plan
 from memspace.node.sync.reading import FileReader
@@ -167,16 +169,15 @@ def test_a_sync_that_is_cut_short_before_its_sweep_leaks_nothing(home, memory):
 
 
 @pytest.mark.parametrize("order", ["abc", "cba", "bac"])
-def test_a_first_sync_publishes_one_index_without_the_value(home, memory, monkeypatch, order):
+def test_a_first_sync_builds_one_index_without_the_value(home, memory, monkeypatch, order):
+    monkeypatch.setattr(follower, "MOST_RECORDS", 1)
     monkeypatch.setattr(storing, "_BATCH_BYTES", 1)
     for name, text in zip(order, [f"try {VALUE}", f"DB_PASSWORD={VALUE}", VALUE], strict=True):
         Transcript(home, name).prompt(text).save()
-    index, published = memory.history.index, []
-    publish = index._publish
-    monkeypatch.setattr(index, "_publish", lambda build: (published.append(build), publish(build)))
-    memory.sync()
+    with mock.patch.object(segments, "create_build", wraps=segments.create_build) as builds:
+        memory.sync()
     assert_hidden(memory)
-    assert [path for path in published[0].parent.iterdir() if path.is_dir()] == published
+    assert builds.call_count == 1
     assert not indexed(memory)
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from memspace.client import Memory
 from memspace.node.index import index as indexing
+from memspace.node.index import segments
 from memspace.node.local.reach import LocalReach
 from memspace.node.system.database import StorageError
 from memspace.origin.query import Query
@@ -59,7 +60,7 @@ def test_a_turn_that_grows_is_counted_once_and_the_index_is_not_rebuilt(memory, 
         Search(Query(text="zebra")), 0
     )
     assert (len(ballot.candidates), ballot.statistics.records, len(builds)) == (1, 1, 1)
-    assert memory.history.index.last_commit().searcher.num_docs == 2  # the record, and the position
+    assert memory.history.index.last_commit().searcher.num_docs == 1
 
 
 def test_a_sync_goes_on_over_a_missing_or_emptied_index(home, index):
@@ -98,39 +99,39 @@ def test_an_index_that_is_ahead_of_a_restored_archive_starts_over(home, index):
 
 @pytest.fixture
 def as_on_windows(monkeypatch):
-    """No folder is deleted while a file in it is mapped."""
-    maps, delete = Path("/proc/self/maps"), shutil.rmtree
+    """No file is deleted while it is mapped."""
+    maps, delete = Path("/proc/self/maps"), segments.remove
     if not maps.exists():
         pytest.skip("needs /proc")
 
-    def delete_unless_mapped(path, **options):
-        if f"{path}/" not in maps.read_text():
-            delete(path, **options)
+    def delete_unless_mapped(paths):
+        delete([path for path in paths if str(path) not in maps.read_text()])
 
-    monkeypatch.setattr(shutil, "rmtree", delete_unless_mapped)
-
-
-def builds(index):
-    return {path for path in index.iterdir() if path.is_dir()}
+    monkeypatch.setattr(segments, "remove", delete_unless_mapped)
 
 
-def test_an_idle_reader_lets_go_of_the_build_that_forget_replaces(home, index, as_on_windows):
+def dictionaries(index):
+    return set(index.rglob("*.term"))
+
+
+def test_an_idle_reader_lets_go_of_the_files_that_forget_replaces(home, index, as_on_windows):
     archive(home, "one", "two")
-    old = builds(index)
+    old = dictionaries(index)
     with Memory() as idle, Memory() as memory:
         memory.privacy.forget(idle.search("one").hits[0].ref)
-        assert len(builds(index)) == 1 and builds(index) != old
+        assert len(dictionaries(index)) == 1 and dictionaries(index) != old
         assert not idle.search("one").hits and idle.search("two").hits
 
 
-def test_forget_says_when_an_old_build_stays(memory, home, index, as_on_windows, monkeypatch):
+def test_forget_says_when_an_old_file_stays(memory, home, index, as_on_windows, monkeypatch):
     monkeypatch.setattr(indexing, "_LOOK_SECONDS", 0.05)
     archive(home, "one", "two")
-    held = memory.history.index.snapshot()
+    held, old = memory.history.index.snapshot(), dictionaries(index)
     with pytest.raises(StorageError, match="erased, but traces stay"):
         memory.privacy.forget(memory.search("one").hits[0].ref)
-    assert not memory.search("one").hits and len(builds(index)) == 2
+    assert not memory.search("one").hits and len(dictionaries(index)) == 2
     memory.notes.save("other", "changes go on")
+    assert old <= dictionaries(index)
     del held
     memory.sync()
-    assert len(builds(index)) == 1
+    assert not old & dictionaries(index)
