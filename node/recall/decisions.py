@@ -37,8 +37,9 @@ def decided(finder: Finder, query: Query, with_edits: bool) -> Iterator[Decision
     if query.text.strip() and not terms:
         return
     clauses = [has("label", DECIDED), *filters_of(query)]
-    if terms:  # a very long prompt is indexed as output, and so is the agent's question
-        clauses.append(some_of([holds(f, term) for term in terms for f in ("prompt", "output")]))
+    if terms:  # a very long prompt is indexed as output, and the agent's question as a command
+        fields = ("prompt", "output", "command")
+        clauses.append(some_of([holds(field, term) for term in terms for field in fields]))
     marks = _marks(finder)
     for id_, record in finder.offered(*clauses):
         made = [each for each in _unstruck(finder, record, marks) if _mentions(each, terms)]
