@@ -58,6 +58,10 @@ _DESCRIBES = (
 _PASSING = r"\b(?:yet|right now|for now|this time|just now|for the moment|today|until i)\b"
 _NAVIGATES = r"\b(?:branch|director(?:y|ies)|folder|tab|window|mode|main|master|task|line)\b"
 _CLAUSE = "[^，。；,;！]"
+_TO_USE = "(?:^|[^调应引作费没好有信通复启禁占不])(?:用|选择?)"
+_NO_COMPOUND = "[^户的了过来于例法力途到项中择，。；,;！ ]"
+"""用 and 选 are also halves of words such as 调用, 用户 and 选项."""
+_TRIED_OR_ASKED = "试[了过]|还是不|什么|哪|怎么|担心|客气"
 
 MARKERS = (
     Marker(
@@ -204,27 +208,30 @@ MARKERS = (
     ),
     Marker(
         "zh-instead",
-        rf"(?:用|选择?)\s*(?P<chosen>{_CLAUSE}+?)\s*[，,]?\s*(?:而不是|而非|不要用|不用|别用|代替|替代)"
-        rf"\s*(?P<rejected>{_CLAUSE}+)",
+        rf"{_TO_USE}\s*(?P<chosen>{_NO_COMPOUND}{_CLAUSE}*?)\s*[，,]?\s*"
+        rf"(?:而不是|而非|不要用|不用|别用|代替|替代)\s*(?P<rejected>{_CLAUSE}+)",
         "用 Postgres，不要用 MySQL。",
+        _TRIED_OR_ASKED,
     ),
     Marker(
         "zh-ban",
         r"(?:(?:^|[，,；：:]|以后|今后)\s*(?:禁止|严禁|不许|不准|不要再|不要使?用)|永远不要|绝对不[要能]"
         rf"|千万不要|一律不[要得])\s*(?P<banned>{_CLAUSE}+)",
         "禁止在启动时执行迁移。",
+        f"{_TRIED_OR_ASKED}|不要用力",
     ),
     Marker(
         "zh-decided",
         r"(?:(?:我们?|团队|^)(?:已经|最终)?决定了?(?:使用|采用|用)?|改用|统一使?用|一律使?用|以后都使?用)"
         rf"\s*(?P<chosen>{_CLAUSE}+)",
         "我们决定采用 gRPC。",
+        f"{_TRIED_OR_ASKED}|决定[权性]",
     ),
     Marker(
         "zh-must",
         rf"(?P<chosen>{_CLAUSE}+必须{_CLAUSE}+)",
         "所有接口必须有测试。",
-        "我必须|不是必须|必须的|说|提示|报错",
+        "我必须|不是必须|必须的|说|提示|报错|出现|显示|今天|明天|马上|你必须先",
     ),
 )
 

@@ -15,6 +15,7 @@ _NEGATION = re.compile(r"\b(?:no|not|never|dont|stop|avoid|without)\b|n't\b")
 _REASON = re.compile(r"[,;.!] | (?:because|since|so|instead|rather|-+) | ?[—–(]")
 _OPENING = re.compile(r"^(?:(?:no|ok|okay|yes|yeah|actually|change of plans?)[,.:!]? )+(?=\w)")
 _PURPOSE = re.compile(r"\b(?:use|using|go with|going with|switch(?:ing)? to) .+ (?:for|as) (.+)")
+_SCOPE = re.compile(r" for ([^,;.!]+)")
 _PLACE = re.compile(r"(.+ (?:should|must|will|go|goes|lives?|are|is)\b.*) (as|in|into|to|under) .+")
 
 
@@ -24,6 +25,9 @@ def replaces(later: Decision, earlier: Decision) -> bool:
             return True
     elif _same_matter(_rule(later), _rule(earlier)):
         return True
+    scopes = [_words(found[1]) for each in (later, earlier) if (found := _SCOPE.search(each.text))]
+    if len(scopes) == 2 and all(scopes) and scopes[0].isdisjoint(scopes[1]):
+        return False
     wanted = earlier.chosen or ("" if earlier.rejected or _forbids(earlier) else _rule(earlier))
     rejected, allowed = _words(later.rejected or ""), _words(later.chosen or "")
     is_allowed_again = bool(allowed) and earlier.ban and allowed == _words(earlier.rejected or "")

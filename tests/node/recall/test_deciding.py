@@ -198,3 +198,28 @@ def test_a_misspelt_group_is_refused():
     check_markers({"adr": r"^ADR (\d+) (?P<chosen>.+)", "always": ""})
     with pytest.raises(BadInput, match=r"adr: .*choosen.*chosen, rejected, banned"):
         check_markers({"adr": "^ADR (?P<choosen>.+)"})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "用户登录的时候不用输入验证码就进去了",
+        "这个函数调用了两次，不用担心",
+        "应用启动后而不是之前报错",
+        "我用的是 mac 而不是 windows",
+        "我试了改用 axios 还是不行",
+        "改用什么比较好",
+        "决定权在你",
+        "不要用力过猛",
+        "这个必须今天修好",
+        "你必须先看一下日志",
+        "运行后出现：参数必须为正整数",
+    ],
+)
+def test_a_report_or_an_errand_in_chinese_is_no_decision(text):
+    assert decisions(text) == []
+
+
+def test_a_chinese_choice_may_follow_a_word_that_shares_its_character():
+    (made,) = decisions("用户表用 Postgres，不用 MySQL")
+    assert (made.chosen, made.rejected) == ("Postgres", "MySQL")

@@ -36,6 +36,7 @@ def test_replaced(earlier, later):
     ("earlier", "later"),
     [
         ("Let's use Postgres.", "Never use Postgres for sessions."),
+        ("Always use Redis for the cache.", "Use SQS instead of Redis for the queue."),
         ("Never log to stdout.", "Never log to syslog."),
         ("Never call service1.", "Never call service2."),
         ("Stop using moment.", "Use date-fns instead of moment."),
