@@ -11,7 +11,8 @@ _WORDS = frozenset(
     so sounds sure thank thanks that the them then these this those thx too try up
     us wait was we with y yea yeah yep yes you yup ja nein bitte danke weiter oui
     non merci si sí gracias vale sim да нет
-    好 好的 是 是的 可以 继续 提交 谢谢 はい 続けて 네
+    mach das passt gut genau super nochmal und
+    好 好的 是 是的 可以 继续 提交 谢谢 对 对的 行 嗯 没问题 はい 続けて 네
     """.split()  # noqa: SIM905
 )
 _LONGEST = 80
@@ -21,5 +22,6 @@ def says_little(prompt: str) -> bool:
     text = prompt.strip().casefold().replace("’", "'")
     if len(text) > _LONGEST:
         return False
+    text = text.replace("吧", "")  # it softens any word, with no space between
     is_slash_command = re.fullmatch(r"/[\w:-]+|\[image left out\]", text)
     return bool(is_slash_command) or _WORDS.issuperset(re.findall(r"[^\W\d]+(?:'s)?", text))

@@ -22,7 +22,8 @@ _STOCK = """
     try up we with y yea yeah yep yes you yup image
     ja nein weiter bitte danke oui non merci continuez sí si vale dale sigue continúa gracias sim
     да нет давай дальше продолжай спасибо ок 好 好的 继续 可以 是 是的 提交 谢谢 はい 続けて
-    お願いします 네 응 계속
+    お願いします 네 응 계속 mach das passt gut genau super nochmal und 好吧 继续吧 提交吧
+    对的 没问题
 """
 _STOCK_WORDS = frozenset(_STOCK.split())
 _COMMIT = (

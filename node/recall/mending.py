@@ -21,6 +21,11 @@ _COMMON = frozenset(
     false file line use used name value""".split()  # noqa: SIM905
 )
 _PROSE = (".md", ".txt", ".rst")
+_OF_THE_NETWORK = re.compile(
+    r"(?i)could not resolve host|name resolution|network is unreachable|connection (?:reset|timed)"
+    r"|\bE(?:TIMEDOUT|CONNRESET|AI_AGAIN)\b|handshake timeout|service unavailable|bad gateway"
+    r"|rate limit|too many requests"
+)
 _GIVES_A_REASON = re.compile(
     r"(?i)\b(?:because|since|cause[ds]?|due to|(?:issue|problem|bug|reason)(?: is| was|:)"
     r"|needs?|requires?|expects?|missing|instead|should|must|wrong|no longer|still|but|so"
@@ -38,6 +43,7 @@ class Clues:
         if self._files[0]:  # then the lines around it are other errors
             self._files[1] = set()
         self._names, self._near = _names_in(line), _names_in(near)
+        self.may_pass_by_itself = bool(_OF_THE_NETWORK.search(line))
 
     def weight(self, part: Part) -> float:
         text = part.text[:_READ]
@@ -77,6 +83,7 @@ def steps_that_mattered(
     weights = {n: clues.weight(parts[n]) for n in fresh}
     if not ending.is_over:  # other errors remain, so only a clue ties a step to this one
         weights = {n: weight for n, weight in weights.items() if weight >= 3}
+    weights = {n: w for n, w in weights.items() if w or not _needs_a_clue(parts[n], clues)}
     for n in weights:
         weights[n] += 2 * (n < (ending.gone or end)) + (parts[n].kind == "edit")
         weights[n] -= 2 * (parts[n].path or "").endswith(_PROSE)
@@ -85,6 +92,12 @@ def steps_that_mattered(
     distinct = list({(parts[n].path, parts[n].text): n for n in ranked}.values())
     chosen = ([end] * ending.changed + distinct)[:_MOST_STEPS]
     return sorted(chosen), not set(changes) <= set(chosen)
+
+
+def _needs_a_clue(part: Part, clues: Clues) -> bool:
+    """An edit that more likely just happened to come before the success."""
+    is_prose = (part.path or "").endswith((".md", ".rst"))
+    return part.kind == "edit" and (is_prose or clues.may_pass_by_itself)
 
 
 def explanation(parts: Sequence[Part], ending: Ending, steps: Sequence[int], clues: Clues) -> str:

@@ -82,7 +82,7 @@ def is_change(part: Part) -> bool:
         return False
     return any(
         program.purpose not in ("look", *CHECKS)
-        and not program.piped
+        and (not program.piped or program.words[0] == "xargs")
         and not re.match(_MENDS_NOTHING, outline(program.words))
         for program in programs(part.text)
     ) or bool(re.search(r" --(?:fix|write|update-?[sS]napshots?)\b|:fix\b", part.text))

@@ -11,7 +11,7 @@ from memspace.origin.plain_text import plain
 
 _APART = r"(?<![\w.~@+%/\\-])"
 _REASONS = "not found|no such|denied|refused|timed out|unreachable|no space left"
-_LABELS = r"(?i:error|fatal|panic)(?:\[\w+\]| [A-Z]+\d+)?:|ERR(?:OR\]?|!)"
+_LABELS = r"(?i:error|fatal|panic)(?:\[\w+\]| [A-Z]+\d+)?:|\[?ERR(?:OR\]?|!)"
 _COMPLAINTS = (
     "cannot|can't|could not|couldn't|unable|invalid|undefined|unknown|missing|already"
     "|fail(?:ed|ure)?|error"
@@ -120,7 +120,8 @@ _NOISE = re.compile(
 )
 _VAGUE = frozenset(
     """e assertionerror assert assertion error failed fail failure test tests expected got received
-    want to be equal not is true false none left right""".split()  # noqa: SIM905
+    want to be equal not is true false none left right an but nil should
+    """.split()  # noqa: SIM905
 )
 
 

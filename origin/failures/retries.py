@@ -1,6 +1,7 @@
 """Whether a later command tries again what a failed one tried."""
 
 import re
+from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from typing import Literal
 
@@ -13,8 +14,11 @@ Retry = Literal["same", "changed", "related"]
 CHECKS = ("test", "lint", "build")
 
 _INCIDENTAL = r"-[qvxs]+|--(?:short|quiet|verbose|silent|no-colou?r|tb=\w+)|-count=\d+|--|run"
-_SELECTS = r"-(?:run|k|t|p|e|Dtest|-tests?|-filter|-grep|-package|-testNamePattern)(?:=(.*))?"
-_LEAVES_OUT = r"-(?:-ignore|-deselect|-exclude|-?skip|Dskip|-no-verify|-dry-run|-collect-only)"
+_SELECTS = r"-(?:run|k|m|t|p|e|Dtest|-tests?|-filter|-grep|-package|-testNamePattern)(?:=(.*))?"
+_LEAVES_OUT = (
+    r"-(?:-ignore|-deselect|-exclude|-?skip|D\S*(?:skip|[iI]gnore)|-no-verify|-dry-run|-no-run"
+    r"|-collect-only|-co$|-?list|-?help$|-exit-zero|-exit-code=0|-passWithNoTests|-if-present)"
+)
 _CONCLUDES = r"git (?:commit|(?:merge|rebase|cherry-pick|revert|am) --continue|stash drop)"
 _ON_OTHER_CODE = r"(?s)\A.{0,200}?git stash\b[^;&\n]*+[;&\n].*git stash (?:pop|apply)"
 """A check between these two asks whether a fault was there before."""
@@ -30,6 +34,20 @@ _BLAMES_WORDS = (
     r"|syntax|argument|\barg\b|option|already"
 )
 """The command itself was put wrongly, so its mended form may differ much."""
+_BLAMES_A_NAME = (
+    rf"{_BLAMES_WORDS}|missing|(?:not|n't) (?:exist|find|locate|in this)|no (?:matching|rule)"
+)
+_BLAMES_A_SURPLUS = r"(?i)usage|argument|\barg\b|option|flag|unexpected|too many"
+_AT_A_LINE = r'\.\w{1,5}"?,? line \d'
+_COMPILERS = (
+    (r"error\[E\d+\]", r"cargo (?:build|check|clippy|test|run)\b"),
+    (
+        r"Error: (?:Unsupported|Missing required|Reference to undeclared|Duplicate)",
+        r"(?:terraform|tofu) (?:validate|plan|apply)\b",
+    ),
+)
+"""An error, and the commands that would all stop at it."""
+_DETACHED = r"\s*(?:Command (?:is )?running in (?:the )?background|Command moved to background)"
 _IN_CODE = r"\.\w{1,5}(?::\d+[:\s]|\(\d+,\d+\)|:\[\d+,)|\n +\d+:\d+ +error "
 _NO_RULES = {"--fix", "--write", "--check", "--noEmit", "--all-targets", "--workspace"}
 """Any other option of a linter may be what found the fault."""
@@ -94,6 +112,8 @@ class Attempt:
         found = {self._relation(p) for p in every if not self._runs_less(p, output)} - {None}
         if not found or re.search(_ON_OTHER_CODE, command) or self._is_filtered_out(every, output):
             return None
+        if self._hides_outcome(command, output):
+            return None
         ranked: tuple[Retry, ...] = ("same", "changed", "related")
         return next(retry for retry in ranked if retry in found)
 
@@ -116,6 +136,23 @@ class Attempt:
             for text in sought
         )
 
+    def _hides_outcome(self, command: str, output: str) -> bool:
+        """Whether neither its status nor its output could have shown a failure."""
+        if self.purpose == "look" or has_passed(output) or tests_failed(output):
+            return False
+        if re.match(_DETACHED, output) or re.search(r"(?<!&)&\s*\Z", command[-100:]):
+            return True
+        every = programs(command)
+        place = max(n for n, program in enumerate(every) if self._relation(program))
+        own, after = every[place], [program.words for program in every[place + 1 :]]
+        if not own.hidden or "$?" in command or "pipefail" in command:
+            return False
+        if own.saves or re.search(r"> ?/dev/null 2>&1|&> ?/dev/null", command):
+            return all(words[0] in ("true", "echo", ":", "sleep") for words in after)
+        if any(words[0] == "wc" or (words[0] == "grep" and "-c" in words) for words in after):
+            return self.purpose in CHECKS and output.split()[:1] != ["0"]
+        return own.purpose == "test" and any(words[0] == "head" for words in after[:1])
+
     def _relation(self, later: Program) -> Retry | None:
         if (failed := self.culprit) is None:
             return None
@@ -133,9 +170,20 @@ class Attempt:
         if _essential(failed) == _essential(later):
             moved = misplaced and later.folder != failed.folder
             return "same" if later.launch == failed.launch and not moved else "changed"
+        if self._compiles_too(failed, later):
+            return "related"
         if failed.purpose in CHECKS and later.purpose in CHECKS:
             return self._of_checks(failed, later)
         return "changed" if not self.in_code and self._is_variant(failed, later) else None
+
+    def _compiles_too(self, failed: Program, later: Program) -> bool:
+        if failed.purpose == "test" or not self._covers(failed, later):  # only tests compile tests
+            return False
+        return any(
+            re.search(error, self._output)
+            and all(re.match(commands, outline(each.words)) for each in (failed, later))
+            for error, commands in _COMPILERS
+        )
 
     def _of_checks(self, failed: Program, later: Program) -> Retry | None:
         names = failed.words[0], later.words[0]
@@ -143,6 +191,8 @@ class Attempt:
         added = {*_essential(later)[1:]} - {*failed.words}
         if own and other and own != other:
             return None
+        if self._tests_failed and failed.purpose == "build" and _pieces(failed) - _pieces(later):
+            return "related" if later.purpose == "test" and self._covers(failed, later) else None
         if failed.purpose != later.purpose:
             compiles_first = (failed.purpose, later.purpose) == ("build", "test")
             return "related" if compiles_first and own in ("go", "rust", "jvm") else None
@@ -150,7 +200,8 @@ class Attempt:
         if two_tools and failed.purpose == "lint":  # each checks something else
             return None
         if not self.in_code:
-            return "changed" if self._never_started or _share(failed, later) > 0.5 else "related"
+            alike = _share(failed, later) > 0.5 and not self._aims_elsewhere(failed, later)
+            return "changed" if self._never_started or alike else "related"
         dropped = {word for word in _essential(failed) if word[:2] == "--"} - {*later.words}
         if not self._covers(failed, later) or (failed.purpose == "lint" and dropped - _NO_RULES):
             return None
@@ -184,7 +235,24 @@ class Attempt:
             return old[-1].rstrip("/").rpartition("/")[2] in later.words[-1]
         if len(old) == 1:  # `make clean` is no mended `make`
             return bool(re.search(r"(?i)usage:|required|missing|must ", self._output))
-        return _share(failed, later) >= (0.3 if re.search(_BLAMES_WORDS, self._output) else 0.6)
+        least = 0.3 if re.search(_BLAMES_WORDS, self._output) else 0.6
+        return _share(failed, later) >= least and not self._aims_elsewhere(failed, later)
+
+    def _aims_elsewhere(self, failed: Program, later: Program) -> bool:
+        """At another file, host or package, where the error does not say that it was misnamed."""
+        old, new = _operands(failed), _operands(later)
+        dropped, added = old - new, new - old
+        has_script = any(" " in word for word in later.words)  # its text may be what was mended
+        goes_on = not added and any("/" in word or word == "--continue" for word in later.words)
+        if not dropped or has_script or goes_on:
+            return False
+        if re.search(_BLAMES_A_SURPLUS, self._output):
+            return bool(re.search(_AT_A_LINE, self._output))  # then it speaks of the code
+        if not re.search(_BLAMES_A_NAME, self._output):
+            return True
+        blamed = dropped & {*re.findall(r"[^\W_]+", self._output)}
+        is_branch = failed.words[0] == "git" and bool(blamed and added)
+        return not (is_branch or any(get_close_matches(name, added) for name in blamed))
 
 
 def _essential(program: Program) -> list[str]:
@@ -203,6 +271,12 @@ def _pieces(program: Program) -> set[str]:
     words = [word for word in _essential(program)[1:] if word[:1] != "-"]
     bare = (re.sub(r"^\w+://|\.[a-z]{1,4}$", "", word) for word in words)
     return {*re.findall(r"[^\W_]+", " ".join(bare)[:_COMPARED])}
+
+
+def _operands(program: Program) -> set[str]:
+    """The pieces of what it works on, an option's value included."""
+    words = (re.sub(r"^-[^=]*", "", word[:200]) for word in _essential(program)[1:])
+    return {*re.findall(r"[^\W_]+", " ".join(words)[:_COMPARED])}
 
 
 def _targets(program: Program) -> tuple[list[str], list[str]]:

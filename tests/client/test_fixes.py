@@ -14,6 +14,10 @@ PYTEST = (
     "tests/test_tide.py:9: in test_ebb\nE   KeyError: 'moon'\n"
     "FAILED tests/test_tide.py::test_ebb - KeyError: 'moon'\n1 failed in 0.3s"
 )
+JEST = "  ● cart › adds tax\n    TypeError: rate is undefined\nTests:       1 failed, 5 total"
+JUNIT = "AssertionFailedError: the cart is empty\n2 tests, 1 failure\nBUILD FAILED in 3s"
+RUST = "error[E0502]: cannot borrow `oars` as mutable\n --> src/lib.rs:4:5"
+TERRAFORM = "╷\n│ Error: Unsupported argument\n│ \n│   on main.tf line 4, in resource:\n╵"
 
 
 @pytest.fixture
@@ -83,11 +87,57 @@ def test_a_changed_command_is_the_fix(session, failed, error, mended):
         ("pytest", PYTEST, "git stash && pytest; git stash pop"),
         ("npx tsc", TSC, "npx tsc --skipLibCheck | grep pot.ts"),
         ("git merge dev", "CONFLICT (content): Merge conflict in a.py", "git merge --abort"),
+        ("pytest", PYTEST, "pytest --co"),
+        ("pytest", PYTEST, "pytest -m 'not slow'"),
+        ("npx jest", JEST, "npx jest --listTests"),
+        ("mvn package", JUNIT, "mvn package -Dmaven.test.skip=true"),
+        ("ruff check .", "a.py:1:8: F401 `os` is unused", "ruff check . --exit-zero"),
+        ("terraform plan", TERRAFORM, "terraform plan -help"),
+        ("terraform -chdir=envs/prod plan", TERRAFORM, "terraform -chdir=envs/dev plan"),
+        ("tofu apply -var-file=prod.tfvars", "Error: locked", "tofu apply -var-file=dev.tfvars"),
+        ("ssh ci@web1 uptime", "ssh: web1: Connection refused", "ssh ci@web2 uptime"),
+        ("python load.py data/jan.csv", "ValueError: bad header", "python load.py data/feb.csv"),
+        ("kubectl delete pod api", 'Error: pods "api" not found', "kubectl delete pod worker"),
+        ("npm install oars", "npm error 'oars@*' is not in this registry", "npm install sails"),
+        ("npm run deploy", 'npm error Missing script: "deploy"', "npm run"),
+        ("python manage.py migrate", "Error: a already exists", "python manage.py showmigrations"),
     ],
 )
 def test_what_merely_succeeded_later_is_no_fix(session, failed, error, later):
     session().prompt("go").command(failed, error, 1).command(later).save()
     assert fixes(error) == []
+
+
+@pytest.mark.parametrize(
+    ("failed", "error", "path", "later", "output", "is_fix"),
+    [
+        ("cargo build", RUST, "src/lib.rs", "cargo check", "", True),
+        ("terraform plan", TERRAFORM, "main.tf", "terraform validate", "", True),
+        ("./gradlew build", JUNIT, "Cart.java", "./gradlew test", "", True),
+        ("npx tsc", TSC, "a.ts", "npx tsc | grep -c error", "0", True),
+        ("pytest", PYTEST, "a.py", "pytest > a.log; tail a.log", "3 passed", True),
+        ("cargo test", RUST, "src/lib.rs", "cargo check", "", False),
+        ("./gradlew build", JUNIT, "Cart.java", "./gradlew assemble", "", False),
+        ("npx tsc", TSC, "a.ts", "npx tsc | grep -c error", "12", False),
+        ("pytest", PYTEST, "a.py", "pytest > /dev/null 2>&1 || true", "", False),
+        ("pytest", PYTEST, "a.py", "pytest > a.log; echo done", "done", False),
+        ("pytest", PYTEST, "a.py", "pytest | head -1", "test session starts", False),
+        ("pytest", PYTEST, "a.py", "pytest", "Command running in background with ID: b1", False),
+        ("npm start", "Error: listen EADDRINUSE", "a.js", "npm start &", "", False),
+        ("npm ci", "npm error connect ETIMEDOUT", "a.js", "npm ci", "", False),
+        ("pytest", PYTEST, "README.md", "pytest", "", False),
+    ],
+)
+def test_an_edit_is_a_fix_if_a_run_shows_it(session, failed, error, path, later, output, is_fix):
+    work = session().prompt("go").command(failed, error, 1).edit(path, "a", "b")
+    work.command(later, output).save()
+    assert steps(error) == [[path]] * is_fix
+
+
+def test_a_command_behind_xargs_is_a_step(session):
+    error, freed = "Error: listen EADDRINUSE", "lsof -ti:3000 | xargs kill"
+    session().prompt("go").command("npm start", error, 1).command(freed).command("npm start").save()
+    assert steps(error) == [[freed]]
 
 
 def test_a_failure_behind_a_pipe_lasts_until_a_run_no_longer_prints_it(session):
@@ -228,6 +278,20 @@ def test_recent_prompts_say_something_and_a_plan_is_what_was_asked(session):
     found = run("recall", "--json").json()
     assert [item["text"] for item in found["prompts"]] == ["Round the postage"]
     assert packet() == {"asked": "Cache the tide tables"}
+
+
+@pytest.mark.parametrize("nod", ["ja, mach das", "passt, danke", "好的，继续吧"])
+def test_a_nod_in_another_language_is_no_recent_prompt(session, nod):
+    session().prompt("Round the postage").reply("Done.").prompt(nod).reply("Good.").save()
+    found = run("recall", "--json").json()
+    assert [item["text"] for item in found["prompts"]] == ["Round the postage"]
+
+
+def test_a_stock_assertion_of_another_test_is_not_the_same_error(session):
+    output = "--- FAIL: Test{} (0.1s)\n    Error:  An error is expected but got nil.\nFAIL"
+    work = session().prompt("test").command("go test", output.format("Ebb"), 1)
+    work.edit("ebb.go", "a", "b").command("go test").save()
+    assert (steps(output.format("Ebb")), steps(output.format("Flood"))) == ([["ebb.go"]], [])
 
 
 def test_no_heading_stands_alone(session, memory):

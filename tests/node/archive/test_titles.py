@@ -36,6 +36,10 @@ TITLES = {
         Part("prompt", "继续"),
         Part("edit", "+x", path="src/App.java", status="success"),
     ],
+    "ja, mach das bitte → edited App.java": [
+        Part("prompt", "ja, mach das bitte"),
+        Part("edit", "+x", path="src/App.java", status="success"),
+    ],
     "把登录页面改成深色主题": [
         Part("prompt", "把登录页面改成深色主题"),
         Part("reply", "The login page is dark."),

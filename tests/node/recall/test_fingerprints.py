@@ -117,7 +117,7 @@ def test_the_index_offers_each_of_them(home, memory):
     session = Transcript(home).prompt("go")
     for name, output in FAILURES.items():
         session.command(name, output.format(n=12, dir="/srv/a", hex="9f8e7d6c5b"), 1)
-        session.edit("a.txt", "a", name).command(name)
+        session.edit("a.txt", "a", f"{name}: example.com").command(name)
     session.save()
     memory.sync()
     for name, output in FAILURES.items():
