@@ -25,6 +25,9 @@ _GIT_OPTIONS = r"^git(?: -[Cc] \S+| --no-pager)+"
 
 _LOOKS = (
     r"(?:ls|ll|dir|tree|cat|bat|nl|head|tail|less|more|[ef]?grep|rg|ag|fd|awk|cut|tr|sort|uniq|wc"
+    r"|(?:z|bz|xz|zstd)(?:cat|grep)|unzip -[pl]|tmux capture-pane|adb .*logcat"
+    r"|(?:pm2|vercel|wrangler|railway|modal|firebase|serverless) logs"
+    r"|kubectl .*exec .*-- (?:cat|tail|grep|ls)"
     r"|ssh .*(?:tail|cat|logs|journalctl|grep)\S*|tee|jq|yq|xxd|od|strings|column|diff|cmp|comm"
     r"|stat|file|du|df|which|whereis|type|test|\[\[?"
     r"|cd|pushd|popd|pwd|echo|printf|true|false|:|sleep|wait|exit|clear|history|man|date|whoami|id"

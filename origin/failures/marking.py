@@ -23,11 +23,14 @@ _VERDICTS = (
     r"|error Command failed|Found [1-9]\d* errors?\b|✖ \d+ problems? \([1-9]|[1-9]\d* issues:"
     r"|[= ]*(?:\d+ \w+, )*[1-9]\d* errors? in \d|CONFLICT \(| ! \[(?:remote )?rejected\]"
     r"|ERROR: failed to (?:solve|build)|Failed to compile|error during build"
+    r"|\[ERROR\] (?:Failed to execute goal|COMPILATION ERROR)|> Task \S+ FAILED| ?ERR_PNPM_"
+    r"|[1-9]\d* errors?, \d+ warnings?,|error: test run failed| *× No solution found"
     r"|Node\.js v\d[\d.]+\n|\d+ files? would be reformatted|\[warn\] Code style issues found)"
 )
 """A tool's own word that it failed."""
 _ERRORS = (
     rf"{_LINE}(?:(?:│ )?(?:[Ee]rror|ERROR|fatal|panic|E)(?:\[\w+\]| TS\d+)?: |Error from server"
+    r"|Error response from daemon|An error occurred \(\w+\) when calling"
     r"|Traceback \(most|[\w.]*(?:Error|Exception)(?: \[\w+\])?: |Exception in thread"
     r"|thread '.*panicked|\S+(?::\d+|\(\d+,\d+\)):?(?: -)? (?:fatal )?error\b|\S+\.go:\d+:\d+: "
     r"|\S+:\d+:\d+: [A-Z]+\d+ |E   +\S|Segmentation fault|exit status [1-9]"
@@ -36,7 +39,7 @@ _ERRORS = (
 """Also printed by a passing test that provokes them."""
 _PASSES = (
     rf"{_LINE}(?:ok\s|\s*(?:--- )?PASS|OK\b|test result: ok|.{{0,40}}\b\d+ pass(?:ed|ing)\b"
-    rf"|0 issues"
+    r"|0 issues|# fail 0|Passed! |\d+ (?:examples|tests|runs), (?:\d+ \w+, )?0 failures"
     r"|BUILD SUCCESS|.{0,6}(?:built in|Compiled successfully|All checks passed|Successfully ))"
 )
 _OF_THE_SHELL = (
