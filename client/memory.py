@@ -333,7 +333,7 @@ class Memory:
         if is_ours and self.context.registry().asks_here(where):
             from memspace.client.api.indexing import prepare
 
-            prepare(self.context, query, waits=bool(asked) and not self.context.agent)
+            prepare(self.context, query, where, waits=bool(asked) and not self.context.agent)
         return wanted
 
 

@@ -188,13 +188,16 @@ class Scorer:
     def is_strong(
         self, candidate: Candidate, weights: Sequence[TermWeight], score: float, model: str | None
     ) -> bool:
-        """Whether it holds all of the query, or enough of it well, or is close by meaning."""
+        """Whether it holds all of the query close together, enough of it well, or its meaning."""
         held = {place // len(FIELDS) for place, count in enumerate(candidate.frequencies) if count}
-        if len(held) == len(weights) or score >= STRONG_KEYWORDS * sum(t.record for t in weights):
+        is_close = len(held) < 2 or candidate.neighbours or sum(candidate.lengths) < LONGEST_TYPICAL
+        if is_close and len(held) == len(weights):
+            return True
+        if score >= STRONG_KEYWORDS * sum(term.record for term in weights):
             return True
         similarity = candidate.similarity or 0
-        is_close = model in self.scales and similarity >= STRONG_SIMILARITY
-        return is_close and self.scales[model].standard(similarity) >= STRONG_DEVIATIONS
+        is_similar = model in self.scales and similarity >= STRONG_SIMILARITY
+        return is_similar and self.scales[model].standard(similarity) >= STRONG_DEVIATIONS
 
     def session_score(
         self, counts: Sequence[int], records: int, weights: Sequence[TermWeight]

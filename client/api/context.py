@@ -119,6 +119,8 @@ class Context(Struct):
         """Whether what is asked here, perhaps `about` another place, may be told to a device."""
         to = self.devices.fingerprint_of(device) if device else EVERYONE
         folder, names = (about.quoted_folder, about.quoted_workspaces) if about else ("", ())
+        if about and not device:  # a question put to a private workspace is about it too
+            names = [*names, *(each.strip().lower().rpartition("/")[2] for each in about.selectors)]
         return self.history.may_leave(self.cwd, names, to) and self.history.may_leave(folder, to=to)
 
     @property

@@ -17,6 +17,7 @@ from memspace.node.documents.indexing import (
 from memspace.node.documents.walking import Tops, real_path
 from memspace.node.semantic.vectors import EmbedReport
 from memspace.origin.errors import BadInput, MemspaceError
+from memspace.origin.origin import Where
 
 _BRIEF_SECONDS = 0.3
 
@@ -78,14 +79,14 @@ def embed(context: Context) -> EmbedReport:
         return vectors.fill(table, LONGEST_WAIT_SECONDS, progress=progress)
 
 
-def prepare(context: Context, query: str, waits: bool) -> None:
+def prepare(context: Context, query: str, where: Where, waits: bool) -> None:
     """What fails is an error to one who `waits` for all of it. Others find it in the answer."""
     vectors = context.history.vectors
     if waits:
         table = vectors.opt_in()
         if not table.generation.endpoint:
             vectors.embedder(table.generation)
-        elif context.may_leave():
+        elif context.may_leave(about=where):
             vectors.embed_query(table, query)
         embed(context)
         return

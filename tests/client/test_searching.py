@@ -121,3 +121,10 @@ def test_a_name_with_symbols_is_looked_up_without_reading_every_c(home, memory, 
     assert memory.search("C#").hits == [] and not read
     assert [hit.title for hit in memory.search("c++").hits] == ["port it to C++"]
     assert len(read) == 1
+
+
+def test_words_that_lie_far_apart_in_a_long_turn_are_a_weak_match(home):
+    text = "connection\n" + "filler line\n" * 2000 + "refused"
+    Transcript(home).prompt("Read it").tool("Read", {"file_path": "a.c"}, text).save()
+    assert [hit["weak"] for hit in hits("connection refused")] == [True]
+    assert [hit["weak"] for hit in hits("refused")] == [False]

@@ -167,3 +167,16 @@ def test_once_it_is_on_it_needs_no_flag(memory, archive, endpoint):
         item.text for item in memory.recall("automobile", all_projects=True).hits
     ]
     assert memory.search("automobile", semantic=False).hits == []
+
+
+@pytest.mark.parametrize("semantic", [None, True])
+def test_a_question_put_to_a_private_workspace_is_not_sent(memory, archive, endpoint, semantic):
+    archive("my car broke")
+    archive("walk the dog", workspace="diary")
+    memory.privacy.set_private("diary")
+    memory.embed()
+    for selector in ("diary", f"{memory.devices.name}/Diary"):
+        assert memory.search("dog kennel", origins=selector, semantic=semantic).hits
+    assert not any("kennel" in text for text in endpoint.texts)
+    memory.search("dog kennel", origins="orders", semantic=semantic)
+    assert any("kennel" in text for text in endpoint.texts)
