@@ -7,7 +7,16 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.harness import Bench
 
-BENCHMARKS = ("local", "redaction", "mesh", "terminal", "recall", "semantic", "browser")
+BENCHMARKS = (
+    "local",
+    "importing",
+    "redaction",
+    "mesh",
+    "terminal",
+    "recall",
+    "semantic",
+    "browser",
+)
 ON_REQUEST = ("peer", "scale", "survival", "soak")
 """These take ten minutes or more."""
 

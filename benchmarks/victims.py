@@ -135,7 +135,7 @@ class FirstSync(Victim):
         Memory().close()
 
     def work(self) -> None:
-        with mock.patch("memspace.node.sync.run._PARALLEL_BYTES", 0):
+        with mock.patch.multiple("memspace.node.sync.stages", _PARALLEL_BYTES=0, _STAGED_BYTES=0):
             self.sync()
 
 

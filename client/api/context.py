@@ -13,13 +13,15 @@ from memspace.node.access.audit import AGENT, MASK
 from memspace.node.access.choices import EVERYONE
 from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.viewer import Agent, Owner, Peer, Viewer, Who
+from memspace.node.archive.archive import LONGEST_WAIT_SECONDS
+from memspace.node.archive.backfill import complete_since
 from memspace.node.archive.workspaces import projects_of
 from memspace.node.local.history import LocalHistory
 from memspace.node.local.settings import default_name
 from memspace.node.sync.run import Progress
 from memspace.node.system.database import StorageError
 from memspace.node.system.home import Home
-from memspace.node.system.locks import Busy
+from memspace.node.system.locks import Busy, wait_until
 from memspace.origin.answer import Excerpt, as_json
 from memspace.origin.errors import MemspaceError, NotFound
 from memspace.origin.origin import Where
@@ -106,6 +108,8 @@ class Context(Struct):
 
     def try_sync(self, wait: float, progress: Progress | None = None) -> str | None:
         """Waits that many seconds for another sync. Returns what prevented this one."""
+        if complete_since(self.history.db) is not None:  # that one will take long
+            wait = 0
         try:
             with self.history.db.waiting(_WRITE_WAIT_SECONDS):
                 self.history.sync(wait, progress)
@@ -114,6 +118,21 @@ class Context(Struct):
         except (OSError, StorageError) as error:
             return str(error)
         return None
+
+    def sync_newest(self, progress: Progress | None = None) -> bool:
+        """Until the newest history can be searched, whoever syncs. Returns whether that is all."""
+        history = self.history
+
+        def has_newest() -> bool:
+            try:
+                history.sync(_WRITE_WAIT_SECONDS, progress, newest=True)
+            except Busy:
+                built = history.index.last_commit()
+                return bool(complete_since(history.db) and built and built.position.sequence)
+            return True
+
+        wait_until(has_newest, LONGEST_WAIT_SECONDS)
+        return complete_since(history.db) is None
 
     def may_leave(self, device: str | None = None, about: Where | None = None) -> bool:
         """Whether what is asked here, perhaps `about` another place, may be told to a device."""

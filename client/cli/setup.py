@@ -83,7 +83,7 @@ def setup(yes: bool, dry_run: bool, undo: bool, refresh: str | None, **choices: 
 
 def _set_up(steps: "list[Step]", yes: bool, dry_run: bool) -> int:
     from memspace.client.cli.search import print_hits
-    from memspace.client.setup.planning import first_search, found_sources
+    from memspace.client.setup.planning import archive_the_rest, first_search, found_sources
 
     found = ", ".join(found_sources())
     _heading("Plan")
@@ -94,8 +94,10 @@ def _set_up(steps: "list[Step]", yes: bool, dry_run: bool) -> int:
         return 0
     chosen = [step for step in steps if step.state == "planned"] if yes else _ask_about(steps)
     _heading("\nSetting up")
-    memory = _archive()
+    memory, is_whole = _archive()
     _run(chosen)
+    if not is_whole:
+        archive_the_rest()
     if memory and (example := first_search(memory)):
         _heading(f"\n$ memspace search {example[0]}")
         print_hits(example[1])
@@ -148,19 +150,23 @@ def _confirm(question: str) -> bool:
     return click.confirm(question, default=True, err=True)
 
 
-def _archive() -> "Memory | None":
+def _archive() -> "tuple[Memory | None, bool]":
+    """And whether nothing is left to archive in the background."""
     try:
         memory = open_memory()
         with progress_bar() as progress:
-            memory.sync(progress)
+            is_whole = memory.context.sync_newest(progress)
         status = memory.status()
     except (MemspaceError, OSError) as error:
         _print_row("failed", "History", [str(error)])
-        return None
+        return None, True
     held = f"{count(status.records, 'record')} in {count(status.sessions, 'session')}"
     masked = f", with {count(status.secrets, 'secret')} masked" if status.secrets else ""
-    _print_row("done", "History", [held + masked if status.records else "Nothing to archive yet"])
-    return memory
+    lines = [held + masked if status.records else "Nothing to archive yet"]
+    if not is_whole:
+        lines.append("That is the newest. The rest follows in the background: search meanwhile")
+    _print_row("done", "History", lines)
+    return memory, is_whole
 
 
 def _run(steps: "list[Step]") -> None:

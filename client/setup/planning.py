@@ -26,6 +26,7 @@ from memspace.client.setup.semantic import consequences, is_on
 from memspace.client.setup.shells import Block
 from memspace.node.local.settings import load_settings
 from memspace.node.service.launch import Manager, ManagerFailed, ask, listen_address, manager_for
+from memspace.node.service.request_sync import request_sync
 from memspace.node.sources.catalog import all_sources
 from memspace.node.system.address import ALL_INTERFACES, Address
 from memspace.node.system.home import Home, write_private
@@ -157,6 +158,12 @@ def found_sources() -> list[str]:
         if wanted and any(map(os.path.exists, entry.roots(home.path))):
             found.append(entry.name)
     return found
+
+
+def archive_the_rest() -> None:
+    """A node syncs as soon as it starts. Without one, a process of its own does."""
+    if not listening_node(Home()):
+        request_sync()
 
 
 def first_search(memory: Memory) -> tuple[str, Answer] | None:

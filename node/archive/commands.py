@@ -6,8 +6,9 @@ excluded, private or forgotten are kept among the choices too, and so outlive th
 """
 
 import json
+from array import array
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache, cached_property
 from hashlib import sha256
 from typing import NamedTuple
@@ -25,6 +26,8 @@ from memspace.node.sources.shells.entries import ATUIN, HOOK, SHELL, WITNESSES, 
 
 _UNDATED_SESSION = 200
 """At most so many entries without a time make one session."""
+_AT_ONCE = 5000
+"""Entries of a history file that are settled together."""
 _NEARLY_MS, _DAY_MS = 3000, 86_400_000
 _CLOCK_SLACK_MS = 100
 """A shell may save a line just before the hook reads the clock."""
@@ -32,6 +35,7 @@ _CLOCK_SLACK_MS = 100
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _INSERT = """INSERT INTO commands (id, source, identity, digest, time, timed, witnesses)
     VALUES (?, ?, ?, ?, ?, ?, ?)"""
+_SLOT = "identity, id, CASE WHEN timed THEN time END, witnesses = 0"
 _LEADER = "SELECT id, identity, witnesses FROM commands WHERE digest = :digest"
 _AT_SAME_TIME = f"""{_LEADER} AND witnesses IN ({{}}) AND timed = 1
     AND time BETWEEN :time - {_NEARLY_MS} AND :time + {_NEARLY_MS}
@@ -123,31 +127,36 @@ class Commands:
             subject, identities = self._unrecorded.popitem()
             record_unrecorded(self._archive, identities, subject)
 
-    def settle(self, source: str, listing: HistoryFile) -> dict[int, Slot]:
+    def settle(self, source: str, listing: HistoryFile) -> Sequence[int]:
         """Gives the told entries of a history file identities that outlast its rewrites.
 
         Their positions shift, so its last listing is kept here: a reparse drops a bookmark.
+        Returns the number of each one's slot, by its position.
         """
-        carried = self._carried_over(source, listing)
-        known = self._known_slots(source, list({listing.digests[place] for place in listing.told}))
-        positions: dict[int, list[int]] = {digest: [] for digest in known}
-        for position, digest in enumerate(listing.digests):
-            if digest in positions:
-                positions[digest].append(position)
-        slots: dict[int, Slot] = {}
-        for digest, places in positions.items():
-            slots |= _recognise(known[digest], places, listing.times, carried)
-        counts = {digest: len(its_slots) for digest, its_slots in known.items()}
-        fresh = {}
-        for position in listing.told:
-            if position not in slots:
-                digest = listing.digests[position]
-                counts[digest] = counts.get(digest, 0) + 1
-                fresh[position] = _run(source, listing, position, counts[digest])
-        covered = self._enter_all(source, list(fresh.values()))
-        for (position, run), (number, is_covered) in zip(fresh.items(), covered, strict=True):
-            slots[position] = Slot(run.identity, number, listing.times[position], is_covered)
-        return slots
+        carried, digests = self._carried_over(source, listing), listing.digests
+        numbers, counts = array("q", [0]) * len(digests), array("I", [0]) * len(digests)
+        shares = len(listing.told) // _AT_ONCE + 1
+        every = _by_digest(range(len(digests)), digests, shares)
+        for places, told in zip(every, _by_digest(listing.told, digests, shares), strict=True):
+            known = self._known_slots(source, list({digests[place] for place in told}))
+            positions: dict[int, list[int]] = {digest: [] for digest in known}
+            for position in places if known else ():
+                if digests[position] in positions:
+                    positions[digests[position]].append(position)
+            for digest, same in positions.items():
+                for place, slot in _recognise(known[digest], same, listing.times, carried).items():
+                    numbers[place] = slot.number
+            seen = {digest: len(slots) for digest, slots in known.items()}
+            for place in told:
+                if not numbers[place]:
+                    counts[place] = seen[digests[place]] = seen.get(digests[place], 0) + 1
+        fresh = array("I", (position for position in listing.told if not numbers[position]))
+        for number, position in enumerate(fresh, self._enter_all(source, listing, fresh, counts)):
+            numbers[position] = number
+        return numbers
+
+    def slot(self, number: int) -> Slot:
+        return Slot(*self._db.row(f"SELECT {_SLOT} FROM commands WHERE id = ?", (number,)))
 
     @cached_property
     def _is_private(self) -> Callable[[str], bool]:
@@ -168,26 +177,32 @@ class Commands:
             self._db.run(_INSERT, (None, source, *run[:4], witnesses))
         return Verdict(not witnesses, replaced)
 
-    def _enter_all(self, source: str, runs: list[CommandRun]) -> list[tuple[int, bool]]:
-        """For what is new in a history file: each entry's row, and whether it is covered."""
-        digests = list({run.digest for run in runs})
-        unrecorded = self._restore_unrecorded(digests)
+    def _enter_all(
+        self, source: str, listing: HistoryFile, fresh: Sequence[int], counts: Sequence[int]
+    ) -> int:
+        """Adds a row for each new position of a history file, and returns the first's id."""
+        starts = range(0, len(fresh), _AT_ONCE)
+        unrecorded: dict[int, list[int]] = {}
+        for start in starts:
+            places = fresh[start : start + _AT_ONCE]
+            unrecorded |= self._restore_unrecorded({listing.digests[place] for place in places})
+        first: int = self._db.value("SELECT coalesce(max(id), 0) + 1 FROM commands")
         query = f"SELECT DISTINCT digest FROM commands WHERE {_HOOKED} AND digest {_AMONG}"
-        hooked = {digest for (digest,) in self._db.rows(query, (json.dumps(digests),))}
-        witnesses, all_hooked = [], True
-        for run in reversed(runs):  # of several equal entries, the hook saw the last
-            seen, times = run.digest in hooked, unrecorded.get(run.digest, [])
-            all_hooked &= seen  # up to a command that no hook saw, it is a hooked shell's saving
-            witness = self._join(SHELL, run)[0] if seen else SHELL
-            if witness and (seen or (run.timed and times)):
-                witness *= not self._is_saved_again(run, times, seen and (all_hooked or run.timed))
-            witnesses.append(witness)
-        witnesses.reverse()
-        first = self._db.value("SELECT coalesce(max(id), 0) + 1 FROM commands")
-        self._db.run_many(
-            _INSERT, [(first + n, source, *run[:4], witnesses[n]) for n, run in enumerate(runs)]
-        )
-        return [(row, not each) for row, each in enumerate(witnesses, first)]
+        all_hooked = True
+        for start in reversed(starts):  # of several equal entries, the hook saw the last
+            runs = [_run(source, listing, at, counts[at]) for at in fresh[start : start + _AT_ONCE]]
+            digests = json.dumps(list({run.digest for run in runs}))
+            hooked, rows = {digest for (digest,) in self._db.rows(query, (digests,))}, []
+            for number, run in reversed([*enumerate(runs, first + start)]):
+                seen, times = run.digest in hooked, unrecorded.get(run.digest, [])
+                all_hooked &= seen  # up to a command that no hook saw, a hooked shell saved it
+                witness = self._join(SHELL, run)[0] if seen else SHELL
+                if witness and (seen or (run.timed and times)):
+                    is_hooked = seen and (all_hooked or run.timed)
+                    witness *= not self._is_saved_again(run, times, is_hooked)
+                rows.append((number, source, *run[:4], witness))
+            self._db.run_many(_INSERT, rows[::-1])
+        return first
 
     def _is_saved_again(self, run: CommandRun, unrecorded: list[int], is_hooked: bool) -> bool:
         """Shells may save a run twice. If its time cannot tell, a rerun must come by a hook."""
@@ -259,8 +274,7 @@ class Commands:
     def _known_slots(self, source: str, digests: list[int]) -> dict[int, list[Slot]]:
         """Of those digests that have any."""
         rows = self._db.rows(
-            f"""SELECT digest, identity, id, CASE WHEN timed THEN time END, witnesses = 0
-               FROM commands WHERE digest {_AMONG} AND source = ?
+            f"""SELECT digest, {_SLOT} FROM commands WHERE digest {_AMONG} AND source = ?
                ORDER BY id""",
             (json.dumps(digests), source),
         )
@@ -268,6 +282,14 @@ class Commands:
         for digest, *slot in rows:
             known[digest].append(Slot(*slot))
         return dict(known)
+
+
+def _by_digest(positions: Iterable[int], digests: list[int], count: int) -> list["array[int]"]:
+    """Shares them out so that the entries of one command stay together."""
+    shares = [array("I") for _ in range(count)]
+    for position in positions:
+        shares[digests[position] % count].append(position)
+    return shares
 
 
 def _recognise(

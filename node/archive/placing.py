@@ -64,6 +64,14 @@ class Placer:
         self._on_disk = cache(projects.marks_on_disk)
         self._adopted: dict[Site, str] = {}
         self._starting_at: dict[str, str | None] = {}
+        self._reserved: dict[str, str] = {}
+
+    def reserve_names(self, directories: Iterable[str]) -> None:
+        """Namesakes are then numbered in this order, whichever of them is placed first."""
+        sites = [site for site in map(self._site, directories) if isinstance(site, Site)]
+        for site in sorted(sites, key=lambda site: is_gone_worktree(site.root)):
+            if site.root not in self._reserved and not self._remembered(site.root):
+                self._reserved[site.root] = self._name_for(site)
 
     def look_up(self, directory: str, with_marks: bool = False) -> LocalWorkspace:
         """As it is or would be, without storing anything. Its marks may take a call to git."""
@@ -73,7 +81,7 @@ class Placer:
         if known := self._remembered(site.root) or self._remembered(site.checkout):
             workspace = workspace_by_id(self._db, known)
         else:
-            name = unused_name(self._db, self._name_of(site))
+            name = self._name_for(site)
             inode = projects.inode_mark(site.root)
             workspace = LocalWorkspace("", name, site.remote or name, site.root)
             workspace = workspace.marked([inode] if inode else [])
@@ -269,7 +277,7 @@ class Placer:
         return id_
 
     def _create(self, site: Site) -> str:
-        id_, name = os.urandom(8).hex(), unused_name(self._db, self._name_of(site))
+        id_, name = os.urandom(8).hex(), self._name_for(site)
         seen = site.repository or bool(site.remote) or os.path.isdir(site.root)
         self._db.run(
             "INSERT INTO workspaces (id, name, root, seen) VALUES (?, ?, ?, ?)",
@@ -292,9 +300,10 @@ class Placer:
                 marks.add((f"{WITHIN}folder", outer.root))
         return marks
 
-    def _name_of(self, site: Site) -> str:
+    def _name_for(self, site: Site) -> str:
         folder = posixpath.basename(site.root).removesuffix(".git")
-        return name_from(self._redactor.redact(folder), "root")
+        wish = self._reserved.pop(site.root, "") or name_from(self._redactor.redact(folder), "root")
+        return unused_name(self._db, wish, self._reserved.values())
 
     def claim_touches(self, folder: str, workspace: str) -> None:
         """Records that worked here before it was a workspace now need its grant too."""

@@ -26,8 +26,8 @@ def find_workspace(db: Database, name: str) -> LocalWorkspace:
     raise NotFound(f"This device has no workspace {name[:80]!r}. `memspace origins` lists them.")
 
 
-def unused_name(db: Database, wish: str) -> str:
-    taken = {name for (name,) in db.rows("SELECT name FROM workspaces")}
+def unused_name(db: Database, wish: str, reserved: Iterable[str] = ()) -> str:
+    taken = {name for (name,) in db.rows("SELECT name FROM workspaces")}.union(reserved)
     names = (wish if number == 1 else f"{wish}-{number}" for number in count(1))
     return next(name for name in names if name not in taken)
 

@@ -1,6 +1,6 @@
 """Stores what sources tell, as `decide` says. Nothing here removes anything."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal
 
@@ -11,7 +11,7 @@ from memspace.node.access.places import Places
 from memspace.node.access.projects import Mark
 from memspace.node.archive import changes, masking
 from memspace.node.archive.archive import Archive
-from memspace.node.archive.commands import Commands, Slot, Verdict
+from memspace.node.archive.commands import Commands, Verdict
 from memspace.node.archive.deciding import (
     Add,
     Facts,
@@ -53,8 +53,8 @@ class Writer:
         """Unless it `sweeps`, masking new secrets in older records is left to `masking.sweep`."""
         self._sweeps = sweeps
         self._db, self._redactor, self._choices = archive.db, archive.redactor, archive.choices
-        self._placer = archive.placer()
-        self._touches = Touches(self._db, self._placer)
+        self.placer = archive.placer()
+        self._touches = Touches(self._db, self.placer)
         self._forgotten = Forgotten(archive.choices)
         self._commands = Commands(archive, self._forgotten)
         self._has_reservations = self._db.row("SELECT 1 FROM reservations") is not None
@@ -68,7 +68,7 @@ class Writer:
         self._kept_out: set[Mark] = set()
         self._numbers: dict[str, int] = {}
         """The last number given in each session, which is stored as the batch ends."""
-        self._slots: dict[int, Slot] = {}
+        self._slots: Sequence[int] = ()
         self.added = 0
         self.updated = 0
 
@@ -190,7 +190,7 @@ class Writer:
         self, source: str, turn: PreparedTurn
     ) -> tuple[PreparedTurn, Verdict]:
         if turn.position is not None:
-            slot = self._slots[turn.position]
+            slot = self._commands.slot(self._slots[turn.position])
             session_id = slot.session_id(turn.session_id)
             # It is never revised: an entry that looks the same may hold another secret.
             covered = slot.covered or self._stored(slot.identity) is not None
@@ -260,14 +260,14 @@ class Writer:
         workspace, checkout, cwd, remote = self._db.row(query, (key,))
         placement, repository = Placement(workspace, checkout), self._repositories.get(key)
         if workspace is None:
-            placement = self._placer.place(cwd or turn.cwd, remote, repository)
+            placement = self.placer.place(cwd or turn.cwd, remote, repository)
             self._db.run(
                 "UPDATE sessions SET workspace = ?, checkout = ? WHERE key = ?", (*placement, key)
             )
             self._tell_subagents(key, placement)
         self._placements[key], self._places[key] = placement, [("session", key)]
         if self._forgotten.targets("folder") or self._forgotten.targets("workspace"):
-            folders = self._placer.folders_of(repository or placement.checkout)
+            folders = self.placer.folders_of(repository or placement.checkout)
             self._places[key] += places_in(self._db, placement.workspace, folders)
         return placement
 

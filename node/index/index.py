@@ -23,8 +23,6 @@ from memspace.node.system.locks import Busy, wait_until
 
 T = TypeVar("T")
 
-BEHIND = "a sync is under way, so the newest records may be missing"
-
 _LOOK_SECONDS = 1.0
 """How soon a process lets go of files that another has replaced."""
 

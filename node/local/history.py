@@ -55,9 +55,10 @@ class LocalHistory(Archive):
         *,
         reparse: bool = False,
         only: "list[Job] | None" = None,
+        newest: bool = False,
     ) -> SyncReport:
         with self.writing(wait):
-            return sync(self, self.index, progress, reparse=reparse, only=only)
+            return sync(self, self.index, progress, reparse=reparse, only=only, newest=newest)
 
     @contextmanager
     def changing(self) -> Iterator[None]:

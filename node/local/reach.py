@@ -4,10 +4,10 @@ from functools import partial
 from typing import Any, cast
 
 from memspace.node.access.viewer import Viewer
+from memspace.node.archive.backfill import BEHIND, missing_note
 from memspace.node.archive.reader import Reader
 from memspace.node.archive.usage import spending
 from memspace.node.index.contents import Bounds, Snapshot
-from memspace.node.index.index import BEHIND
 from memspace.node.index.queries import Meaning
 from memspace.node.index.search import recount, search
 from memspace.node.local.history import LocalHistory
@@ -85,12 +85,20 @@ class LocalReach:
 
     def _search(self, request: Search, deadline: float | None) -> SearchReply:
         bounds = self._bounds(request.selection)
+        db, for_peer = self._history.db, self._viewer.text == "peer"
+        unfinished = missing_note(db, for_peer)  # asked first, since the import goes on meanwhile
         if not bounds.chosen:
-            return SearchReply(statistics=reach.Statistics())
-        return self._history.index.read(partial(self._search_in, bounds, request, deadline))
+            return SearchReply(statistics=reach.Statistics(), note=unfinished)
+        answer = partial(self._search_in, bounds, request, deadline, unfinished)
+        return self._history.index.read(answer)
 
     def _search_in(
-        self, bounds: Bounds, request: Search, deadline: float | None, snapshot: Snapshot
+        self,
+        bounds: Bounds,
+        request: Search,
+        deadline: float | None,
+        unfinished: str | None,
+        snapshot: Snapshot,
     ) -> SearchReply:
         history, reader, query, meaning = self._history, self._reader(), request.query, Meaning()
         if query.semantic and any(character.isalnum() for character in query.text):
@@ -106,6 +114,6 @@ class LocalReach:
         position, goal = snapshot.position, self._history.index.goal()
         if reader.stale or (position.epoch, position.scrubs) != (goal.epoch, goal.scrubs):
             reply.statistics = recount(reply)
-        if position != goal:
-            reply.add_note(BEHIND)
+        if unfinished or position != goal:
+            reply.add_note(unfinished or BEHIND)
         return reply

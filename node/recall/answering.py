@@ -2,9 +2,10 @@
 
 from itertools import islice
 
+from memspace.node.archive.backfill import BEHIND, missing_note
 from memspace.node.archive.reader import Reader
 from memspace.node.index.contents import Bounds, Snapshot
-from memspace.node.index.index import BEHIND, Index
+from memspace.node.index.index import Index
 from memspace.node.recall.decisions import decided, find_changes
 from memspace.node.recall.finding import Finder
 from memspace.node.recall.fixes import Run, failed_runs, find_fixes
@@ -27,7 +28,9 @@ def recall(
     deadline: float | None,
 ) -> RecallReply:
     workspaces, query = sorted(bounds.chosen), asked.query or Query()
-    found = RecallReply(origins=len(workspaces))
+    found = RecallReply(
+        origins=len(workspaces), note=missing_note(db, reader.viewer.text == "peer")
+    )
     with db.transaction(write=False):
         if asked.notes:
             found.notes = read_notes(reader, workspaces, asked.note_history)
@@ -46,7 +49,7 @@ def recall(
         if finder.cut_short:
             found.note = "not all of the older records were read; narrow the question"
         elif snapshot.position != index.goal():
-            found.note = BEHIND
+            found.note = found.note or BEHIND
 
     if workspaces and (asked.recent or asked.decisions or asked.edited or asked.failure):
         index.read(add_lessons)

@@ -1,5 +1,6 @@
 """What a source tells the archive. Saying anything twice is harmless."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated
 
@@ -83,7 +84,7 @@ class HistoryFile(Struct):
     """The version of the rules that redacted the commands before they were digested."""
     digests: list[int]
     times: list[int | None]
-    told: list[int]
+    told: Sequence[int]
     """The positions whose turns follow. The others were told before."""
 
 
@@ -111,6 +112,8 @@ class Bookmark(Struct):
     """Opaque state that the next read of this file gets back."""
 
     value: bytes
+    unread: int = 0
+    """The bytes that follow, if it is told midway so that a killed sync goes on from there."""
 
 
 class Consumed(Struct):

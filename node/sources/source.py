@@ -16,6 +16,8 @@ class SourceFile(NamedTuple):
     """Files that bear on it: when one comes or goes, `path` is read again from its start."""
     journals: tuple[str, ...] = ()
     """Files whose change counts as a change of `path`, such as SQLite's WAL."""
+    is_listing: bool = False
+    """It only names the sessions of other files, and is read after them."""
 
 
 class Sample(NamedTuple):

@@ -16,6 +16,8 @@ if TYPE_CHECKING:  # the workers import this module, and need no store
 
 UNREAD = "unread"
 """The stamp of a file that could not be opened, which no later stamp equals."""
+BEGUN = "begun"
+"""That of a new file whose first reading has not ended."""
 
 
 class Job(NamedTuple):
@@ -29,6 +31,15 @@ class Job(NamedTuple):
     rewritten: bool
     is_new: bool = False
     """Never read under this path. It may be a copy of a file that was."""
+
+
+class Stage(NamedTuple):
+    jobs: list[Job]
+    latest: float
+    """No file of this stage or a later one holds newer history. Seconds since 1970.
+
+    It is 0 for a sync that is too short to be put in order.
+    """
 
 
 class _Known(NamedTuple):
@@ -99,7 +110,17 @@ def _jobs_of(archive: "Archive", entry: Entry, exclusions: str) -> Iterator[Job]
         bookmark = last.bookmark if last.reading == reading else _carried_over(source, last)
         rewritten = bool(last.rewritten) or size < last.size
         unread = size - last.size if bookmark and size > last.size else size
-        yield Job(entry, file, unread, stamp, reading, bookmark, rewritten, is_new=not row)
+        is_new = not row or last.stamp == BEGUN
+        yield Job(entry, file, unread, stamp, reading, bookmark, rewritten, is_new)
+
+
+def resumed(archive: "Archive", job: Job) -> Job:
+    """A job that was not planned, from where it was interrupted. Its source checks the bookmark."""
+    bookmark = archive.db.value(
+        "SELECT bookmark FROM files WHERE source = ? AND path = ? AND stamp = ? AND reading = ?",
+        (job.entry.name, os.fsencode(job.file.path), UNREAD, job.reading),
+    )
+    return job._replace(bookmark=bookmark)
 
 
 def _carried_over(source: Source, last: _Known) -> bytes | None:

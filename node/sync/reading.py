@@ -142,7 +142,8 @@ class FileReader:
             case Rewound():
                 return [_checked(event)]
             case Bookmark():
-                return [Bookmark(msgpack.encode(_Resumption(event.value, excluded, last.cut)))]
+                resumption = _Resumption(event.value, excluded, last.cut)
+                return [Bookmark(msgpack.encode(resumption), event.unread)]
         return [event]
 
     def _sift(self, source: str, told: Turn, excluded: set[str]) -> Iterator[Outcome | Turn]:

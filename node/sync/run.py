@@ -1,18 +1,22 @@
 """One sync, from the lock to the index."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import closing
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from memspace.node.archive import changes, forgetting
+from memspace.node.archive import backfill, changes, forgetting
 from memspace.node.archive.archive import Archive
 from memspace.node.index.index import Index
-from memspace.node.sync.plan import Job, plan
+from memspace.node.sync.plan import Job, plan, resumed
+
+if TYPE_CHECKING:
+    from memspace.node.sync.stages import Stages
 
 Progress = Callable[[int, int], None]
 """Called with the bytes read so far, and the bytes to read in all."""
 
-_PARALLEL_BYTES = 16 * 2**20
 _READ_BEFORE_INDEXING = 0.1
 
 
@@ -32,8 +36,12 @@ def sync(
     *,
     reparse: bool = False,
     only: list[Job] | None = None,
+    newest: bool = False,
 ) -> SyncReport:
-    """Needs the archive's lock. `reparse` reads unchanged files again; `only` reads no others."""
+    """Needs the archive's lock. `reparse` reads unchanged files again; `only` reads no others.
+
+    With `newest`, a long import stops once its newest history can be searched.
+    """
     if reparse:
         archive.db.run("UPDATE files SET reading = ''")
     forgetting.erase_forgotten(archive)
@@ -42,9 +50,18 @@ def sync(
         from memspace.node.access.exclusions import follow_excluded
 
         follow_excluded(archive.config.exclude, archive.choices)
-    jobs = plan(archive) if only is None else only
-    report = _read_and_store(archive, index, jobs, progress) if jobs else SyncReport()
+    jobs = plan(archive) if only is None else [resumed(archive, job) for job in only]
+    report, is_whole = SyncReport(), only is None
+    if jobs:
+        from memspace.node.sync.stages import Stages  # most syncs find nothing new
+
+        with closing(Stages(archive, jobs, progress, may_reorder=only is None)) as stages:
+            _store(archive, index, stages, newest)
+        report = SyncReport(stages.files, *stages.counts())
+        is_whole &= stages.files == len(jobs)
     index.catch_up()
+    if is_whole and backfill.complete_since(archive.db) is not None:
+        backfill.set_complete_since(archive.db, None)
     forgetting.compact(archive.db)
     return report
 
@@ -58,45 +75,22 @@ def refresh_masks(archive: Archive) -> None:
         (sweep if now.rules == redactor.version else rescan)(archive.db, redactor)
 
 
-def _read_and_store(
-    archive: Archive, index: Index, jobs: list[Job], progress: Progress | None
-) -> SyncReport:
-    # Most syncs find nothing new, and should not pay for these imports.
+def _store(archive: Archive, index: Index, stages: "Stages", newest: bool) -> None:
     from memspace.node.archive.folding import fold_worktrees
-    from memspace.node.archive.writer import Writer
-    from memspace.node.sync.reading import FileReader
-    from memspace.node.sync.storing import Storer
 
-    archive.refresh_refusals()
-    exclusions, total = archive.exclusions(), sum(job.size for job in jobs)
-    reader = FileReader(exclusions, archive.redactor)
-    if total > _PARALLEL_BYTES and len(jobs) > 1:
-        from memspace.node.sync.workers import read_in_parallel
-
-        files = read_in_parallel(jobs, exclusions, archive.redactor)
-    else:
-        files = ((job, reader.read(job)) for job in jobs)
-    writer = Writer(archive, sweeps=False)  # one sweep serves all batches
-    storer = Storer(
-        archive.db,
-        writer,
-        lambda: ((job, reader.read(job)) for job in plan(archive) if job.entry.name == "terminal"),
-    )
-
-    def stored() -> Iterator[int]:
-        for _ in storer.batches(files):
-            forgetting.erase_forgotten(archive)
-            if progress:
-                progress(storer.bytes_read, total)
-            yield storer.bytes_read
-
-    # A secret that indexed records repeat costs a new build. The commonest are found early.
-    batches = stored()
-    next((done for done in batches if done >= total * _READ_BEFORE_INDEXING), None)
-    refresh_masks(archive)
-    with index.following() as follow:
-        for _ in batches:
-            follow()
-        refresh_masks(archive)
+    for number, stage in enumerate(stages.all):
+        if stage.latest:
+            index.catch_up()  # at first an empty one, so that no search builds its own
+            backfill.set_complete_since(archive.db, stage.latest)
+        if newest and number:
+            return
+        batches = stages.store(stage)
+        # A secret that indexed records repeat costs a scrub. The commonest are found early.
+        if not number:
+            next((share for share in batches if share >= _READ_BEFORE_INDEXING), None)
+            refresh_masks(archive)
+        with index.following() as follow:
+            for _ in batches:
+                follow()
+            refresh_masks(archive)
     fold_worktrees(archive)
-    return SyncReport(len(jobs), writer.added, writer.updated, storer.skipped)

@@ -19,7 +19,7 @@ from memspace.node.sources.events import (
     Skipped,
 )
 from memspace.node.sources.shells.entries import ATUIN, SHELL, WITNESSES
-from memspace.node.sync.plan import UNREAD, Job
+from memspace.node.sync.plan import BEGUN, UNREAD, Job
 from memspace.node.sync.reading import Outcome, Unreadable
 from memspace.node.system.database import Database
 from memspace.node.terminal.spool import Spool
@@ -76,6 +76,7 @@ class Storer:
             spool = Spool(self._db.path.parent / "spool")
             if spool.folder.is_dir() and not set(spool.waiting()) <= set(self._consumed):
                 yield from chain.from_iterable(starmap(self._store, self._read_spool()))
+        start = self.bytes_read
         for outcome in outcomes:
             match outcome:
                 case PreparedTurn():
@@ -93,20 +94,30 @@ class Storer:
                     telling = "partial"
                 case Bookmark():
                     bookmark = outcome.value
+                    if outcome.unread:
+                        self._tick(job, BEGUN if telling == "new" else UNREAD, bookmark, telling)
+                        self.bytes_read = start + max(job.size - outcome.unread, 0)
                 case Consumed():
                     self._consumed += outcome.paths
                     stamp = UNREAD  # a kill may yet keep them from being deleted
                 case Unreadable():
                     skipped[outcome.reason] += 1
                     stamp, bookmark = UNREAD, job.bookmark
-        self._db.run(
-            "REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (
-                *(source, os.fsencode(job.file.path), stamp, job.reading, bookmark),
-                telling == "partial",
-                json.dumps(skipped) if skipped else None,
-            ),
-        )
-        self.bytes_read += job.size
+        self._tick(job, stamp, bookmark, telling, json.dumps(skipped) if skipped else None)
+        self.bytes_read = start + job.size
         self.skipped += skipped.total()
         yield _ROW_BYTES
+
+    def _tick(
+        self,
+        job: Job,
+        stamp: str,
+        bookmark: bytes | None,
+        telling: Telling,
+        skipped: str | None = None,
+    ) -> None:
+        file = job.entry.name, os.fsencode(job.file.path)
+        self._db.run(
+            "REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (*file, stamp, job.reading, bookmark, telling == "partial", skipped),
+        )

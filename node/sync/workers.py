@@ -10,43 +10,53 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
-from copy import deepcopy
+from itertools import cycle
 from queue import SimpleQueue
+from typing import BinaryIO
 
 from memspace.node.access.exclusions import Exclusions
+from memspace.node.sources.shells.entries import WITNESSES
 from memspace.node.sync.plan import Job
 from memspace.node.sync.reading import FileReader, Outcome
 from memspace.privacy.redactor import Redactor
 
-_BUNDLE_BYTES = 2 * 2**20
+_BUNDLE_BYTES = 2**20
+_BUNDLES_AHEAD = 12
+"""For each worker: enough to keep it busy while the caller indexes a batch."""
 _STREAMED_BYTES = 48 * 2**20
 """The caller reads a larger file as it stores it, so that its turns are never all in memory."""
 _MOST_WORKERS = 4
-"""More would only wait for the one process that writes."""
+"""More would only wait for the one process that writes, which has a core to itself."""
 
 
 class _Worker:
     def __init__(self, exclusions: Exclusions, redactor: Redactor) -> None:
-        self._settings = exclusions, redactor
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         )
+        self.send((exclusions, redactor))
 
-    def read(self, jobs: list[Job]) -> list[list[Outcome]] | None:
-        """None if the worker has died."""
-        assert self._process.stdin and self._process.stdout
-        try:
-            pickle.dump((self._settings, jobs), self._process.stdin)
+    def send(self, message: object) -> None:
+        assert self._process.stdin
+        with suppress(OSError):
+            pickle.dump(message, self._process.stdin)
             self._process.stdin.flush()
+
+    def receive(self) -> list[list[Outcome]] | None:
+        """The outcomes of the oldest bundle that it was sent. None if it has died."""
+        assert self._process.stdout
+        try:
             outcomes: list[list[Outcome]] = pickle.load(self._process.stdout)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            self._process.kill()
+            self._process.stdout.close()
             return None
         return outcomes
 
@@ -58,44 +68,38 @@ class _Worker:
 
 def read_in_parallel(
     jobs: Sequence[Job], exclusions: Exclusions, redactor: Redactor
-) -> Iterator[tuple[Job, Iterable[Outcome]]]:
-    here = FileReader(deepcopy(exclusions), redactor)  # its caches grow while threads pickle them
-    count = min(os.cpu_count() or 1, _MOST_WORKERS)
+) -> Generator[tuple[Job, Iterable[Outcome]]]:
+    here = FileReader(exclusions, redactor)
+    count = min(max((os.cpu_count() or 1) - 1, 1), _MOST_WORKERS)
     workers = [_Worker(exclusions, redactor) for _ in range(count)]
-    idle: SimpleQueue[_Worker] = SimpleQueue()
-    for worker in workers:
-        idle.put(worker)
-
-    def read(bundle: list[Job]) -> list[list[Outcome]] | None:
-        if bundle[0].size > _STREAMED_BYTES:
-            return None
-        worker = idle.get()
-        try:
-            return worker.read(bundle)
-        finally:
-            idle.put(worker)
-
-    bundles = deque(_bundles(jobs))
-    pending: deque[tuple[list[Job], Future[list[list[Outcome]] | None]]] = deque()
-    pool = ThreadPoolExecutor(count)
+    bundles, in_turn = deque(_bundles(jobs)), cycle(workers)
+    pending: deque[tuple[list[Job], _Worker | None]] = deque()
     try:
         while bundles or pending:
-            while bundles and len(pending) < 3 * count:
-                pending.append((bundles[0], pool.submit(read, bundles.popleft())))
-            bundle, future = pending.popleft()
-            outcomes: Iterable[Iterable[Outcome]] = future.result() or map(here.read, bundle)
+            while bundles and len(pending) < _BUNDLES_AHEAD * count:
+                bundle = bundles.popleft()
+                if worker := None if _is_streamed(bundle[0]) else next(in_turn):
+                    worker.send(bundle)
+                pending.append((bundle, worker))
+            bundle, worker = pending.popleft()
+            read = worker.receive() if worker else None
+            outcomes: Iterable[Iterable[Outcome]] = read or map(here.read, bundle)
             yield from zip(bundle, outcomes, strict=True)
     finally:
         for worker in workers:
             worker.stop()
-        pool.shutdown(cancel_futures=True)
+
+
+def _is_streamed(job: Job) -> bool:
+    """A shell's history makes a record of every line."""
+    return job.size > _STREAMED_BYTES or job.entry.name in WITNESSES
 
 
 def _bundles(jobs: Sequence[Job]) -> Iterator[list[Job]]:
     bundle: list[Job] = []
     size = 0
     for job in jobs:
-        if bundle and size + job.size > _BUNDLE_BYTES:
+        if bundle and (size + job.size > _BUNDLE_BYTES or any(map(_is_streamed, (bundle[0], job)))):
             yield bundle
             bundle, size = [], 0
         bundle.append(job)
@@ -108,12 +112,23 @@ def serve() -> None:
     """A worker's life: it ends when its parent closes the pipe, or dies."""
     gc.disable()  # parsing makes many objects, and few cycles
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    replies, sys.stdout = sys.stdout.buffer, sys.stderr
-    reader = None
-    with suppress(EOFError, BrokenPipeError):
+    replies: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_send_each, args=(replies, sys.stdout.buffer), daemon=True).start()
+    sys.stdout = sys.stderr
+    try:
+        reader = FileReader(*pickle.load(sys.stdin.buffer))
         while True:
-            settings, jobs = pickle.load(sys.stdin.buffer)
-            reader = reader or FileReader(*settings)
-            pickle.dump(reader.read_each(jobs), replies)
-            replies.flush()
+            replies.put(pickle.dumps(reader.read_each(pickle.load(sys.stdin.buffer))))
             gc.collect(0)
+    finally:
+        os._exit(0)  # the other thread may be blocked in a write
+
+
+def _send_each(replies: SimpleQueue[bytes], pipe: BinaryIO) -> None:
+    """In a thread, so that reading goes on while the parent is busy."""
+    try:
+        while True:
+            pipe.write(replies.get())
+            pipe.flush()
+    finally:
+        os._exit(0)

@@ -32,7 +32,7 @@ def _find(root: Path) -> Iterator[SourceFile]:
         later = (other for order, other in sequels.get(thread, ()) if order > sequel)
         yield SourceFile(path, tuple(later))
     if os.path.lexists(root / _INDEX):
-        yield SourceFile(str(root / _INDEX))
+        yield SourceFile(str(root / _INDEX), is_listing=True)
 
 
 def _read(file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:

@@ -1,6 +1,7 @@
 """Feeds a JSON Lines file to a pure parser, resuming at the open turn when the file merely grew."""
 
 import io
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
@@ -13,6 +14,7 @@ from memspace.node.sources.kit.lines import LONGEST_LINE, open_lines, sized_line
 from memspace.node.sources.kit.values import SHAPE_ERRORS, Fields, Json, TooLarge, decode_json
 
 _SAMPLE = 4096
+_BOOKMARK_BYTES = 4 * 2**20
 _NO_MEMORY = "line too large for the memory available"
 
 
@@ -83,6 +85,7 @@ def _read_from(file: IO[bytes], place: _Place, make_parser: MakeParser) -> Itera
     parser = make_parser(place.state)
     skipped = Counter(place.skipped)
     offset = file.seek(place.offset) if file.seekable() else 0
+    marked = offset
     for text, size in sized_lines(file):
         line = _decode(text, skipped)
         if line is not None:
@@ -101,6 +104,12 @@ def _read_from(file: IO[bytes], place: _Place, make_parser: MakeParser) -> Itera
                 else:
                     yield event
         offset += size
+        if place.offset - marked > _BOOKMARK_BYTES and file.seekable():
+            marked = place.end = place.offset
+            place.digest = _digest(file, marked)
+            unread = os.fstat(file.fileno()).st_size - marked
+            yield Bookmark(msgspec.msgpack.encode(place), max(unread, 1))
+            file.seek(offset)
     yield from (event for event in parser.finish() if not isinstance(event, Checkpoint))
     yield from (Skipped(reason, count) for reason, count in skipped.items())
     if file.seekable():

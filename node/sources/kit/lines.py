@@ -21,9 +21,9 @@ _BUFFER = 2**18
 
 
 @contextmanager
-def open_lines(path: str) -> Iterator[IO[bytes]]:
+def open_lines(path: str, buffer: int = _BUFFER) -> Iterator[IO[bytes]]:
     """The file as UTF-8 bytes. Only a plain file is seekable."""
-    with open(path, "rb", buffering=_BUFFER) as file:
+    with open(path, "rb", buffering=buffer) as file:
         head = file.read(4)
         file.seek(0)
         if head == b"\x28\xb5\x2f\xfd":

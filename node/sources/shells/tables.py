@@ -23,6 +23,7 @@ from memspace.node.system.paths import is_absolute
 _MOST_AWAITED = 200
 """A shell that is killed leaves its last row open for good."""
 _UNGROUPED_ROWS = 200
+_PAGE_ROWS = 2000
 _ATUIN_MARKS = {"command", "exit", "session", "hostname"}
 _ATUIN_UNKNOWN = -1
 _NUSHELL_NEWLINE = b"<\\n>"
@@ -45,20 +46,29 @@ class _Seen(msgspec.Struct, array_like=True):
 
 def _read_table(table: _Table, file: SourceFile, bookmark: bytes | None) -> Iterator[Event]:
     seen = msgspec.msgpack.decode(bookmark, type=_Seen) if bookmark else _Seen()
-    with databases.open_database(file.path) as database:
-        if table.columns[0] not in database.columns("history"):
-            yield Skipped("database without a history table")
+    awaited: list[int] = []
+    is_first = True
+    while True:  # a page at a time, so that the shell is not kept waiting while they are stored
+        with databases.open_database(file.path) as database:
+            if table.columns[0] not in database.columns("history"):
+                yield Skipped("database without a history table")
+                return
+            if _fingerprint(database, table, seen.last) != seen.fingerprint:
+                seen, awaited = _Seen(), []
+            again = ", ".join(map(str, seen.awaited if is_first else ()))
+            wanted = f"WHERE rowid > ? OR rowid IN ({again}) ORDER BY rowid LIMIT {_PAGE_ROWS}"
+            rows = list(database.select("history", ["rowid", *table.columns], wanted, seen.last))
+            last = max(seen.last, rows[-1]["rowid"]) if rows else seen.last
+            fingerprint = _fingerprint(database, table, last)
+            (end,) = database.query("SELECT max(rowid) FROM history").fetchone()
+        yield from filter(None, map(table.turn_of, rows))
+        awaited += [row["rowid"] for row in rows if table.is_open(row)]
+        seen, is_first = _Seen(last, fingerprint, awaited[-_MOST_AWAITED:]), False
+        if len(rows) < _PAGE_ROWS:
+            yield Bookmark(msgspec.msgpack.encode(seen))
             return
-        if _fingerprint(database, table, seen.last) != seen.fingerprint:
-            seen = _Seen()
-        wanted = f"WHERE rowid > ? OR rowid IN ({', '.join(map(str, seen.awaited))}) ORDER BY rowid"
-        # Fetched at once, so that the shell is not kept waiting while they are stored.
-        rows = list(database.select("history", ["rowid", *table.columns], wanted, seen.last))
-        last = max(seen.last, rows[-1]["rowid"]) if rows else seen.last
-        fingerprint = _fingerprint(database, table, last)
-    yield from filter(None, map(table.turn_of, rows))
-    awaited = [row["rowid"] for row in rows if table.is_open(row)]
-    yield Bookmark(msgspec.msgpack.encode(_Seen(last, fingerprint, awaited[-_MOST_AWAITED:])))
+        unread = os.path.getsize(file.path) * (end - last) // max(end, 1)
+        yield Bookmark(msgspec.msgpack.encode(seen), max(unread, 1))
 
 
 def _fingerprint(database: databases.ForeignDatabase, table: _Table, rowid: int) -> str:

@@ -5,12 +5,13 @@ The archive decides which really are, by the `HistoryFile`. The bookmark merely 
 
 import codecs
 import errno
+import io
 import os
 import re
 import time
+from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from itertools import takewhile
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -23,6 +24,7 @@ from memspace.node.sources.shells.entries import RULES, Entry, as_turn, day_sess
 from memspace.node.sources.source import SourceFile
 
 Parser = Callable[[bytes], Iterable[Entry | Skipped]]
+Block = list[Entry | Skipped]
 
 LARGEST_HISTORY = 128 * 2**20
 MOST_HISTORY_LINES = 2_000_000
@@ -30,6 +32,9 @@ LONGEST_HISTORY_LINE = 2**20
 _CHECKED_ENTRIES = 200
 """So many of the last entries must be where they were, for a file to count as appended to."""
 _SETTLED_SECONDS = 2
+_BLOCK_BYTES = 2**17
+_FEWEST_BETWEEN_BOOKMARKS, _MOST_BOOKMARKS = 2000, 16
+"""Each lists all the entries before it."""
 _MARKS = {
     "bash": re.compile(rb"^#\d{9,11}\r?$", re.MULTILINE),
     "zsh": re.compile(rb"^: *\d{9,11}:\d+;", re.MULTILINE),
@@ -63,40 +68,106 @@ def read_history(parse: Parser, file: SourceFile, bookmark: bytes | None) -> Ite
     settled = abs(time.time() - written) > _SETTLED_SECONDS
     seen = msgspec.msgpack.decode(bookmark, type=_Seen) if bookmark else _Seen()
     seen = seen if seen.rules == RULES else _Seen()
-    whole_lines = len(data) if settled else data.rfind(b"\n") + 1
+    end = len(data) if settled else data.rfind(b"\n") + 1
     # A file that seems to have grown is parsed from its last known entries on, if those are there.
     guesses = [(seen.checked_from, len(seen.digests) - _CHECKED_ENTRIES)]
     for start, first in [*guesses, (0, 0)] if _may_have_grown(seen, data) else [(0, 0)]:
-        items = list(parse(data[start:whole_lines]))
-        parsed = [item for item in items if isinstance(item, Entry) and item.text.strip()]
-        ready = parsed if settled else list(takewhile(lambda e: not e.unfinished, parsed))
-        # Left out only now, since an unfinished one must hold back the lines that may be its own.
-        entries = [entry for entry in ready if not entry.is_off_the_record]
-        now = _Seen(
-            size=len(data),
-            checked_from=start + entries[-_CHECKED_ENTRIES:][0].offset if entries else 0,
-            digests=seen.digests[:first] + digests_of([entry.text for entry in entries]),
-            times=seen.times[:first] + [entry.milliseconds for entry in entries],
-        )
+        listing = _Listing(seen, first)
+        is_whole = listing.add(_blocks(parse, data, start, end), settled)
+        now = listing.before(len(listing.digests), len(data))
         if _begins_with(now, seen):
             break
-    yield from (item for item in items if isinstance(item, Skipped))
+    yield from (Skipped(reason, count) for reason, count in listing.skipped.items())
     told = _unseen(seen, now)
     yield HistoryFile(file.path, round(written * 1000), RULES, now.digests, now.times, told)
-    for position in told:
-        entry = entries[position - first]
-        key = f"{position}:{now.digests[position]:x}"
-        turn = as_turn(entry, key, session_id=day_session(entry.time))
-        turn.position = position
-        yield turn
-    if len(ready) < len(parsed) or whole_lines < len(data):
+    if told:  # parsed a second time, so that they are never all in memory
+        blocks = _blocks(parse, data, listing.offset_of(told[0]), end)
+        entries = (entry for block in blocks for entry in _recorded(block))
+        yield from _turns(enumerate(entries, told[0]), told, listing, len(data))
+    if not is_whole or end < len(data):
         raise OSError(errno.EAGAIN, "still being written")
     yield Bookmark(msgspec.msgpack.encode(now))
 
 
+class _Listing:
+    """A file's entries without their text. Those before `first` are taken from the last read."""
+
+    def __init__(self, seen: _Seen, first: int) -> None:
+        self.digests, self.times = seen.digests[:first], seen.times[:first]
+        self.skipped: Counter[str] = Counter()
+        self._first, self._offsets = first, array("q")
+
+    def add(self, blocks: Iterable[Block], settled: bool) -> bool:
+        """False if it stopped at an unfinished entry, whose own the lines after it may be."""
+        for block in blocks:
+            opened = None if settled else _first_unfinished(block)
+            entries = _recorded(block[:opened])
+            self.digests += digests_of([entry.text for entry in entries])
+            self.times += [entry.milliseconds for entry in entries]
+            self._offsets.extend([entry.offset for entry in entries])
+            self.skipped.update(item.reason for item in block if isinstance(item, Skipped))
+            if opened is not None:
+                return False
+        return True
+
+    def offset_of(self, position: int) -> int:
+        return self._offsets[max(position - self._first, 0)] if self._offsets else 0
+
+    def before(self, position: int, size: int) -> _Seen:
+        """As if the file had ended there."""
+        digests, times = self.digests, self.times
+        if position < len(digests):
+            digests, times = digests[:position], times[:position]
+        return _Seen(RULES, size, self.offset_of(position - _CHECKED_ENTRIES), digests, times)
+
+
+def _blocks(parse: Parser, data: bytes, start: int, end: int) -> Iterator[Block]:
+    """The entries that a block's end may have cut short are parsed again with the next."""
+    size = _BLOCK_BYTES
+    while start < end:
+        stop = data.find(b"\n", start + size, end) + 1 or end
+        block = list(parse(data[start:stop]))
+        entries = [(at, item) for at, item in enumerate(block) if isinstance(item, Entry)]
+        for _, entry in entries:
+            entry.offset += start
+        if stop == end:
+            yield block
+            return
+        cut = next((n for n, (_, e) in enumerate(entries) if e.unfinished), len(entries) - 1)
+        if cut > 0:
+            yield block[: entries[cut - 1][0] + 1]
+            start, size = entries[cut][1].offset, _BLOCK_BYTES
+        else:
+            size *= 2
+
+
+def _first_unfinished(block: Block) -> int | None:
+    entries = ((at, item) for at, item in enumerate(block) if isinstance(item, Entry))
+    return next((at for at, entry in entries if entry.unfinished and entry.text.strip()), None)
+
+
+def _recorded(block: Block) -> list[Entry]:
+    entries = (item for item in block if isinstance(item, Entry))
+    return [entry for entry in entries if entry.text.strip() and not entry.is_off_the_record]
+
+
+def _turns(
+    entries: Iterator[tuple[int, Entry]], told: Sequence[int], listing: _Listing, size: int
+) -> Iterator[Event]:
+    between_bookmarks = max(len(listing.digests) // _MOST_BOOKMARKS, _FEWEST_BETWEEN_BOOKMARKS)
+    for count, wanted in enumerate(told, 1):
+        entry = next(entry for position, entry in entries if position == wanted)
+        if count % between_bookmarks == 0:
+            so_far = listing.before(wanted, entry.offset)
+            yield Bookmark(msgspec.msgpack.encode(so_far), size - entry.offset)
+        turn = as_turn(entry, f"{wanted}:{listing.digests[wanted]:x}", day_session(entry.time))
+        turn.position = wanted
+        yield turn
+
+
 def _contents(path: str) -> tuple[bytes, int]:
     """Without the lines that are too long, and how many those were."""
-    data, lines, overlong = bytearray(), 0, 0
+    data, lines, overlong = io.BytesIO(), 0, 0
     with open_lines(path) as file:
         while chunk := file.read(LONGEST_HISTORY_LINE):
             last_line = chunk.rfind(b"\n") + 1
@@ -105,13 +176,13 @@ def _contents(path: str) -> tuple[bytes, int]:
                 while rest and not rest.endswith(b"\n"):
                     rest = file.readline(LONGEST_HISTORY_LINE)
                 chunk, rest, overlong = chunk[:last_line], b"", overlong + 1
-            data += chunk + rest
+            data.write(chunk + rest)
             lines += chunk.count(b"\n") + bool(rest)
-            if len(data) > LARGEST_HISTORY:
+            if data.tell() > LARGEST_HISTORY:
                 raise TooLarge(f"holds over {LARGEST_HISTORY >> 20} MB of history")
             if lines > MOST_HISTORY_LINES:
                 raise TooLarge(f"holds over {MOST_HISTORY_LINES:,} lines of history")
-    return bytes(data).removeprefix(codecs.BOM_UTF8), overlong
+    return data.getvalue().removeprefix(codecs.BOM_UTF8), overlong
 
 
 def _may_have_grown(seen: _Seen, data: bytes) -> bool:
@@ -125,10 +196,10 @@ def _begins_with(now: _Seen, before: _Seen) -> bool:
     return now.digests[:count] == before.digests and now.times[:count] == before.times
 
 
-def _unseen(before: _Seen, now: _Seen) -> list[int]:
+def _unseen(before: _Seen, now: _Seen) -> Sequence[int]:
     """The positions of the entries that the last read cannot vouch for."""
     if _begins_with(now, before):
-        return list(range(len(before.digests), len(now.digests)))
+        return range(len(before.digests), len(now.digests))
     carried = carried_over(before.digests, now.digests)
     entries = list(zip(now.digests, now.times, strict=True))
     more = Counter(entries[:carried]) - Counter(zip(before.digests, before.times, strict=True))

@@ -9,7 +9,7 @@ import pytest
 from memspace.client import Memory
 from memspace.node.sources.kit import json_lines
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER
-from memspace.node.sync import reading, run, workers
+from memspace.node.sync import reading, stages, workers
 from support.claude import Transcript
 from support.codex import Rollout
 from support.fake_secrets import github_token, random_text
@@ -121,7 +121,7 @@ def test_a_sync_killed_midway_needs_no_clean_up(memory, unbroken):
 def test_workers_give_the_same_archive_even_if_they_die(
     memory, unbroken, monkeypatch, workers_live
 ):
-    monkeypatch.setattr(run, "_PARALLEL_BYTES", 0)
+    monkeypatch.setattr(stages, "_PARALLEL_BYTES", 0)
     monkeypatch.setattr(workers, "_BUNDLE_BYTES", 20_000)
     monkeypatch.setattr(workers, "_MOST_WORKERS", 2)
     if workers_live:
