@@ -111,6 +111,10 @@ class Context(Struct):
         if complete_since(self.history.db) is not None:  # that one will take long
             wait = 0
         try:
+            if not self.history.index.is_quick_to_mend():
+                with self.history.writing(wait=0):
+                    self.history.mend_later()
+                return "the index is catching up, which `memspace sync` would wait for"
             with self.history.db.waiting(_WRITE_WAIT_SECONDS):
                 self.history.sync(wait, progress)
         except Busy:

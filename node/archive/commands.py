@@ -69,10 +69,13 @@ class Slot(NamedTuple):
         return told if self.time is not None else f"{told}-{self.number // _UNDATED_SESSION + 1}"
 
 
-def record_unrecorded(archive: Archive, identities: Iterable[str], subject: str = EVERYONE) -> None:
+def record_unrecorded(
+    archive: Archive, identities: Iterable[str], subject: str = EVERYONE
+) -> list[tuple[str, str]]:
     """Keep these turns' commands out for good, and erase what a poorer source stored of them.
 
-    A line's identity is its turn's and then a dot, which sorts just before a slash.
+    Returns the marks of the latter. A line's identity is its turn's and then a dot, which sorts
+    just before a slash.
     """
     rows = archive.db.rows(
         f"""SELECT c.digest, c.identity, c.time, poorer.identity FROM json_each(?)
@@ -87,6 +90,7 @@ def record_unrecorded(archive: Archive, identities: Iterable[str], subject: str 
     archive.choices.leave_unrecorded(subject, (row[:3] for row in rows))
     if poorer := [("record", row[3]) for row in rows if row[3]]:
         choices.record_forgotten(archive.choices, poorer)
+    return poorer
 
 
 def record_private(archive: Archive) -> None:

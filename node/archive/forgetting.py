@@ -10,7 +10,13 @@ from memspace.node.access.projects import RESERVED, Mark
 from memspace.node.archive import changes
 from memspace.node.archive.archive import Archive
 from memspace.node.archive.blobs import unpack_body
-from memspace.node.archive.likeness import ChunkText, ForgottenChunks, chunk_marks, path_mark
+from memspace.node.archive.likeness import (
+    ChunkText,
+    ForgottenChunks,
+    Targets,
+    chunk_marks,
+    path_mark,
+)
 from memspace.node.system.database import Database, StorageError
 
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -64,11 +70,13 @@ def forget(archive: Archive, plan: ErasePlan) -> None:
     """Needs the archive's lock. The index and `compact` must follow."""
     from memspace.node.archive.commands import record_unrecorded
 
+    erase_forgotten(archive)  # so that only what is new is left to erase
     db = archive.db
     gone: list[Mark] = [("title", session) for session in plan.sessions]
     path = db.value("SELECT path FROM documents WHERE session = ?", (plan.key,))
     if plan.kind == "session" and path:  # or the file's next edit would be new history
         gone += ("document", plan.key), path_mark(path)
+    erased = []
     if plan.kind != "workspace":  # another checkout of a forgotten one may still be indexed
         erased = [chunk for _, chunk in _chunks(db, f"id {_AMONG}", json.dumps(plan.records))]
         others = _chunks(db, f"id NOT {_AMONG}", json.dumps(plan.records))
@@ -89,9 +97,12 @@ def forget(archive: Archive, plan: ErasePlan) -> None:
         every = [time for each in times.values() for time in each]
         rows = db.rows("SELECT path FROM checkouts WHERE workspace = ?", (plan.key,))
         times |= dict.fromkeys(places_in(db, plan.key, (path for (path,) in rows)), every)
-    record_unrecorded(archive, (key for kind, key in gone if kind == "record"))
+    gone += record_unrecorded(archive, [key for kind, key in gone if kind == "record"])
     record_forgotten(archive.choices, gone, times)
-    erase_forgotten(archive)
+    # The marks fit no chunk of another file, but may fit a second one in the same.
+    files = json.dumps([*{session for session, _ in erased}])
+    nearby = _chunks(db, f"session {_AMONG}", files)
+    _erase(archive, lambda kind: {key for its, key in gone if its == kind}, nearby)
 
 
 def places_in(db: Database, workspace: str, folders: Iterable[str]) -> list[Mark]:
@@ -101,17 +112,24 @@ def places_in(db: Database, workspace: str, folders: Iterable[str]) -> list[Mark
     return [("folder", folder) for folder in folders]
 
 
+def has_unerased(archive: Archive) -> bool:
+    erased: str = archive.db.value("SELECT forgotten FROM counters")
+    return forgetting_stamp(archive.choices) != erased
+
+
 def erase_forgotten(archive: Archive) -> None:
     """Whatever the archive still holds of it, as after a restore or a `forget` that was killed."""
-    db, stamp = archive.db, forgetting_stamp(archive.choices)
-    if stamp == db.value("SELECT forgotten FROM counters"):
-        return
-    forgotten = Forgotten(archive.choices)
-    identities, titles = (json.dumps([*forgotten.targets(kind)]) for kind in ("record", "title"))
-    files, chunks = forgotten.targets("file"), ForgottenChunks(forgotten)
-    with db.transaction():
+    if has_unerased(archive):
         # A backup may hold an earlier wording, or come from an archive with other keys.
-        alike = [id_ for id_, c in (_chunks(db) if chunks.digests else ()) if chunks.hold(*c)]
+        _erase(archive, Forgotten(archive.choices).targets, _chunks(archive.db))
+
+
+def _erase(archive: Archive, targets: Targets, suspects: Iterator[tuple[int, ChunkText]]) -> None:
+    db, stamp = archive.db, forgetting_stamp(archive.choices)
+    identities, titles = (json.dumps([*targets(kind)]) for kind in ("record", "title"))
+    files, chunks = targets("file"), ForgottenChunks(targets)
+    with db.transaction():
+        alike = [id_ for id_, chunk in (suspects if chunks.digests else ()) if chunks.hold(*chunk)]
         paths = db.rows("SELECT session, path FROM documents") if files else []
         documents = [key for key, path in paths if path_mark(path)[1] in files]
         rows = db.rows(
@@ -119,7 +137,7 @@ def erase_forgotten(archive: Archive) -> None:
                 WHERE identity {_AMONG} OR session {_AMONG} OR id {_AMONG}""",
             (
                 identities,
-                json.dumps([*forgotten.targets("document"), *documents]),
+                json.dumps([*targets("document"), *documents]),
                 json.dumps(alike),
             ),
         )
@@ -156,23 +174,24 @@ def drop_records(db: Database, records: Sequence[int]) -> None:
 
 
 def ask_for_cleaning(db: Database) -> None:
-    """It is costly: the index is built anew, and `compact` rewrites the archive."""
+    """The index rewrites the segments that hold dropped records, and `compact` does the rest."""
     changes.ask_for_scrub(db)
     db.run("UPDATE counters SET unwashed = 1")
 
 
 def compact(db: Database) -> None:
-    """Rid the files of what was erased: freed pages and the WAL. Safe to cut short and repeat."""
+    """Rid the files of what was erased: unused space and the log. Safe to cut short and repeat."""
     if not db.value("SELECT unwashed FROM counters"):
         return
+    from memspace.node.system.traces import clear_traces
+
     try:
-        db.run("VACUUM")
-        blocked = db.value("PRAGMA wal_checkpoint(TRUNCATE)")
+        is_clear = clear_traces(db)
     except StorageError as error:
         raise type(error)(
             f"The records are erased, but traces stay until `memspace sync` succeeds. {error}"
         ) from None
-    if blocked:
+    if not is_clear:
         raise StorageError(
             f"The records are erased, but a program that is reading {db.path} keeps traces of them "
             "in its log. Close it, then run `memspace sync`."
@@ -181,7 +200,7 @@ def compact(db: Database) -> None:
 
 
 def _chunks(db: Database, where: str = "true", *values: str) -> Iterator[tuple[int, ChunkText]]:
-    sql = f"SELECT id, session FROM chunks CROSS JOIN records ON id = record WHERE {where}"
+    sql = f"SELECT id, session FROM chunks JOIN records ON id = record WHERE {where}"
     for record, session in db.rows(sql, values):
         body = unpack_body(db.value("SELECT body FROM bodies WHERE record = ?", (record,)))
         yield record, (session, body.parts[0].text)

@@ -5,10 +5,9 @@ No text is kept: only a digest of its words, and short digests of a few runs of 
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from hashlib import blake2s
 
-from memspace.node.access.choices import Forgotten
 from memspace.node.access.projects import Mark
 
 _WORD = r"[\u3040-\ud7af]|[^\W_]+"
@@ -19,6 +18,8 @@ _TELLING = 8
 
 ChunkText = tuple[str, str]
 """The key of its file's session, and its text."""
+Targets = Callable[[str], Collection[str]]
+"""What is forgotten, by its kind of mark."""
 
 
 def path_mark(path: bytes) -> Mark:
@@ -41,10 +42,10 @@ def chunk_marks(gone: Sequence[ChunkText], staying: Iterable[ChunkText]) -> Iter
 
 
 class ForgottenChunks:
-    def __init__(self, forgotten: Forgotten) -> None:
-        self.digests = forgotten.targets("chunk")
+    def __init__(self, targets: Targets) -> None:
+        self.digests = targets("chunk")
         self._samples: dict[str, list[str]] = defaultdict(list)
-        for sample in forgotten.targets("sample"):
+        for sample in targets("sample"):
             for run in sample.split()[1:]:
                 self._samples[run].append(sample)
 

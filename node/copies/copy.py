@@ -4,7 +4,6 @@ Its bodies are whole records, as the owner's boundary let them out. There is not
 """
 
 import json
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -18,10 +17,11 @@ from memspace.node.archive import changes, forgetting
 from memspace.node.archive.blobs import Body, Light, Outline, compress, decompress, to_milliseconds
 from memspace.node.archive.reader import VISIBLE, Reader
 from memspace.node.local.history import LocalHistory
+from memspace.node.local.mender import start_mender
 from memspace.node.mesh.wire.requests import CopiedWorkspace, Place, RecordExtras
 from memspace.node.system.database import Damaged, Database
 from memspace.origin.plain_text import one_line
-from memspace.origin.record import DOCUMENT, Record
+from memspace.origin.record import Record
 from memspace.origin.ref import Ref
 from memspace.privacy.redactor import Redactor
 
@@ -34,8 +34,6 @@ JOIN bodies b ON b.record = r.id JOIN workspaces w ON w.id = r.workspace
 WHERE {VISIBLE} ORDER BY wanted.key
 """
 _BATCH = 64
-TRACES_SECONDS = 86_400
-"""How long traces of documents' old chunks are put up with, since every edit leaves some."""
 _TITLE_WIDTH = 100
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
@@ -55,6 +53,9 @@ class Copy(LocalHistory):
 
     def writing(self, wait: float) -> AbstractContextManager[None]:
         return self._lock(wait)
+
+    def mend_later(self) -> None:
+        start_mender("memspace.node.copies.mending", self.folder, self.config_path)
 
 
 class _CopyReader(Reader):
@@ -89,7 +90,10 @@ class CopyWriter:
         self._db.run(
             "CREATE TABLE IF NOT EXISTS cursors (workspace TEXT PRIMARY KEY, cursor TEXT NOT NULL)"
         )
-        self._db.run("CREATE TABLE IF NOT EXISTS traces (since REAL NOT NULL)")
+        if self._db.row("SELECT 1 FROM sqlite_master WHERE name = 'traces'"):
+            with self._db.transaction():  # an earlier version put off cleaning, and noted it there
+                forgetting.ask_for_cleaning(self._db)
+                self._db.run("DROP TABLE traces")
 
     def places(self) -> list[Place]:
         return [Place(*row) for row in self._db.rows("SELECT * FROM cursors ORDER BY workspace")]
@@ -132,29 +136,23 @@ class CopyWriter:
                 self._put_extras(self._put(record, place.workspace), extras)
             self._db.run("REPLACE INTO cursors VALUES (?, ?)", (place.workspace, place.cursor))
 
-    def settle(self) -> None:
-        """Bring the index up to date, and rid the files of all that was dropped."""
+    def settle(self, in_a_hurry: bool = False) -> bool:
+        """Bring the index up to date, and rid the files of all that was dropped.
+
+        Returns False if that was left to another process.
+        """
+        if in_a_hurry and not self.copy.index.is_quick_to_mend():
+            self.copy.mend_later()
+            return False
         self.copy.index.catch_up()
         forgetting.compact(self._db)
-
-    def clean_if_due(self) -> None:
-        """`settle` carries it out."""
-        with self._db.transaction():
-            since = self._db.value("SELECT min(since) FROM traces")
-            if since is not None and not 0 <= time.time() - since < TRACES_SECONDS:
-                self._ask_for_cleaning()
+        return True
 
     def _take_back(self, offered: CopiedWorkspace) -> int:
-        """An erased chunk only followed its file: for a forgotten one the owner says `afresh`."""
         if offered.afresh:
             return self._erase_where("workspace = ?", offered.workspace)
-        rows = self._db.rows(
-            f"""SELECT r.id, s.source FROM records r JOIN sessions s ON s.key = r.session
-                WHERE +r.workspace = ? AND r.identity {_AMONG}""",
-            (offered.workspace, json.dumps(offered.erased)),
-        )
-        self._erase([id_ for id_, _ in rows], urgent=any(source != DOCUMENT for _, source in rows))
-        return len(rows)
+        erased = json.dumps(offered.erased)
+        return self._erase_where(f"+workspace = ? AND identity {_AMONG}", offered.workspace, erased)
 
     def _put(self, record: Record, workspace: str) -> int:
         db, ref = self._db, record.ref
@@ -217,7 +215,7 @@ class CopyWriter:
         self._erase([id_ for (id_,) in rows])
         return len(rows)
 
-    def _erase(self, ids: Sequence[int], urgent: bool = True) -> None:
+    def _erase(self, ids: Sequence[int]) -> None:
         if not ids:
             return
         sql = f"SELECT DISTINCT session FROM records WHERE id {_AMONG}"
@@ -228,14 +226,7 @@ class CopyWriter:
                WHERE key = ?1 AND NOT EXISTS (SELECT 1 FROM records WHERE session = ?1)""",
             sessions,
         )
-        if urgent:
-            self._ask_for_cleaning()
-        else:
-            self._db.run("INSERT INTO traces VALUES (?)", (time.time(),))
-
-    def _ask_for_cleaning(self) -> None:
         forgetting.ask_for_cleaning(self._db)
-        self._db.run("DELETE FROM traces")
 
 
 def _light(record: Record) -> bytes:
@@ -246,7 +237,7 @@ def _light(record: Record) -> bytes:
 
 
 def _extends(new: Record, old: Record) -> bool:
-    """Whether no text is lost, as when a turn grows. That needs no costly cleaning of files."""
+    """Whether no text is lost, as when a turn grows. That needs no cleaning of files."""
     if (new.identity, new.ref.session) != (old.identity, old.ref.session):
         return False
     texts = _texts(new)

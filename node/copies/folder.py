@@ -8,6 +8,7 @@ import re
 import shutil
 from contextlib import AbstractContextManager, closing, suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -36,6 +37,8 @@ class Lease(msgspec.Struct, kw_only=True):
     """When the copy last held everything, or when it was begun."""
     finished: bool
     """Whether the last transfer ended. Only then are the workspaces' cursors the copy's own."""
+    settled: bool = True
+    """False while the copy's files may hold traces of what it has dropped."""
 
     def in_force(self) -> list[CopiedWorkspace]:
         now = datetime.now(UTC)
@@ -47,10 +50,10 @@ class Lease(msgspec.Struct, kw_only=True):
 class CopyFolder:
     """One owner's place. Its path is made of the key's fingerprint, never of what the peer says."""
 
-    def __init__(self, home: Home, fingerprint: str) -> None:
+    def __init__(self, home: Home, fingerprint: str, config: Path | None = None) -> None:
         if not _FINGERPRINT.fullmatch(fingerprint):
             raise ValueError("not a fingerprint")
-        self._config = home.config
+        self._config = config or home.config
         self.path = home.path / _FOLDER / fingerprint
         self._lease = self.path / "lease.json"
         self._doubt = self.path / "doubted"
@@ -65,28 +68,29 @@ class CopyFolder:
     def drop_expired(self) -> Lease | None:
         """By this machine's clock alone. What cannot go just now is outside `in_force()` anyway."""
         lease = self.lease()
-        if lease is None or lease.in_force() == lease.workspaces:
+        if lease is None or (lease.settled and lease.in_force() == lease.workspaces):
             return lease
         try:
             if lease.in_force():
                 with suppress(Busy), self.locked(wait=0):
-                    self._narrow()
+                    self.narrow(in_a_hurry=True)
             else:
                 self.delete()
         except (MemspaceError, OSError):
             self.delete()
         return self.lease()
 
-    def _narrow(self) -> None:
+    def narrow(self, in_a_hurry: bool = False) -> None:
+        """To what is in force, with no trace of the rest. Needs the lock."""
         from memspace.node.copies.copy import CopyWriter
 
         if lease := self.lease():
             with closing(self.open()) as copy:
                 writer, kept = CopyWriter(copy), lease.in_force()
                 writer.keep_only(kept)
-                writer.settle()
+                settled = writer.settle(in_a_hurry)
                 finished = lease.finished and len(writer.places()) == len(kept)
-            self.write_lease(replace(lease, workspaces=kept, finished=finished))
+            self.write_lease(replace(lease, workspaces=kept, finished=finished, settled=settled))
 
     def write_lease(self, lease: Lease) -> None:
         """Needs the lock."""

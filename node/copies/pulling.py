@@ -64,9 +64,11 @@ class Pull:
         self._is_cancelled = is_cancelled
         self._resources = ExitStack()
         self.received = self.dropped = 0
-        self.answered = False
+        self.answered = self._in_a_hurry = self._is_finished = False
 
     def run(self, seconds: float = FIRST_PAGE_SECONDS, offer_only: bool = False) -> None:
+        """`offer_only` only drops what was taken back, because a search is waiting."""
+        self._in_a_hurry = offer_only
         try:
             with self._resources:
                 self._follow(time.monotonic() + seconds, offer_only)
@@ -96,15 +98,13 @@ class Pull:
                 folder.delete()
                 return
             is_same = lease and (offer.terms, offer.loans) == (lease.terms, lease.workspaces)
-            if lease and is_same and lease.finished and not offer.more:
+            if lease and is_same and lease.finished and lease.settled and not offer.more:
                 folder.write_lease(lease := replace(lease, contact=now, as_of=now))
             else:
                 lease = self._accept(offer, lease, now)
             if doubted:
                 folder.trust()
             if not lease.finished and not (offer_only and offer.more) and self._store(pages, offer):
-                if not offer_only:  # else a search is waiting
-                    self._writer.clean_if_due()
                 self._finish(lease, now)
 
     def _accept(self, offer: Offer, old: Lease | None, now: datetime) -> Lease:
@@ -145,11 +145,13 @@ class Pull:
         return True
 
     def _finish(self, lease: Lease, now: datetime) -> None:
-        self._writer.settle()
+        settled = self._writer.settle(self._in_a_hurry)
+        self._is_finished = True
         self._require_lease()
         cursors = {place.workspace: place.cursor for place in self._writer.places()}
         held = [replace(each, cursor=cursors[each.workspace]) for each in lease.workspaces]
-        self._folder.write_lease(replace(lease, workspaces=held, as_of=now, finished=True))
+        lease = replace(lease, workspaces=held, as_of=now, finished=True, settled=settled)
+        self._folder.write_lease(lease)
 
     def _require_lease(self) -> None:
         if self._folder.lease() is None:
@@ -159,8 +161,13 @@ class Pull:
     def _writer(self) -> CopyWriter:
         """Opened only when there is news, and left clean however the transfer ends."""
         writer = CopyWriter(self._resources.enter_context(closing(self._folder.open())))
-        self._resources.callback(lambda: writer.settle() if self._folder.lease() else None)
+        self._resources.callback(self._settle_unfinished, writer)
         return writer
+
+    def _settle_unfinished(self, writer: CopyWriter) -> None:
+        is_due = not self._is_finished and self._folder.lease()
+        if is_due and not writer.settle(self._in_a_hurry) and (lease := self._folder.lease()):
+            self._folder.write_lease(replace(lease, settled=False))
 
 
 def _checked_offer(page: ChangePage) -> Offer:

@@ -70,7 +70,7 @@ class WithCopy:
             from memspace.node.copies.pulling import Pull
 
             folder.doubt()
-            with suppress(MemspaceError, OSError), folder.locked(_REVIEW_SECONDS / 2):
+            with suppress(MemspaceError, OSError), folder.locked(wait=0):
                 Pull(self._mount, folder).run(_REVIEW_SECONDS, offer_only=True)
         elif (now := datetime.now(UTC)) - lease.contact > _CONTACT:
             with suppress(MemspaceError, OSError), folder.locked(wait=0):

@@ -38,7 +38,7 @@ class Library:
         self._db = db = archive.db
         self._redactor = archive.redactor
         self._forgotten = Forgotten(archive.choices)
-        self._forgotten_chunks = ForgottenChunks(self._forgotten)
+        self._forgotten_chunks = ForgottenChunks(self._forgotten.targets)
         self._salt: str = db.value("SELECT salt FROM counters")
 
     def roots(self) -> dict[str, tuple[str, int]]:

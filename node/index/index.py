@@ -25,16 +25,29 @@ T = TypeVar("T")
 
 _LOOK_SECONDS = 1.0
 """How soon a process lets go of files that another has replaced."""
+_QUICK_RECORDS, _QUICK_BYTES = 1000, 1_000_000
+"""So much is indexed in a few tenths of a second. The bytes are compressed."""
+_BACKLOG = f"""
+SELECT count(*), total(size) FROM (
+    SELECT length(body) AS size FROM records JOIN bodies ON record = id
+    WHERE sequence > ? LIMIT {_QUICK_RECORDS + 1})"""
 
 
 class Index:
     """Each build has a folder of its own, so readers keep the old one until the new is whole."""
 
-    def __init__(self, archive: Archive, labeller: Labeller, caught_up: Callable[[], None]) -> None:
-        """`caught_up` lets other followers keep step."""
+    def __init__(
+        self,
+        archive: Archive,
+        labeller: Labeller,
+        caught_up: Callable[[], None],
+        mend_later: Callable[[], None],
+    ) -> None:
+        """`caught_up` lets other followers keep step. `mend_later` returns at once."""
         self._archive = archive
         self._labeller = labeller
         self._caught_up = caught_up
+        self._mend_later = mend_later
         self._folder = archive.folder / "index"
         self._lock = threading.Lock()
         self._open: tuple[Path, bytes, Snapshot] | None = None
@@ -75,15 +88,39 @@ class Index:
                 return answer(self.snapshot(damaged=True))
 
     def snapshot(self, damaged: bool = False) -> Snapshot:
-        """The last commit, mended first if that needs no waiting."""
+        """The last commit, mended first only if that is quick and needs no waiting."""
         if not damaged and self._position() == self.goal() and (held := self._open):
             return held[2]
-        with suppress(Busy, OSError, StorageError), self._archive.writing(wait=0):
-            if damaged:
-                self.discard()
-            self.catch_up()
-            damaged = False
-        return (None if damaged else self.last_commit()) or self.snapshot_in_memory()
+        is_writable = True
+        try:
+            with self._archive.writing(wait=0):
+                if damaged:
+                    self.discard()
+                    damaged = False
+                if self.is_quick_to_mend():
+                    self.catch_up()
+                else:
+                    self._mend_later()
+        except Busy:
+            pass  # whoever writes also mends
+        except (OSError, StorageError):
+            is_writable = False
+        if not damaged and (last := self.last_commit()):
+            return last
+        if not is_writable or self._is_little_after(0):
+            return self.snapshot_in_memory()
+        return Snapshot(open_index(None), self.goal()._replace(sequence=0))
+
+    def is_quick_to_mend(self) -> bool:
+        """A scrub is so only in a small archive."""
+        held, goal = self._position(), self.goal()
+        if (
+            held
+            and held.sequence <= goal.sequence
+            and held._replace(sequence=goal.sequence) == goal
+        ):
+            return self._is_little_after(held.sequence)
+        return self._is_little_after(0)
 
     def snapshot_in_memory(self) -> Snapshot:
         """For a reader that finds no index and may not write one."""
@@ -154,6 +191,10 @@ class Index:
             if self._open is None or self._open[:2] != self._latest():
                 self._open, self._is_watched = None, False
             return self._open is None
+
+    def _is_little_after(self, sequence: int) -> bool:
+        records, size = self._archive.db.row(_BACKLOG, (sequence,))
+        return bool(records <= _QUICK_RECORDS and size <= _QUICK_BYTES)
 
     def _position(self) -> Position | None:
         snapshot = self.last_commit()

@@ -1,18 +1,21 @@
 """One device's history: its archive, and the index and the vectors that follow it."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from memspace.node.archive.archive import LONGEST_WAIT_SECONDS, Archive
-from memspace.node.archive.forgetting import compact
+from memspace.node.archive.forgetting import compact, erase_forgotten, has_unerased
 from memspace.node.index.index import Index
+from memspace.node.local.mender import run_mender, start_mender
 from memspace.node.local.settings import load_settings
 from memspace.node.sync.run import Progress, SyncReport, refresh_masks, sync
 from memspace.node.system.config import Config
+from memspace.node.system.database import StorageError
 from memspace.node.system.home import Home
+from memspace.node.system.locks import Busy
 from memspace.origin.record import Record
 from memspace.privacy.redactor import Redactor
 
@@ -24,7 +27,7 @@ if TYPE_CHECKING:  # a sync with nothing new needs none of them
 class LocalHistory(Archive):
     def __init__(self, folder: Path, config_path: Path) -> None:
         super().__init__(folder, config_path)
-        self.index = Index(self, _labeller, self._follow_with_vectors)
+        self.index = Index(self, _labeller, self._follow_with_vectors, self.mend_later)
         self._vectors_folder = folder / "vectors"
 
     @classmethod
@@ -72,6 +75,17 @@ class LocalHistory(Archive):
             if self.index.goal().scrubs != scrubs:
                 self.index.remove_old_files()
 
+    def mend_later(self) -> None:
+        """Another process brings the index up to date, and clears the traces of what was erased."""
+        start_mender(__name__, self.folder, self.config_path)
+
+    def finish_killed_forget(self) -> None:
+        """Before reading. Whoever holds the lock does it anyway, and no reader waits for them."""
+        if has_unerased(self) or self.db.value("SELECT unwashed FROM counters"):
+            with suppress(Busy, OSError, StorageError), self.writing(wait=0), self.db.waiting(0):
+                erase_forgotten(self)
+                self.mend_later()
+
     def close(self) -> None:
         if "vectors" in vars(self):
             self.vectors.close()
@@ -92,3 +106,12 @@ def _labeller(markers: str) -> Callable[[Record], set[str]]:
 
     decider = decider_for(markers)
     return lambda record: labels_of(record, decider)
+
+
+def _mend(folder: Path, config_path: Path) -> None:
+    with closing(LocalHistory(folder, config_path)) as history, history.changing():
+        erase_forgotten(history)
+
+
+if __name__ == "__main__":
+    run_mender(_mend)

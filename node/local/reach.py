@@ -35,6 +35,7 @@ class LocalReach:
         return self._reader().workspaces()
 
     def ask(self, request: Request[R], deadline: float) -> R:
+        self._history.finish_killed_forget()
         # The owner may wait for a long scan; a peer gets what there is when its time is up.
         return cast(R, self._answer(request, deadline if self._viewer.text == "peer" else None))
 

@@ -22,6 +22,7 @@ from memspace.node.semantic.embedders import DEFAULT_MODEL, Embedder, Endpoint
 from memspace.node.system.config import Semantic
 from memspace.node.system.database import Database
 from memspace.node.system.home import write_private
+from memspace.node.system.traces import clear_traces
 from memspace.origin.record import Record
 
 if TYPE_CHECKING:
@@ -153,7 +154,7 @@ def _digest(settings: Semantic) -> str | None:
 _TABLES = """
 CREATE TABLE position (        -- up to here in the archive, no vector is of text that is gone
     epoch TEXT NOT NULL, sequence INTEGER NOT NULL, scrubs INTEGER NOT NULL,
-    unwashed INTEGER NOT NULL, -- a deleted vector may linger in freed pages or the WAL
+    unwashed INTEGER NOT NULL, -- a deleted vector may linger in unused space or the WAL
     finished TEXT              -- the state of the archive when nothing was last left to embed
 );
 INSERT INTO position VALUES ('', 0, 0, 0, NULL);
@@ -216,16 +217,14 @@ class Table:
         if self.position() != changes.counters(self._archive)[:3]:
             with self.db.transaction(), self._archive.transaction(write=False):
                 before, goal = self.position(), changes.counters(self._archive)
-                dropped = self._review(reader, self._affected(before, goal))
+                self._review(reader, self._affected(before, goal))
                 self.db.run(
                     "UPDATE position SET epoch = ?, sequence = ?, scrubs = ?, "
                     "unwashed = max(unwashed, ?)",
-                    (*goal[:3], dropped and before[::2] != (goal.epoch, goal.scrubs)),
+                    (*goal[:3], before[::2] != (goal.epoch, goal.scrubs)),
                 )
         if self.db.value("SELECT unwashed FROM position"):
-            self.db.run("VACUUM")
-            blocked = self.db.value("PRAGMA wal_checkpoint(TRUNCATE)")
-            self.db.run("UPDATE position SET unwashed = ?", (blocked,))
+            self.db.run("UPDATE position SET unwashed = ?", (not clear_traces(self.db),))
 
     def position(self) -> tuple[str, int, int]:
         position: tuple[str, int, int] = self.db.row("SELECT epoch, sequence, scrubs FROM position")
@@ -246,14 +245,14 @@ class Table:
         )
         return [record for (record,) in held]
 
-    def _review(self, reader: Reader, records: Sequence[int]) -> bool:
+    def _review(self, reader: Reader, records: Sequence[int]) -> None:
         old: list[int] = []
         for start in range(0, len(records), _BATCH):
             batch = records[start : start + _BATCH]
             cuts = {cut.record: cut for cut in self.cut(reader, batch)}
             for record in batch:
                 old += self._link(cuts[record]) if record in cuts else self._unlink(record)
-        return self._drop_unused(old)
+        self._drop_unused(old)
 
     def _link(self, cut: Cut) -> list[int]:
         """Give a record the vectors that there are for it. Returns those it had before."""
@@ -274,13 +273,12 @@ class Table:
             self.db.run(f"DELETE FROM {table} WHERE record = ?", (record,))
         return [vector for (vector,) in old]
 
-    def _drop_unused(self, vectors: Sequence[int]) -> bool:
+    def _drop_unused(self, vectors: Sequence[int]) -> None:
         self.db.run(
             """DELETE FROM vectors WHERE id IN (SELECT value FROM json_each(?))
                AND NOT EXISTS (SELECT 1 FROM pieces WHERE pieces.vector = vectors.id)""",
             (json.dumps(vectors),),
         )
-        return bool(self.db.value("SELECT changes()"))
 
     def _vector_of(self, text: str) -> int | None:
         key = self.generation.key(text)

@@ -5,10 +5,11 @@ import sqlite3
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from memspace.node.system import shared_files
 from memspace.node.system.locks import locked
 from memspace.origin.errors import MemspaceError
 
@@ -29,6 +30,7 @@ class Connection(sqlite3.Connection):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.lock = threading.RLock()
+        self.held = ExitStack()
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[Any]:
         with self.lock:
@@ -37,6 +39,7 @@ class Connection(sqlite3.Connection):
     def close(self) -> None:
         with self.lock:
             super().close()
+            self.held.close()
 
 
 class ConnectionCloser:
@@ -60,6 +63,8 @@ def connect(place: Path | str) -> Connection:
         factory=Connection,
     )
     try:
+        if isinstance(place, Path):
+            connection.held.enter_context(shared_files.in_use(place))
         connection.execute("PRAGMA synchronous = NORMAL")
         connection.execute("PRAGMA secure_delete = ON")
         connection.execute("PRAGMA journal_size_limit = 4000000")
@@ -85,6 +90,7 @@ def migrate(path: Path, steps: Sequence[Migration], busy_seconds: float) -> None
         migrations(name=f"{number:03}")(_stamped(step, number))
     with closing(sqlite_utils.Database(path)) as database:
         database.execute(f"PRAGMA busy_timeout = {busy_seconds * 1000:.0f}")
+        database.execute("PRAGMA secure_delete = ON")
         database.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
         migrations.apply(database)
         database.enable_wal()  # last, so that a draft is whole without a log

@@ -81,13 +81,18 @@ def a_small_file_without_room(state):
     (state / "filler").unlink()
 
 
-def a_forget_without_room_to_wash(state):
-    ref = run("search", "walrus0", "--json").json()["hits"][0]["ref"]
-    fill(state, 1200 * 1024)
-    result = run("forget", ref, "--yes")
-    assert result.status == 1 and "traces stay" in result.err, result
-    (state / "filler").unlink()
-    assert (run("sync").status, found("walrus0")) == (0, 79)
+def a_forget_with_little_room(state):
+    """It needs no room for a second archive. With none, it says so and a sync finishes it."""
+    outcomes = []
+    for left, kilobytes in ((79, 1200), (78, 400), (77, 250)):
+        ref = run("search", "walrus0", "--json").json()["hits"][0]["ref"]
+        fill(state, kilobytes * 1024)
+        result = run("forget", ref, "--yes")
+        assert result.status == 0 or "free some space" in result.err, result
+        outcomes.append(result.status)
+        (state / "filler").unlink()
+        assert (run("sync").status, found("walrus0")) == (0, left)
+    assert (outcomes[0], outcomes[-1]) == (0, 1), outcomes
 
 
 def a_read_only_home(state):
@@ -115,5 +120,5 @@ if __name__ == "__main__":
     only_copy.unlink()
     a_disk_that_fills_at_any_point_of_a_sync(folder)
     a_small_file_without_room(folder)
-    a_forget_without_room_to_wash(folder)
+    a_forget_with_little_room(folder)
     a_read_only_home(folder)

@@ -12,7 +12,6 @@ from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from memspace.node.access.choices import Forgotten
 from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.sharing import Terms
 from memspace.node.access.viewer import Peer
@@ -46,9 +45,6 @@ SELECT DISTINCT identity FROM erasures e
 WHERE sequence > :after AND workspace = :id AND {disclosed("e.record", "e.workspace")}
 AND NOT EXISTS (
     SELECT 1 FROM records r WHERE r.identity = e.identity AND r.workspace = :id AND {VISIBLE})"""
-_ERASED_CHUNKS = f"""
-SELECT identity FROM erasures e JOIN chunks USING (record)
-WHERE sequence > :after AND workspace = :id AND {disclosed("e.record", "e.workspace")}"""
 _PENDING = f"""
 SELECT id, sequence FROM records r
 WHERE workspace = :id AND +sequence > :after AND {VISIBLE} ORDER BY +sequence"""
@@ -85,12 +81,7 @@ class Backlog:
         progress = self._open(cursor) if cursor else None
         erased = reader.rows(_ERASED, id=self._id, after=progress.erasures) if progress else []
         afresh = False
-        if (
-            progress is None
-            or max(progress) > now.sequence
-            or len(erased) > MOST_ERASURES
-            or self._forgot_chunks(Forgotten(history.choices), progress)
-        ):
+        if progress is None or max(progress) > now.sequence or len(erased) > MOST_ERASURES:
             progress, erased, afresh = Progress(now.sequence, 0), [], True
         elif erased:
             progress = progress._replace(erasures=now.sequence)
@@ -121,11 +112,6 @@ class Backlog:
             place = self._place(ended[-1][0]) if is_whole else None
             yield ChangePage(records=pieces, annexes=[extras for _, extras in ended], place=place)
             ended.clear()
-
-    def _forgot_chunks(self, forgotten: Forgotten, progress: Progress) -> bool:
-        """A follower is in no hurry to clear the traces of a chunk, unless it starts over."""
-        erased = self._reader.rows(_ERASED_CHUNKS, id=self._id, after=progress.erasures)
-        return any(identity in forgotten.targets("record") for (identity,) in erased)
 
     def _place(self, sequence: int) -> requests.Place:
         """The cursor is encrypted: the gaps in its numbers would tell of other workspaces."""

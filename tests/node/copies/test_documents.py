@@ -1,9 +1,8 @@
-"""Editing a document does not make a copy rewrite its files. Forgetting one does."""
+"""What leaves a document leaves the files of its copies."""
 
 import pytest
 
-from memspace.node.copies import copy
-from support.copies import cached, files_holding, memory_of, rows_in_copy
+from support.copies import cached, files_holding, memory_of
 
 
 @pytest.fixture
@@ -17,25 +16,11 @@ def owner(desk, memory):
         yield owner
 
 
-def cleanings(reader, owner):
-    return rows_in_copy(reader, owner, "SELECT scrubs FROM counters")[0][0]
-
-
-def test_edits_are_cleaned_up_after_only_when_that_is_due(desk, laptop, memory, owner, monkeypatch):
-    def cleanings_after_edit(text):
-        desk.put("code/orders/a.md", text)
-        owner.documents.index("code/orders")
-        memory.search()
-        memory.pull()
-        assert cached(memory, text) == ["a.md"] and not cached(memory, "xylophones")
-        return cleanings(laptop, desk)
-
-    assert cleanings_after_edit("bassoons") == cleanings_after_edit("oboes") == 0
-    with monkeypatch.context() as later:
-        later.setattr(copy, "TRACES_SECONDS", 0)
-        assert cleanings_after_edit("tubas") == 1
-    assert not files_holding(laptop, "xylophon")
-    assert cleanings_after_edit("cellos") == 1
+def test_an_edit_leaves_no_trace_of_the_old_text(desk, laptop, memory, owner):
+    desk.put("code/orders/a.md", "bassoons")
+    owner.documents.index("code/orders")
+    assert memory.pull().devices[0].received == 1
+    assert cached(memory, "bassoons") == ["a.md"] and not files_holding(laptop, "xylophon")
 
 
 @pytest.mark.parametrize("contact", ["pull", "search"])
@@ -45,8 +30,6 @@ def test_a_forgotten_chunk_leaves_the_files_at_the_next_contact(
     assert files_holding(laptop, "xylophon")
     owner.privacy.forget(owner.search("xylophones").hits[0].ref)
     getattr(memory, contact)()
-    assert cleanings(laptop, desk) == 1
     assert not files_holding(laptop, "xylophon")
-    memory.pull()
     assert cached(memory, "marimbas") == ["b.md"]
     assert memory.pull().devices[0].received == 0
