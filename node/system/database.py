@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -83,7 +84,8 @@ _PAGE_BYTES = 16384
 
 
 def migrate(path: Path, steps: Sequence[Migration], busy_seconds: float) -> None:
-    import sqlite_utils  # slow to import, so only when there is a schema to change
+    with _without_numpy():
+        import sqlite_utils  # slow to import, so only when there is a schema to change
 
     migrations = sqlite_utils.Migrations(path.stem)
     for number, step in enumerate(steps, 1):
@@ -94,6 +96,22 @@ def migrate(path: Path, steps: Sequence[Migration], busy_seconds: float) -> None
         database.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
         migrations.apply(database)
         database.enable_wal()  # last, so that a draft is whole without a log
+
+
+@contextmanager
+def _without_numpy() -> Iterator[None]:
+    """sqlite-utils loads it if it can, for column types, and a first sync would carry its 12 MB.
+
+    Another thread could be importing it meanwhile, so then it is left alone.
+    """
+    hidden = "numpy" not in sys.modules and threading.active_count() == 1
+    if hidden:
+        sys.modules["numpy"] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        if hidden:
+            del sys.modules["numpy"]
 
 
 def folder_of(database: "sqlite_utils.Database") -> Path | None:
