@@ -1,7 +1,6 @@
 """The running node: it answers peers, keeps the archive fresh, and does its chores."""
 
 import logging
-import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -20,6 +19,7 @@ from memspace.node.sources.otel.spool import Spool
 from memspace.node.sync.plan import source_roots
 from memspace.node.system import running
 from memspace.node.system.address import Address, listening_address
+from memspace.node.system.allocator import release_freed_memory
 from memspace.node.system.config import Config, ConfigError
 from memspace.node.system.home import Home
 from memspace.node.system.locks import Busy
@@ -174,10 +174,5 @@ def _receive(history: LocalHistory) -> Chore:
 
 
 def trim() -> Chore:
-    """Gives freed memory back to the system, which glibc does not do by itself."""
     yield _TRIM_SECONDS
-    if sys.platform == "linux":
-        with suppress(ImportError, OSError, AttributeError):  # musl has none
-            import ctypes
-
-            ctypes.CDLL(None).malloc_trim(ctypes.c_size_t(0))
+    release_freed_memory()

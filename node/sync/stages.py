@@ -10,6 +10,7 @@ from memspace.node.sources.shells.entries import WITNESSES
 from memspace.node.sync.plan import Job, Stage, plan
 from memspace.node.sync.reading import FileReader, Outcome
 from memspace.node.sync.storing import Storer
+from memspace.node.system.allocator import release_freed_memory
 
 _PARALLEL_BYTES = _STAGED_BYTES = 16 * 2**20
 _SHELL_BYTE = 20
@@ -47,6 +48,8 @@ class Stages:
             if self._progress:
                 self._progress(self._storer.bytes_read, self._total)
             yield self._storer.bytes_read / (self._total or 1)
+            if self._total > _PARALLEL_BYTES:
+                release_freed_memory()
         self.files += len(stage.jobs)
 
     def counts(self) -> tuple[int, int, int]:

@@ -26,7 +26,7 @@ from memspace.node.terminal.spool import Spool
 
 Files = Iterable[tuple[Job, Iterable[Outcome]]]
 
-_BATCH_BYTES = 2 * 2**20
+_BATCH_BYTES = 2**20
 _ROW_BYTES = 500
 
 
