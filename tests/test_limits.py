@@ -178,7 +178,7 @@ def test_an_endless_turn_goes_on_in_new_records(memory, home, monkeypatch, tool,
 
 def test_large_records_are_indexed_in_stages_that_outlast_a_stop(memory, home, monkeypatch):
     def stop_at_the_last(id_, record, *rest, as_document=follower.as_document):
-        if record.title == "quokka 3":
+        if record.parts[0].text == "quokka 3":
             raise KeyboardInterrupt
         return as_document(id_, record, *rest)
 

@@ -16,7 +16,7 @@ from memspace.origin.record import Part
 _WORD = re.compile(r"""(?:[^\s'"\\;&|<>()`]++|\\.|'[^'\n]*+'|"[^"\n]*+")++|[()]""")
 _PIECE = re.compile(r"""(?:\b[A-Za-z]:(?=[\\/]))?[^\s=:,'"()\[\]{};|&<>`@]++""")
 _NEEDS_FOLLOWING = re.compile(r"""[\\'"=$%<>;&|(){}`:,@\0]|-C|cd\b|pushd|Set-Location|worktree""")
-_MAY_BE_A_PATH = re.compile(r"""[/\\~'"=*]|\.\.""")
+_MAY_BE_A_PATH = re.compile(r"""[/\\~'"=* ]|\.\.""")
 _ESCAPE = re.compile(r"""\\(.)|['"]""")
 _HOME = re.compile(r"\$HOME\b|\$\{HOME\}|%USERPROFILE%|\$env:(?:USERPROFILE|HOME)\b", re.IGNORECASE)
 _HERE = re.compile(r"\$PWD\b|\$\{PWD\}|\$\(pwd\)")
@@ -102,9 +102,10 @@ class _CommandReader:
                     self._follow(f"({word[1:-1]})", self.guessed)
 
     def _may_be_a_path(self, word: str) -> bool:
-        if self._others or _MAY_BE_A_PATH.search(word):
+        bare = word.strip("'\"")
+        if self._others or _MAY_BE_A_PATH.search(bare):
             return True
-        return word in (self._folders(self._current) or ())
+        return bare in (self._folders(self._current) or ())
 
     def _note(self, names: Iterable[str], found: set[str]) -> None:
         for name in names:
@@ -170,7 +171,10 @@ class _CommandReader:
 @lru_cache(maxsize=256)
 def _apart_from_scripts(command: str) -> tuple[str, list[str]]:
     """With the variables that name a folder filled in, and its here-documents."""
-    command = _HERE.sub(".", _HOME.sub("~", _NO_PATH.sub(" ", command)))
+    if "\0" in command or "\\\n" in command or "file://" in command:
+        command = _NO_PATH.sub(" ", command)
+    if "$" in command or "%" in command:
+        command = _HERE.sub(".", _HOME.sub("~", command))
     scripts = [body for _, body in _HEREDOC.findall(command)] if "<<" in command else []
     return _HEREDOC.sub("\n", command) if scripts else command, scripts
 

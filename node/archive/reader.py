@@ -85,15 +85,15 @@ class Reader:
         """Run a query that uses `VISIBLE`."""
         return self._db.rows(sql, {**self._limits, **parameters})
 
-    def records(self, ids: Sequence[int]) -> Iterator[tuple[int, Record]]:
-        """Those of the records that are in scope, in the order given."""
+    def records(self, ids: Sequence[int], titled: bool = True) -> Iterator[tuple[int, Record]]:
+        """Those of the records that are in scope, in the order given. A title takes work."""
         for start in range(0, len(ids), _BATCH):
             batch = ids[start : start + _BATCH]
             # ORDER BY would copy every body through SQLite's sorter.
             rows = {row[0]: row for row in self.rows(_RECORDS, ids=json.dumps(batch))}
-            yield from ((id_, self.view(rows[id_])) for id_ in batch if id_ in rows)
+            yield from ((id_, self.view(rows[id_], titled)) for id_ in batch if id_ in rows)
 
-    def view(self, row: Sequence[Any]) -> Record:
+    def view(self, row: Sequence[Any], titled: bool = True) -> Record:
         id_, identity, session, number, time, ended, status, abandoned, secrets, masks = row[:10]
         blob, workspace, source, session_id, shown_id, parent, checkout = row[10:17]
         is_first, title, shown_title, also_in = row[17:]
@@ -121,7 +121,7 @@ class Reader:
             commit=body.commit,
             time=blobs.from_milliseconds(time),
             ended=blobs.from_milliseconds(ended),
-            title=self._title(body, session),
+            title=self._title(body, session) if titled else "",
             status=status,
             abandoned=bool(abandoned),
             secrets=secrets,

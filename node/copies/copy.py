@@ -63,7 +63,7 @@ class _CopyReader(Reader):
         super().__init__(db, redactor, device, viewer)
         self.stale = False  # the owner's rules made the masks, not ours
 
-    def records(self, ids: Sequence[int]) -> Iterator[tuple[int, Record]]:
+    def records(self, ids: Sequence[int], titled: bool = True) -> Iterator[tuple[int, Record]]:
         """Under today's names for the device and its workspaces."""
         for start in range(0, len(ids), _BATCH):
             wanted = json.dumps(ids[start : start + _BATCH])

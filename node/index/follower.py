@@ -12,7 +12,7 @@ Run = list[tuple[int, Record]]
 Labeller = Callable[[str], Callable[[Record], set[str]]]
 """Given the configured markers: what to note about a record, so that it can be looked up."""
 _BATCH = 1000
-_RUN_CHARACTERS = 2**20
+_RUN_CHARACTERS = 2**19
 _CHANGED = """
 SELECT id, sequence, workspace,
        (SELECT coalesce(group_concat(workspace, ' '), '') FROM touches WHERE record = id)
@@ -44,7 +44,7 @@ class Follower:
             reader = self._archive.masked_reader()
             while rows := self._db.rows(_CHANGED, (after, _BATCH)):
                 changed = {row[0]: row[1:] for row in rows}
-                for run in _runs(reader.records(list(changed))):
+                for run in _runs(reader.records(list(changed), titled=False)):
                     self._index(run, changed)
                 after, self._newest = rows[-1][1], max(self._newest, *changed)
             self._position = self._position._replace(sequence=end.sequence, scrubs=end.scrubs)

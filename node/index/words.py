@@ -153,6 +153,7 @@ _ASCII = bytes(
     for byte in range(256)
 )
 _NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")  # `+` is slower to find the first
+_EVERY_ASCII, _FEW_CHARACTERS = bytes(range(128)), 24
 _SHARP, _PLUS = re.compile(r"#(?<=([A-Za-z])#)"), re.compile(r"\+\+(?<=([A-Za-z])..)")
 
 
@@ -175,11 +176,20 @@ def tokens_of(text: str) -> str:
     """
     if pieces := pieces_of(text):
         text = " ".join([text, *pieces])
-    tokens = text.encode().translate(_ASCII).decode() + _letters_with_symbols(text)
-    if tokens.isascii():
-        return tokens
-    tokens = _NOT_ASCII.sub(lambda run: run[0].translate(_FOLDED), tokens)
+    data = text.encode().translate(_ASCII)
+    tokens = (data.decode() if text.isascii() else _folded(data)) + _letters_with_symbols(text)
     return tokens if tokens.isascii() else _in_pairs(tokens)
+
+
+def _folded(data: bytes) -> str:
+    """Most text has a few kinds of arrows, dashes or accents, each of which is replaced at once."""
+    others = set(data.translate(None, _EVERY_ASCII).decode())
+    if len(others) > _FEW_CHARACTERS:
+        return _NOT_ASCII.sub(lambda run: run[0].translate(_FOLDED), data.decode())
+    text = data.decode()
+    for character in sorted(others, reverse=True):  # İ folds to a dot that must stay
+        text = text.replace(character, _FOLDED[ord(character)])
+    return text
 
 
 def _letters_with_symbols(text: str) -> str:

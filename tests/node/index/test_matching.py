@@ -2,6 +2,7 @@
 
 import random
 
+import pytest
 import tantivy
 
 from memspace.node.index import matching, words
@@ -81,3 +82,10 @@ def test_any_run_of_words_is_found_as_a_phrase_in_the_text_it_was_copied_from():
 def test_hashes_and_ids_are_not_cut_into_pieces():
     text = "cd613e30-ab12-4adf-face1-584a2265b1f5 d350431 k3f9a2xq7 x00 run1234567"
     assert tokens_of(text) == text.replace("-", " ")
+
+
+@pytest.mark.parametrize("text", ["1→İstanbul café — ß", "é\u0307 İ 数据库 ✓", "नमस्ते ไทย Ǆ"])
+def test_few_and_many_kinds_of_characters_fold_alike(text, monkeypatch):
+    few = tokens_of(text)
+    monkeypatch.setattr(words, "_FEW_CHARACTERS", 0)
+    assert tokens_of(text) == few != text
