@@ -29,9 +29,9 @@ Segment = dict[str, Any]
 META = "meta.json"
 MOST_RECORDS = 16_000
 """In a segment. tantivy merges a larger one only with its like, so `_merged` would fail."""
-MOST_CHARACTERS = 2**25
+MOST_CHARACTERS = 24_000_000
 """In a segment. More make forgetting slower, and fewer make searching slower."""
-_MOST_BYTES = 6_000_000
+_MOST_BYTES = 7_500_000
 """Of a segment's files: about what so many characters come to."""
 _MERGED_AT = 8
 """tantivy merges segments of like size when there are so many, and never otherwise."""
