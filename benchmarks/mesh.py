@@ -30,12 +30,12 @@ def measure(bench: Bench) -> Figures:
         local = p95(warm_timings(memory.search, queries))
     figures = {"warm search, local, p95": milliseconds(local)}
     for count in NODES:
-        reader = _device(bench.folder / f"reader-of-{count}")
+        reader = named_device(bench.folder / f"reader-of-{count}")
         with ExitStack() as stack:
             owners = _deal(bench, count)
             for owner in owners:
                 stack.enter_context(owner.node())
-                _pair(owner, reader)
+                pair(owner, reader)
             figures |= _searching(reader, queries, count, local)
             if count == 1:
                 figures |= _on_the_wire(owners[0], reader, queries)
@@ -76,7 +76,7 @@ def _on_the_wire(owner: Device, reader: Device, queries: list[str]) -> Figures:
 
 
 def _copying(owner: Device, reader: Device, queries: list[str]) -> Figures:
-    _share(owner, copy=True)
+    share(owner, copy=True)
     with reader.memory() as memory:
         started = time.perf_counter()
         (pulled,) = memory.pull().devices
@@ -98,7 +98,7 @@ def _copying(owner: Device, reader: Device, queries: list[str]) -> Figures:
 
 def _idling(owners: list[Device], reader: Device) -> Figures:
     for owner in owners:
-        _share(owner, copy=True)
+        share(owner, copy=True)
     reader.run("pull")
     with reader.node() as keeping:
         serving = listening_node(Home(owners[0].state))
@@ -117,7 +117,7 @@ def _idling(owners: list[Device], reader: Device) -> Figures:
 
 
 def _deal(bench: Bench, count: int) -> list[Device]:
-    owners = [_device(bench.folder / f"node-{number}-of-{count}") for number in range(count)]
+    owners = [named_device(bench.folder / f"node-{number}-of-{count}") for number in range(count)]
     for number, path in enumerate(sorted(bench.history.rglob("*.jsonl"))):
         target = owners[number % count].home / path.relative_to(bench.history)
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -130,7 +130,7 @@ def _deal(bench: Bench, count: int) -> list[Device]:
     return owners
 
 
-def _device(folder: Path) -> Device:
+def named_device(folder: Path) -> Device:
     (folder / "home").mkdir(parents=True)
     device = Device(folder / "home", folder / "state")
     with Memory(device.state) as memory:
@@ -138,7 +138,7 @@ def _device(folder: Path) -> Device:
     return device
 
 
-def _pair(owner: Device, reader: Device) -> None:
+def pair(owner: Device, reader: Device) -> None:
     with (
         Memory(owner.state) as host,
         Memory(reader.state) as joiner,
@@ -146,10 +146,10 @@ def _pair(owner: Device, reader: Device) -> None:
     ):
         joiner.devices.join(pairing.code, f"127.0.0.1:{_port(owner)}")
         pairing.wait()
-    _share(owner, copy=False)
+    share(owner, copy=False)
 
 
-def _share(owner: Device, copy: bool) -> None:
+def share(owner: Device, copy: bool) -> None:
     with Memory(owner.state) as memory:
         memory.devices.share_all(memory.devices.paired()[0].name, copy=copy)
 

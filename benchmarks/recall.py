@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from benchmarks.harness import Bench, Figures, milliseconds, p95, warm_timings
-from benchmarks.mesh import _deal, _device, _pair
+from benchmarks.mesh import _deal, named_device, pair
 from memspace.client import Memory
 
 NODES = 4
@@ -16,11 +16,11 @@ QUESTIONS = 100
 def measure(bench: Bench) -> Figures:
     queries = bench.truth["queries"][:QUESTIONS]
     own = Bench(bench.folder / "recall", bench.megabytes, bench.history)
-    reader = _device(own.folder / "reader")
+    reader = named_device(own.folder / "reader")
     with ExitStack() as stack:
         for owner in _deal(own, NODES):
             stack.enter_context(owner.node())
-            _pair(owner, reader)
+            pair(owner, reader)
         stack.enter_context(reader.memory())  # for its environment
         memory = stack.enter_context(Memory(cwd=PROJECT))
         failures = memory.search(status="failure", limit=QUESTIONS).hits

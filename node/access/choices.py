@@ -121,6 +121,9 @@ class Choices:
         with self._db.transaction(write=False):
             yield
 
+    def revision(self) -> object:
+        return self._db.revision() if self._opened or self.path.exists() else None
+
     def close(self) -> None:
         if self._opened:
             self._opened.close()

@@ -172,6 +172,11 @@ class Sharing:
                 readable[workspace.id] = terms
         return readable
 
+    def next_end(self, device: str, now: datetime) -> datetime | None:
+        """When what it may read next changes by the clock alone."""
+        ends = (terms.expires for terms in self._shares(device).values() if terms.in_force(now))
+        return min(filter(None, ends), default=None)
+
     def share(
         self, device: str, workspaces: Sequence[LocalWorkspace], terms: Terms, end: End
     ) -> None:

@@ -36,12 +36,19 @@ def disclosed(record: str, workspace: str) -> str:
                 OR {workspace} NOT IN (SELECT value FROM json_each(:undisclosed)))"""
 
 
-_ALL_GRANTED = f"""{disclosed("r.id", "r.workspace")} AND r.id NOT IN (
-    SELECT record FROM touches
-    WHERE workspace IS NOT NULL AND workspace NOT IN (SELECT value FROM json_each(:scope)))
-    AND (NOT :for_peer OR r.id NOT IN (SELECT record FROM retracted))"""
-VISIBLE = f"+r.workspace IN (SELECT value FROM json_each(:scope)) AND {_ALL_GRANTED}"
+def _all_granted(touches: str) -> str:
+    return f"""{disclosed("r.id", "r.workspace")} AND r.id NOT IN (
+        SELECT record FROM touches WHERE {touches}
+        AND workspace IS NOT NULL AND workspace NOT IN (SELECT value FROM json_each(:scope)))
+        AND (NOT :for_peer OR r.id NOT IN (SELECT record FROM retracted))"""
+
+
+_IN_SCOPE = "+r.workspace IN (SELECT value FROM json_each(:scope))"
+_ALL_GRANTED = _all_granted("true")
+VISIBLE = f"{_IN_SCOPE} AND {_ALL_GRANTED}"
 """The condition on `records r` that every read goes through."""
+EACH_VISIBLE = f"{_IN_SCOPE} AND {_all_granted('record = r.id')}"
+"""The same for a few records: it looks up what they touched, and not what all others did."""
 
 _ENDED = "coalesce(max(r.ended) FILTER (WHERE r.ended <= :horizon), max(r.ended))"
 """Of a session, whatever a wrong clock said of some of its records."""
@@ -56,7 +63,7 @@ FROM json_each(:ids) wanted CROSS JOIN records r ON r.id = wanted.value
 JOIN bodies b ON b.record = r.id
 JOIN sessions s ON s.key = r.session
 JOIN workspaces w ON w.id = r.workspace
-WHERE {VISIBLE}
+WHERE {EACH_VISIBLE}
 """
 _BATCH, _SEARCHED_FOR_SUBJECT = 64, 30
 _HOME_VARIABLE = "USERPROFILE" if os.name == "nt" else "HOME"
@@ -174,23 +181,24 @@ class Reader:
         return [id_ for (id_,) in rows]
 
     def workspaces(self) -> list[Workspace]:
-        return [self._describe(id_) for id_ in self.workspace_ids()]
-
-    def _describe(self, workspace: str) -> Workspace:
-        name, project = self._db.row(
-            "SELECT name, coalesce(remote, name) FROM workspaces WHERE id = ?", (workspace,)
+        held = {
+            id_: (records, blobs.from_milliseconds(last))
+            for id_, records, last in self.rows(
+                f"""SELECT workspace, count(*), max(time) FROM records r
+                    WHERE workspace IN (SELECT value FROM json_each(:scope)) AND {_ALL_GRANTED}
+                    GROUP BY 1"""
+            )
+        }
+        rows = self._db.rows(
+            "SELECT id, name, coalesce(remote, name) FROM workspaces ORDER BY name"
         )
-        ((records, last),) = self.rows(
-            f"SELECT count(*), max(time) FROM records r WHERE workspace = :id AND {_ALL_GRANTED}",
-            id=workspace,
-        )
-        return Workspace(
-            id=workspace,
-            name=name,
-            project=project,
-            records=records,
-            last=blobs.from_milliseconds(last),
-        )
+        ids = set(self.workspace_ids())
+        return [
+            Workspace(id=id_, name=name, project=project, records=records, last=last)
+            for id_, name, project in rows
+            if id_ in ids
+            for records, last in [held.get(id_, (0, None))]
+        ]
 
     def sessions(self, query: Query, workspaces: Sequence[str]) -> list[SessionSummary]:
         rows = self.rows(

@@ -27,9 +27,9 @@ def find_workspace(db: Database, name: str) -> LocalWorkspace:
 
 
 def unused_name(db: Database, wish: str, reserved: Iterable[str] = ()) -> str:
-    taken = {name for (name,) in db.rows("SELECT name FROM workspaces")}.union(reserved)
+    taken, sql = set(reserved), "SELECT 1 FROM workspaces WHERE name = ?"
     names = (wish if number == 1 else f"{wish}-{number}" for number in count(1))
-    return next(name for name in names if name not in taken)
+    return next(name for name in names if name not in taken and not db.row(sql, (name,)))
 
 
 def add_marks(db: Database, workspace: LocalWorkspace, marks: Iterable[Mark]) -> None:

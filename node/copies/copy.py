@@ -15,7 +15,7 @@ from msgspec.structs import astuple, replace
 from memspace.node.access.viewer import Viewer
 from memspace.node.archive import changes, forgetting
 from memspace.node.archive.blobs import Body, Light, Outline, compress, decompress, to_milliseconds
-from memspace.node.archive.reader import VISIBLE, Reader
+from memspace.node.archive.reader import EACH_VISIBLE, Reader
 from memspace.node.local.history import LocalHistory
 from memspace.node.local.mender import start_mender
 from memspace.node.mesh.wire.requests import CopiedWorkspace, Place, RecordExtras
@@ -31,7 +31,7 @@ SELECT r.id, b.body, w.name,
         WHERE t.record = r.id)
 FROM json_each(:ids) wanted CROSS JOIN records r ON r.id = wanted.value
 JOIN bodies b ON b.record = r.id JOIN workspaces w ON w.id = r.workspace
-WHERE {VISIBLE} ORDER BY wanted.key
+WHERE {EACH_VISIBLE} ORDER BY wanted.key
 """
 _BATCH = 64
 _TITLE_WIDTH = 100

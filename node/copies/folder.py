@@ -65,6 +65,10 @@ class CopyFolder:
         except (OSError, msgspec.DecodeError):
             return None
 
+    def has_lease(self) -> bool:
+        """Without reading it, which goes through every workspace."""
+        return self._lease.exists()
+
     def drop_expired(self) -> Lease | None:
         """By this machine's clock alone. What cannot go just now is outside `in_force()` anyway."""
         lease = self.lease()

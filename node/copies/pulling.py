@@ -154,7 +154,7 @@ class Pull:
         self._folder.write_lease(lease)
 
     def _require_lease(self) -> None:
-        if self._folder.lease() is None:
+        if not self._folder.has_lease():
             raise Unreachable("its copy was deleted meanwhile")
 
     @cached_property

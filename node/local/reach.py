@@ -70,7 +70,8 @@ class LocalReach:
 
     def _chosen(self, selection: Selection) -> list[str]:
         chosen = [id_ for id_ in self._reader().workspace_ids() if selection.covers(id_)]
-        self._read.update(w.name for w in self._history.workspaces() if w.id in chosen)
+        names = {workspace.id: workspace.name for workspace in self._history.workspaces()}
+        self._read.update(names[id_] for id_ in chosen if id_ in names)
         return chosen
 
     def _bounds(self, selection: Selection) -> Bounds:

@@ -246,6 +246,10 @@ class Database:
         finally:
             self.run(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000:.0f}")
 
+    def revision(self) -> object:
+        """Differs after any commit. Compare it within one thread."""
+        return self.value("PRAGMA data_version"), self._connection, self._connection.total_changes
+
     def is_intact(self) -> bool:
         """Reads the whole file. SQLite's own check takes any name for a column's."""
         return self.value("PRAGMA integrity_check(1)") == "ok" and not self._lacks_columns()

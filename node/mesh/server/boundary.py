@@ -4,6 +4,7 @@ It knows nothing of gRPC, so a call made in process meets exactly what a peer's 
 """
 
 from collections.abc import Callable, Generator, Iterable
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from google.protobuf.message import Message
@@ -48,6 +49,25 @@ class GrantWithdrawn(Exception):
     """The rest of a stream was read under a grant that no longer holds."""
 
 
+class Grants:
+    """What a peer may see, for looking before each reply of a stream."""
+
+    def __init__(self, history: LocalHistory, fingerprint: str) -> None:
+        self._history = history
+        self._fingerprint = fingerprint
+        self._revision: object = None
+        self._end: datetime | None = None
+
+    def if_changed(self) -> Viewer | None:
+        """Making a viewer goes through every workspace, and a stream may have a reply for each."""
+        history, now = self._history, datetime.now(UTC)
+        revision = history.choices.revision(), history.db.revision()
+        if revision == self._revision and (self._end is None or now < self._end):
+            return None
+        self._revision, self._end = revision, history.sharing().next_end(self._fingerprint, now)
+        return history.viewer(viewers.Peer(self._fingerprint))
+
+
 class Boundary:
     def __init__(self, state: MeshState, history: LocalHistory) -> None:
         self._state = state
@@ -61,11 +81,11 @@ class Boundary:
         records = masks = 0
         outcome = "cut short"
         try:
-            viewer = self._admit(call)
+            viewer, grants = self._admit(call), Grants(self._history, call.fingerprint)
             for number, reply in enumerate(handler(AuthorisedCall(call, viewer, read))):
                 if number and call.path != _PAIR:
-                    still = self._history.viewer(viewers.Peer(self._peer(call).fingerprint))
-                    if not viewer.is_within(still):
+                    self._peer(call)
+                    if (still := grants.if_changed()) and not viewer.is_within(still):
                         raise GrantWithdrawn
                 data = redacted_bytes(reply, self._history.redactor)
                 records, masks = records + _records_in(reply), masks + data.count(_MASK)

@@ -1,6 +1,7 @@
 """The owner's side of an offline copy: what a peer may keep, and what has changed in it."""
 
 import struct
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cached_property
@@ -14,14 +15,14 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.sharing import Terms
-from memspace.node.access.viewer import Peer
+from memspace.node.access.viewer import Peer, Viewer
 from memspace.node.archive import changes
 from memspace.node.archive.blobs import from_milliseconds
-from memspace.node.archive.reader import VISIBLE, Reader, disclosed
+from memspace.node.archive.reader import EACH_VISIBLE, VISIBLE, Reader, disclosed
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.server import paging
-from memspace.node.mesh.server.boundary import AuthorisedCall, GrantWithdrawn
+from memspace.node.mesh.server.boundary import AuthorisedCall, Grants, GrantWithdrawn
 from memspace.node.mesh.wire import requests
 from memspace.node.mesh.wire.requests import ChangePage, ChangesRequest, ModelCall, Offer, PeekReply
 from memspace.origin.reach import ListRequest
@@ -38,16 +39,20 @@ _NUMBERS = struct.Struct(">QQ")
 
 _IN_SCOPE = "IN (SELECT value FROM json_each(:scope))"
 _TOUCHED = f"""
-SELECT DISTINCT t.workspace FROM touches t CROSS JOIN records r ON r.id = t.record
-WHERE t.workspace {_IN_SCOPE} AND r.workspace = :id AND {VISIBLE} ORDER BY 1"""
+SELECT DISTINCT r.workspace, t.workspace FROM touches t CROSS JOIN records r ON r.id = t.record
+WHERE t.workspace {_IN_SCOPE} AND {VISIBLE} ORDER BY 2"""
+_LAST_ERASURES = f"""
+SELECT workspace, max(sequence) FROM erasures e
+WHERE {disclosed("e.record", "e.workspace")} GROUP BY workspace"""
 _ERASED = f"""
 SELECT DISTINCT identity FROM erasures e
 WHERE sequence > :after AND workspace = :id AND {disclosed("e.record", "e.workspace")}
 AND NOT EXISTS (
-    SELECT 1 FROM records r WHERE r.identity = e.identity AND r.workspace = :id AND {VISIBLE})"""
+    SELECT 1 FROM records r
+    WHERE r.identity = e.identity AND r.workspace = :id AND {EACH_VISIBLE})"""
 _PENDING = f"""
 SELECT id, sequence FROM records r
-WHERE workspace = :id AND +sequence > :after AND {VISIBLE} ORDER BY +sequence"""
+WHERE workspace = :id AND +sequence > :after AND {EACH_VISIBLE} ORDER BY +sequence"""
 _ALIASES = f"""
 SELECT a.record, s.source, a.session, a.number FROM aliases a JOIN sessions s ON s.key = a.session
 WHERE s.workspace {_IN_SCOPE}"""
@@ -60,26 +65,52 @@ class Progress(NamedTuple):
     records: int
 
 
+class Scope:
+    """What all the backlogs of one offer need, asked once. Make it within their transaction."""
+
+    def __init__(self, history: LocalHistory, viewer: Viewer, device: str) -> None:
+        self.history, self._viewer, self._device = history, viewer, device
+        self.reader = history.reader(device, viewer)
+        self.last_erasures: dict[str, int] = dict(self.reader.rows(_LAST_ERASURES))
+        self.touched: dict[str, list[tuple[str]]] = defaultdict(list)
+        for workspace, other in self.reader.rows(_TOUCHED):
+            self.touched[workspace].append((other,))
+
+    def reader_of(self, workspace: str) -> Reader:
+        """It sees the same of that workspace, and its queries need not list all the others."""
+        touched = (other for (other,) in self.touched[workspace])
+        return self.history.reader(self._device, self._viewer.only({workspace, *touched}))
+
+    @cached_property
+    def aliases(self) -> dict[int, list[Ref]]:
+        aliases: dict[int, list[Ref]] = {}
+        for id_, *address in self.reader.rows(_ALIASES):
+            aliases.setdefault(id_, []).append(Ref("", "", *address))
+        return aliases
+
+
 class Backlog:
     """What one follower has yet to hear of one workspace. Make it within a transaction."""
 
     def __init__(
         self,
-        history: LocalHistory,
-        reader: Reader,
+        scope: Scope,
         cipher: AESSIV,
         workspace: LocalWorkspace,
         terms: Terms,
         cursor: str | None,
     ) -> None:
-        self._db, self._reader, self._cipher, self._id = history.db, reader, cipher, workspace.id
+        history, self._scope, self._cipher, self._id = scope.history, scope, cipher, workspace.id
+        self._db = history.db
+        self._reader = reader = scope.reader_of(self._id)
         now = changes.counters(history.db)
         # A grant to a touched workspace or to documents shows or hides old, unchanged records.
-        touched = reader.rows(_TOUCHED, id=self._id)
-        undisclosed = self._id in reader.undisclosed
+        touched, undisclosed = scope.touched[self._id], self._id in reader.undisclosed
         self._epoch = repr((now.epoch, history.redactor.version, self._id, touched, undisclosed))
         progress = self._open(cursor) if cursor else None
-        erased = reader.rows(_ERASED, id=self._id, after=progress.erasures) if progress else []
+        erased = []
+        if progress and progress.erasures < scope.last_erasures.get(self._id, 0):
+            erased = reader.rows(_ERASED, id=self._id, after=progress.erasures)
         afresh = False
         if progress is None or max(progress) > now.sequence or len(erased) > MOST_ERASURES:
             progress, erased, afresh = Progress(now.sequence, 0), [], True
@@ -127,23 +158,18 @@ class Backlog:
         return Progress(*_NUMBERS.unpack(data))
 
     def _changed(self) -> Iterator[tuple[int, Record, requests.RecordExtras]]:
-        if not self.pending:
-            return
-        aliases: dict[int, list[Ref]] = {}
-        for id_, *address in self._reader.rows(_ALIASES):
-            aliases.setdefault(id_, []).append(Ref("", "", *address))
         for start in range(0, len(self.pending), _BATCH):
             sequences = dict(self.pending[start : start + _BATCH])
             with self._db.transaction(write=False):
                 batch = [
-                    (sequences[id_], record, self._extras(id_, record, aliases.get(id_, [])))
+                    (sequences[id_], record, self._extras(id_, record))
                     for id_, record in self._reader.records(list(sequences))
                     if self._db.value("SELECT workspace FROM records WHERE id = ?", (id_,))
                     == self._id
                 ]
             yield from batch
 
-    def _extras(self, id_: int, record: Record, aliases: list[Ref]) -> requests.RecordExtras:
+    def _extras(self, id_: int, record: Record) -> requests.RecordExtras:
         touched = self._db.rows(
             "SELECT DISTINCT workspace FROM touches WHERE record = ? AND workspace IS NOT NULL",
             (id_,),
@@ -156,7 +182,7 @@ class Backlog:
         return requests.RecordExtras(
             record=record.identity,
             touched=[workspace for (workspace,) in touched],
-            aliases=aliases,
+            aliases=self._scope.aliases.get(id_, []),
             usage=[_model_call(*row) for row in usage],
         )
 
@@ -195,10 +221,10 @@ class Feed:
         history = self._history
         cursors = {place.workspace: place.cursor for place in request.places}
         with history.db.transaction(write=False):
-            reader = self._reader(peer, copyable)
-            held = set(reader.workspace_ids())
+            scope = Scope(history, history.viewer(Peer(peer)).only(copyable), self._state.name)
+            held = set(scope.reader.workspace_ids())
             backlogs = [
-                Backlog(history, reader, self._cipher, w, copyable[w.id], cursors.get(w.id))
+                Backlog(scope, self._cipher, w, copyable[w.id], cursors.get(w.id))
                 for w in history.workspaces()
                 if w.id in held
             ]
@@ -209,9 +235,10 @@ class Feed:
             )
         caller.read.update(each.name for each in offer.loans if each.erased)
         yield ChangePage(offer=offer)
+        grants = Grants(history, peer)
         for backlog in [] if request.offer_only else backlogs:
             for page in backlog.pages():
-                if not copyable.keys() <= history.viewer(Peer(peer)).copyable:
+                if (still := grants.if_changed()) and not copyable.keys() <= still.copyable:
                     raise GrantWithdrawn
                 caller.read.add(backlog.offered.name)
                 yield page
@@ -236,10 +263,7 @@ class Feed:
         stamp, known = (now, rules, copyable, named), self._known.get(peer)
         if known is None or known[0] != stamp:
             reader = self._reader(peer, copyable)
-            erased = reader.rows(
-                f"""SELECT workspace, max(sequence) FROM erasures e
-                    WHERE {disclosed("e.record", "e.workspace")} GROUP BY workspace"""
-            )
+            erased = reader.rows(_LAST_ERASURES)
             latest = reader.rows(
                 f"SELECT sequence FROM records r WHERE {VISIBLE} ORDER BY sequence DESC LIMIT 1"
             )

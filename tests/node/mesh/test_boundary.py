@@ -1,5 +1,7 @@
 import time
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from unittest import mock
 
 import pytest
 from grpc_health.v1 import health_pb2
@@ -113,3 +115,17 @@ def test_a_stream_ends_when_its_grant_or_its_pairing_does(desk, laptop):
         take_back("laptop")
         with pytest.raises(outcome):
             next(replies)
+
+
+def test_a_stream_ends_when_its_grant_runs_out(desk, laptop):
+    desk.devices.share_all("laptop", expires="1h")
+    call = Call(METHODS["Fetch"].path, laptop.devices.fingerprint, time.monotonic())
+    replies = Boundary(desk.state, desk.history).serve(call, lambda _: [wire.Page(origins=1)] * 4)
+    assert next(replies) == next(replies) == next(replies)
+    later = mock.Mock(now=lambda _: datetime.now(UTC) + timedelta(hours=2))
+    with (
+        mock.patch("memspace.node.mesh.server.boundary.datetime", later),
+        mock.patch("memspace.node.archive.archive.datetime", later),
+        pytest.raises(GrantWithdrawn),
+    ):
+        next(replies)

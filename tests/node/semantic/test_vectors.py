@@ -103,6 +103,19 @@ def test_forgetting_removes_the_vector_from_the_files(memory, archive):
     assert titles(memory, "automobile") == []
 
 
+def test_forgetting_removes_the_vector_of_an_earlier_revision(memory, archive):
+    session = archive("book a doctor", "my car broke").title("the bike")
+    session.save()
+    memory.sync()
+    memory.embed()
+    assert on_disk(memory, "the bike")
+    memory.privacy.forget(memory.search("car", semantic=False).hits[0].ref)
+    session.title("something else").save()
+    memory.sync()
+    memory.privacy.forget(memory.search("doctor", semantic=False).hits[0].ref)
+    assert not any(on_disk(memory, text) for text in ("the bike", "my car broke", "book a doctor"))
+
+
 def test_what_is_forgotten_while_it_is_embedded_is_not_stored(memory, archive, endpoint):
     memory.embed()
     archive("book a doctor", "my car broke")
