@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from memspace.client.api.context import Context, current_folder
 from memspace.client.api.sets import Refs, ResultSets
 from memspace.client.text import listed
-from memspace.node.access.audit import AGENT
+from memspace.node.access.audit import AGENT, OWNER
 from memspace.node.access.viewer import Peer
 from memspace.node.local.history import LocalHistory
 from memspace.node.sync.run import Progress, SyncReport
@@ -88,6 +88,14 @@ class Memory:
         """The same history, with these fields of its context changed."""
         view = copy(self)
         view.context = replace(self.context, **changes)
+        return view
+
+    def for_new_caller(self, agent: bool) -> "Memory":
+        """As if opened just now, but on what is open already. It serves one caller at a time."""
+        sets = ResultSets(self.sets.folder)
+        view = self.varied(sets=sets, cwd=current_folder(None), agent=agent)
+        view.sets = sets
+        self.history.audit.actor = AGENT if agent else OWNER
         return view
 
     @property

@@ -185,6 +185,13 @@ class Vectors:
                 self._matrix = matrix
             return matrix
 
+    def forget_caller(self) -> None:
+        """An endpoint's key and proxy come from the environment, which is not the next caller's."""
+        with self._lock:
+            self._last_query = None
+            if self._table is None or self._table.generation.endpoint:
+                self._embedder = None
+
     def close(self) -> None:
         with self._lock:
             if self._table:
