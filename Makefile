@@ -53,6 +53,7 @@ proto: $(READY)
 
 reference: $(READY)
 	PYTHONPATH=tests $(BIN)/python -m support.reference > docs/cli.md
+	PYTHONPATH=tests $(BIN)/python -m support.mcp_opening
 
 benchmark: $(READY)
 	$(BIN)/python -m benchmarks

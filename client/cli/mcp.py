@@ -9,6 +9,7 @@ from memspace.client.cli.output import paint, print_json, say
 
 if TYPE_CHECKING:
     from memspace.client.hosts.planning import Plan
+    from memspace.client.mcp.server import Server
 
 _hosts_argument = click.argument("hosts", nargs=-1, metavar="[HOST]...")
 
@@ -59,11 +60,16 @@ def serve(roots: bool) -> None:
 
     The working directory is the agent's project.
     """
-    from memspace.client.mcp.server import build_server
-    from memspace.client.memory import Memory
+    from memspace.client.mcp import opening
 
-    # Never closed: a sync may still be running, and ending the process in mid-sync is safe.
-    build_server(Memory(agent=True), roots).run()
+    def load() -> "Server":
+        from memspace.client.mcp.server import build_server
+        from memspace.client.memory import Memory
+
+        # Never closed: a sync may still be running, and ending the process in mid-sync is safe.
+        return build_server(Memory(agent=True), roots)
+
+    opening.serve(load)
 
 
 def _carry_out(plan: "Plan", dry_run: bool, as_json: bool) -> None:

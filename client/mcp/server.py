@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial, wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal, ParamSpec
+from typing import Annotated, Any, Literal, ParamSpec, TextIO
 
 import anyio
 from mcp import MCPError, types
@@ -15,6 +15,7 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError, UnexpectedToolError
 from mcp.server.session import ServerSession
+from mcp.server.stdio import stdio_server
 from pydantic import Field
 
 from memspace.client.api import results
@@ -40,8 +41,8 @@ _ROOTS_SECONDS = 2.0
 _SYNC_SECONDS = 3.0
 
 
-def build_server(memory: Memory, roots: bool = False) -> MCPServer:
-    server = _Server(memory, roots)
+def build_server(memory: Memory, roots: bool = False) -> "Server":
+    server = Server(memory, roots)
 
     @server.reading_tool
     def memory_search(
@@ -145,7 +146,7 @@ def build_server(memory: Memory, roots: bool = False) -> MCPServer:
     return server
 
 
-class _Server(MCPServer):
+class Server(MCPServer):
     def __init__(self, memory: Memory, roots: bool) -> None:
         super().__init__("memspace", instructions=_INSTRUCTIONS, log_level="WARNING")
         self._memory = memory
@@ -154,6 +155,17 @@ class _Server(MCPServer):
         self._follows_roots = roots and folder in (Path.home().resolve(), folder.parent)
         self._sync = _BackgroundSync(memory)
         self._sync.start()
+
+    def run_on(self, requests: TextIO, replies: TextIO) -> None:
+        """As `run`, which takes no other streams than the standard ones."""
+
+        async def serve() -> None:
+            server = self._lowlevel_server
+            async with stdio_server(anyio.wrap_file(requests), anyio.wrap_file(replies)) as streams:
+                incoming, outgoing = streams
+                await server.run(incoming, outgoing, server.create_initialization_options())
+
+        anyio.run(serve)
 
     def reading_tool(self, function: Callable[P, str]) -> None:
         @self.tool(annotations=_READ_ONLY, structured_output=False)
