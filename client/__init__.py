@@ -1,8 +1,6 @@
 """What people and agents touch: the Python API, the CLI, the MCP server and the browser."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
+TYPE_CHECKING = False  # every command imports this, and `typing` takes as long as a search
 if TYPE_CHECKING:
     from memspace.client.memory import Memory
     from memspace.node.service.request_sync import request_sync as request_sync
@@ -34,6 +32,8 @@ _VOCABULARY = ("errors", "ref", "record", "origin", "answer")
 
 def __getattr__(name: str) -> object:
     """Each is imported on first use, so that `memspace --help` pays for none."""
+    from importlib import import_module
+
     if name == "Memory":
         return import_module(f"{__name__}.memory").Memory
     if name == "request_sync":

@@ -33,9 +33,11 @@ class NodeControl:
     def __init__(self, home: Home | str | os.PathLike[str] | None = None) -> None:
         self.home = home if isinstance(home, Home) else Home(home)
 
-    def run(self, listen: str | None = None, discovery: bool = True) -> None:
-        """In this process, until SIGTERM or Ctrl-C."""
-        run_node(self.home, listen_address(listen), discovery)
+    def run(
+        self, listen: str | None = None, discovery: bool = True, restarts: bool = False
+    ) -> None:
+        """In this process, until SIGTERM or Ctrl-C. With `restarts`, an upgrade replaces it."""
+        run_node(self.home, listen_address(listen), discovery, restarts=restarts)
 
     def start(self, listen: str | None = None, discovery: bool = True) -> RunningNode:
         """Returns once a node listens. One that already does is left alone."""

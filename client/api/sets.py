@@ -1,6 +1,5 @@
 """Result sets: `@last`, `@name`, and a hit's number. They hold refs, never anyone's text."""
 
-import os
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -10,6 +9,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from memspace.client.api.seat import seat_name
 from memspace.node.system.home import write_private
 from memspace.origin.errors import BadInput, NotFound
 from memspace.origin.ref import Ref, refs_on
@@ -43,9 +43,9 @@ class ResultSets(Struct):
     _seat: Path | None = None
     _saved: set[Path] = set()
 
-    def keep_last_for_terminal(self) -> None:
+    def keep_last_for_terminal(self, seat: str | None = None) -> None:
         """Otherwise `@last` lives as long as this object, as for one MCP connection."""
-        self._seat = self.folder / "last" / _seat_name()
+        self._seat = self.folder / "last" / (seat or seat_name())
 
     def remember(self, refs: Iterable[Ref]) -> None:
         """These are `@last` now. A search is not failed for want of a place to keep them."""
@@ -197,14 +197,6 @@ def _checked_name(name: str) -> str:
     if not re.fullmatch(_NAME, name):
         raise BadInput(f"A set cannot be called {name[:80]!r}. Use letters, digits and hyphens.")
     return name
-
-
-def _seat_name() -> str:
-    """The controlling terminal's session, so that pipes and `$(…)` share it; else the parent."""
-    with suppress(OSError, AttributeError):
-        os.close(os.open(os.ctermid(), os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK))
-        return f"terminal-{os.getsid(0)}"
-    return f"parent-{os.getppid()}"
 
 
 def _remove_stale(folder: Path) -> None:

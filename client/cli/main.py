@@ -4,12 +4,16 @@ import atexit
 import gc
 import os
 import sys
+from collections.abc import Callable
 from importlib import import_module
+from typing import NoReturn
 
 import click
 
+from memspace.client.cli.caller import Caller
 from memspace.origin.errors import BadInput, MemspaceError, explained
 
+INTERRUPTED = 130
 SECTIONS = {
     "Get started": ("setup", "doctor", "config", "completions", "demo"),
     "Find and read": ("browse", "search", "show", "sessions", "origins", "usage", "export"),
@@ -110,7 +114,7 @@ def cli(context: click.Context) -> None:
     if context.invoked_subcommand in _PAGED and on_terminal:
         from memspace.client.cli.output import paged
 
-        context.with_resource(paged())
+        context.with_resource(paged(context.ensure_object(Caller)))
     elif context.invoked_subcommand is None:
         if on_terminal:
             from memspace.client.cli.search import browse
@@ -128,21 +132,46 @@ def _discard_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def main() -> None:
+def main() -> NoReturn:
+    """Runs the command in this process."""
     gc.set_threshold(50_000)  # importing and parsing make many objects, and next to no cycles
     atexit.register(gc.freeze)  # or Python looks through them all once more on its way out
+    caller = Caller()
+    status = run(sys.argv[1:], caller)
+    finish(status, caller.to_page)
+
+
+def run(arguments: list[str], caller: Caller) -> int:
+    """Returns the exit status."""
+    # On Windows, click would expand `%NAME%`, `~` and `*` in queries and notes too.
+    return _status_of(
+        lambda: cli.main(
+            arguments, "memspace", standalone_mode=False, windows_expand_args=False, obj=caller
+        )
+    )
+
+
+def finish(status: int, to_page: str) -> NoReturn:
+    sys.exit((_status_of(lambda: _page(to_page)) if to_page else 0) or status)
+
+
+def _page(text: str) -> None:
+    os.environ.setdefault("LESS", "-FRX")  # in colour, and the numbered hits stay on screen
+    click.echo_via_pager(text.removesuffix("\n"))  # a pager that lacks colour gets none
+
+
+def _status_of(action: Callable[[], object]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace", encoding=None if stream.isatty() else "utf-8")
     try:
-        # On Windows, click would expand `%NAME%`, `~` and `*` in queries and notes too.
-        status = cli.main(prog_name="memspace", standalone_mode=False, windows_expand_args=False)
+        status = action()
         sys.stdout.flush()
     except click.ClickException as error:
         error.show()
         status = error.exit_code
     except (click.Abort, KeyboardInterrupt):
-        status = 130
+        status = INTERRUPTED
     except BrokenPipeError:
         _discard_output()
         status = 0
@@ -151,4 +180,8 @@ def main() -> None:
 
         print(f"memspace: {plain(explained(error))}", file=sys.stderr)
         status = 2 if isinstance(error, BadInput) else 1
-    sys.exit(status if isinstance(status, int) else 0)
+    try:
+        sys.stdout.flush()  # what was printed before a failure
+    except OSError:
+        _discard_output()
+    return status if isinstance(status, int) else 0

@@ -35,7 +35,7 @@ def run(listen: str | None, no_discovery: bool) -> None:
 
     It answers paired devices, archives new history as it is written, and keeps offline copies.
     """
-    _control().run(listen, discovery=not no_discovery)
+    _control().run(listen, discovery=not no_discovery, restarts=True)
 
 
 @node.command(epilog="Example: memspace node start")

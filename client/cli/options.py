@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from memspace.client.cli.caller import Caller
 from memspace.client.cli.output import progress_bar, say
 from memspace.origin.errors import BadInput, MemspaceError
 
@@ -174,11 +175,10 @@ def warn_if_not_synced(problem: str | None) -> None:
 
 def open_memory(sync: bool = False, viewer: str | None = None) -> "Memory":
     """The memory, closed when the command ends. With `sync`, it is brought up to date first."""
-    from memspace.client.memory import Memory
-
     command = click.get_current_context()
-    memory = command.with_resource(Memory(agent=run_by_agent()))
-    memory.sets.keep_last_for_terminal()
+    caller = command.ensure_object(Caller)
+    memory = command.with_resource(caller.memory(run_by_agent()))
+    memory.sets.keep_last_for_terminal(caller.seat())
     memory.sets.read_piped = cache(read_piped)
     memory.context.watch_embedding = lambda: progress_bar("Embedding", in_bytes=False)
     if sync:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from memspace.client.cli.caller import Caller
 from memspace.origin.plain_text import plain
 
 if TYPE_CHECKING:
@@ -141,24 +142,23 @@ class _Held(io.StringIO):
 
 
 @contextmanager
-def paged() -> Iterator[None]:
-    """Sends a terminal's output through the pager, if it turns out longer than the screen."""
+def paged(caller: Caller) -> Iterator[None]:
+    """Leaves a terminal's output to the pager, if it turns out longer than the screen."""
     held = _Held()
     try:
         with redirect_stdout(held):
             yield
     finally:
-        _page(held.getvalue())
+        if _fits(text := held.getvalue()):
+            sys.stdout.write(text)
+        else:
+            caller.to_page = text
 
 
-def _page(text: str) -> None:
+def _fits(text: str) -> bool:
     columns, rows = get_terminal_size()
     lines = click.unstyle(text).splitlines()
-    if sum(1 + max(0, len(line) - 1) // columns for line in lines) < rows:
-        sys.stdout.write(text)
-    else:
-        os.environ.setdefault("LESS", "-FRX")  # in colour, and the numbered hits stay on screen
-        click.echo_via_pager(text.removesuffix("\n"))  # a pager that lacks colour gets none
+    return sum(1 + max(0, len(line) - 1) // columns for line in lines) < rows
 
 
 @contextmanager

@@ -14,7 +14,9 @@ from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.discovery.lookup import announce
 from memspace.node.mesh.server.server import Server
+from memspace.node.service.upgrade import Installation, await_upgrade
 from memspace.node.service.watcher import changes
+from memspace.node.service.workers import keep_workers
 from memspace.node.sources.otel.spool import Spool
 from memspace.node.sync.plan import source_roots
 from memspace.node.system import running
@@ -104,6 +106,18 @@ def serving(home: Home, listen: Address, discovery: bool = True) -> Iterator[Nod
             be_found = _repeated("announce this node", partial(announce, state, address))
             stack.enter_context(in_background(be_found))
         yield node
+
+
+@contextmanager
+def serving_commands(
+    home: Home, installation: Installation, restart: Callable[[], None] | None
+) -> Iterator[None]:
+    """Keep workers until the block ends. `restart` is called once an upgrade is complete."""
+    chores = [_repeated("keep a worker", partial(keep_workers, home, installation))]
+    if restart:
+        chores += [_repeated("look for an upgrade", partial(await_upgrade, installation, restart))]
+    with in_background(*chores, patience=_RETRY_SECONDS):
+        yield
 
 
 @contextmanager

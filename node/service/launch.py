@@ -16,7 +16,7 @@ from memspace.node.system.address import ALL_INTERFACES, DEFAULT_PORT, Address
 from memspace.node.system.home import Home
 from memspace.origin.errors import MemspaceError
 
-NO_DISCOVERY = "--no-discovery"
+NO_DISCOVERY, FOREGROUND = "--no-discovery", "--foreground"
 HOME_VARIABLE = "MEMSPACE_HOME"
 
 _MODULE = "memspace.node.service"

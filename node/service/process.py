@@ -7,11 +7,15 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from functools import partial
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
+from memspace.node.service.launch import FOREGROUND, node_command
+from memspace.node.service.upgrade import Installation
+from memspace.node.system import handover
 from memspace.node.system.address import Address
 from memspace.node.system.home import Home
 from memspace.origin.errors import loggable
@@ -25,8 +29,15 @@ _OPEN_FILES = 10_240
 _ENDINGS = [getattr(signal, n) for n in ("SIGTERM", "SIGINT", "SIGHUP") if hasattr(signal, n)]
 
 
-def run_node(home: Home, listen: Address, discovery: bool, background: bool = False) -> None:
-    """Returns after SIGTERM, Ctrl-C or a hang-up. Call it from the main thread."""
+def run_node(
+    home: Home, listen: Address, discovery: bool, background: bool = False, restarts: bool = False
+) -> None:
+    """Returns after SIGTERM, Ctrl-C or a hang-up. Call it from the main thread.
+
+    If it `restarts`, a node on the new code takes over this very process after an upgrade, so that
+    neither a service manager nor a shell sees it end.
+    """
+    installation, upgraded = Installation(), threading.Event()
     _set_up_log(home, background)
     _allow_more_files()
     try:
@@ -34,9 +45,12 @@ def run_node(home: Home, listen: Address, discovery: bool, background: bool = Fa
             for number in _ENDINGS:
                 if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup
                     signal.signal(number, _end)
-            from memspace.node.service.daemon import serving
+            from memspace.node.service.daemon import serving, serving_commands
 
             node = stack.enter_context(serving(home, listen, discovery))
+            if handover.IS_SUPPORTED:
+                restart = _arrange_restart(upgraded) if restarts else None
+                stack.enter_context(serving_commands(home, installation, restart))
             log.info("Listening on %s.%s", node.address, "" if background else " Stop with Ctrl-C.")
             if background:
                 stack.callback(log.info, "Stopping.")
@@ -47,12 +61,28 @@ def run_node(home: Home, listen: Address, discovery: bool, background: bool = Fa
         if background:
             log.error("%s%s", FATAL, loggable(error))
         raise
+    if upgraded.is_set():
+        log.info("Restarting, since memspace was upgraded.")
+        command = [*node_command(node.address, discovery), *([] if background else [FOREGROUND])]
+        os.execv(command[0], command)
 
 
 def _end(*_: object) -> None:
     for number in _ENDINGS:
         signal.signal(number, signal.SIG_DFL)  # a second one need not wait for the first
     raise KeyboardInterrupt
+
+
+def _arrange_restart(upgraded: threading.Event) -> Callable[[], None]:
+    """Returns what any thread may call to end the node for a restart, unless it is ending."""
+
+    def end(*_: object) -> None:
+        if signal.getsignal(signal.SIGINT) is _end:
+            upgraded.set()
+            signal.raise_signal(signal.SIGINT)
+
+    signal.signal(signal.SIGUSR1, end)
+    return partial(signal.pthread_kill, threading.get_ident(), signal.SIGUSR1)
 
 
 def _allow_more_files() -> None:

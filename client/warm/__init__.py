@@ -1,0 +1,1 @@
+"""Runs a command in a process that the node keeps ready, just as it would run by itself."""
