@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from memspace.origin.failures.commands import outline, programs
 from memspace.origin.failures.endings import Ending, is_change
 from memspace.origin.failures.lines import files_in, surroundings
 from memspace.origin.record import Part
@@ -12,6 +13,8 @@ _MOST_WEIGHED = 200
 _READ = 20_000
 """Characters of one edit or reply."""
 _CLOSE_TO_BEST = 3
+_TIED = 3
+"""The weight of a step in a file that the error names, or with three of its names."""
 _LONGEST_EXPLANATION = _LONGEST_DIFF = 400
 
 _NAME = re.compile(r"\b[^\W\d]\w{2,}")
@@ -24,8 +27,23 @@ _PROSE = (".md", ".txt", ".rst")
 _OF_THE_NETWORK = re.compile(
     r"(?i)could not resolve host|name resolution|network is unreachable|connection (?:reset|timed)"
     r"|\bE(?:TIMEDOUT|CONNRESET|AI_AGAIN)\b|handshake timeout|service unavailable|bad gateway"
-    r"|rate limit|too many requests"
+    r"|rate limit|too many requests|timed out|deadline exceeded|socket hang up|temporar(?:y|ily)"
 )
+_DISOWNS = re.compile(
+    r"(?i)(?<!not )(?<!n't )\b(?:flak[ey]|intermittent|transient|pre-?existing|unrelated to"
+    r"|not (?:related to|caused by|from) (?:my|our|th\w+) (?:change|edit|work)|already fail)"
+)
+_SKIPS = re.compile(
+    r"(?m)^\+.*(?:mark\.(?:skip|xfail)\b|unittest\.skip\b|\b(?:it|test|describe)\.(?:skip|fixme)\b"
+    r"|\bx(?:it|describe)\(|\bt\.Skip|#\[ignore|@Disabled|@Ignore)"
+)
+_ONLY_RUNS = re.compile(
+    r"(?:python[\d.]*|node|ruby|deno|tsx?|ts-node|go run|cargo run|psql|mysql|sqlite3|ssh|wget"
+    r"|ping|nc|dig|open|git (?:branch|tag|worktree|clone|init))(?: |$)"
+)
+_PREPARES = re.compile(r"(?i)migrat|gen|seed|setup|install|venv|build|create|alter|write|fix|init")
+_READS_NO_SOURCE = r"(?:gh|glab|ssh|scp|brew|apt(?:-get)?|git (?:push|pull|fetch|clone))\b"
+_PROMPTS_ON_ONE_ERROR = 2
 _GIVES_A_REASON = re.compile(
     r"(?i)\b(?:because|since|cause[ds]?|due to|(?:issue|problem|bug|reason)(?: is| was|:)"
     r"|needs?|requires?|expects?|missing|instead|should|must|wrong|no longer|still|but|so"
@@ -82,8 +100,12 @@ def steps_that_mattered(
     fresh = [n for n in changes if n > ending.seen][:_MOST_WEIGHED]
     weights = {n: clues.weight(parts[n]) for n in fresh}
     if not ending.is_over:  # other errors remain, so only a clue ties a step to this one
-        weights = {n: weight for n, weight in weights.items() if weight >= 3}
-    weights = {n: w for n, w in weights.items() if w or not _needs_a_clue(parts[n], clues)}
+        weights = {n: weight for n, weight in weights.items() if weight >= _TIED}
+    if any(_SKIPS.search(parts[n].text[:_READ]) for n in weights if weights[n] >= _TIED):
+        return [], False
+    if _is_disowned(parts[ending.seen : end + 3]):
+        weights = {n: weight for n, weight in weights.items() if weight >= _TIED}
+    weights = {n: w for n, w in weights.items() if w or not _needs_a_clue(parts, place, n, clues)}
     for n in weights:
         weights[n] += 2 * (n < (ending.gone or end)) + (parts[n].kind == "edit")
         weights[n] -= 2 * (parts[n].path or "").endswith(_PROSE)
@@ -94,10 +116,23 @@ def steps_that_mattered(
     return sorted(chosen), not set(changes) <= set(chosen)
 
 
-def _needs_a_clue(part: Part, clues: Clues) -> bool:
-    """An edit that more likely just happened to come before the success."""
-    is_prose = (part.path or "").endswith((".md", ".rst"))
-    return part.kind == "edit" and (is_prose or clues.may_pass_by_itself)
+def _is_disowned(parts: Sequence[Part]) -> bool:
+    """The agent put it down to chance, or to what was there before."""
+    return any(part.kind == "reply" and _DISOWNS.search(part.text[:_READ]) for part in parts)
+
+
+def _needs_a_clue(parts: Sequence[Part], failed: int, place: int, clues: Clues) -> bool:
+    """A step that more likely just happened to come before the success."""
+    part = parts[place]
+    if part.kind != "edit":
+        acts = [outline(p.words) for p in programs(part.text) if p.purpose != "look"]
+        return all(map(_ONLY_RUNS.match, acts)) and not _PREPARES.search(part.text[:_READ])
+    if (part.path or "").endswith((".md", ".rst")) or clues.may_pass_by_itself:
+        return True
+    tried = [outline(p.words) for p in programs(parts[failed].text) if p.purpose != "look"]
+    if tried and all(re.match(_READS_NO_SOURCE, each) for each in tried):
+        return True
+    return sum(each.kind == "prompt" for each in parts[failed:place]) > _PROMPTS_ON_ONE_ERROR
 
 
 def explanation(parts: Sequence[Part], ending: Ending, steps: Sequence[int], clues: Clues) -> str:

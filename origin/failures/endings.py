@@ -17,7 +17,10 @@ _NEVER_RAN = (
     r"\s*(?:<tool_use_error>|The user doesn't want|\[Request interrupted|Permission to use "
     r"|(?:exec command |patch )?rejected by user|aborted by user)"
 )
-_MENDS_NOTHING = r"git (?:add|commit|push|fetch|stash|fsck)\b|gh |curl "
+_MENDS_NOTHING = r"git (?:add|commit|push|fetch|stash|fsck)\b|gh |curl |\S+ tasks\b"
+_GIVES_UP = r"git (?:merge|rebase|cherry-pick|revert|am) --abort"
+_STASHES = r"git stash(?! list| show)( pop| apply| drop)?"
+_READ = 2000
 _CHANGED_WITHIN = 4
 """Commands, looking around aside. Later on, a similar command has a purpose of its own."""
 _MOST_PARTS = 1500
@@ -94,18 +97,27 @@ def ending_of(parts: Sequence[Part], place: int, error: Sequence[str] = ()) -> E
         return Ending(place)
     output = output_of(parts, place)
     attempt, error = Attempt(parts[place].text, output), error or error_lines(output)
-    ending, tries, mended = Ending(place), 0, False
+    ending, tries, mended, is_stashed = Ending(place), 0, False, False
     for later, part in enumerate(parts[place + 1 : place + _MOST_PARTS], place + 1):
         if part.kind == "prompt" and ending.passed:
             break
         failed = is_error(parts, later)
         ran = failed or (part.kind == "command" and part.status == "success")
+        if ran and attempt.conflict and re.search(_GIVES_UP, part.text[:_READ]):
+            break
+        if ran and attempt.in_code:  # with the work put aside, a run tells of other code
+            stashes = re.findall(_STASHES, part.text[:_READ])
+            is_stashed = not stashes[-1] if stashes else is_stashed
+            if is_stashed:
+                continue
         retry = attempt.retried_by(part.text, output_of(parts, later)) if ran else None
+        if retry == "related" and attempt.purpose == "lint" and _lints_elsewhere(part, error):
+            retry = None
         if (failed or retry) and _shows_again(parts, later, error, retry):
             ending, tries = Ending(later), 0
         elif retry and (retry == "same" or _counts(retry, attempt, mended, tries)):
             soon = tries < _CHANGED_WITHIN
-            changed = (retry == "changed" and soon) or (not mended and _mends_first(part))
+            changed = soon and (retry == "changed" or (not mended and _mends_first(part)))
             if ending.passed is None and not failed:
                 ending = Ending(ending.seen, ending.gone or later, later, changed)
             elif ending.passed is None and changed and _got_further(attempt, parts, later):
@@ -121,6 +133,21 @@ def ending_of(parts: Sequence[Part], place: int, error: Sequence[str] = ()) -> E
     return ending
 
 
+def _lints_elsewhere(part: Part, error: Sequence[str]) -> bool:
+    """It is given files or folders, and the finding lies in none of them."""
+    found = re.match(r"(?:\./)?(\S+\.\w+)[:(]\d", error[0]) if error else None
+    given = [
+        word.removesuffix("...").strip("./")
+        for program in programs(part.text)
+        if program.purpose == "lint"
+        for word in program.words[1:]
+        if word[:1] != "-" and re.search(r"/|\.(?!ya?ml|toml|json|ini|cfg)\w+$", word)
+    ]
+    if not found or not given or any("*" in path for path in given):
+        return False
+    return not any(path in found[1] or path.endswith(found[1]) for path in given)
+
+
 def _mends_first(part: Part) -> bool:
     """Whether the line does something else too, as `rm lock && make` does."""
     return sum(program.purpose != "look" for program in programs(part.text)) > 1 and is_change(part)
@@ -134,13 +161,16 @@ def _got_further(attempt: Attempt, parts: Sequence[Part], place: int) -> bool:
 def _shows_again(
     parts: Sequence[Part], place: int, error: Sequence[str], retry: Retry | None
 ) -> bool:
-    """A passing test may log the very line, so a success counts only for a compiler's."""
+    """A passing test may log the very line, so a success counts for compilers and linters."""
     part, output = parts[place], output_of(parts, place)
     if part.status == "failure" and not error:
         return retry == "same"
     located = re.match(r"\S+(?=:\d+:\d|\(\d+,)", error[0]) if error else None
-    if part.status != "failure" and not (located and any(p.hidden for p in programs(part.text))):
-        return False
+    if part.status != "failure":
+        every = programs(part.text)
+        lints = all(p.purpose in ("lint", "look", "chore") for p in every)  # as a warning, then
+        if not (lints or (located and any(p.hidden for p in every))):
+            return False
     same_file = not located or all(name in output for name in files_in(located[0]))
     return same_file and shows(output, error)
 

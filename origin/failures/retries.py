@@ -7,6 +7,7 @@ from typing import Literal
 
 from memspace.origin.failures.commands import Program, family, outline, programs
 from memspace.origin.failures.marking import ends_of, has_passed, tests_failed
+from memspace.origin.failures.queries import corrects, query_of
 
 Retry = Literal["same", "changed", "related"]
 """`related` is another way to run the same kind of check, which may cover less."""
@@ -17,7 +18,8 @@ _INCIDENTAL = r"-[qvxs]+|--(?:short|quiet|verbose|silent|no-colou?r|tb=\w+)|-cou
 _SELECTS = r"-(?:run|k|m|t|p|e|Dtest|-tests?|-filter|-grep|-package|-testNamePattern)(?:=(.*))?"
 _LEAVES_OUT = (
     r"-(?:-ignore|-deselect|-exclude|-?skip|D\S*(?:skip|[iI]gnore)|-no-verify|-dry-run|-no-run"
-    r"|-collect-only|-co$|-?list|-?help$|-exit-zero|-exit-code=0|-passWithNoTests|-if-present)"
+    r"|-collect-only|-co$|-?list|-?help$|-exit-zero|-exit-code=0|-passWithNoTests|-if-present"
+    r"|-issues-exit-code|-no-error-on|-skipLibCheck|-no-strict|-no-gpg-sign)"
 )
 _CONCLUDES = r"git (?:commit|(?:merge|rebase|cherry-pick|revert|am) --continue|stash drop)"
 _ON_OTHER_CODE = r"(?s)\A.{0,200}?git stash\b[^;&\n]*+[;&\n].*git stash (?:pop|apply)"
@@ -51,6 +53,10 @@ _DETACHED = r"\s*(?:Command (?:is )?running in (?:the )?background|Command moved
 _IN_CODE = r"\.\w{1,5}(?::\d+[:\s]|\(\d+,\d+\)|:\[\d+,)|\n +\d+:\d+ +error "
 _NO_RULES = {"--fix", "--write", "--check", "--noEmit", "--all-targets", "--workspace"}
 """Any other option of a linter may be what found the fault."""
+_LINTS_LESS = (
+    r"--(?:new|changed|staged|since|diff|disable|enable-only|select|quiet|max-warnings|rule|allow"
+    r"|errors-only|diagnostic-level|extend-ignore|fast)|-A$"
+)
 _COMPARED = 2000
 """Characters of a program's arguments."""
 _PACKAGE_SCRIPTS = ("npm", "pnpm", "yarn", "bun")
@@ -64,7 +70,7 @@ class Attempt:
         self.conflict = "\nCONFLICT (" in text or "error: could not apply" in text
         self.culprit = self._culprit(programs(command))
         """The program of the line that most likely failed."""
-        compares = re.search(_ON_OTHER_CODE, command) and not self.conflict
+        self._compares = compares = re.search(_ON_OTHER_CODE, command) and not self.conflict
         self.purpose = self.culprit.purpose if self.culprit and not compares else "look"
 
     @cached_property
@@ -112,7 +118,7 @@ class Attempt:
         found = {self._relation(p) for p in every if not self._runs_less(p, output)} - {None}
         if not found or re.search(_ON_OTHER_CODE, command) or self._is_filtered_out(every, output):
             return None
-        if self._hides_outcome(command, output):
+        if (self._compares and self.in_code) or self._hides_outcome(command, output):
             return None
         ranked: tuple[Retry, ...] = ("same", "changed", "related")
         return next(retry for retry in ranked if retry in found)
@@ -165,11 +171,16 @@ class Attempt:
         misplaced = not self.in_code and bool(re.search(_MISPLACED, self._output))
         if elsewhere and not misplaced:
             return None
-        if any(re.match(_LEAVES_OUT, word) for word in {*later.words} - {*failed.words}):
+        if any(re.match(_LEAVES_OUT, word) for word in _new(failed, later)):
             return None
         if _essential(failed) == _essential(later):
             moved = misplaced and later.folder != failed.folder
             return "same" if later.launch == failed.launch and not moved else "changed"
+        if (query := query_of(failed)) and query != query_of(later):
+            same_tool = failed.words[0].rstrip("3") == later.words[0].rstrip("3")
+            return (
+                "changed" if same_tool and corrects(query_of(later), query, self._output) else None
+            )
         if self._compiles_too(failed, later):
             return "related"
         if failed.purpose in CHECKS and later.purpose in CHECKS:
@@ -191,6 +202,8 @@ class Attempt:
         added = {*_essential(later)[1:]} - {*failed.words}
         if own and other and own != other:
             return None
+        if names[0].endswith(".sh") and names[0] != names[1] and not self._never_started:
+            return None  # a script's own checks are no part of the project's
         if self._tests_failed and failed.purpose == "build" and _pieces(failed) - _pieces(later):
             return "related" if later.purpose == "test" and self._covers(failed, later) else None
         if failed.purpose != later.purpose:
@@ -202,6 +215,8 @@ class Attempt:
         if not self.in_code:
             alike = _share(failed, later) > 0.5 and not self._aims_elsewhere(failed, later)
             return "changed" if self._never_started or alike else "related"
+        if failed.purpose == "lint" and any(re.match(_LINTS_LESS, w) for w in _new(failed, later)):
+            return None
         dropped = {word for word in _essential(failed) if word[:2] == "--"} - {*later.words}
         if not self._covers(failed, later) or (failed.purpose == "lint" and dropped - _NO_RULES):
             return None
@@ -257,6 +272,10 @@ class Attempt:
 
 def _essential(program: Program) -> list[str]:
     return [word for word in program.words if not re.fullmatch(_INCIDENTAL, word)]
+
+
+def _new(failed: Program, later: Program) -> set[str]:
+    return {*later.words} - {*failed.words}
 
 
 def _share(one: Program, other: Program) -> float:
