@@ -14,10 +14,11 @@ from typing import NamedTuple
 from memspace.client.evaluation.cases import read_cases
 from memspace.client.evaluation.corpus import create
 from memspace.client.evaluation.labels import lines_of
-from memspace.node.recall.deciding import CLASSIFIER, THRESHOLD, Decider
+from memspace.node.recall.deciding import CLASSIFIER, THRESHOLD, Decider, is_sure
 from memspace.node.recall.messages import Message, messages, setting
 from memspace.node.recall.wording import WEIGHTS, Features
 from memspace.node.sources.catalog import all_sources
+from memspace.origin.recall import Decision
 from memspace.origin.record import Record
 from training.fitting import Example, fit
 from training.rules import by_plain_rules
@@ -25,7 +26,7 @@ from training.rules import by_plain_rules
 HERE = Path(__file__).parent
 LABELS = HERE.parent / "benchmarks/labels/development.toml"
 FOLDS, SEEDS = 5, (0, 1, 2)
-THRESHOLDS = sorted({0.5, 1.0, 1.25, 1.5, 1.75, 2.0, 2.5, THRESHOLD})
+THRESHOLDS = sorted({0.5, 1.0, 1.25, 1.5, 1.75, 2.0, THRESHOLD})
 WORTH = {True: 2.0, None: 0.3, False: 1.0}
 """Decisions are few, and a doubtful message is more like one than not."""
 
@@ -89,6 +90,7 @@ def cross_validate(real: Sequence[Labelled]) -> None:
     """Each session is judged by weights that never saw it, once for each seed."""
     invented, examples = list(made_up()), [example_of(each) for each in real]
     judged: dict[float, list[tuple[Labelled, bool]]] = {threshold: [] for threshold in THRESHOLDS}
+    sure: list[tuple[Labelled, bool]] = []
     for seed in SEEDS:
         sessions = sorted({each.record.session_id for each in real})
         random.Random(seed).shuffle(sessions)
@@ -99,15 +101,22 @@ def cross_validate(real: Sequence[Labelled]) -> None:
             for threshold, verdicts in judged.items():
                 is_listed = lister(Decider({}, weights, threshold))
                 verdicts += [(each, is_listed(each)) for each in unseen]
+            is_in_packet = lister(Decider({}, weights), is_sure)
+            sure += [(each, is_in_packet(each)) for each in unseen]
     marked = lister(Decider({CLASSIFIER: ""}, fit(invented)))
     report("markers alone", [(each, marked(each)) for each in real])
     report("markers and plain rules", [(e, marked(e) or by_plain_rules(e.message)) for e in real])
     for threshold, verdicts in judged.items():
         report(f"markers and classifier, from {threshold}", verdicts)
+    report("sure enough for the packet", sure)
 
 
-def lister(decider: Decider) -> Callable[[Labelled], bool]:
-    return lambda each: any(d.ref.part == each.index + 1 for d in decider.decisions(each.record))
+def lister(
+    decider: Decider, counts: Callable[[Decision], bool] = bool
+) -> Callable[[Labelled], bool]:
+    return lambda each: any(
+        made.ref.part == each.index + 1 and counts(made) for made in decider.decisions(each.record)
+    )
 
 
 def report(name: str, verdicts: Sequence[tuple[Labelled, bool]]) -> None:

@@ -1,6 +1,7 @@
 """Joins every device's decisions with the notes that strike some out and record others."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from msgspec import field
@@ -10,6 +11,7 @@ from memspace.client.api.context import Context
 from memspace.client.api.notes import EVERY_PROJECT, notes_in, place_of, projects_by_origin
 from memspace.node.access.audit import OWNER
 from memspace.node.recall import strikes
+from memspace.node.recall.deciding import is_sure
 from memspace.node.recall.decisions import recorded
 from memspace.node.recall.notes import read_notes, write_note
 from memspace.node.recall.replacing import replaces
@@ -53,6 +55,18 @@ def marks_in(context: Context, found: Iterable[RecallReply]) -> set[str]:
     return strikes.struck_marks([*theirs, *_notes_here(context)])
 
 
+def struck_turns(context: Context, found: Iterable[RecallReply]) -> set[tuple[str, int | None]]:
+    """The session and number of each turn that a strike names."""
+    notes = [*(note for reply in found for note in reply.notes), *_notes_here(context)]
+    keys = (note.key.removeprefix(strikes.STRUCK) for note in strikes.standing_strikes(notes))
+    turns = set()
+    for key in keys:
+        with suppress(BadInput):  # another device may send any key
+            ref = Ref.parse(key)
+            turns.add((ref.session, ref.number))
+    return turns
+
+
 def listed_decisions(
     context: Context, found: Sequence[RecallReply], query: Query, marks: set[str]
 ) -> list[LabelledDecision]:
@@ -67,7 +81,7 @@ def listed_decisions(
 
 
 def standing_decisions(context: Context, found: Sequence[RecallReply]) -> list[LabelledDecision]:
-    """For the packet: without those that a later one in the same project repeats or replaces."""
+    """For the packet: the sure ones that no later one in the same project repeats or replaces."""
     decisions = listed_decisions(context, found, Query(), marks_in(context, found))
     projects = projects_by_origin(context, decisions) if decisions else {}
 
@@ -75,7 +89,7 @@ def standing_decisions(context: Context, found: Sequence[RecallReply]) -> list[L
         if later.by_agent and not earlier.by_agent:
             return False
         if (earlier.text.casefold(), earlier.question) == (later.text.casefold(), later.question):
-            return True
+            return is_sure(later)
         same_project = projects.get(earlier.ref.origin) == projects.get(later.ref.origin)
         return same_project and earlier.ref != later.ref and replaces(later, earlier)
 
@@ -84,7 +98,7 @@ def standing_decisions(context: Context, found: Sequence[RecallReply]) -> list[L
     return [
         each
         for number, each in enumerate(decisions)
-        if not any(gives_way(each, later) for later in decisions[:number])
+        if is_sure(each) and not any(gives_way(each, later) for later in decisions[:number])
     ]
 
 
@@ -110,9 +124,7 @@ def strike(context: Context, ref: Ref, words: str) -> list[LabelledDecision]:
     for decision in struck:
         key = strikes.strike_key(decision.ref)
         marks = strikes.struck_marks(note for note in _notes_here(context) if note.key == key)
-        marks.add(strikes.sentence_mark(decision))
-        if not words:
-            marks.add(strikes.message_mark(decision))
+        marks |= strikes.marks_for(decision, whole_message=not words)
         workspace = _workspace_for(context, decision)
         _write(context, "strike decision", workspace, key, strikes.strike_text(marks))
     return struck

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from memspace.client.api.context import Context
-from memspace.client.api.decisions import standing_decisions
+from memspace.client.api.decisions import standing_decisions, struck_turns
 from memspace.client.api.notes import EVERY_PROJECT, notes_in
 from memspace.client.text.transcript import outcome_of
 from memspace.node.access.sharing import accepts_instructions
@@ -168,7 +168,9 @@ def recall(
         for hit in [hit for hit in hits if not hit.weak] or hits
     ]
     telling = (p for each in found for p in each.prompts if not says_little(p.text))
-    prompts = sorted(telling, key=lambda prompt: -timestamp(prompt.time))
+    struck = struck_turns(context, found)
+    unstruck = (p for p in telling if (p.ref.session, p.ref.number) not in struck)
+    prompts = sorted(unstruck, key=lambda prompt: -timestamp(prompt.time))
     distinct = {prompt.text: prompt for prompt in reversed(prompts)}
     latest = [prompt for prompt in prompts if distinct[prompt.text] is prompt][:_MOST_PROMPTS]
     offered["prompts"] = [item(prompt.text, prompt.ref, prompt.time) for prompt in latest]
@@ -255,9 +257,11 @@ def _is_news(hit: Hit) -> bool:
 def _last_session(found: Sequence[RecallReply]) -> Iterator[Item]:
     recaps = [each.recap for each in found if each.recap]
     if recap := max(recaps, key=lambda each: timestamp(each.time), default=None):
+        first, _, last = recap.asked.partition("\n")
         for label, text in (
-            ("asked", recap.asked),
+            ("asked", first),
             ("left open", "; ".join(recap.left_open)),
+            ("asked last", last),
             ("edited", ", ".join(recap.edited)),
             ("failed, then passed", "; ".join(recap.failed)),
         ):

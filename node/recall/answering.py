@@ -1,11 +1,13 @@
 """Answers a `RecallQuery` from an archive or an offline copy, as one viewer may see it."""
 
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from memspace.node.archive.backfill import BEHIND, missing_note
 from memspace.node.archive.reader import Reader
 from memspace.node.index.contents import Bounds, Snapshot
 from memspace.node.index.index import Index
+from memspace.node.recall.deciding import is_sure
 from memspace.node.recall.decisions import decided, find_changes
 from memspace.node.recall.finding import Finder
 from memspace.node.recall.fixes import Run, failed_runs, find_fixes
@@ -14,9 +16,9 @@ from memspace.node.recall.recaps import newest, recent_work
 from memspace.node.system.database import Database
 from memspace.origin.query import Query
 from memspace.origin.reach import RecallReply
-from memspace.origin.recall import RecallQuery
+from memspace.origin.recall import Decision, RecallQuery
 
-_RECENT_DECISIONS = 12
+_RECENT_DECISIONS, _MOST_READ = 12, 30
 
 
 def recall(
@@ -43,7 +45,7 @@ def recall(
         with db.transaction(write=False):
             matching = decided(finder, query, with_edits=True) if asked.decisions else ()
             recent = decided(finder, latest, with_edits=False) if asked.recent else ()
-            found.decisions = [*islice(matching, query.limit), *islice(recent, _RECENT_DECISIONS)]
+            found.decisions = [*islice(matching, query.limit), *_for_the_packet(recent)]
             found.changes = find_changes(finder, asked.edited, query) if asked.edited else []
             found.fixes = find_fixes(finder, asked.failure, query) if asked.failure else []
         if finder.cut_short:
@@ -54,6 +56,16 @@ def recall(
     if workspaces and (asked.recent or asked.decisions or asked.edited or asked.failure):
         index.read(add_lessons)
     return found
+
+
+def _for_the_packet(recent: Iterable[Decision]) -> Iterator[Decision]:
+    """It shows only the sure ones, but any may replace an earlier one."""
+    sure = 0
+    for decision in islice(recent, _MOST_READ):
+        yield decision
+        sure += is_sure(decision)
+        if sure == _RECENT_DECISIONS:
+            return
 
 
 def last_failure(reader: Reader, workspace: str) -> Run | None:

@@ -12,7 +12,8 @@ import re2
 from msgspec.structs import replace
 
 from memspace.node.recall.cues import PLAIN, cues_in, matcher_of, may_hold_cue, normal
-from memspace.node.recall.markers import MARKERS, OPTIONS, Marker
+from memspace.node.recall.lasting import is_clear_alone, lasts
+from memspace.node.recall.markers import DECLARING, MARKERS, OPTIONS, Marker
 from memspace.node.recall.messages import Message, messages, setting
 from memspace.node.recall.passages import passage
 from memspace.node.recall.sentences import Sentence, one_to_a_line
@@ -27,10 +28,17 @@ CLASSIFIER = "classifier"
 """Stands for a marker's name, in a decision and in the config."""
 THRESHOLD = 1.75
 """The log-odds from which a message is listed. `make weights` prints what each value gives."""
+SURE = 2.75
+"""From this, without the bonus, it is fit for the packet."""
+UNSURE = "?"
+"""Ends the marker of a decision that is not, so that every device can tell."""
 _PLAIN_BONUS = 1.0
 """The labelled history has few such statements, so its weights undervalue them."""
 _DOUBTED = -1.0
 """Below this, the classifier overrules a marker that is not sure."""
+_AMONG_OTHERS = 0.5
+"""Below this, it overrules any marker in a long message: tasks and reports have such words too."""
+_SHORT, _READ_AT_A_GLANCE = 200, 400
 _NEARLY = 0.5
 _BELONGS = -1.5
 """From this, a sentence beside a short decision is taken for its reason."""
@@ -100,9 +108,22 @@ class Decider:
         found = {}
         for sentence in message.sentences:
             marker, fields = _match(self._candidates(sentence.bare), sentence)
-            if marker and (marker.is_sure or self._score(message, sentence) >= _DOUBTED):
-                found[sentence] = {"marker": marker.name, **fields}
+            if marker and (name := self._name_if_it_holds(marker, message, sentence)):
+                found[sentence] = {"marker": name, **fields}
         return found
+
+    def _name_if_it_holds(self, marker: Marker, message: Message, sentence: Sentence) -> str:
+        if marker not in MARKERS or marker.name in DECLARING:
+            return marker.name
+        if not lasts(sentence):
+            return ""
+        is_short = sum(len(each.text) for each in message.sentences) <= _SHORT
+        is_evident = marker.is_sure and (is_short or not sentence.bare.isascii())
+        odds = math.inf if is_evident else self._score(message, sentence)
+        if odds < (_DOUBTED if is_short else _AMONG_OTHERS):
+            return ""
+        is_likely = odds >= (_AMONG_OTHERS if is_short else SURE)
+        return marker.name + UNSURE * (not (is_likely and _is_plain(message, sentence.text)))
 
     def _classified(self, message: Message, marked: Found, record: Record, index: int) -> Found:
         """The sentences that are enough by themselves, or the best of those that add up to it."""
@@ -114,9 +135,13 @@ class Decider:
         if not offered:
             return {}
         around = setting(record, index)
+        bonus = {
+            sentence: _PLAIN_BONUS * (message.is_brief and not PLAIN.isdisjoint(cues))
+            for sentence, cues in offered
+        }
         scores = {
             sentence: score(message.features(sentence, cues) + around, self._weights)
-            + _PLAIN_BONUS * (message.is_brief and not PLAIN.isdisjoint(cues))
+            + bonus[sentence]
             for sentence, cues in offered
         }
         chosen = [sentence for sentence in scores if scores[sentence] >= self._threshold]
@@ -133,7 +158,8 @@ class Decider:
                 )
                 taken.update(run)
                 text = message.text[run[0].start : run[-1].end]
-                fields = {"marker": CLASSIFIER, **_options(sentence)}
+                is_likely = scores[sentence] - bonus[sentence] >= SURE and _is_plain(message, text)
+                fields = {"marker": CLASSIFIER + UNSURE * (not is_likely), **_options(sentence)}
                 if message.question and text == message.text and len(fields) == 1:
                     fields["chosen"] = _RECOMMENDED.sub("", text) if message.is_brief else None
                 found[sentence._replace(text=text, start=run[0].start)] = fields
@@ -142,6 +168,15 @@ class Decider:
     def _score(self, message: Message, sentence: Sentence) -> float:
         """Of its words alone."""
         return score(message.features(sentence, cues_in(normal(sentence.bare))), self._weights)
+
+
+def _is_plain(message: Message, text: str) -> bool:
+    """Nothing around it could change its meaning, or be its real author's."""
+    return len(message.text) <= _READ_AT_A_GLANCE and message.is_all_typed and is_clear_alone(text)
+
+
+def is_sure(decision: Decision) -> bool:
+    return not decision.marker.endswith(UNSURE)
 
 
 def with_options(decision: Decision) -> Decision:

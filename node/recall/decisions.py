@@ -1,5 +1,6 @@
 """Finds decisions and a file's changes again, and ties each decision to the edits after it."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
@@ -29,6 +30,9 @@ _LATER_TURNS = 3
 """How many turns after its own a decision still accounts for."""
 _MOST_EDITS = 20
 _WIDTH = 200
+_FEWEST_ECHOED = 6
+_MOST_SAID, _READ = 8, 20_000
+_WORD = re.compile(r"[^\W_]+")
 
 
 def decided(finder: Finder, query: Query, with_edits: bool) -> Iterator[Decision]:
@@ -78,7 +82,22 @@ def _marks(finder: Finder) -> set[str]:
 
 
 def _unstruck(finder: Finder, record: Record, marks: set[str]) -> list[Decision]:
-    return [each for each in finder.decisions(record) if not is_struck(each, marks)]
+    made = [each for each in finder.decisions(record) if not is_struck(each, marks)]
+    return [each for each in made if not _is_echo(finder, record, each)]
+
+
+def _is_echo(finder: Finder, record: Record, decision: Decision) -> bool:
+    """The agent or a program had just said it, so the person pasted it. An option is chosen so."""
+    words = _WORD.findall(decision.text.lower())
+    if decision.question or len(words) < _FEWEST_ECHOED:
+        return False
+    before = [part for turn in finder.turn_before(record) for part in turn.parts]
+    before += record.parts[: (decision.ref.part or 1) - 1]
+    said = [part.text[-_READ:].lower() for part in before if part.kind in ("reply", "output")]
+    longest, wanted = max(words, key=len), " ".join(words)
+    return any(
+        longest in text and wanted in " ".join(_WORD.findall(text)) for text in said[-_MOST_SAID:]
+    )
 
 
 def _change(

@@ -118,6 +118,16 @@ class Finder:
         )
         return dict(rows)
 
+    def turn_before(self, record: Record) -> Iterator[Record]:
+        """One, or none."""
+        rows = self.reader.rows(
+            f"""SELECT id FROM records r WHERE session = :session AND number < :number
+                  AND NOT abandoned AND {VISIBLE} ORDER BY number DESC LIMIT 1""",
+            session=record.ref.session,
+            number=record.ref.number,
+        )
+        return self.read([id_ for (id_,) in rows])
+
     def read(self, ids: Sequence[int]) -> Iterator[Record]:
         return (record for _, record in self.reader.records(ids))
 

@@ -235,6 +235,9 @@ MARKERS = (
     ),
 )
 
+DECLARING = frozenset(["decided", "decided-against", "declared", "from-now-on", "for-good"])
+"""These say in so many words that it is a decision, so what stands around them does not matter."""
+
 OPTIONS = (
     Marker("unwanted", rf"\b(?:i|we) (?:\w+ly )?(?:don'?t|do not|never) (?:want|allow) {_BANNED}"),
     Marker(

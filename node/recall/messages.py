@@ -8,6 +8,8 @@ from functools import cached_property
 from itertools import islice, takewhile
 
 from memspace.node.recall.cues import cues_in, normal
+from memspace.node.recall.lasting import lasts
+from memspace.node.recall.pasting import typed_lines
 from memspace.node.recall.sentences import Sentence, statements
 from memspace.node.recall.wording import Features, in_role, named, runs, tokens_of
 from memspace.origin.plain_text import one_line, plain
@@ -55,11 +57,17 @@ class Message:
     def sentences(self) -> list[Sentence]:
         return list(statements(self.text))
 
+    @cached_property
+    def is_all_typed(self) -> bool:
+        typed = "".join(line.text for line in typed_lines(self.text))
+        return "".join(typed.split()) == "".join(self.text.split())
+
     def offered(self) -> Iterator[tuple[Sentence, list[str]]]:
         """Those with a cue, and all of an answer; with the cues."""
         for sentence in self.sentences:
             cues = cues_in(normal(sentence.bare))
-            if self.question or (cues and sentence.bare.count(" ") + 1 >= _FEWEST_WORDS):
+            is_cued = cues and sentence.bare.count(" ") + 1 >= _FEWEST_WORDS
+            if self.question or (is_cued and lasts(sentence)):
                 yield sentence, cues
 
     def features(self, sentence: Sentence, cues: Sequence[str]) -> Features:
@@ -127,6 +135,10 @@ def setting(record: Record, index: int) -> Features:
     return [(0.3, named(facts)), (0.2, opening)]
 
 
+def questions_of(call: Part) -> list[str]:
+    return [_unquoted(each) for each in _ASKED.findall(call.text[:_LONGEST_CALL])]
+
+
 def _question(parts: Sequence[Part], index: int) -> str | None:
     """Answers follow the call that asked and its result, in the order of the questions."""
     if not index:
@@ -136,7 +148,7 @@ def _question(parts: Sequence[Part], index: int) -> str | None:
         first -= 1
     before = parts[max(first - 2, 0) : first]
     call = next((part for part in reversed(before) if part.kind == "tool_call"), None)
-    asked = [_unquoted(each) for each in _ASKED.findall(call.text[:_LONGEST_CALL])] if call else []
+    asked = questions_of(call) if call else []
     answer = parts[index].text[:40]
     if not asked or not any(answer in part.text for part in before):
         return None  # it was typed beside the question, and answers something else

@@ -8,6 +8,7 @@ from itertools import islice
 from memspace.node.archive.blobs import from_milliseconds, unpack_light
 from memspace.node.archive.reader import VISIBLE, Reader
 from memspace.node.recall.finding import is_applied_edit
+from memspace.node.recall.messages import questions_of
 from memspace.origin.failures.commands import programs
 from memspace.origin.failures.endings import endings, is_change, output_of
 from memspace.origin.failures.lines import error_lines
@@ -32,6 +33,20 @@ _COMPLAINS = re.compile(
     r"(?i)err|fail|fatal|conflict|not|n't|expect|denied|refused|:\d+:\d|\.(?!go)\w+:\d"
 )
 """The end of an output that was cut short may be a line that says nothing of the failure."""
+_SUBSTANTIAL = 24
+"""Bytes, since a character of Chinese says as much as several letters."""
+_ROUTINE = re.compile(
+    r"(?i)(?:(?:ok|okay|yes|great|good|thanks|now|please|and|then|let'?s|can you)\W+)*"
+    r"(?:commit|push|merge|thank|looks? good|(?:open|create|make) (?:a|the) (?:draft )?(?:pr|pull))"
+)
+_COURTESY = re.compile(
+    r"(?i)\b(?:(?:any|some)thing (?:else|more|specific|in particular)|any (?:other|more|further"
+    r"|questions|changes)|(?:want|like|need) me to|let me know|ready (?:to|for)|can i help|next\?"
+    r"|(?:would|do) you (?:like|want) (?:to|an?|any|help)|make sense|sounds? good|looks? (?:good"
+    r"|right|ok)|(?:that|this) help|(?:shall|should) (?:i|we) (?!.* or )|how (?:does|is) (?:that"
+    r"|this|it))|还有(?:什么|其他)|需要我|要我"
+)
+_LIST_ITEM = re.compile(r"\s*(?:[-*•]|\w[.)]) ")
 _SCRATCH = re.compile(r"/(?:private/)?(?:tmp|var/folders)/|(?:~|/.*)/\.\w+/(?:plans|projects)/")
 
 
@@ -97,11 +112,28 @@ def _recap(reader: Reader, session: str) -> Recap:
     return Recap(
         ref=records[-1].ref.at(),
         time=max((time for r in records for time in (r.time, r.ended)), key=timestamp),
-        asked=next(filter(None, map(_request, records)), ""),
-        edited=[one_line(path, _WIDTH) for path in reversed(edited[:_MOST_FILES])],
+        asked=_requests(records),
+        edited=_some_of(edited, is_whole=len(ids) == len(rows)),
         failed=mended,
         left_open=[*still_failing, *_unanswered(records[-1].parts)],
     )
+
+
+def _some_of(edited: Sequence[str], is_whole: bool) -> list[str]:
+    """The latest files, and a last entry that says so if there are others."""
+    shown = [one_line(path, _WIDTH) for path in reversed(edited[:_MOST_FILES])]
+    if more := len(edited) - len(shown):
+        return [*shown, f"and {'' if is_whole else 'at least '}{more} more"]
+    return shown if is_whole or not shown else [*shown, "and perhaps more"]
+
+
+def _requests(records: Sequence[Record]) -> str:
+    """The first, and on a second line the last that says much, unless that is left open."""
+    first, *later = [*filter(None, map(_request, records))] or [""]
+    weighty = [text for text in later if len(text.encode()) >= _SUBSTANTIAL]
+    last = next((text for text in reversed(weighty) if not _ROUTINE.match(text)), first)
+    is_told = last == first or any(last in each for each in _unanswered(records[-1].parts))
+    return first if is_told else f"{first}\n{last}"
 
 
 def _request(record: Record) -> str:
@@ -177,8 +209,20 @@ def _still_fails(parts: Sequence[Part], place: int, attempt: Attempt) -> bool:
 
 
 def _unanswered(parts: Sequence[Part]) -> list[str]:
-    """A last prompt that nothing followed, not even the person's own interruption."""
-    last = parts[-1] if parts else None
-    if not last or last.kind != "prompt" or says_little(last.text):
-        return []
-    return [f"no reply to: {one_line(last.text, _WIDTH)}"]
+    """A last prompt or question that nothing followed, not even the person's own interruption."""
+    last = parts[-1] if parts else Part("context", "")
+    if last.kind == "prompt" and not says_little(last.text):
+        return [f"no reply to: {one_line(last.text, _WIDTH)}"]
+    asked = questions_of(last) if last.kind == "tool_call" else []
+    asked += _closing_question(last.text) if last.kind == "reply" else []
+    direct = [each for each in asked if not _COURTESY.search(each)]
+    return [f"no answer to the agent's: {one_line(each, _WIDTH)}" for each in direct[:1]]
+
+
+def _closing_question(reply: str) -> list[str]:
+    """The last sentence, or the one before a list of options. Two words only point at those."""
+    lines = [line.replace("**", "").strip() for line in reply[-2000:].split("\n") if line.strip()]
+    while lines and _LIST_ITEM.match(lines[-1]) and not lines[-1].endswith(("?", "？")):
+        lines.pop()
+    sentence = re.split(r"(?<=[.!?]) +|(?<=[。！])", lines[-1])[-1] if lines else ""
+    return [sentence] if sentence.endswith(("?", "？")) and len(sentence.encode()) > 15 else []

@@ -14,6 +14,12 @@ _FILLER = re.compile(
 _NEGATION = re.compile(r"\b(?:no|not|never|dont|stop|avoid|without)\b|n't\b")
 _REASON = re.compile(r"[,;.!] | (?:because|since|so|instead|rather|-+) | ?[—–(]")
 _OPENING = re.compile(r"^(?:(?:no|ok|okay|yes|yeah|actually|change of plans?)[,.:!]? )+(?=\w)")
+_CORRECTS = re.compile(
+    r"(?i)^\W*(?:no[,.]|nope\b|actually\b(?!.*\b(?:also|too|as well)\b))"
+    r"|\b(?:instead(?! of)|change of plans?|changed my mind|on second thought|switch(?:ing)? to)\b"
+)
+_AMOUNT = re.compile(r"^\D*\b(?:be|is|(?:limit|cap|set|default)\w*\b\D* (?:to|at)) \d\S*(?: \w+)?$")
+"""A thing has one value, while a number in its name makes it another thing."""
 _PURPOSE = re.compile(r"\b(?:use|using|go with|going with|switch(?:ing)? to) .+ (?:for|as) (.+)")
 _SCOPE = re.compile(r" for ([^,;.!]+)")
 _PLACE = re.compile(r"(.+ (?:should|must|will|go|goes|lives?|are|is)\b.*) (as|in|into|to|under) .+")
@@ -23,7 +29,7 @@ def replaces(later: Decision, earlier: Decision) -> bool:
     if later.question or earlier.question:
         if _words(later.question or "") == _words(earlier.question or ""):
             return True
-    elif _same_matter(_rule(later), _rule(earlier)):
+    elif _same_matter(_rule(later), _rule(earlier), bool(_CORRECTS.search(later.text))):
         return True
     scopes = [_words(found[1]) for each in (later, earlier) if (found := _SCOPE.search(each.text))]
     if len(scopes) == 2 and all(scopes) and scopes[0].isdisjoint(scopes[1]):
@@ -34,16 +40,16 @@ def replaces(later: Decision, earlier: Decision) -> bool:
     return is_allowed_again or (bool(rejected) and rejected <= _words(wanted))
 
 
-def _same_matter(later: str, earlier: str) -> bool:
-    """The same rule or its opposite, or another amount, tool or place for the same thing."""
+def _same_matter(later: str, earlier: str, corrects: bool) -> bool:
+    """The same rule, its opposite or another amount. Two tools or places may both be wanted."""
     words, earlier_words = _words(later), _words(earlier)
     if words and words == earlier_words:
         return True
     if _NEGATION.search(later) or _NEGATION.search(earlier):
         return False  # two bans can both hold
     if words & earlier_words and all(word[0].isdigit() for word in words ^ earlier_words):
-        return True
-    for frame in (_PURPOSE, _PLACE):
+        return corrects or bool(_AMOUNT.search(later) and _AMOUNT.search(earlier))
+    for frame in (_PURPOSE, _PLACE) if corrects else ():
         one, other = frame.search(later), frame.search(earlier)
         alike = one and other and one.groups()[1:] == other.groups()[1:]
         if one and other and alike and _words(one[1]) and _words(one[1]) == _words(other[1]):

@@ -7,7 +7,7 @@ and a device that knows no more than notes can read them.
 from collections.abc import Iterable
 from hashlib import blake2s
 
-from memspace.origin.notes import Note
+from memspace.origin.notes import SOURCE, Note
 from memspace.origin.recall import Decision
 from memspace.origin.ref import Ref
 
@@ -47,13 +47,22 @@ def is_struck(decision: Decision, marks: set[str]) -> bool:
     return bool(marks) and (sentence_mark(decision) in marks or message_mark(decision) in marks)
 
 
+def marks_for(decision: Decision, whole_message: bool) -> set[str]:
+    """A recorded one stays struck when its words are saved again."""
+    if whole_message and decision.ref.source != SOURCE:
+        return {message_mark(decision)}
+    return {sentence_mark(decision), *[message_mark(decision)] * whole_message}
+
+
 def sentence_mark(decision: Decision) -> str:
-    """Holds on a device that has the same session, but numbered its turns otherwise."""
     return _mark(decision.ref.session, " ".join(decision.text.split()))
 
 
 def message_mark(decision: Decision) -> str:
-    """Holds though a new mask or new weights change which words are listed."""
+    """By its place, since the note may be read by a device that may not see the turn.
+
+    The time keeps it off another turn, on a device that numbered the session otherwise.
+    """
     ref, time = decision.ref, decision.time
     return _mark(ref.session, f"{ref.number} {ref.part} {time and int(time.timestamp())}")
 

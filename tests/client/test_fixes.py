@@ -17,6 +17,8 @@ PYTEST = (
 JEST = "  ● cart › adds tax\n    TypeError: rate is undefined\nTests:       1 failed, 5 total"
 JUNIT = "AssertionFailedError: the cart is empty\n2 tests, 1 failure\nBUILD FAILED in 3s"
 RUST = "error[E0502]: cannot borrow `oars` as mutable\n --> src/lib.rs:4:5"
+NO_TABLE = 'ERROR:  relation "boats" does not exist'
+RUFF = "src/tide.py:1:8: F401 `os` imported but unused"
 TERRAFORM = "╷\n│ Error: Unsupported argument\n│ \n│   on main.tf line 4, in resource:\n╵"
 
 
@@ -61,6 +63,8 @@ def packet():
         ("cargo run", "error: `cargo run` could not determine which binary", "cargo run --bin a"),
         ("npm install", "npm error ERESOLVE unable to resolve", "npm install --legacy-peer-deps"),
         ("kubectl get pod api", 'Error from server: "api" not found', "kubectl -n a get pod api"),
+        ('psql -c "select id from boats"', NO_TABLE, 'psql -c "select id from boat"'),
+        ('psql -c "selec id from boats"', "ERROR: syntax error", 'psql -c "select id from boats"'),
         ("apt install jq", "E: Could not open lock file: Permission denied", "sudo apt install jq"),
     ],
 )
@@ -99,6 +103,14 @@ def test_a_changed_command_is_the_fix(session, failed, error, mended):
         ("python load.py data/jan.csv", "ValueError: bad header", "python load.py data/feb.csv"),
         ("kubectl delete pod api", 'Error: pods "api" not found', "kubectl delete pod worker"),
         ("npm install oars", "npm error 'oars@*' is not in this registry", "npm install sails"),
+        ('psql -c "select * from boats"', "ERROR: permission denied", 'psql -c "select now()"'),
+        ('psql -c "select id from boats"', NO_TABLE, 'psql -c "select count(*) from harbours"'),
+        (
+            'psql -c "select id / n from boats"',
+            "ERROR: division by zero",
+            'psql -c "select id from boats"',
+        ),
+        ("npx eslint .", "a.js:1:8: error 'os' is unused", "npx eslint . --quiet"),
         ("npm run deploy", 'npm error Missing script: "deploy"', "npm run"),
         ("python manage.py migrate", "Error: a already exists", "python manage.py showmigrations"),
     ],
@@ -125,6 +137,12 @@ def test_what_merely_succeeded_later_is_no_fix(session, failed, error, later):
         ("pytest", PYTEST, "a.py", "pytest", "Command running in background with ID: b1", False),
         ("npm start", "Error: listen EADDRINUSE", "a.js", "npm start &", "", False),
         ("npm ci", "npm error connect ETIMEDOUT", "a.js", "npm ci", "", False),
+        ("ruff check .", RUFF, "docs/conf.py", "ruff check docs/", "", False),
+        ("ruff check .", RUFF, "a.py", "ruff check . --select E", "", False),
+        ("make lint", RUFF, "a.py", "make lint", RUFF, False),
+        ("pytest", PYTEST, "a.py", "git stash && pytest", "1 passed", False),
+        ("git push", "error: permission denied for origin", "a.py", "git push", "", False),
+        ("make test", "Error: request timed out", "a.py", "make test", "", False),
         ("pytest", PYTEST, "README.md", "pytest", "", False),
     ],
 )
@@ -132,6 +150,30 @@ def test_an_edit_is_a_fix_if_a_run_shows_it(session, failed, error, path, later,
     work = session().prompt("go").command(failed, error, 1).edit(path, "a", "b")
     work.command(later, output).save()
     assert steps(error) == [[path]] * is_fix
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        lambda work: work.reply("That test is flaky.").edit("sail.py", "a", "b"),
+        lambda work: work.edit("sail.py", "a", "b").reply("The failure is pre-existing."),
+        lambda work: work.edit("tests/test_tide.py", "", "@pytest.mark.skip"),
+        lambda work: work.command("python scripts/plot.py"),
+        lambda work: work.command("git stash"),
+        lambda work: work.prompt("Paint").prompt("Red").prompt("Darker").edit("sail.py", "a", "b"),
+    ],
+    ids=["flaky", "there before", "skipped", "another errand", "put aside", "moved on"],
+)
+def test_a_pass_that_nothing_relevant_led_to_is_no_fix(session, between):
+    between(session().prompt("go").command("pytest", PYTEST, 1)).command("pytest").save()
+    assert fixes(PYTEST) == []
+
+
+def test_a_conflict_that_was_given_up_has_no_fix(session):
+    error = "CONFLICT (content): Merge conflict in a.py"
+    work = session().prompt("go").command("git merge dev", f"Auto-merging\n{error}", 1)
+    work.command("git merge --abort").edit("a.py", "a", "b").command("git commit -am b").save()
+    assert fixes(error) == []
 
 
 def test_a_command_behind_xargs_is_a_step(session):
@@ -267,6 +309,43 @@ def test_what_may_have_been_mended_or_was_let_go_is_not_left_open(session):
 def test_a_last_prompt_without_a_reply_is_left_open(session):
     session().prompt("Draw the coast").reply("Drawn.").prompt("Label the harbours").save()
     assert packet()["left open"] == "no reply to: Label the harbours"
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_open"),
+    [
+        ("Which datum do the charts use?", True),
+        ("Should I keep fathoms or convert to metres?", True),
+        ("Which projection fits best?\n1. Mercator\n2. Lambert", True),
+        ("Anything else?", False),
+        ("Want me to commit?", False),
+        ("Shall I open a pull request?", False),
+        ("Why was it slow? The cache was cold.", False),
+    ],
+)
+def test_the_agents_last_question_is_left_open(session, ending, is_open):
+    session().prompt("Draw the coast").reply(f"Drawn. {ending}").save()
+    expected = f"no answer to the agent's: {ending.splitlines()[0]}"
+    assert packet().get("left open") == (expected if is_open else None)
+
+
+def test_the_packet_gives_the_last_request_and_counts_the_files_it_leaves_out(session):
+    work = session().prompt("Draw the coast").reply("Drawn.").prompt("Add depths to every chart")
+    for number in range(11):
+        work.edit(f"chart{number}.svg", "a", "b")
+    work.prompt("great, commit that with a short message").reply("Done.").save()
+    found = packet()
+    assert (found["asked"], found["asked last"]) == ("Draw the coast", "Add depths to every chart")
+    assert found["edited"].endswith("chart10.svg, and 3 more")
+
+
+def test_the_packet_has_only_sure_decisions_and_none_is_the_agents_own(session):
+    echoed, unsure = "We should store the depths in metres.", "let's store it in the user table"
+    work = session().prompt("Never round depths.").reply(f"Noted. **{echoed}**").prompt(echoed)
+    work.reply("Well.").prompt(unsure).reply("Done.").save()
+    listed = [each["text"] for each in run("decisions", "--json").json()["decisions"]]
+    assert listed == [unsure, "Never round depths."]
+    assert [each["text"] for each in run("recall", "--json").json()["decisions"]] == listed[1:]
 
 
 def test_recent_prompts_say_something_and_a_plan_is_what_was_asked(session):

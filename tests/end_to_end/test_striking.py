@@ -174,3 +174,21 @@ def test_a_strike_holds_on_the_device_that_has_the_transcript(tmp_path):
             with Memory(laptop.home.path, cwd="/w/orders", agent=True) as agent:
                 agent.notes.forget("queue")
                 assert texts(agent, "queue") == ["One queue in all."]
+
+
+def test_a_struck_message_is_no_recent_prompt(orders):
+    assert len(orders.recall().prompts) == 2
+    orders.lessons.strike(latest(orders))
+    assert [item.text for item in orders.recall().prompts] == [OLDER]
+
+
+@pytest.mark.parametrize("words", [""])
+def test_a_strikes_note_is_the_same_whatever_was_said(home, tmp_path, words):
+    notes = set()
+    for thing in ("salaries", "layoffs"):
+        Transcript(home, "one", home / "hr").prompt(f"Never log {thing}. {OLDER}").save()
+        with Memory(tmp_path / thing, cwd=home / "hr") as memory:
+            memory.sync()
+            memory.lessons.strike(latest(memory), words)
+            notes |= {(note.key, note.text) for note in memory.notes.list().notes}
+    assert len(notes) == 1

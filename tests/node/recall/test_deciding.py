@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from memspace.node.recall.deciding import Decider, check_markers
+from memspace.node.recall.deciding import Decider, check_markers, is_sure
 from memspace.node.recall.markers import MARKERS
 from memspace.node.recall.messages import setting
 from memspace.node.recall.wording import score, shipped_weights
@@ -30,8 +30,8 @@ def lines_of(path):
     return [line.replace("\\n", "\n") for line in lines if line[0] != "#" and " => " not in line]
 
 
-def measure(prompts):
-    found = [holds for holds, text in prompts if decisions(text)]
+def measure(prompts, counts=bool):
+    found = [holds for holds, text in prompts if any(map(counts, decisions(text)))]
     precision, recall = sum(found) / len(found), sum(found) / sum(holds for holds, _ in prompts)
     print(f"precision {precision:.2f} and recall {recall:.2f} on {len(prompts)} prompts")
     return precision, recall
@@ -41,6 +41,14 @@ def test_precision_and_recall_on_the_labelled_prompts():
     lines = lines_of(Path(__file__).with_name("prompts_held_out.txt"))
     precision, recall = measure([(line[0] == "+", line[2:]) for line in lines])
     assert precision >= 0.9 and recall >= 0.85
+
+
+def test_precision_and_recall_on_labelled_prompts_of_other_ecosystems():
+    lines = lines_of(Path(__file__).with_name("prompts_other_ecosystems.txt"))
+    prompts = [(line[0] == "+", line[2:]) for line in lines]
+    precision, recall = measure(prompts)
+    assert precision >= 0.8 and recall >= 0.6
+    assert measure(prompts, is_sure)[0] >= precision
 
 
 def test_the_weights_fit_the_features():
@@ -78,7 +86,8 @@ def test_the_weights_fit_the_features():
 def test_a_plain_statement_is_a_decision(text, chosen, rejected, ban):
     (found,) = decisions(text)
     assert (found.text, found.chosen, found.rejected, found.ban) == (text, chosen, rejected, ban)
-    assert found.marker == "classifier" and not decisions(text, Decider({"classifier": ""}))
+    assert found.marker.startswith("classifier")
+    assert not decisions(text, Decider({"classifier": ""}))
 
 
 @pytest.mark.parametrize(
@@ -102,6 +111,83 @@ def test_a_plain_statement_is_a_decision(text, chosen, rejected, ban):
 )
 def test_orders_for_the_moment_reports_and_pasted_text_are_not(text):
     assert not decisions(text)
+
+
+RULE = "Never store tokens in the browser."
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"│ {RULE} │",
+        f"{RULE}{' ' * 30}\nok",
+        f"  {RULE}",
+        f"❯ mix audit\n\n{RULE}\n\n✓ 3 checks",
+        "❯ claude\n\nwe are using pnpm here\n\n⏺ Noted.\n\nthe second line is doubled",
+        f"PreToolUse hook error: blocked\n{RULE}",
+        f"=== audit ===\n\n{RULE}",
+        "The scanner found a session that is kept on the client, where scripts can\n"
+        "never store tokens in the browser safely",
+        f"{RULE}\n\nwhat does this mean?",
+        f"{RULE} is that true?",
+        f"regarding: {RULE}",
+        f"I disagree with this: {RULE}",
+        f"not sure about this:\n\n{RULE}",
+        f"I got a review on auth.rb 20-31: It leaks. {RULE}",
+        f"{RULE}\n\nLow Severity\n\nThe token is kept in a cookie.",
+        "The saveSession helper writes the token to disk before the user has agreed to it. This "
+        "leaves it readable by every other program on the machine, and by any backup of it. "
+        f"{RULE} The helper is called from the login page and from the refresh timer.",
+    ],
+)
+def test_what_was_pasted_is_no_decision(text):
+    assert decisions(RULE) and not decisions(text)
+
+
+@pytest.mark.parametrize(
+    "paste", ["```\nboom\n```", "> shall I cache it", "❯ mix test\n3 failures", "it says:\n\nBoom."]
+)
+def test_the_persons_own_words_around_a_paste_count_but_are_not_sure(paste):
+    rule = "we never store tokens in the browser"
+    for text in (f"{rule}\n\n{paste}", f"{paste}\n\n{rule}"):
+        assert [(each.text, is_sure(each)) for each in decisions(text)] == [(rule, False)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "let's do the adapter split",
+        "use a set instead of a list in parse_rows",
+        "renderCart should use the cached total",
+        "never mock the clock in this branch",
+        "now we should store the result in the cache",
+        "the save button should be green",
+        "we should be finished soon",
+        "All columns must be of the same type",
+        "is it slow? (we should store prices as cents)",
+    ],
+)
+def test_what_holds_only_for_the_moment_is_no_decision(text):
+    assert not decisions(text)
+
+
+def test_a_sentence_is_not_cut_inside_its_brackets():
+    text = "Never log queries (they hold names. Always use the audit table)."
+    assert [each.text for each in decisions(text)] == [text]
+
+
+@pytest.mark.parametrize(
+    ("text", "sure"),
+    [
+        ("We are using pnpm here", True),
+        ("timestamps should be stored as UTC", True),
+        ("Use Postgres instead of MySQL.", True),
+        ("let's store it in the user table", False),
+        ("option 2, but keep it disabled by default", False),
+    ],
+)
+def test_only_what_is_clear_alone_is_sure(text, sure):
+    assert [is_sure(each) for each in decisions(text)] == [sure]
 
 
 @pytest.mark.parametrize(

@@ -19,8 +19,10 @@ def said(text):
     [
         ("Use MySQL instead of SQLite.", "Use Postgres instead of MySQL."),
         ("we use jest for the unit tests", "We're switching from Jest to Vitest."),
-        ("timestamps should be stored as UTC", "timestamps should be stored as epoch seconds"),
-        ("let's use redis for the job queue", "ok, use sqs for the job queue, it is cheaper"),
+        ("timestamps should be stored as UTC", "no, timestamps should be stored as epochs"),
+        ("let's use redis for the job queue", "actually, use sqs for the job queue, it is cheap"),
+        ("the timeout should be 20 seconds", "the timeout should be 50 seconds"),
+        ("port 80 must be open", "no, port 443 must be open"),
         ("the page size should be 20", "no, the page size should be 50"),
         ("i dont want retries in the client", "actually we do want retries in the client"),
         ("Always squash merges.", "Never squash merges."),
@@ -37,6 +39,10 @@ def test_replaced(earlier, later):
     [
         ("Let's use Postgres.", "Never use Postgres for sessions."),
         ("Always use Redis for the cache.", "Use SQS instead of Redis for the queue."),
+        ("use ruff for linting", "use mypy for linting"),
+        ("port 80 must be open", "port 443 must be open"),
+        ("we support python 3.11", "we support python 3.12"),
+        ("logs should go to stdout", "logs should go to syslog"),
         ("Never log to stdout.", "Never log to syslog."),
         ("Never call service1.", "Never call service2."),
         ("Stop using moment.", "Use date-fns instead of moment."),
