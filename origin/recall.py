@@ -39,6 +39,8 @@ class Decision(Struct, kw_only=True):
     """The agent's, if the text is an answer that says too little without it."""
     by_agent: bool = False
     """An agent recorded it, and no person typed it."""
+    sentence: int = 0
+    """Its place in its message, from 1; 0 if not known."""
 
 
 class Change(Struct, kw_only=True):
@@ -106,8 +108,10 @@ class Recap(Struct, kw_only=True):
     ref: Ref
     time: datetime | None = None
     asked: str = ""
+    """The first request, and on a second line the last."""
     edited: list[str] = []
+    """If there are others, a last entry says so."""
     failed: list[str] = []
     """Commands that failed, and later succeeded."""
     left_open: list[str] = []
-    """Commands whose last run failed, and a last prompt that got no reply."""
+    """Commands whose last run failed, and a last prompt or question that got no reply."""

@@ -403,7 +403,7 @@ class Step(_message.Message):
     def __init__(self, ref: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., kind: _Optional[str] = ..., text: _Optional[str] = ..., path: _Optional[str] = ..., status: _Optional[str] = ...) -> None: ...
 
 class Decision(_message.Message):
-    __slots__ = ("ref", "time", "text", "marker", "chosen", "rejected", "ban", "edits", "question", "by_agent")
+    __slots__ = ("ref", "time", "text", "marker", "chosen", "rejected", "ban", "edits", "question", "by_agent", "sentence")
     REF_FIELD_NUMBER: _ClassVar[int]
     TIME_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
@@ -414,6 +414,7 @@ class Decision(_message.Message):
     EDITS_FIELD_NUMBER: _ClassVar[int]
     QUESTION_FIELD_NUMBER: _ClassVar[int]
     BY_AGENT_FIELD_NUMBER: _ClassVar[int]
+    SENTENCE_FIELD_NUMBER: _ClassVar[int]
     ref: str
     time: _timestamp_pb2.Timestamp
     text: str
@@ -424,7 +425,8 @@ class Decision(_message.Message):
     edits: _containers.RepeatedCompositeFieldContainer[Step]
     question: str
     by_agent: bool
-    def __init__(self, ref: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., text: _Optional[str] = ..., marker: _Optional[str] = ..., chosen: _Optional[str] = ..., rejected: _Optional[str] = ..., ban: _Optional[bool] = ..., edits: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., question: _Optional[str] = ..., by_agent: _Optional[bool] = ...) -> None: ...
+    sentence: int
+    def __init__(self, ref: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., text: _Optional[str] = ..., marker: _Optional[str] = ..., chosen: _Optional[str] = ..., rejected: _Optional[str] = ..., ban: _Optional[bool] = ..., edits: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., question: _Optional[str] = ..., by_agent: _Optional[bool] = ..., sentence: _Optional[int] = ...) -> None: ...
 
 class Change(_message.Message):
     __slots__ = ("ref", "time", "session_id", "asked", "edits", "decisions")

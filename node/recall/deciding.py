@@ -109,7 +109,7 @@ class Decider:
         for sentence in message.sentences:
             marker, fields = _match(self._candidates(sentence.bare), sentence)
             if marker and (name := self._name_if_it_holds(marker, message, sentence)):
-                found[sentence] = {"marker": name, **fields}
+                found[sentence] = {"marker": name, "sentence": message.place(sentence), **fields}
         return found
 
     def _name_if_it_holds(self, marker: Marker, message: Message, sentence: Sentence) -> str:
@@ -162,6 +162,7 @@ class Decider:
                 fields = {"marker": CLASSIFIER + UNSURE * (not is_likely), **_options(sentence)}
                 if message.question and text == message.text and len(fields) == 1:
                     fields["chosen"] = _RECOMMENDED.sub("", text) if message.is_brief else None
+                fields["sentence"] = message.place(sentence)
                 found[sentence._replace(text=text, start=run[0].start)] = fields
         return found
 

@@ -10,7 +10,7 @@ from itertools import islice, takewhile
 from memspace.node.recall.cues import cues_in, normal
 from memspace.node.recall.lasting import lasts
 from memspace.node.recall.pasting import typed_lines
-from memspace.node.recall.sentences import Sentence, statements
+from memspace.node.recall.sentences import Sentence, one_to_a_line, statements
 from memspace.node.recall.wording import Features, in_role, named, runs, tokens_of
 from memspace.origin.plain_text import one_line, plain
 from memspace.origin.record import Part, Record
@@ -61,6 +61,10 @@ class Message:
     def is_all_typed(self) -> bool:
         typed = "".join(line.text for line in typed_lines(self.text))
         return "".join(typed.split()) == "".join(self.text.split())
+
+    def place(self, sentence: Sentence) -> int:
+        """From 1, counting pasted ones too, so that it holds when the rules change."""
+        return one_to_a_line(self.text[: sentence.start]).count("\n") + 1
 
     def offered(self) -> Iterator[tuple[Sentence, list[str]]]:
         """Those with a cue, and all of an answer; with the cues."""

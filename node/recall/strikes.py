@@ -48,14 +48,14 @@ def is_struck(decision: Decision, marks: set[str]) -> bool:
 
 
 def marks_for(decision: Decision, whole_message: bool) -> set[str]:
-    """A recorded one stays struck when its words are saved again."""
-    if whole_message and decision.ref.source != SOURCE:
-        return {message_mark(decision)}
     return {sentence_mark(decision), *[message_mark(decision)] * whole_message}
 
 
 def sentence_mark(decision: Decision) -> str:
-    return _mark(decision.ref.session, " ".join(decision.text.split()))
+    """By its place too. A recorded one stays struck when its words are saved again."""
+    if decision.ref.source == SOURCE:
+        return _mark(decision.ref.session, " ".join(decision.text.split()))
+    return _mark(decision.ref.session, f"{message_mark(decision)} {decision.sentence}")
 
 
 def message_mark(decision: Decision) -> str:

@@ -182,7 +182,7 @@ def test_a_struck_message_is_no_recent_prompt(orders):
     assert [item.text for item in orders.recall().prompts] == [OLDER]
 
 
-@pytest.mark.parametrize("words", [""])
+@pytest.mark.parametrize("words", ["", "log"])
 def test_a_strikes_note_is_the_same_whatever_was_said(home, tmp_path, words):
     notes = set()
     for thing in ("salaries", "layoffs"):
