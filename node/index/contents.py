@@ -65,7 +65,7 @@ def field_lengths(found: list[Passage]) -> list[int]:
     return lengths
 
 
-FORMAT = 7
+FORMAT = 8
 """Raise it with any change to the schema, the tokens or the labels: indexes are then rebuilt."""
 NO_TIME = -(2**62)
 

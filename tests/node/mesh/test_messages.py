@@ -18,7 +18,7 @@ from support.fake_secrets import github_token
 
 MESSAGES = wire.DESCRIPTOR.message_types_by_name
 STRINGS = [f for m in MESSAGES.values() for f in m.fields if f.type == f.TYPE_STRING]
-NEVER_SENT = {"as_of", "cause", "score", "stays_here", "former_projects"}
+NEVER_SENT = {"as_of", "cause", "score", "weak", "stays_here", "former_projects"}
 
 
 def domain_type(name):
