@@ -4,7 +4,7 @@ import time
 
 from memspace.node.system.database import Database
 
-BEHIND = "a sync is under way, so the newest records may be missing"
+BEHIND = "the index is catching up, so some records may be missing"
 _UNFINISHED = "the first sync has not finished"
 _HOUR = 3600
 

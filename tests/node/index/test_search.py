@@ -188,4 +188,4 @@ def test_an_index_that_is_behind_says_so_beside_other_notes(memory, searcher, mo
     behind.position = behind.position._replace(sequence=0)
     monkeypatch.setattr(memory.history.index, "snapshot", lambda: behind)
     note = memory.search("zebra", kinds="context").devices[0].note
-    assert "not searchable" in note and "newest records may be missing" in note
+    assert "not searchable" in note and "some records may be missing" in note
