@@ -82,7 +82,23 @@ def test_its_requests_get_the_answers_that_they_did(release, opened):
                     map(bytes.fromhex, replies),
                 )
             )
+            if name == "Search":
+                now, then = apart_from_ranking(*now), apart_from_ranking(*then)
             assert holds(now, then), name
+
+
+def apart_from_ranking(reply):
+    """Which part is quoted, and where a word's rarity is counted, may improve."""
+    terms = [term["text"] for term in reply["statistics"].get("terms", ())]
+    found = {
+        each["identity"]: [
+            *(each["hit"].get(key) for key in ("origin", "sessionId", "time", "title", "status")),
+            each["hit"]["ref"].partition("/p")[0],
+            [len(each.get(key, ())) for key in ("lengths", "frequencies")],
+        ]
+        for each in reply["candidates"]
+    }
+    return [reply["origins"], reply["statistics"].get("records"), terms, sorted(found.items())]
 
 
 def test_its_replies_are_understood(release, opened):
