@@ -1,5 +1,6 @@
 """`mcp`."""
 
+import os
 from typing import TYPE_CHECKING
 
 import click
@@ -70,6 +71,7 @@ def serve(roots: bool) -> None:
         return build_server(Memory(agent=True), roots)
 
     opening.serve(load)
+    os._exit(0)  # an orderly exit could wait for ever for a lock that the sync's thread holds
 
 
 def _carry_out(plan: "Plan", dry_run: bool, as_json: bool) -> None:

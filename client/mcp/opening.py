@@ -115,6 +115,8 @@ def serve(load: Callable[[], "Server"]) -> None:
             print(reply, end="", file=replies, flush=True)
             if opening.has_listed and loading is None:
                 loading = _in_background(load)
+        if loading and not unanswered:  # the host only wanted the list
+            return
         server = loading.result() if loading else load()
         server.run_on(
             _Requests([*opening.handshake, *unanswered], requests),

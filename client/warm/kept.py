@@ -30,6 +30,7 @@ class Kept:
     @contextmanager
     def lent(self, agent: bool) -> Iterator[Memory]:
         self._is_tidy = False
+        self._home.create()  # which also keeps other users out of it
         memory = self._open()
         try:
             yield memory.for_new_caller(agent)

@@ -53,6 +53,7 @@ def test_the_tools_are_listed_with_no_sdk_and_no_archive():
     lines = "".join(line(*message) for message in handshake("2025-06-18")[:3])
     command = [sys.executable, "-c", script, "mcp", "serve"]
     done = subprocess.run(command, input=lines, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, "")
     greeting, listing = (json.loads(reply)["result"] for reply in done.stdout.splitlines())
     assert greeting["protocolVersion"] == "2025-06-18"
     assert "memory_search" in [tool["name"] for tool in listing["tools"]]
