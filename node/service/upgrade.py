@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Generator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 log = logging.getLogger(__name__)
@@ -34,17 +35,28 @@ class Installation:
         return self.stamp() != self._first
 
     def stamp(self) -> list[object]:
-        found: list[object] = []
-        for file in self._files:
-            with suppress(OSError):
-                status = os.stat(file)
-                found.append((status.st_ino, status.st_size, status.st_mtime_ns))
+        """Every served command waits for it."""
+        found = [*map(_stamp_of, self._files)]
         for folder in sys.path:
-            with suppress(OSError):
-                names = sorted(name for name in os.listdir(folder) if name.endswith(".dist-info"))
-                own = (name for name in names if name.startswith("memspace-"))
-                found += [*names, *(os.path.exists(f"{folder}/{name}/RECORD") for name in own)]
+            names = _distributions(folder, _stamp_of(folder))
+            own = (name for name in names if name.startswith("memspace-"))
+            found += [*names, *(_stamp_of(f"{folder}/{name}/RECORD") for name in own)]
         return found
+
+
+def _stamp_of(path: str) -> object:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+@lru_cache(maxsize=64)
+def _distributions(folder: str, _stamp: object) -> list[str]:
+    with suppress(OSError):
+        return sorted(name for name in os.listdir(folder) if name.endswith(".dist-info"))
+    return []
 
 
 def await_upgrade(running: Installation, restart: Callable[[], None]) -> Generator[float]:
