@@ -43,12 +43,12 @@ class Stages:
 
     def store(self, stage: Stage) -> Iterator[float]:
         """The next one. After each batch, it yields the share of all bytes that is stored."""
-        for _ in self._storer.batches(islice(self._read, len(stage.jobs))):
+        for number, _ in enumerate(self._storer.batches(islice(self._read, len(stage.jobs)))):
             forgetting.erase_forgotten(self._archive)
             if self._progress:
                 self._progress(self._storer.bytes_read, self._total)
             yield self._storer.bytes_read / (self._total or 1)
-            if self._total > _PARALLEL_BYTES:
+            if number:  # most syncs have one batch
                 release_freed_memory()
         self.files += len(stage.jobs)
 
