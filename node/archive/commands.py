@@ -253,7 +253,7 @@ class Commands:
 
     def _carried_over(self, source: str, listing: HistoryFile) -> int:
         """Takes the listing in place of the file's last."""
-        new = listing.digests
+        new = list(listing.digests)
         file = sha256(listing.path.encode(errors="replace")).hexdigest()[:20]
         query = "SELECT rules, digests FROM listings WHERE source = ? AND file = ?"
         rules, packed = self._db.row(query, (source, file)) or (listing.rules, None)
@@ -288,7 +288,7 @@ class Commands:
         return dict(known)
 
 
-def _by_digest(positions: Iterable[int], digests: list[int], count: int) -> list["array[int]"]:
+def _by_digest(positions: Iterable[int], digests: Sequence[int], count: int) -> list["array[int]"]:
     """Shares them out so that the entries of one command stay together."""
     shares = [array("I") for _ in range(count)]
     for position in positions:
@@ -297,7 +297,7 @@ def _by_digest(positions: Iterable[int], digests: list[int], count: int) -> list
 
 
 def _recognise(
-    known: list[Slot], positions: list[int], times: list[int | None], carried: int
+    known: list[Slot], positions: list[int], times: Sequence[int], carried: int
 ) -> dict[int, Slot]:
     """Pairs the entries of one command with its known slots. Those left over are new."""
     free: dict[int | None, deque[Slot]] = defaultdict(deque)
@@ -311,7 +311,7 @@ def _recognise(
     # A shell with other settings drops the times, or makes some up, when it rewrites the file.
     dated = deque(slot for group in free.values() for slot in group)
     for position in reversed(positions):  # a trim takes the earliest
-        spare = undated or (dated if times[position] is None else None)
+        spare = undated or (None if times[position] else dated)
         if spare and position < carried and position not in slots:
             slots[position] = spare.pop()
     return slots
@@ -319,7 +319,7 @@ def _recognise(
 
 def _run(source: str, listing: HistoryFile, position: int, count: int) -> CommandRun:
     """This is the `count`th time that the source has seen the command."""
-    digest, time = listing.digests[position], listing.times[position]
+    digest, time = listing.digests[position], listing.times[position] or None
     when = entries.machine_tag() if time is None else time
     identity = identity_of(source, f"{digest:x}:{count}:{when}")
     return CommandRun(identity, digest, listing.saved if time is None else time, time is not None)

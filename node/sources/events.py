@@ -82,8 +82,9 @@ class HistoryFile(Struct):
     """When the file was last written. Times here are milliseconds since 1970."""
     rules: str
     """The version of the rules that redacted the commands before they were digested."""
-    digests: list[int]
-    times: list[int | None]
+    digests: Sequence[int]
+    times: Sequence[int]
+    """0 for an entry that has none."""
     told: Sequence[int]
     """The positions whose turns follow. The others were told before."""
 
@@ -113,7 +114,7 @@ class Bookmark(Struct):
 
     value: bytes
     unread: int = 0
-    """The bytes that follow, if it is told midway so that a killed sync goes on from there."""
+    """At most so many bytes follow. Told midway, it lets a killed sync go on from there."""
 
 
 class Consumed(Struct):

@@ -1,5 +1,6 @@
 """Sessions that are read whole, and what changed in them since the last read."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
@@ -80,6 +81,10 @@ class Stored(NamedTuple):
     load: Callable[[], Chat | Iterable[Event]]
 
 
+_FEWEST_BETWEEN_BOOKMARKS = 20
+"""Sessions. Each bookmark lists all that were read, so they come ever more seldom."""
+
+
 class _Entry(msgspec.Struct, array_like=True):
     stamp: int | None = None
     turns: dict[str, int] = {}
@@ -106,11 +111,15 @@ class Changes:
         if self._bookmark:
             yield Bookmark(self._bookmark)  # it stands if the store proves to be half written
         yield Rewritten()
+        unmarked = 0
         for stored in sessions:
             entry = self._entries.setdefault(stored.id, _Entry())
             stamp = _checksum(stored.stamp) if stored.stamp else None
             if stamp is None or stamp != entry.stamp:
-                entry.stamp = stamp
+                if unmarked >= max(_FEWEST_BETWEEN_BOOKMARKS, len(self._entries) // 8):
+                    yield Bookmark(msgspec.msgpack.encode(self._entries), unread=sys.maxsize)
+                    unmarked = 0
+                entry.stamp, unmarked = stamp, unmarked + 1
                 try:
                     yield from _changes(stored, entry)
                 except TooLarge as error:

@@ -8,10 +8,12 @@ import errno
 import io
 import os
 import re
+import sys
 import time
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -31,6 +33,8 @@ MOST_HISTORY_LINES = 2_000_000
 LONGEST_HISTORY_LINE = 2**20
 _CHECKED_ENTRIES = 200
 """So many of the last entries must be where they were, for a file to count as appended to."""
+_FORMAT = f"{RULES} {sys.byteorder}"
+"""Of a bookmark. With any other, the whole file is told again."""
 _SETTLED_SECONDS = 2
 _BLOCK_BYTES = 2**17
 _FEWEST_BETWEEN_BOOKMARKS, _MOST_BOOKMARKS = 2000, 16
@@ -44,13 +48,24 @@ _NAMES = {"bash": ("bash",), "zsh": ("zsh", "zhistory", ".histfile")}
 _HEAD_BYTES = 2**16
 
 
-class _Seen(msgspec.Struct, array_like=True):
-    rules: str = RULES
+class _Seen(msgspec.Struct):
     size: int = 0
     checked_from: int = 0
     """The offset of the first of the entries that are checked."""
-    digests: list[int] = []
-    times: list[int | None] = []
+    digests: "array[int]" = msgspec.field(default_factory=partial(array, "q"))
+    times: "array[int]" = msgspec.field(default_factory=partial(array, "q"))
+
+    @classmethod
+    def of(cls, bookmark: bytes | None) -> "_Seen":
+        if not bookmark or (fields := msgspec.msgpack.decode(bookmark))[0] != _FORMAT:
+            return cls()
+        _, size, checked_from, digests, times = fields
+        return cls(size, checked_from, array("q", digests), array("q", times))
+
+    def bookmark(self, unread: int = 0) -> Bookmark:
+        numbers = memoryview(self.digests), memoryview(self.times)
+        fields = _FORMAT, self.size, self.checked_from, *(each.cast("B") for each in numbers)
+        return Bookmark(msgspec.msgpack.encode(fields), unread)
 
 
 def history_files(root: Path, *names: str) -> Iterator[SourceFile]:
@@ -66,8 +81,7 @@ def read_history(parse: Parser, file: SourceFile, bookmark: bytes | None) -> Ite
         yield Skipped(f"line over {LONGEST_HISTORY_LINE >> 20} MB", overlong)
     written = os.stat(file.path).st_mtime
     settled = abs(time.time() - written) > _SETTLED_SECONDS
-    seen = msgspec.msgpack.decode(bookmark, type=_Seen) if bookmark else _Seen()
-    seen = seen if seen.rules == RULES else _Seen()
+    seen = _Seen.of(bookmark)
     end = len(data) if settled else data.rfind(b"\n") + 1
     # A file that seems to have grown is parsed from its last known entries on, if those are there.
     guesses = [(seen.checked_from, len(seen.digests) - _CHECKED_ENTRIES)]
@@ -86,7 +100,7 @@ def read_history(parse: Parser, file: SourceFile, bookmark: bytes | None) -> Ite
         yield from _turns(enumerate(entries, told[0]), told, listing, len(data))
     if not is_whole or end < len(data):
         raise OSError(errno.EAGAIN, "still being written")
-    yield Bookmark(msgspec.msgpack.encode(now))
+    yield now.bookmark()
 
 
 class _Listing:
@@ -102,8 +116,8 @@ class _Listing:
         for block in blocks:
             opened = None if settled else _first_unfinished(block)
             entries = _recorded(block[:opened])
-            self.digests += digests_of([entry.text for entry in entries])
-            self.times += [entry.milliseconds for entry in entries]
+            self.digests.extend(digests_of([entry.text for entry in entries]))
+            self.times.extend([entry.milliseconds or 0 for entry in entries])
             self._offsets.extend([entry.offset for entry in entries])
             self.skipped.update(item.reason for item in block if isinstance(item, Skipped))
             if opened is not None:
@@ -118,7 +132,7 @@ class _Listing:
         digests, times = self.digests, self.times
         if position < len(digests):
             digests, times = digests[:position], times[:position]
-        return _Seen(RULES, size, self.offset_of(position - _CHECKED_ENTRIES), digests, times)
+        return _Seen(size, self.offset_of(position - _CHECKED_ENTRIES), digests, times)
 
 
 def _blocks(parse: Parser, data: bytes, start: int, end: int) -> Iterator[Block]:
@@ -158,8 +172,7 @@ def _turns(
     for count, wanted in enumerate(told, 1):
         entry = next(entry for position, entry in entries if position == wanted)
         if count % between_bookmarks == 0:
-            so_far = listing.before(wanted, entry.offset)
-            yield Bookmark(msgspec.msgpack.encode(so_far), size - entry.offset)
+            yield listing.before(wanted, entry.offset).bookmark(size - entry.offset)
         turn = as_turn(entry, f"{wanted}:{listing.digests[wanted]:x}", day_session(entry.time))
         turn.position = wanted
         yield turn
@@ -200,7 +213,7 @@ def _unseen(before: _Seen, now: _Seen) -> Sequence[int]:
     """The positions of the entries that the last read cannot vouch for."""
     if _begins_with(now, before):
         return range(len(before.digests), len(now.digests))
-    carried = carried_over(before.digests, now.digests)
+    carried = carried_over(before.digests.tolist(), now.digests.tolist())
     entries = list(zip(now.digests, now.times, strict=True))
     more = Counter(entries[:carried]) - Counter(zip(before.digests, before.times, strict=True))
     return [place for place, entry in enumerate(entries) if place >= carried or entry in more]

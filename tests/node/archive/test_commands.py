@@ -107,7 +107,7 @@ def test_a_long_history_takes_no_more_queries_than_a_short_one(memory):
     def queries(source, size):
         db, places = mock.Mock(wraps=memory.history.db), list(range(size))
         with memory.history.db.transaction():
-            listing = HistoryFile("history", 0, "rules", places, [None] * size, places)
+            listing = HistoryFile("history", 0, "rules", places, [0] * size, places)
             archive = mock.Mock(db=db, choices=memory.history.choices)
             assert (
                 len(Commands(archive, Forgotten(archive.choices)).settle(source, listing)) == size

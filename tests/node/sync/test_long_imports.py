@@ -1,3 +1,4 @@
+import itertools
 import os
 import random
 import time
@@ -13,6 +14,7 @@ from memspace.node.archive import commands as settling
 from memspace.node.archive.writer import Writer
 from memspace.node.index.index import Index
 from memspace.node.local.reach import LocalReach
+from memspace.node.sources.common import chats
 from memspace.node.sources.kit import json_lines
 from memspace.node.sources.shells import tables, text_files
 from memspace.node.sources.shells.formats import ZSH
@@ -24,6 +26,7 @@ from support.cli import run
 from support.codex import Rollout
 from support.fake_secrets import random_text
 from support.shell_histories import FORMATS, TEXT_FORMATS, History, commands
+from support.sources import hermes
 
 FIRST = datetime(2025, 1, 1, 9, 30, tzinfo=UTC)
 
@@ -214,4 +217,18 @@ def test_a_shell_history_is_never_held_whole(memory, home, monkeypatch):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < 4000 * 200
+    assert peak < 4000 * 130
+
+
+def test_a_killed_import_of_a_database_goes_on(memory, home, stored, monkeypatch):
+    monkeypatch.setattr(chats, "_FEWEST_BETWEEN_BOOKMARKS", 3)
+    clock = itertools.count(1_780_000_000, 10)
+    for number in range(30):
+        session = hermes.Writer(home, f"s{number:02}", "/w/api", clock)
+        session.prompt(f"turn {number}").reply("ok").save()
+    stored.dies_at = 26
+    with pytest.raises(Killed):
+        memory.sync()
+    memory.sync()
+    assert len(stored) < 36
+    assert len({record.parts[0].text for record in memory.export()}) == 30
