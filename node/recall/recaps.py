@@ -102,8 +102,6 @@ def _recap(reader: Reader, session: str) -> Recap:
     ids = [id_ for (id_,) in rows[:3] + rows[3:][-_MOST_READ:]]
     records = [record for _, record in reader.records(ids)]
     parts = [part for record in records for part in record.parts]
-    edits = (part.path for part in reversed(parts) if is_applied_edit(part) and not part.recalled)
-    edited = [path for path in dict.fromkeys(edits) if path and not _SCRATCH.match(path)]
     mended, still_failing = _outcomes(parts)
     if still_failing:
         later = _later_records(reader, ids[-1])
@@ -113,10 +111,38 @@ def _recap(reader: Reader, session: str) -> Recap:
         ref=records[-1].ref.at(),
         time=max((time for r in records for time in (r.time, r.ended)), key=timestamp),
         asked=_requests(records),
-        edited=_some_of(edited, is_whole=len(ids) == len(rows)),
+        edited=_some_of(_edited(parts), is_whole=len(ids) == len(rows)),
         failed=mended,
         left_open=[*still_failing, *_unanswered(records[-1].parts)],
     )
+
+
+def _edited(parts: Sequence[Part]) -> list[str]:
+    """The latest first, without those whose edits git was told to throw away."""
+    edited: dict[str, bool] = {}
+    """Each with whether an edit of it was committed."""
+    for part in (part for part in parts if not part.recalled):
+        if is_applied_edit(part) and part.path and not _SCRATCH.match(part.path):
+            edited[part.path] = edited.pop(part.path, False)
+        elif part.kind == "command" and part.status == "success" and "git " in part.text:
+            for words in (program.words for program in programs(part.text)):
+                if words[:2] == ("git", "commit"):
+                    edited = dict.fromkeys(edited, True)
+                edited = {p: safe for p, safe in edited.items() if safe or not _discards(words, p)}
+    return [*reversed(edited)]
+
+
+def _discards(words: tuple[str, ...], path: str) -> bool:
+    if words[:2] == ("git", "reset"):
+        return "--hard" in words
+    if words[:2] not in (("git", "checkout"), ("git", "restore")):
+        return False
+    if "--staged" in words and "--worktree" not in words:
+        return False
+    # Before `--`, a bare word may be a branch that is named like a folder.
+    names = words[words.index("--") + 1 :] if "--" in words else [w for w in words if "." in w]
+    names = [name.removeprefix("./").rstrip("/") for name in names]
+    return any(n in (".", "") or n.endswith(f"/{path}") or f"/{n}/" in f"/{path}/" for n in names)
 
 
 def _some_of(edited: Sequence[str], is_whole: bool) -> list[str]:

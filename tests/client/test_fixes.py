@@ -306,6 +306,24 @@ def test_what_may_have_been_mended_or_was_let_go_is_not_left_open(session):
     assert "left open" not in packet()
 
 
+@pytest.mark.parametrize(
+    ("command", "edited"),
+    [
+        ("git checkout -- maps/coast.py", "tide.py"),
+        ("git restore ./maps/coast.py && git status", "tide.py"),
+        ("git checkout HEAD -- maps", "tide.py"),
+        ("git reset --hard", None),
+        ("git commit -am coast && git reset --hard", "maps/coast.py, tide.py"),
+        ("git restore --staged maps/coast.py", "maps/coast.py, tide.py"),
+        ("git checkout maps", "maps/coast.py, tide.py"),
+    ],
+)
+def test_an_edit_that_was_thrown_away_is_not_recalled(session, command, edited):
+    work = session().prompt("Draw the coast").edit("maps/coast.py", "a", "b")
+    work.edit("tide.py", "a", "b").command(command).reply("Done.").save()
+    assert packet().get("edited") == edited
+
+
 def test_a_last_prompt_without_a_reply_is_left_open(session):
     session().prompt("Draw the coast").reply("Drawn.").prompt("Label the harbours").save()
     assert packet()["left open"] == "no reply to: Label the harbours"
