@@ -88,6 +88,7 @@ def _sample(program: str) -> dict[str, float]:
     return {
         local.FIRST_SYNC: first.seconds,
         local.IDLE_SYNC: median(idle),
+        local.IDLE_SYNC_SERVED: median(idle),
         local.WARM_P95: p95(warm),
         local.WHOLE_SERVED: median(whole),
         local.FOUND: found,

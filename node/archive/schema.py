@@ -149,7 +149,6 @@ ALTER TABLE counters ADD forgotten TEXT NOT NULL DEFAULT '';   -- the stamp of w
 ALTER TABLE counters ADD from_v1 INTEGER NOT NULL DEFAULT 0; -- above the ids that it had stored
 ALTER TABLE counters ADD needs_upgrade INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE counters ADD unswept INTEGER; -- records up to this id may hold new secrets bare
-ALTER TABLE counters ADD complete_since INTEGER; -- how far back an unfinished import has reached
 CREATE TABLE secrets (         -- the fingerprint of each one that was ever found, never its value
     digest BLOB, salt BLOB, length INTEGER, anchor BLOB, offset INTEGER, kind TEXT,
     PRIMARY KEY (digest, kind)
@@ -179,4 +178,9 @@ def _choices_apart(database: "Database") -> None:
     database.table("tombstones").drop()
 
 
-MIGRATIONS = (_first_tables, _choices_apart)
+def _import_progress(database: "Database") -> None:
+    """How far back an unfinished import has reached."""
+    database.table("counters").add_column("complete_since", int)
+
+
+MIGRATIONS = (_first_tables, _choices_apart, _import_progress)

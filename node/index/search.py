@@ -20,6 +20,8 @@ from memspace.origin.record import Record
 
 _SPARE_CANDIDATES = 5
 """Read beyond the limit. On real history, 16 find the right session as often as 30 do."""
+_SPARE_FOR_ASKER = 4
+"""Under every device's statistics, the order differs a little."""
 
 
 def search(
@@ -65,8 +67,9 @@ def search(
         if deadline is not None and time.monotonic() > deadline:
             notes.append("ran out of time before reading everything; narrow the search")
             break
-    if len(read) > query.limit:
-        reply.candidates = [each for *_, each in ranked([reply], query)[: query.limit]]
+    kept = query.limit + _SPARE_FOR_ASKER
+    if len(read) > kept:
+        reply.candidates = [each for *_, each in ranked([reply], query)[:kept]]
     for candidate in reply.candidates:
         id_, record, shown, names_part = read[candidate.identity]
         complete(hit := candidate.hit, record, shown, names_part)
