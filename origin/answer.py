@@ -11,6 +11,8 @@ from memspace.origin.origin import Origin
 from memspace.origin.record import PartKind, Record, SessionSummary, Status
 from memspace.origin.ref import Ref
 
+MAY_BE_MISSING = "records may be missing"
+"""Ends the note of a device whose import or index is not done."""
 _SAME_TEXT = 30
 """Characters of a snippet that show it to be cut from the title's text."""
 
@@ -72,6 +74,11 @@ class DeviceState(Struct, kw_only=True, omit_defaults=True):
     """When a `cached` device was last heard from."""
     note: str | None = None
     """Why it did not answer, or what its answer leaves out."""
+
+    @property
+    def is_catching_up(self) -> bool:
+        """Whether it will have more to tell once its import or its index is done."""
+        return MAY_BE_MISSING in (self.note or "")
 
     def describe(self) -> str:
         text = f"{self.name}: {self.state}"

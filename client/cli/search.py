@@ -238,7 +238,9 @@ def print_hits(answer: "Answer") -> None:
                 print_folded(f"    {paint(hit.heading, bold=True)}", 4)
             print_folded(f"    {paint(hit.kind or 'title', dim=True)} {_highlighted(hit)}", 4)
         print()
-    if not answer.hits:
+    if not answer.hits and any(device.is_catching_up for device in answer.devices):
+        print("No hits so far. Try again in a moment, or after `memspace sync`.")
+    elif not answer.hits:
         print("No hits. Try other words, or fewer filters and quotes.")
     print_devices(answer.devices)
 

@@ -3,8 +3,9 @@
 import time
 
 from memspace.node.system.database import Database
+from memspace.origin.answer import MAY_BE_MISSING
 
-BEHIND = "the index is catching up, so some records may be missing"
+BEHIND = f"the index is catching up, so some {MAY_BE_MISSING}"
 _UNFINISHED = "the first sync has not finished"
 _HOUR = 3600
 
@@ -26,6 +27,6 @@ def missing_note(db: Database, for_peer: bool) -> str | None:
     if (since := complete_since(db)) is None:
         return None
     if for_peer or since > time.time():
-        return f"{_UNFINISHED}, so some records may be missing"
+        return f"{_UNFINISHED}, so some {MAY_BE_MISSING}"
     moment = time.strftime("%Y-%m-%d %H:%M", time.localtime(since))
-    return f"{_UNFINISHED}: this reaches back to {moment}, and older records may be missing"
+    return f"{_UNFINISHED}: this reaches back to {moment}, and older {MAY_BE_MISSING}"

@@ -48,14 +48,14 @@ class LocalReach:
             case Search():
                 return self._search(request, deadline)
             case reach.ListSessions():
-                chosen = self._chosen(request.selection)
+                unfinished, chosen = self._unfinished(), self._chosen(request.selection)
                 with self._history.db.transaction(write=False):
                     sessions = self._reader().sessions(request.query, chosen)
-                return reach.SessionList(origins=len(chosen), sessions=sessions)
+                return reach.SessionList(origins=len(chosen), sessions=sessions, note=unfinished)
             case reach.Usage():
-                chosen = self._chosen(request.selection)
+                unfinished, chosen = self._unfinished(), self._chosen(request.selection)
                 spent = spending(self._reader(), request.query, chosen)
-                return reach.UsageReply(origins=len(chosen), spending=spent)
+                return reach.UsageReply(origins=len(chosen), spending=spent, note=unfinished)
             case Recall():
                 return self._recall(request, deadline)
             case reach.Fetch():
@@ -67,6 +67,10 @@ class LocalReach:
 
     def _reader(self) -> Reader:
         return self._history.reader(self.device, self._viewer)
+
+    def _unfinished(self) -> str | None:
+        """Ask it before reading, since the import goes on meanwhile."""
+        return missing_note(self._history.db, for_peer=self._viewer.text == "peer")
 
     def _chosen(self, selection: Selection) -> list[str]:
         chosen = [id_ for id_ in self._reader().workspace_ids() if selection.covers(id_)]
@@ -86,9 +90,7 @@ class LocalReach:
         return recall(history.db, history.index, self._reader(), request.inquiry, bounds, deadline)
 
     def _search(self, request: Search, deadline: float | None) -> SearchReply:
-        bounds = self._bounds(request.selection)
-        db, for_peer = self._history.db, self._viewer.text == "peer"
-        unfinished = missing_note(db, for_peer)  # asked first, since the import goes on meanwhile
+        unfinished, bounds = self._unfinished(), self._bounds(request.selection)
         if not bounds.chosen:
             return SearchReply(statistics=reach.Statistics(), note=unfinished)
         answer = partial(self._search_in, bounds, request, deadline, unfinished)

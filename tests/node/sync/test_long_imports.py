@@ -84,6 +84,22 @@ def test_the_newest_history_is_found_first_and_searches_say_how_far_back(memory,
     assert len(sessions_found(memory)) == 6 and note_of(memory) is None
 
 
+def test_sessions_and_usage_say_that_the_import_is_unfinished(memory, months, staged):
+    def notes():
+        return {answer.devices[0].note for answer in (memory.sessions(), memory.usage())}
+
+    memory.context.sync_newest()
+    assert notes() == {note_of(memory)} != {None}
+    memory.sync()
+    assert notes() == {None}
+
+
+def test_no_hits_in_part_of_the_history_is_not_put_down_to_the_words(memory, months, staged):
+    memory.context.sync_newest()
+    assert run("search", "numbat", "--no-sync").out.startswith("No hits so far. Try again")
+    assert run("search", "numbat").out.startswith("No hits. Try other words")
+
+
 def test_another_process_searches_meanwhile_and_builds_nothing(memory, months, staged, monkeypatch):
     monkeypatch.delattr(Index, "snapshot_in_memory")
     seen = []
