@@ -106,9 +106,14 @@ class Context(Struct):
             self.history.audit.call(AGENT, "Export", origins, records, masks)
         return reader.everything()
 
+    @property
+    def is_importing(self) -> bool:
+        """Whether a long import is unfinished, so that older history and workspaces are missing."""
+        return complete_since(self.history.db) is not None
+
     def try_sync(self, wait: float, progress: Progress | None = None) -> str | None:
         """Waits that many seconds for another sync. Returns what prevented this one."""
-        if complete_since(self.history.db) is not None:  # that one will take long
+        if self.is_importing:  # that one will take long
             wait = 0
         try:
             if not self.history.index.is_quick_to_mend():
@@ -136,7 +141,7 @@ class Context(Struct):
             return True
 
         wait_until(has_newest, LONGEST_WAIT_SECONDS)
-        return complete_since(history.db) is None
+        return not self.is_importing
 
     def may_leave(self, device: str | None = None, about: Where | None = None) -> bool:
         """Whether what is asked here, perhaps `about` another place, may be told to a device."""

@@ -20,7 +20,7 @@ def backup(file: str, overwrite: bool, as_json: bool, no_sync: bool) -> None:
     from memspace.client import backups
 
     if not no_sync:
-        open_memory(sync=True)
+        open_memory(sync=True, whole=True)
     manifest = backups.backup(file, overwrite=overwrite)
     print_result(manifest, as_json, paint(f"Saved {count(manifest.records, 'record')} in {file}."))
     say("It holds raw history and this device's key, so keep it as private as they are.")

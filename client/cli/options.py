@@ -173,8 +173,19 @@ def warn_if_not_synced(problem: str | None) -> None:
         say(f"memspace: not synced first: {problem}")
 
 
-def open_memory(sync: bool = False, viewer: str | None = None) -> "Memory":
-    """The memory, closed when the command ends. With `sync`, it is brought up to date first."""
+def finish_import(memory: "Memory") -> None:
+    """For a command that would mislead, or do harm, with only the newest history."""
+    if memory.context.is_importing:
+        say("Waiting for the first sync to finish…")
+        with progress_bar() as progress:
+            memory.sync(progress)
+
+
+def open_memory(sync: bool = False, viewer: str | None = None, whole: bool = False) -> "Memory":
+    """The memory, closed when the command ends. With `sync`, it is brought up to date first.
+
+    With `whole` too, that waits even for a long import.
+    """
     command = click.get_current_context()
     caller = command.ensure_object(Caller)
     memory = command.with_resource(caller.memory(run_by_agent()))
@@ -182,6 +193,8 @@ def open_memory(sync: bool = False, viewer: str | None = None) -> "Memory":
     memory.sets.read_piped = cache(read_piped)
     memory.context.watch_embedding = lambda: progress_bar("Embedding", in_bytes=False)
     if sync:
+        if whole:
+            finish_import(memory)
         with progress_bar() as progress:
             problem = memory.freshen(progress)
         warn_if_not_synced(problem)

@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING
 import click
 
 from memspace.client.api import machine
-from memspace.client.cli.options import json_flag, open_memory, read_piped, run_by_agent
+from memspace.client.cli.options import (
+    finish_import,
+    json_flag,
+    open_memory,
+    read_piped,
+    run_by_agent,
+)
 from memspace.client.cli.output import paint, print_json, print_result, progress_bar, say
 from memspace.client.cli.share import describe_share
 from memspace.client.text import count
@@ -165,6 +171,7 @@ def _choose_workspaces(memory: "Memory") -> list[str]:
         say("Archiving this device's history first…")
     with progress_bar() as progress:
         memory.freshen(progress)
+    finish_import(memory)
     offered = memory.workspaces.shareable()
     if not offered:
         say("This device has no workspace to share yet.")

@@ -34,7 +34,7 @@ def secrets(context: click.Context, as_json: bool, no_sync: bool) -> None:
     """List the sessions that hold secrets, as a list to rotate from."""
     if context.invoked_subcommand:
         return
-    privacy = open_memory(sync=not no_sync).privacy
+    privacy = open_memory(sync=not no_sync, whole=True).privacy
     found = privacy.secrets()
     extent = _warn_of_unsearched(privacy)
     if as_json:
@@ -66,7 +66,7 @@ def locate(context: click.Context, as_json: bool, no_sync: bool) -> None:
         value = click.prompt("Value (not shown)", hide_input=True, err=True)
     else:
         value = read_piped()
-    privacy = open_memory(sync=not no_sync).privacy
+    privacy = open_memory(sync=not no_sync, whole=True).privacy
     sightings = privacy.locate(value)
     extent = _warn_of_unsearched(privacy)
     if as_json:
@@ -126,7 +126,7 @@ def forget(targets: tuple[str, ...], yes: bool, as_json: bool, no_sync: bool) ->
     A session goes with its subagents, and a part with its whole record. No later sync brings them
     back, though the tool's own files are left as they are.
     """
-    memory = open_memory(sync=not no_sync)
+    memory = open_memory(sync=not no_sync, whole=True)
     named = [name for target in targets for name in _spelled_out(memory, target.strip())]
     for erasure in memory.privacy.would_forget(*named):
         size = count(erasure.records, "record")

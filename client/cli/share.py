@@ -12,6 +12,7 @@ from memspace.origin.errors import BadInput
 
 if TYPE_CHECKING:
     from memspace.client.api.devices import Share, SharedWorkspace
+    from memspace.client.memory import Memory
 
 _what_and_whom = options.together(
     click.argument(
@@ -81,7 +82,7 @@ def remove(workspaces: tuple[str, ...], everything: bool, device: str, as_json: 
     Where everything was shared, the workspaces named become exceptions.
     """
     _require_one(workspaces, everything)
-    devices = open_memory(sync=not everything).devices
+    devices = (open_memory() if everything else _memory_with(*workspaces)).devices
     left = devices.unshare_all(device) if everything else devices.unshare(device, workspaces)
     print_result(left, as_json, describe_share(left))
 
@@ -93,6 +94,15 @@ def list_shares(as_json: bool, no_sync: bool) -> None:
     shares = open_memory(sync=not no_sync).devices.shares()
     text = "\n".join(map(describe_share, shares))
     print_result(shares, as_json, text or "No device is paired. Run `memspace pair`.")
+
+
+def _memory_with(*workspaces: str) -> "Memory":
+    """An import may not have reached them yet. One that it has is kept back without waiting."""
+    memory = open_memory(sync=True)
+    names = {name.strip().lower().rpartition("/")[2] for name in workspaces}
+    if not names.issubset(own_workspaces(memory)):
+        options.finish_import(memory)
+    return memory
 
 
 def _require_one(workspaces: tuple[str, ...], everything: bool) -> None:
@@ -141,7 +151,7 @@ def private(workspace: str, off: bool) -> None:
     It is never shared, not even by `share add --all`, and agents in other projects never see it.
     That holds for what lies in its folder, and wherever the project is moved or cloned.
     """
-    memory = open_memory(sync=True)
+    memory = _memory_with(workspace)
     inside = memory.privacy.set_private(workspace, not off)
     print(f"{workspace} is {'no longer ' * off}private.")
     if inside:
@@ -158,7 +168,7 @@ def private(workspace: str, off: bool) -> None:
 @click.argument("name")
 def rename(workspace: str, name: str) -> None:
     """Rename a local workspace. Its grants and refs go on working."""
-    print(f"{workspace} is now {open_memory(sync=True).workspaces.rename(workspace, name)}.")
+    print(f"{workspace} is now {_memory_with(workspace).workspaces.rename(workspace, name)}.")
 
 
 @origin.command(epilog="Example: memspace origin merge orders-2 orders")
@@ -171,7 +181,7 @@ def merge(workspace: str, into: str, yes: bool) -> None:
     The result keeps the name and the grants of INTO, and is kept back from whoever either was
     kept back from. This cannot be undone.
     """
-    open_memory(sync=True).workspaces.merge(workspace, into, widen=yes)
+    _memory_with(workspace, into).workspaces.merge(workspace, into, widen=yes)
     print(f"{workspace} is now part of {into}.")
 
 

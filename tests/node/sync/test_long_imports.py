@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from memspace.client import Memory
+from memspace.client.cli import options
 from memspace.node.access.viewer import Peer
 from memspace.node.archive import backfill
 from memspace.node.archive import commands as settling
@@ -24,7 +25,7 @@ from memspace.origin.reach import Search
 from support.claude import Transcript
 from support.cli import run
 from support.codex import Rollout
-from support.fake_secrets import random_text
+from support.fake_secrets import github_token, random_text
 from support.shell_histories import FORMATS, TEXT_FORMATS, History, commands
 from support.sources import hermes
 
@@ -98,6 +99,41 @@ def test_no_hits_in_part_of_the_history_is_not_put_down_to_the_words(memory, mon
     memory.context.sync_newest()
     assert run("search", "numbat", "--no-sync").out.startswith("No hits so far. Try again")
     assert run("search", "numbat").out.startswith("No hits. Try other words")
+
+
+@pytest.fixture
+def importing(memory, home, months, staged):
+    """Another process has stored the newest history, and holds the lock for a moment more."""
+    old = Transcript(home, "old", cwd=str(home / "diary"), start=FIRST - timedelta(days=30))
+    old.prompt(f"zebra {github_token()}").reply("ok").save()
+    memory.context.sync_newest()
+    assert "diary" not in [workspace.name for workspace in memory.history.workspaces()]
+    with memory.history.writing(0) as lock:
+        yield lock
+
+
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        ("origin private diary", "diary is private"),
+        ("origin rename diary journal", "diary is now journal"),
+        ("forget diary --yes", "Erased 1 record"),
+        ("secrets", "github"),
+        ("export", "zebra 0"),
+        ("backup saved", "Saved 7 records"),
+    ],
+)
+def test_what_needs_the_whole_history_waits_for_the_import(
+    importing, command, said, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(options, "say", lambda text: "Waiting" in text and importing.close())
+    assert said in run(*command.split()).out
+
+
+def test_a_workspace_that_is_there_is_made_private_without_waiting(importing, memory):
+    name = memory.search("zebra").hits[0].ref.workspace
+    assert f"{name} is private" in run("origin", "private", name).out
 
 
 def test_another_process_searches_meanwhile_and_builds_nothing(memory, months, staged, monkeypatch):
