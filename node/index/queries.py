@@ -131,8 +131,9 @@ class Plan:
         of = cache(lambda s: self._scorer.session_score(*self.session_counts(s), self.weights))
         sessions = self._snapshot.column("session", hits)
         scores = [score + of(session) for score, session in zip(scores, sessions, strict=True)]
+        times = self._snapshot.column("time", hits)
         if self._scorer.periods:
-            for place, time in enumerate(self._snapshot.column("time", hits)):
+            for place, time in enumerate(times):
                 if time != contents.NO_TIME:
                     scores[place] += self._scorer.date_score(from_milliseconds(time))
         ids = self._snapshot.column("id", hits)
@@ -140,7 +141,8 @@ class Plan:
             scale = self._scorer.scales.get(self.statistics.model)
             found = map(self._nearness.similarities, ids)
             scores = fused(scores, [scale.score(*s) if scale and s else None for s in found])
-        return [id_ for _, id_ in sorted(zip(scores, ids, strict=True), reverse=True)]
+        # Ids do not tell the newest among equals, since a long import takes the newest first.
+        return [id_ for *_, id_ in sorted(zip(scores, times, ids, strict=True), reverse=True)]
 
     def _among(self, ids: Sequence[int]) -> Hits:
         """Those of the records that pass the filters, with whatever the keywords give them."""

@@ -1,9 +1,12 @@
 """What `search` puts first, and what it says of its hits."""
 
+import uuid
+from datetime import timedelta
+
 import pytest
 
 from memspace.node.archive.reader import Reader
-from support.claude import Transcript
+from support.claude import START, Transcript
 from support.cli import run
 
 
@@ -117,7 +120,7 @@ def test_a_name_with_symbols_is_looked_up_without_reading_every_c(home, memory, 
     chat.prompt("port it to C++").save()
     memory.sync()
     read, view = [], Reader.view
-    monkeypatch.setattr(Reader, "view", lambda self, row: read.append(row) or view(self, row))
+    monkeypatch.setattr(Reader, "view", lambda *given: read.append(given) or view(*given))
     assert memory.search("C#").hits == [] and not read
     assert [hit.title for hit in memory.search("c++").hits] == ["port it to C++"]
     assert len(read) == 1
@@ -128,3 +131,12 @@ def test_words_that_lie_far_apart_in_a_long_turn_are_a_weak_match(home):
     Transcript(home).prompt("Read it").tool("Read", {"file_path": "a.c"}, text).save()
     assert [hit["weak"] for hit in hits("connection refused")] == [True]
     assert [hit["weak"] for hit in hits("refused")] == [False]
+
+
+def test_the_newest_of_equal_hits_is_first_though_it_was_archived_first(home, memory):
+    for numbers in ([40], range(10, 40)):
+        for number in numbers:
+            start = START + timedelta(minutes=number)
+            Transcript(home, str(uuid.UUID(int=number)), start=start).prompt(f"job {number}").save()
+        memory.sync()
+    assert [hit.title for hit in memory.search("job", limit=1).hits] == ["job 40"]

@@ -263,7 +263,7 @@ async def test_a_long_session_and_a_huge_part_are_read_lazily(laptop):
 
 async def test_the_list_grows_at_its_end(laptop):
     for number in range(30):
-        laptop.transcript("many").prompt(f"errand {number}").save()
+        laptop.transcript("many").prompt(f"errand {number:02}").save()  # they score alike
     async with browsing(laptop, "errand", (80, 24)) as user:
         await user.sees("Hits 20+")
         await user.press("tab", "G")
