@@ -11,6 +11,7 @@ import pytest
 from memspace.client.memory import Memory
 from memspace.node.mesh.devices.certificates import accept
 from memspace.node.mesh.transports.direct import Channel
+from memspace.node.system.locks import locked
 from memspace.node.system.running import listening_node, node_is_running
 from memspace.origin.answer import as_json
 from memspace.origin.query import Query
@@ -211,7 +212,8 @@ def test_a_node_follows_sources_that_appear_later_and_stops_cleanly(network):
 
 def test_what_run_has_just_recorded_is_found_before_the_node_sees_it(network):
     server = network.machine("server").start()
-    server.process.send_signal(signal.SIGSTOP)
+    with locked(server.home.path / "archive.lock", PATIENCE):  # or it may be stopped holding it
+        server.process.send_signal(signal.SIGSTOP)
     try:
         server.run("run", "--", "sh", "-c", "echo Error: boom; exit 1", status=1)
         assert "Error: boom" in server.run("fix").stdout
