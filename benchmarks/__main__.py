@@ -10,6 +10,7 @@ from benchmarks.harness import Bench
 BENCHMARKS = (
     "local",
     "importing",
+    "growth",
     "redaction",
     "mesh",
     "terminal",
