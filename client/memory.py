@@ -247,7 +247,9 @@ class Memory:
         return self.context.show(self.sets.resolve_one(ref), context, skip, limit, raw)
 
     def export(self, *, raw: bool = False) -> Iterator[Record]:
-        """Every record of this machine, session by session."""
+        """Every record of this machine, session by session. It waits for a long import."""
+        if self.context.is_importing:
+            self.sync()
         return self.context.export(raw)
 
     def recall(

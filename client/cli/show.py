@@ -102,7 +102,7 @@ def export(raw: bool | None, no_sync: bool) -> None:
     """Print every local record, one JSON object a line."""
     from memspace.origin.answer import as_json
 
-    for record in open_memory(sync=not no_sync, whole=True).export(raw=wants_raw(raw)):
+    for record in open_memory(sync=not no_sync, whole=True).context.export(wants_raw(raw)):
         print(as_json(record))
 
 

@@ -131,6 +131,11 @@ def test_what_needs_the_whole_history_waits_for_the_import(
     assert said in run(*command.split()).out
 
 
+def test_an_export_from_python_finishes_the_import(importing, memory):
+    importing.close()
+    assert "diary" in {record.ref.workspace for record in memory.export()}
+
+
 def test_a_workspace_that_is_there_is_made_private_without_waiting(importing, memory):
     name = memory.search("zebra").hits[0].ref.workspace
     assert f"{name} is private" in run("origin", "private", name).out
