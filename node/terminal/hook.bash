@@ -30,8 +30,7 @@ _memspace_turn() {
         ${mark@P} == "${_memspace_next-}" ]] ||
         entry=$(_memspace_newest)
     [[ $entry == "$before" || -z $_memspace_prompt_cwd ]] || _memspace_record "$@"
-    # The start-up files, and what is sourced later, may have set an EXIT trap of their own.
-    [[ -n $_memspace_prompt_cwd && ! $entry =~ $_memspace_may_trap ]] || _memspace_trap_exit
+    _memspace_has_trap || _memspace_trap_exit # any command may have set one of its own
     [[ -z $_memspace_seen || $_memspace_seen == "$_memspace_entry" ]] || _memspace_lines=() # reloaded
     ((!_memspace_ran)) || _memspace_note_line
     [[ -z ${_memspace_withheld-} ]] || _memspace_is_off || _memspace_tell_withheld "$@"
@@ -74,6 +73,15 @@ _memspace_end() {
     ((_memspace_version < 404)) || state=hidden # printed by `!!:p`, or PS0 would have seen it
     ((_memspace_ran)) || [[ $entry == "$before" ]] || _memspace_record '' '' "$state"
 } >/dev/null 2>&1
+
+# Through the file that _memspace_begin made, which saves a fork.
+_memspace_has_trap() {
+    local file=$_memspace_spool/$_memspace_shell.scratch shown=
+    [[ -e $file ]] && builtin trap -p EXIT >>"$file" || return
+    IFS= builtin read -r -d '' shown <"$file" || :
+    : >|"$file"
+    [[ $shown == *_memspace_end* ]]
+}
 
 # First, since the owner's own trap may exit. The status is left as that expects it.
 _memspace_trap_exit() {
@@ -335,7 +343,7 @@ if [[ -z ${_memspace_shell-} ]]; then
     _memspace_shell=bash-$$-$RANDOM$RANDOM$RANDOM
     _memspace_version=$((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1]))
     _memspace_count=0 _memspace_added=0 _memspace_lines=() _memspace_marks= _memspace_lost=1 _memspace_dot=.
-    _memspace_entry=$(_memspace_newest) _memspace_may_trap='(trap|source|[ ;&]\.) '
+    _memspace_entry=$(_memspace_newest)
     # `exec` saves the list too, but runs no trap. The word that is added expands to nothing.
     ((_memspace_version >= 404)) || alias exec='exec $(_memspace_end)'
     [[ -n ${EPOCHREALTIME-} ]] || _memspace_epoch=$(($(command date +%s) - SECONDS))

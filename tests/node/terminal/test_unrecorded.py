@@ -241,6 +241,8 @@ def test_a_forgotten_paste_stays_gone_until_it_is_run_again(rc, lost, home, memo
         ("bash", "", ["!!:p", "!echo:s/echo/ls/:p", "true"]),
         ("bash", "", ["!echo:s/echo/ls/:p", "!!:s/ls/cat/:p"]),
         ("bash", "", ["trap true EXIT", "!echo:s/echo/ls/:p"]),
+        ("bash", "tidy() { trap true EXIT; }", ["tidy", "!echo:s/echo/ls/:p"]),
+        ("bash", "alias off='trap - 0'", ["off", "!echo:s/echo/ls/:p"]),
         ("zsh", "", ["fc -W"]),
         ("zsh", "setopt share_history", ["fc -R", "fc -W"]),
     ],
