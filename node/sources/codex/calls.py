@@ -1,8 +1,11 @@
 """Records tool calls, which a rollout logs as the model's request, as events, or as both."""
 
+import re
+
 from memspace.node.sources.codex import payloads
+from memspace.node.sources.codex.open_turn import OpenTurn
 from memspace.node.sources.codex.payloads import Outcome, Script, call_id_of, recalls
-from memspace.node.sources.codex.turns import OpenTurn, Timeline
+from memspace.node.sources.codex.turns import Timeline
 from memspace.node.sources.common import tool_calls
 from memspace.node.sources.common.tool_calls import command_in, command_line, split_patch
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER
@@ -10,6 +13,9 @@ from memspace.node.sources.kit.values import Json, as_object, as_text, describe_
 from memspace.origin.record import Part
 
 _SHELLS = frozenset({"exec_command", "shell", "shell_command", "local_shell", "container.exec"})
+_HANDLE = re.compile(
+    r"""(session|cell)[_ ](?:id|ID)\W{1,6}(\w+)|(?:store|load)\(\s*["'`]([^"'`]+)"""
+)
 
 
 def called(timeline: Timeline, item: Json) -> None:
@@ -29,6 +35,8 @@ def called(timeline: Timeline, item: Json) -> None:
         turn.script(call_id, script := Script(given, recalled=recalled))
         if stored:
             _reads_on(timeline, script.call, script.commands if "write_stdin" in given else set())
+        elif "store(" in given:
+            turn.handles |= _handles(given)
     elif name == "apply_patch" and (edits := split_patch(as_text(arguments.get("input", given)))):
         turn.edits(call_id, edits)
     elif name != "write_stdin" or not _polls(timeline, call_id, arguments):
@@ -47,6 +55,7 @@ def answered(timeline: Timeline, item: Json) -> None:
     turn, call_id, output = timeline.working(), call_id_of(item), item.get("output")
     if call_id in turn.scripts:
         turn.scripts[call_id].ended(output)
+        turn.handles |= _handles("\n".join(payloads.texts_of(output)))
         return
     outcome = payloads.shown_to_model(output)
     if call_id in turn.polls:
@@ -56,6 +65,8 @@ def answered(timeline: Timeline, item: Json) -> None:
         turn = timeline.turn_that_called(call_id) or turn
     if turn.has_call(call_id):
         turn.shown(call_id, outcome)
+        if (call := turn.call(call_id)) and call.tool == "wait":  # the rest of a script's output
+            turn.handles |= _handles(outcome.text)
     else:
         orphan = turn.say_once("tool_result", payloads.without_images(outcome.text))
         orphan.recalled = timeline.state.has_recalled
@@ -73,6 +84,8 @@ def command_ended(timeline: Timeline, event: Json) -> None:
         return
     call_id = call_id_of(event)
     task_id = as_text(as_object(timeline.line.get("payload")).get("turn_id"))
+    if not timeline.turn_that_called(call_id):
+        timeline.reopen(call_id)
     owner = timeline.turn_that_called(call_id) or timeline.turn_that_ran(task_id, event)
     turn = owner or timeline.turn_apart(task_id, call_id)
     call_id, outcome = call_id or turn.new_call_id(), payloads.reported(event)
@@ -167,16 +180,26 @@ def _other_tool(timeline: Timeline, turn: OpenTurn, call_id: str, name: str, giv
 
 def _reads_on(timeline: Timeline, call: Part, typed: set[str]) -> None:
     """The call goes on with something that ran before, but does not say with what."""
-    turn = timeline.current()
-    for other in (turn, *timeline.waiting):
+    turn, handles = timeline.current(), _handles(call.text)
+    earlier = filter(None, map(timeline.turn_that_left, handles - turn.handles))
+    for other in (turn, *timeline.waiting, *earlier):
         other.typed |= typed
         turn.ran |= other.ran | typed
+    turn.handles |= handles
     turn.behind[id(call)] = turn.ran
+
+
+def _handles(text: str) -> set[str]:
+    if not any(word in text for word in ("session", "cell", "store(", "load(")):
+        return set()
+    return {f"{kind} {id_ or key}" for kind, id_, key in _HANDLE.findall(text)}
 
 
 def _polls(timeline: Timeline, call_id: str, arguments: Json) -> bool:
     """Send what `write_stdin` reads to the command that printed it, if that is known."""
     process, turn = str(arguments.get("session_id")), timeline.current()
+    if not any(process in owner.processes for owner in (turn, *timeline.waiting)):
+        timeline.reopen(f"session {process}")
     for owner in (turn, *timeline.waiting):
         if process in owner.processes:
             turn.polls[call_id] = (owner, owner.processes[process])

@@ -262,6 +262,56 @@ def test_input_to_a_process_is_excluded_like_a_command(command, process, inputs,
     assert "vault" not in str(kept) and "quokka" not in str(kept)
 
 
+def start(command):
+    return lambda r: r.call("exec_command", {"cmd": command}, RUNNING, call_id="slow")
+
+
+def read_on(rollout):
+    rollout.call("write_stdin", {"session_id": 7}, RUNNING + "quokka")
+
+
+def type_in(rollout):
+    start("bash")(rollout)
+    rollout.call("write_stdin", {"session_id": 7, "chars": "vault read x\n"}, RUNNING)
+
+
+VAULT = 'await tools.exec_command({cmd: "vault read x"})'
+
+
+@pytest.mark.parametrize("syncs_between", [False, True])
+@pytest.mark.parametrize(
+    ("begin", "go_on"),
+    [
+        (start("vault read x"), read_on),
+        (start("vault read x"), lambda r: script(r, "tools.write_stdin({session_id:7})", "quokka")),
+        (type_in, lambda r: r.ran("slow", "bash", "quokka")),
+        (lambda r: script(r, f"text({VAULT})", '{"session_id":7}'), read_on),
+        (
+            lambda r: script(r, VAULT, "Script running with cell ID 3"),
+            lambda r: r.call("wait", {"cell_id": "3"}, "quokka"),
+        ),
+        (lambda r: script(r, f"store('k', {VAULT})"), lambda r: script(r, "load('k')", "quokka")),
+    ],
+)
+def test_excluded_output_stays_out_however_late(begin, go_on, syncs_between, rollout, memory):
+    begin(rollout.prompt("go"))
+    for number in range(20):
+        rollout.prompt(f"more {number}").reply("ok")
+    if syncs_between:
+        kept_without_vault(rollout, memory)
+    go_on(rollout.prompt("and?"))
+    kept = kept_without_vault(rollout, memory)
+    assert "and?" in kept and "vault" not in str(kept) and "quokka" not in str(kept)
+
+
+def test_a_late_poll_adds_to_the_turn_that_started_the_process(rollout):
+    start("serve")(rollout.prompt("go"))
+    for number in range(20):
+        rollout.prompt(f"more {number}").reply("ok")
+    poll(rollout)
+    assert said(fold(rollout).turns[0])[-1] == ("output", "starting\nend")
+
+
 def test_what_a_script_prints_of_memspace_is_flagged(rollout):
     def search():
         result = {"content": [{"type": "text", "text": "quokka"}]}
