@@ -33,7 +33,8 @@ _MOST_NAMED = 10
 _CHUNK = 2**20
 _RESTORE_CHOICES = (
     "Stop the node, and put back a backup with `memspace restore --replace`. Or move the "
-    "file aside: nothing is shared then, but you must make workspaces private and forget again."
+    f"file aside and delete `{choices.MARKER}` beside it: nothing is shared then, but you must "
+    "make workspaces private and forget again."
 )
 _RESTORE_ARCHIVE = (
     "Stop the node. Put back a backup, or move the file aside and run `memspace sync`. Keep it: "
@@ -105,8 +106,8 @@ def check_archive(home: Home) -> Iterator[Sign]:
 
 
 def check_choices(home: Home) -> Iterator[Sign]:
-    if os.path.exists(path := home.path / choices.FILE_NAME):
-        with _intact(path, choices.MIGRATIONS, _RESTORE_CHOICES):
+    if choices.Choices(home.path).exist():
+        with _intact(home.path / choices.FILE_NAME, choices.MIGRATIONS, _RESTORE_CHOICES):
             yield Sign("ok", "What you have shared, kept back and forgotten is intact.")
 
 

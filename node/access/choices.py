@@ -8,17 +8,19 @@ import os
 import threading
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from memspace.node.access.projects import Mark
-from memspace.node.system.database import Database
+from memspace.node.system.database import Database, StorageError
 
 if TYPE_CHECKING:
     import sqlite_utils
 
 FILE_NAME = "choices.db"
+MARKER = "has-choices"
+"""An empty file, which tells a lost choices.db from one that was never made."""
 EVERYONE = "*"
 HISTORY_FILES = "history files"
 """The subject of an `unrecorded` run that only a source that knows its folder may tell of.
@@ -61,13 +63,30 @@ class Choices:
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
+        self.marker = folder / MARKER
         self._opened: Database | None = None
         self._lock = threading.Lock()
+
+    @property
+    def is_lost(self) -> bool:
+        return os.path.exists(self.marker) and not os.path.exists(self.path)
+
+    def exist(self) -> bool:
+        """Lost ones are an error, since to go on without them would show what was kept back."""
+        if self._opened or os.path.exists(self.path):
+            return True
+        if self.is_lost:
+            raise StorageError(
+                f"{self.path} is missing, so what was private or forgotten is not known. Put it "
+                "back, or a backup with `memspace restore FILE --replace`. To start afresh, with "
+                f"nothing shared, private or forgotten, delete {self.marker}."
+            )
+        return False
 
     def select(
         self, kind: Kind, subject: str | None = None, target_kind: str | None = None
     ) -> list[Choice]:
-        if self._opened is None and not self.path.exists():
+        if not self.exist():
             return []
         given = {"kind": kind, "subject": subject, "target_kind": target_kind}
         wanted = {column: value for column, value in given.items() if value is not None}
@@ -82,7 +101,7 @@ class Choices:
 
     def unrecorded(self, digests: Iterable[int]) -> list[Choice]:
         """The runs of these commands that stay out: of everything, and then of HISTORY_FILES."""
-        if self._opened is None and not self.path.exists():
+        if not self.exist():
             return []
         rows = self._db.rows(
             """SELECT * FROM choices WHERE kind = 'unrecorded' AND subject IN (?, ?)
@@ -115,14 +134,14 @@ class Choices:
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Several selections that agree with each other."""
-        if self._opened is None and not self.path.exists():
+        if not self.exist():
             yield
             return
         with self._db.transaction(write=False):
             yield
 
     def revision(self) -> object:
-        return self._db.revision() if self._opened or self.path.exists() else None
+        return self._db.revision() if self.exist() else None
 
     def close(self) -> None:
         if self._opened:
@@ -131,7 +150,11 @@ class Choices:
     @property
     def _db(self) -> Database:
         with self._lock:
-            self._opened = self._opened or Database(self.path, MIGRATIONS)
+            if self._opened is None:
+                self.exist()
+                self._opened = Database(self.path, MIGRATIONS)
+                with suppress(OSError):  # it is there already, or the disk is read-only
+                    self.marker.touch(0o600, exist_ok=False)
             return self._opened
 
 

@@ -54,6 +54,7 @@ def save(home: Home, target: Path, overwrite: bool = False) -> Manifest:
     """A consistent snapshot, while the node goes on writing. It appears whole or not at all."""
     if not (home.path / ARCHIVE).exists():
         raise MemspaceError(f"There is no archive in {home.path} yet. Run `memspace sync` first.")
+    Choices(home.path).exist()  # a backup without them would hide that they are lost
     if target.is_dir() or (target.exists() and not overwrite):
         raise MemspaceError(f"{target} exists. Name a new file, or add --overwrite.")
     if not target.parent.is_dir():
@@ -132,8 +133,9 @@ def restore(
         aside.mkdir(mode=0o700)
         incoming, paired, is_damaged = _settle_pairings(home, staged, new_device)
         is_damaged |= bool(occupied) and present is None
-        if not _is_intact(folder / CHOICES):
+        if Choices(folder).is_lost or not _is_intact(folder / CHOICES):
             _set_aside(folder, CHOICES, aside)
+            (folder / choices.MARKER).unlink(missing_ok=True)
             is_damaged = True
         # The backup's grants come with its pairings, unless any may have been withdrawn since.
         in_doubt = is_damaged or (bool(paired) and (folder / CHOICES).exists())
