@@ -248,8 +248,6 @@ class Memory:
 
     def export(self, *, raw: bool = False) -> Iterator[Record]:
         """Every record of this machine, session by session. It waits for a long import."""
-        if self.context.is_importing:
-            self.sync()
         return self.context.export(raw)
 
     def recall(

@@ -65,6 +65,15 @@ class NotAsked(Unreachable):
     """A question from a private workspace was not put to it."""
 
 
+class StillImporting(Unreachable):
+    """Older history may yet show that a value in the newer is a secret."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "the first sync has not finished, so not every secret is known: try again in a minute"
+        )
+
+
 class NeedsPairing(Unreachable):
     """Something answered, but not the device that knew us. They must pair again."""
 

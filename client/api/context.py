@@ -97,6 +97,7 @@ class Context(Struct):
         return excerpt
 
     def export(self, raw: bool = False) -> Iterator[Record]:
+        self.finish_import()
         reader = self.reader(raw)
         if self.agent:  # before any is read, since the caller may stop anywhere
             workspaces = reader.workspaces()
@@ -110,6 +111,11 @@ class Context(Struct):
     def is_importing(self) -> bool:
         """Whether a long import is unfinished, so that older history and workspaces are missing."""
         return complete_since(self.history.db) is not None
+
+    def finish_import(self) -> None:
+        """Before text leaves this machine: older history may show that some of it is secret."""
+        if self.is_importing:
+            self.history.sync()
 
     def try_sync(self, wait: float, progress: Progress | None = None) -> str | None:
         """Waits that many seconds for another sync. Returns what prevented this one."""

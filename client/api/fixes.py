@@ -36,6 +36,8 @@ def _as_ref(text: str) -> Ref | None:
 
 
 def find_fixes(context: Context, text: str, asked: Query, where: Where) -> Fixes:
+    if context.is_importing and not context.agent and context.devices.paired():
+        context.finish_import()
     ref, failure = _failure(context, text)
     where = where._replace(quoted_workspaces=_workspaces_of(context, ref))
     found, devices = context.registry().recall(RecallQuery(failure=failure, query=asked), where)

@@ -76,6 +76,8 @@ def asking_sessions(context: Context) -> list[str]:
 
     MCP does not say which session is asking, but the agent's own transcript does.
     """
+    if context.is_importing:
+        return []
     return [
         str(record.ref.at())
         for record in context.reader().just_written(datetime.now(UTC) - _JUST_NOW)

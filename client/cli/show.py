@@ -142,7 +142,7 @@ def publish(
 
     if as_json and output == "-":
         raise BadInput("--json already holds the snapshot, as `text`. Leave out `--output -`.")
-    draft = _draft(open_memory(sync=not no_sync), refs, format or format_of(output))
+    draft = _draft(open_memory(sync=not no_sync, whole=True), refs, format or format_of(output))
     if as_json:
         written = str(draft.write(output, overwrite=overwrite).absolute()) if yes else None
         print_json(as_plain_data(draft) | {"written": written})

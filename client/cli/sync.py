@@ -183,7 +183,7 @@ def embed(off: bool, as_json: bool, no_sync: bool) -> None:
     The first run fetches a small model, unless the config names a folder or an endpoint. It can be
     interrupted, and goes on where it stopped. A running node then keeps the vectors fresh.
     """
-    memory = open_memory(sync=not (no_sync or off))
+    memory = open_memory(sync=not (no_sync or off), whole=True)
     if off:
         deleted = memory.delete_vectors()
         text = f"Semantic search is off{', and its vectors are deleted' * deleted}."

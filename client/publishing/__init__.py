@@ -80,6 +80,7 @@ def draft(memory: Memory, refs: Refs, format: Format = "md") -> Draft:
         raise BadInput(f"{format!r} is not a format. Choose md or html.")
     if not refs:
         raise BadInput("Name something to publish. `memspace sessions` lists refs.")
+    memory.context.finish_import()
     snapshot = Snapshot(memory.history.strict_redactor)
     found, missing = memory.sets.read_each(refs, memory.show)
     for ref, excerpt in found.items():

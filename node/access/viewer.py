@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from memspace.node.access.choices import EVERYONE, Choices
 from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.sharing import Sharing
+from memspace.origin.errors import StillImporting
 
 
 class Owner(Struct, frozen=True):
@@ -44,6 +45,12 @@ class Viewer(Struct, frozen=True):
     """Those that a peer may keep an offline copy of."""
     text: Literal["peer", "masked", "raw"] = "peer"
     """A peer gets masks, stubs for what is not the owner's own text, and `~`."""
+    must_wait: bool = False
+    """During a long import, all but the owner get names and counts, and no text."""
+
+    def require_text(self) -> None:
+        if self.must_wait:
+            raise StillImporting
 
     def only(self, workspaces: Iterable[str]) -> "Viewer":
         kept = self.workspaces.intersection(workspaces)
@@ -59,7 +66,7 @@ NOBODY = Viewer()
 
 
 def viewer_for(
-    who: Who, choices: Choices, workspaces: Sequence[LocalWorkspace], now: datetime
+    who: Who, choices: Choices, workspaces: Sequence[LocalWorkspace], now: datetime, importing: bool
 ) -> Viewer:
     ids = frozenset(w.id for w in workspaces)
     if isinstance(who, Owner):
@@ -70,7 +77,7 @@ def viewer_for(
             readable = sharing.readable(who.fingerprint, now)
             documents = frozenset(id_ for id_, terms in readable.items() if terms.docs)
             copyable = frozenset(id_ for id_, terms in readable.items() if terms.copy)
-            return Viewer(frozenset(readable), documents, copyable)
+            return Viewer(frozenset(readable), documents, copyable, must_wait=importing)
         case Agent():
             private = sharing.refused()
             ids -= private - (
@@ -78,7 +85,10 @@ def viewer_for(
             )
         case Embedder(is_endpoint=True):
             ids -= sharing.refused()
-    return Viewer(ids, ids, text="raw" if isinstance(who, Agent) and who.raw else "masked")
+        case Embedder():
+            importing = False
+    is_raw = isinstance(who, Agent) and who.raw
+    return Viewer(ids, ids, text="raw" if is_raw else "masked", must_wait=importing)
 
 
 def may_leave(

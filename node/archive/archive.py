@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from memspace.node.access.audit import Audit
 from memspace.node.access.choices import EVERYONE, Choices
 from memspace.node.access.projects import LocalWorkspace
+from memspace.node.archive.backfill import complete_since
 from memspace.node.archive.schema import FILE_NAME, MIGRATIONS
 from memspace.node.archive.workspaces import find_workspace, list_workspaces
 from memspace.node.system.config import Config, checked_settings
@@ -94,7 +95,8 @@ class Archive:
     def viewer(self, who: "Who") -> "Viewer":
         from memspace.node.access.viewer import viewer_for
 
-        return viewer_for(who, self.choices, self.workspaces(), datetime.now(UTC))
+        importing = complete_since(self.db) is not None
+        return viewer_for(who, self.choices, self.workspaces(), datetime.now(UTC), importing)
 
     def may_leave(self, directory: str = "", names: Iterable[str] = (), to: str = EVERYONE) -> bool:
         """Whether what is said in a directory, or quotes the named workspaces, may be passed on."""

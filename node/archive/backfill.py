@@ -22,11 +22,11 @@ def set_complete_since(db: Database, seconds: float | None) -> None:
     db.run("UPDATE counters SET complete_since = ?", (since,))
 
 
-def missing_note(db: Database, for_peer: bool) -> str | None:
-    """What an answer may lack. The time is that of any workspace, so a peer is not told it."""
+def missing_note(db: Database) -> str | None:
+    """What the owner's answer may lack."""
     if (since := complete_since(db)) is None:
         return None
-    if for_peer or since > time.time():
+    if since > time.time():
         return f"{_UNFINISHED}, so some {MAY_BE_MISSING}"
     moment = time.strftime("%Y-%m-%d %H:%M", time.localtime(since))
     return f"{_UNFINISHED}: this reaches back to {moment}, and older {MAY_BE_MISSING}"

@@ -101,6 +101,7 @@ class Reader:
             yield from ((id_, self.view(rows[id_], titled)) for id_ in batch if id_ in rows)
 
     def view(self, row: Sequence[Any], titled: bool = True) -> Record:
+        self.viewer.require_text()
         id_, identity, session, number, time, ended, status, abandoned, secrets, masks = row[:10]
         blob, workspace, source, session_id, shown_id, parent, checkout = row[10:17]
         is_first, title, shown_title, also_in = row[17:]
@@ -221,6 +222,7 @@ class Reader:
         return [summary for (key,) in rows if (summary := self.summary(key))]
 
     def summary(self, session: str) -> SessionSummary | None:
+        self.viewer.require_text()
         ((records, first, started, ended, failures, secrets),) = self.rows(
             f"""SELECT count(*), min(number), min(time), {_ENDED},
                        sum(status = 'failure'), sum(secrets)

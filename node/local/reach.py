@@ -35,6 +35,8 @@ class LocalReach:
         return self._reader().workspaces()
 
     def ask(self, request: Request[R], deadline: float) -> R:
+        if not isinstance(request, reach.ListRequest):
+            self._viewer.require_text()  # even a count of hits would confirm a guess
         self._history.finish_killed_forget()
         # The owner may wait for a long scan; a peer gets what there is when its time is up.
         return cast(R, self._answer(request, deadline if self._viewer.text == "peer" else None))
@@ -70,7 +72,7 @@ class LocalReach:
 
     def _unfinished(self) -> str | None:
         """Ask it before reading, since the import goes on meanwhile."""
-        return missing_note(self._history.db, for_peer=self._viewer.text == "peer")
+        return missing_note(self._history.db)
 
     def _chosen(self, selection: Selection) -> list[str]:
         chosen = [id_ for id_ in self._reader().workspace_ids() if selection.covers(id_)]

@@ -30,9 +30,7 @@ def recall(
     deadline: float | None,
 ) -> RecallReply:
     workspaces, query = sorted(bounds.chosen), asked.query or Query()
-    found = RecallReply(
-        origins=len(workspaces), note=missing_note(db, reader.viewer.text == "peer")
-    )
+    found = RecallReply(origins=len(workspaces), note=missing_note(db))
     with db.transaction(write=False):
         if asked.notes:
             found.notes = read_notes(reader, workspaces, asked.note_history)

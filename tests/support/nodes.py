@@ -20,6 +20,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from unittest import mock
 
+from memspace.client import Memory
 from memspace.client.api.devices import Devices
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.state import MeshState
@@ -77,6 +78,10 @@ class Machine:
     @cached_property
     def devices(self):
         return self._resources.enter_context(closing(Devices(self.home, self.history)))
+
+    @cached_property
+    def memory(self):
+        return self._resources.enter_context(Memory(self.home.path, cwd=self.folder))
 
     @cached_property
     def state(self):

@@ -235,6 +235,8 @@ class Feed:
             )
         caller.read.update(each.name for each in offer.loans if each.erased)
         yield ChangePage(offer=offer)
+        if offer.more and not request.offer_only:
+            caller.viewer.require_text()
         grants = Grants(history, peer)
         for backlog in [] if request.offer_only else backlogs:
             for page in backlog.pages():

@@ -24,7 +24,7 @@ from memspace.node.mesh.transports.direct import SERVER_OPTIONS, grpc
 from memspace.node.mesh.wire import protocol
 from memspace.node.mesh.wire.protocol import PORT_KEY, VERSION, VERSION_KEY, Malformed, Method
 from memspace.node.system.address import Address
-from memspace.origin.errors import BadInput, MemspaceError, Refused, place_of
+from memspace.origin.errors import BadInput, MemspaceError, Refused, StillImporting, place_of
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +40,7 @@ class _OtherVersion(Exception):
 _STATUSES: dict[type[Exception], tuple[grpc.StatusCode, str]] = {
     Refused: (grpc.StatusCode.PERMISSION_DENIED, "refused"),
     GrantWithdrawn: (grpc.StatusCode.ABORTED, "a grant was withdrawn"),
+    StillImporting: (grpc.StatusCode.OUT_OF_RANGE, "still importing"),
     OverLimit: (grpc.StatusCode.RESOURCE_EXHAUSTED, "over a limit"),
     BadInput: (grpc.StatusCode.INVALID_ARGUMENT, "bad request"),
     DecodeError: (grpc.StatusCode.INVALID_ARGUMENT, "bad request"),

@@ -21,7 +21,15 @@ from memspace.node.system.address import Address
 from memspace.node.system.database import StorageError
 from memspace.node.system.home import Home
 from memspace.node.system.running import listening_node
-from memspace.origin.errors import Absent, MemspaceError, NeedsPairing, Refused, Silent, Unreachable
+from memspace.origin.errors import (
+    Absent,
+    MemspaceError,
+    NeedsPairing,
+    Refused,
+    Silent,
+    StillImporting,
+    Unreachable,
+)
 
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # or each failed handshake prints a line
 
@@ -166,6 +174,8 @@ class Channel:
         code = error.code()
         if code == grpc.StatusCode.PERMISSION_DENIED:
             return Refused("it has removed this device: pair again")
+        if code == grpc.StatusCode.OUT_OF_RANGE:
+            return StillImporting()
         if code == grpc.StatusCode.FAILED_PRECONDITION:
             trailers: Any = error.trailing_metadata() or ()
             theirs = str(dict(trailers).get(VERSION_KEY, ""))[:9]

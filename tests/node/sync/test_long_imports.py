@@ -7,25 +7,25 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from memspace.client import Memory
+from memspace.client import Memory, publishing
 from memspace.client.cli import options
-from memspace.node.access.viewer import Peer
 from memspace.node.archive import backfill
 from memspace.node.archive import commands as settling
 from memspace.node.archive.writer import Writer
 from memspace.node.index.index import Index
-from memspace.node.local.reach import LocalReach
+from memspace.node.service.daemon import serving
 from memspace.node.sources.common import chats
 from memspace.node.sources.kit import json_lines
 from memspace.node.sources.shells import tables, text_files
 from memspace.node.sources.shells.formats import ZSH
 from memspace.node.sync import stages, storing
-from memspace.origin.query import Query
-from memspace.origin.reach import Search
+from memspace.node.system.address import Address
+from memspace.origin.errors import MemspaceError
 from support.claude import Transcript
 from support.cli import run
 from support.codex import Rollout
 from support.fake_secrets import github_token, random_text
+from support.nodes import Network, pair
 from support.shell_histories import FORMATS, TEXT_FORMATS, History, commands
 from support.sources import hermes
 
@@ -156,11 +156,59 @@ def test_another_process_searches_meanwhile_and_builds_nothing(memory, months, s
     assert all(found == [f"s{n}" for n in range(6 - len(found), 6)] for found in seen)
 
 
-def test_a_peer_is_not_told_how_far_back(memory, months, staged):
+@pytest.fixture
+def repeated(home, months, staged):
+    """A value in the newest history that only the oldest shows to be a secret."""
+    value = random_text(20)
+    new = Transcript(home, "new", start=FIRST + timedelta(days=151))
+    new.prompt(f"quagga {value}").command(f"login {value}", "error: denied", exit_code=1).save()
+    old = Transcript(home, "old", start=FIRST - timedelta(days=9))
+    old.prompt(f"DB_PASSWORD={value}").save()
+    return value
+
+
+def test_an_agent_gets_no_text_until_every_secret_is_known(memory, repeated):
     memory.context.sync_newest()
-    viewer = memory.history.viewer(Peer("f" * 64))
-    reply = LocalReach(memory.history, "desk", viewer).ask(Search(query=Query(text="zebra")), 0)
-    assert reply.note and not any(map(str.isdigit, reply.note))
+    ref = memory.search("quagga").hits[0].ref
+    with Memory(agent=True) as agent:
+        for answer in (agent.search("quagga"), agent.search(repeated), agent.sessions()):
+            assert "try again" in answer.devices[0].note and repeated not in str(answer)
+        assert repeated not in agent.recall("quagga", all_projects=True).text()
+        with pytest.raises(MemspaceError, match="first sync has not finished"):
+            agent.show(ref)
+        with pytest.raises(MemspaceError, match="first sync has not finished"):
+            agent.lessons.fix()
+        assert agent.status().records and agent.origins().origins
+        memory.sync()
+        assert "[REDACTED:repeated-secret]" in agent.search("quagga").hits[0].title
+
+
+def test_a_peer_gets_no_text_until_every_secret_is_known(tmp_path, staged):
+    value = random_text(20)
+    with Network(tmp_path) as network:
+        desk, laptop = network.machine("desk"), network.machine("laptop")
+        desk.transcript("api", "new", start=FIRST).prompt(f"quagga {value}").save()
+        old = desk.transcript("api", "old", start=FIRST - timedelta(days=90))
+        old.prompt(f"DB_PASSWORD={value}").save()
+        with desk.here():
+            assert not desk.memory.context.sync_newest()
+        laptop.serve()
+        pair(laptop, desk)
+        node = network.enter_context(serving(desk.home, Address("127.0.0.1", 0), discovery=False))
+        laptop.devices.add_address("desk", str(node.address))
+        desk.devices.share_all("laptop", copy=True)
+        for answer in (laptop.memory.pull(), laptop.memory.search("quagga")):
+            assert "first sync has not finished" in answer.devices[-1].note
+        assert not answer.hits
+        desk.sync()
+        assert laptop.memory.pull().devices[0].received == 2
+        assert value not in str(laptop.memory.search("quagga").hits[0])
+
+
+def test_publishing_waits_until_every_secret_is_known(memory, repeated):
+    memory.context.sync_newest()
+    ref = memory.search("quagga").hits[0].ref
+    assert repeated not in publishing.draft(memory, [str(ref.at())]).text
 
 
 def test_a_secret_in_older_history_leaves_the_index_with_its_stage(memory, home, months, staged):
