@@ -305,4 +305,4 @@ def _recognises(sample: Sample) -> bool:
     )
 
 
-SOURCE = Source(version=3, find=_find, read=_read, recognises=_recognises)
+SOURCE = Source(version=4, find=_find, read=_read, recognises=_recognises)

@@ -52,7 +52,7 @@ _ABOUT_QUESTIONS = (
     "The user wants to clarify these q",
     "The user has indicated they have provided",
 )
-_NO_ANSWERS = ("Unanswered", "None of the above")
+_NO_ANSWERS = ("Unanswered", "None of the above", "No answer provided")
 
 
 def feedback_in(error: str, failed: bool | None, exit_code: int | None) -> list[str] | None:
@@ -105,6 +105,13 @@ def _in_a_field(result: str) -> list[str]:
     return [str(unwrapped(found[1])) if found[1] else found[2].replace("\n  ", "\n")]
 
 
+def _by_question_id(result: str) -> list[str]:
+    """A chosen option is given by its id, which the person never saw."""
+    is_answered = result.startswith("User questions responses:")
+    answers = re.split(r"\nQuestion \S+: ", result)[1:] if is_answered else []
+    return [re.sub(r"\ASelected option\(s\) .*?(?:, freeform: |$)", "", each) for each in answers]
+
+
 def _on_a_plan(result: str) -> list[str]:
     return re.findall(r"(?s)\APlan rejected\. User feedback: (.*?)(?:\n\nThe plan is |\Z)", result)
 
@@ -118,5 +125,6 @@ _READERS: dict[str, Callable[[str], Iterator[str] | list[str]]] = {
     "ask_user_question": _under_headings,  # Qwen Code
     "copilot_askQuestions": _in_json,
     "vscode_askQuestions": _in_json,
+    "AskQuestion": _by_question_id,  # Cursor
     "clarify": _in_a_field,  # Hermes
 }

@@ -55,6 +55,15 @@ def test_answers_follow_their_result_if_the_tool_asks(tool, result):
     ("tool", "result"),
     [
         ("ask_user", "User selected: Tin"),
+        (
+            "AskQuestion",
+            "User questions responses:\nQuestion a: Tin\nQuestion b: No answer provided",
+        ),
+        (
+            "AskQuestion",
+            "User questions responses:\nQuestion a: Selected option(s) x, y\n"
+            "Question b: Selected option(s) other, freeform: Tin",
+        ),
         ("clarify", 'question: "A?"\nuser_response: "Tin"'),
         ("exit_plan_mode", "Plan rejected. User feedback: Tin\n\nThe plan is stored at: /p.md"),
     ],
