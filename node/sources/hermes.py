@@ -1,5 +1,6 @@
 """Hermes Agent: one SQLite database for each profile."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -34,6 +35,7 @@ _NOTICES = (
 )
 _SKILL = "[IMPORTANT: The user has invoked the "
 _SKILL_INSTRUCTION = "following instruction alongside the skill invocation: "
+_STEERING = r"(?s)\[OUT-OF-BAND USER MESSAGE[^\]\n]*\]\n(.*?)\n\[/OUT-OF-BAND USER MESSAGE\]"
 _LAYOUT = {"sessions": {"source", "started_at"}, "messages": {"tool_calls", "tool_call_id"}}
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _SESSION = (
@@ -242,16 +244,20 @@ def _add_user_text(builder: TurnBuilder, text: str, by_person: bool) -> None:
         skill, _, instruction = text.rpartition(_SKILL_INSTRUCTION)
         builder.say("prompt", instruction.partition("\n\n[Runtime note:")[0])
         builder.say("context", skill)
+    elif steering := re.fullmatch(_STEERING, text):
+        builder.say("prompt", steering[1])
     else:
         builder.say("context" if text.startswith(_NOTICES) else "prompt", text)
 
 
 def _add_result(builder: TurnBuilder, call_id: str, text: str) -> None:
-    """Hermes may append a hint to the JSON, after a blank line."""
+    """Hermes may append a hint, or what was typed meanwhile, to the JSON after a blank line."""
     body, _, hint = text.partition("\n\n")
     result = Fields.of(unwrapped(body))
     if not result:
         result, hint = Fields.of(unwrapped(text)), ""
+    typed = re.findall(_STEERING, hint) if hint else []  # within the JSON, a tool could forge it
+    hint = re.sub(_STEERING, "", hint).strip() if typed else hint
     exit_code = result.exit_code("exit_code")
     failed = bool(exit_code or result.get("error")) or result.get("success") is False
     if "output" in result and "exit_code" in result:
@@ -259,6 +265,8 @@ def _add_result(builder: TurnBuilder, call_id: str, text: str) -> None:
     else:
         pieces = [describe_arguments(result), hint] if result else [text]
     builder.result(call_id, "\n".join(filter(None, pieces)), failed=failed, exit_code=exit_code)
+    for words in typed:
+        builder.say("prompt", words)
 
 
 def _find(root: Path) -> Iterator[SourceFile]:
@@ -345,4 +353,4 @@ class _Store:
 
 
 _recognises = partial(databases.has_layout, _LAYOUT)
-SOURCE = Source(version=3, find=_find, read=_read, recognises=_recognises)
+SOURCE = Source(version=4, find=_find, read=_read, recognises=_recognises)
