@@ -16,8 +16,18 @@ from memspace.node.index.queries import filters_of
 from memspace.node.index.words import MOST_TERMS, parse_terms
 from memspace.node.recall.finding import Finder, essence, holds, ran, step
 from memspace.node.recall.mending import Clues, explanation, steps_that_mattered
-from memspace.origin.failures.endings import Ending, ending_of, is_error, output_of
-from memspace.origin.failures.lines import cause_of, distance, error_lines, plain_words, shows
+from memspace.origin.failures.endings import Ending, is_error, output_of
+from memspace.origin.failures.evidence import proven_ending
+from memspace.origin.failures.lines import (
+    cause_of,
+    distance,
+    error_lines,
+    files_in,
+    is_specific,
+    plain_words,
+    shows,
+)
+from memspace.origin.plain_text import plain
 from memspace.origin.query import Query
 from memspace.origin.recall import Failure, Fix
 from memspace.origin.record import Part, Record
@@ -100,7 +110,7 @@ def find_fixes(finder: Finder, failure: Failure, query: Query) -> list[Fix]:
         for id_, record in islice(offered, _MOST_FAILURES):
             alike = (run for run in failed_runs(id_, record) if _is_like(run, failure))
             # Of the failures that one success ended, the last is closest to what ended them.
-            for fix in filter(None, map(search.fix_of, reversed([*alike]))):
+            for fix in search.fixes_of([*alike][::-1]):
                 mended.setdefault(fix.passed.ref, fix)
             if len(mended) >= query.limit:
                 break
@@ -123,7 +133,9 @@ def _likely(failure: Failure) -> list[Clause]:
 
 def _is_like(run: Run, failure: Failure) -> bool:
     if failure.error and shows(run.output, failure.error):
-        return True
+        # With its numbers gone, `expected 2, got 1` is any test's, and only its file tells whose.
+        files = () if any(map(is_specific, failure.error)) else files_in(failure.error[0])
+        return all(name in run.output for name in files)
     same = failure.command and essence(run.command)[1] == essence(failure.command)[1]
     return bool(same) and not (failure.error and error_lines(run.output))
 
@@ -150,7 +162,12 @@ class _Search:
         self._finder, self._workspace, self._failure = finder, workspace, failure
         self._records: dict[int, Record] = {}
 
-    def fix_of(self, failed: Run) -> Fix | None:
+    def fixes_of(self, runs: Sequence[Run]) -> list[Fix]:
+        """Of one turn. If it met this very error, its fix of a similar one is not the answer."""
+        exact = [run for run in runs if not distance(self._failure.error, plain(run.output))]
+        return [*filter(None, map(self._fix_of, exact or runs))]
+
+    def _fix_of(self, failed: Run) -> Fix | None:
         same_error = shows(failed.output, self._failure.error)
         error = cause_of(failed.output, self._failure.error if same_error else ())
         sequel = Sequel([failed.record, *self._read(self._following(failed))])
@@ -159,7 +176,7 @@ class _Search:
             for place, (record, number) in enumerate(sequel.owners)
             if record is failed.record and number == failed.number
         )
-        ending = ending_of(sequel.parts, place, error)
+        ending = proven_ending(sequel.parts, place, error)
         clues = Clues(failed.output, error)
         places, abridged = steps_that_mattered(sequel.parts, place, ending, clues)
         if not places or self._is_retyped_too_late(failed, sequel, ending):

@@ -7,6 +7,7 @@ from memspace.origin.failures.commands import outline, programs
 from memspace.origin.failures.endings import Ending, is_change
 from memspace.origin.failures.lines import files_in, surroundings
 from memspace.origin.record import Part
+from memspace.origin.small_talk import says_little
 
 _MOST_STEPS = 3
 _MOST_WEIGHED = 200
@@ -37,6 +38,9 @@ _SKIPS = re.compile(
     r"(?m)^\+.*(?:mark\.(?:skip|xfail)\b|unittest\.skip\b|\b(?:it|test|describe)\.(?:skip|fixme)\b"
     r"|\bx(?:it|describe)\(|\bt\.Skip|#\[ignore|@Disabled|@Ignore)"
 )
+_ADDS_A_TRACE = re.compile(
+    r"(?i)\+\s*(?:t\.Logf?\(|console\.debug\(|dbg!\(|\w+\.debug\(|[\w.]*(?:print|log).*\bdebug\b)"
+)
 _ONLY_RUNS = re.compile(
     r"(?:python[\d.]*|node|ruby|deno|tsx?|ts-node|go run|cargo run|psql|mysql|sqlite3|ssh|wget"
     r"|ping|nc|dig|open|git (?:branch|tag|worktree|clone|init))(?: |$)"
@@ -44,6 +48,7 @@ _ONLY_RUNS = re.compile(
 _PREPARES = re.compile(r"(?i)migrat|gen|seed|setup|install|venv|build|create|alter|write|fix|init")
 _READS_NO_SOURCE = r"(?:gh|glab|ssh|scp|brew|apt(?:-get)?|git (?:push|pull|fetch|clone))\b"
 _PROMPTS_ON_ONE_ERROR = 2
+_ASKS_FOR_A_FIX = re.compile(r"(?i)fix|fail|err|test|lint|broke|wrong|修")
 _GIVES_A_REASON = re.compile(
     r"(?i)\b(?:because|since|cause[ds]?|due to|(?:issue|problem|bug|reason)(?: is| was|:)"
     r"|needs?|requires?|expects?|missing|instead|should|must|wrong|no longer|still|but|so"
@@ -95,6 +100,8 @@ def steps_that_mattered(
 ) -> tuple[list[int], bool]:
     """Their places, in order, and whether other changes are left out."""
     end = ending.end
+    if ending.changed and _prompts_in(parts[place:end]) > _PROMPTS_ON_ONE_ERROR:
+        return [], False
     changes = [n for n in range(place + 1, end) if is_change(parts[n])]
     # What was done before the error last showed did not end it.
     fresh = [n for n in changes if n > ending.seen][:_MOST_WEIGHED]
@@ -103,9 +110,10 @@ def steps_that_mattered(
         weights = {n: weight for n, weight in weights.items() if weight >= _TIED}
     if any(_SKIPS.search(parts[n].text[:_READ]) for n in weights if weights[n] >= _TIED):
         return [], False
+    weights = {n: weight for n, weight in weights.items() if not _only_prints(parts[n])}
     if _is_disowned(parts[ending.seen : end + 3]):
         weights = {n: weight for n, weight in weights.items() if weight >= _TIED}
-    weights = {n: w for n, w in weights.items() if w or not _needs_a_clue(parts, place, n, clues)}
+    weights = {n: w for n, w in weights.items() if w >= _least_weight(parts, place, n, clues)}
     for n in weights:
         weights[n] += 2 * (n < (ending.gone or end)) + (parts[n].kind == "edit")
         weights[n] -= 2 * (parts[n].path or "").endswith(_PROSE)
@@ -116,9 +124,30 @@ def steps_that_mattered(
     return sorted(chosen), not set(changes) <= set(chosen)
 
 
+def _only_prints(part: Part) -> bool:
+    """An edit that adds nothing but lines to debug with."""
+    lines = part.text[:_READ].split("\n") if part.kind == "edit" else []
+    changed = [line for line in lines if line[:1] in ("+", "-") and line[1:].strip()]
+    return bool(changed) and all(map(_ADDS_A_TRACE.match, changed))
+
+
 def _is_disowned(parts: Sequence[Part]) -> bool:
     """The agent put it down to chance, or to what was there before."""
     return any(part.kind == "reply" and _DISOWNS.search(part.text[:_READ]) for part in parts)
+
+
+def _prompts_in(parts: Sequence[Part]) -> int:
+    return sum(part.kind == "prompt" for part in parts)
+
+
+def _least_weight(parts: Sequence[Part], failed: int, place: int, clues: Clues) -> int:
+    """The further the talk has moved on, the more it takes to tie a step to the error."""
+    since = parts[failed:place]
+    if _prompts_in(since) > _PROMPTS_ON_ONE_ERROR:
+        return _TIED
+    requests = [part.text for part in since if part.kind == "prompt"]
+    moved_on = not all(says_little(text) or _ASKS_FOR_A_FIX.search(text) for text in requests)
+    return int(moved_on or _needs_a_clue(parts, failed, place, clues))
 
 
 def _needs_a_clue(parts: Sequence[Part], failed: int, place: int, clues: Clues) -> bool:
@@ -130,9 +159,7 @@ def _needs_a_clue(parts: Sequence[Part], failed: int, place: int, clues: Clues) 
     if (part.path or "").endswith((".md", ".rst")) or clues.may_pass_by_itself:
         return True
     tried = [outline(p.words) for p in programs(parts[failed].text) if p.purpose != "look"]
-    if tried and all(re.match(_READS_NO_SOURCE, each) for each in tried):
-        return True
-    return sum(each.kind == "prompt" for each in parts[failed:place]) > _PROMPTS_ON_ONE_ERROR
+    return bool(tried) and all(re.match(_READS_NO_SOURCE, each) for each in tried)
 
 
 def explanation(parts: Sequence[Part], ending: Ending, steps: Sequence[int], clues: Clues) -> str:

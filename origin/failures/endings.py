@@ -1,7 +1,7 @@
 """The one account of what became of a failed command, behind `fix`, "fixed" and "left open"."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from memspace.origin.failures.commands import only_looks, outline, programs
@@ -91,7 +91,12 @@ def is_change(part: Part) -> bool:
     ) or bool(re.search(r" --(?:fix|write|update-?[sS]napshots?)\b|:fix\b", part.text))
 
 
-def ending_of(parts: Sequence[Part], place: int, error: Sequence[str] = ()) -> Ending:
+def ending_of(
+    parts: Sequence[Part],
+    place: int,
+    error: Sequence[str] = (),
+    is_proof: Callable[[int], bool] | None = None,
+) -> Ending:
     """Of the command at that place: of its main error, unless another of its lines is given."""
     if not any(part.kind == "command" for part in parts[place + 1 : place + _MOST_PARTS]):
         return Ending(place)
@@ -115,7 +120,7 @@ def ending_of(parts: Sequence[Part], place: int, error: Sequence[str] = ()) -> E
             retry = None
         if (failed or retry) and _shows_again(parts, later, error, retry):
             ending, tries = Ending(later), 0
-        elif retry and (retry == "same" or _counts(retry, attempt, mended, tries)):
+        elif retry and _counts(retry, attempt, mended, tries) and (not is_proof or is_proof(later)):
             soon = tries < _CHANGED_WITHIN
             changed = soon and (retry == "changed" or (not mended and _mends_first(part)))
             if ending.passed is None and not failed:
@@ -176,7 +181,7 @@ def _shows_again(
 
 
 def _counts(retry: Retry, attempt: Attempt, mended: bool, tries: int) -> bool:
-    if retry == "changed" and tries < _CHANGED_WITHIN:
+    if retry == "same" or (retry == "changed" and tries < _CHANGED_WITHIN):
         return True
     return mended and (retry == "related" or attempt.purpose in CHECKS)
 

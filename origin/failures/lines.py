@@ -176,14 +176,14 @@ def _with_detail(cause: str, lines: list[str], place: int) -> tuple[str, ...]:
 
 
 def _with_context(cause: str, lines: list[str], place: int) -> tuple[str, ...]:
-    if _is_specific(cause):
+    if is_specific(cause):
         return (cause,)
-    near = filter(_is_specific, [*reversed(lines[: place + 1]), *lines[place + 1 :]])
+    near = filter(is_specific, [*reversed(lines[: place + 1]), *lines[place + 1 :]])
     more = next(near, cause).strip()
     return (more,) if cause in more else (cause, more)
 
 
-def _is_specific(line: str) -> bool:
+def is_specific(line: str) -> bool:
     return not _VAGUE.issuperset(_words_of(line))
 
 
@@ -216,7 +216,7 @@ def distance(error: Sequence[str], text: str) -> int:
 def cause_of(output: str, asked: Sequence[str]) -> tuple[str, ...]:
     """An output may hold several errors: the one asked about, unless that is a mere verdict."""
     main, lines = error_lines(output), _lines(output)
-    if not asked or _is_boilerplate(asked[0]) or not any(map(_is_specific, asked)):
+    if not asked or _is_boilerplate(asked[0]) or not any(map(is_specific, asked)):
         return main
     places = (_closest(lines, cause) for cause in asked)
     found = tuple(lines[place].strip() for place in places if place is not None)
@@ -236,6 +236,13 @@ def surroundings(output: str, error: Sequence[str]) -> tuple[str, str]:
     if place is None:
         return "", ""
     return "\n".join([lines[place], *error[1:]]), "\n".join(lines[max(0, place - 3) : place + 4])
+
+
+def lines_up_to(output: str, error: Sequence[str]) -> list[str]:
+    """The error's own is the last."""
+    lines = _lines(output)
+    place = _closest(lines, error[0]) if error else None
+    return [] if place is None else lines[: place + 1]
 
 
 def _phrase(words: list[str]) -> str:

@@ -65,10 +65,12 @@ _PACKAGE_SCRIPTS = ("npm", "pnpm", "yarn", "bun")
 class Attempt:
     """What a failed command line was trying to do."""
 
-    def __init__(self, command: str, output: str) -> None:
+    def __init__(self, command: str, output: str, culprit: Program | None = None) -> None:
         self._output = text = ends_of(output)
         self.conflict = "\nCONFLICT (" in text or "error: could not apply" in text
-        self.culprit = self._culprit(programs(command))
+        self.is_guess = False
+        """Nothing in the output tells the culprit from the other links of its chain."""
+        self.culprit = culprit or self._culprit(programs(command))
         """The program of the line that most likely failed."""
         self._compares = compares = re.search(_ON_OTHER_CODE, command) and not self.conflict
         self.purpose = self.culprit.purpose if self.culprit and not compares else "look"
@@ -107,6 +109,7 @@ class Attempt:
         # A runner names each task as it starts, so the last one named is where it stopped.
         named = [p for p in suspects if self._names(p.words[-1])]
         quoted = [p for p in suspects if any(f"'{word}'" in text for word in p.words[1:])]
+        self.is_guess = not (named or quoted)
         return next(reversed(named or quoted[:1] or suspects), None)
 
     def _names(self, task: str) -> bool:
@@ -115,7 +118,7 @@ class Attempt:
 
     def retried_by(self, command: str, output: str) -> Retry | None:
         every = programs(command)
-        found = {self._relation(p) for p in every if not self._runs_less(p, output)} - {None}
+        found = {self.relation(p) for p in every if not self._runs_less(p, output)} - {None}
         if not found or re.search(_ON_OTHER_CODE, command) or self._is_filtered_out(every, output):
             return None
         if (self._compares and self.in_code) or self._hides_outcome(command, output):
@@ -149,7 +152,7 @@ class Attempt:
         if re.match(_DETACHED, output) or re.search(r"(?<!&)&\s*\Z", command[-100:]):
             return True
         every = programs(command)
-        place = max(n for n, program in enumerate(every) if self._relation(program))
+        place = max(n for n, program in enumerate(every) if self.relation(program))
         own, after = every[place], [program.words for program in every[place + 1 :]]
         if not own.hidden or "$?" in command or "pipefail" in command:
             return False
@@ -159,7 +162,7 @@ class Attempt:
             return self.purpose in CHECKS and output.split()[:1] != ["0"]
         return own.purpose == "test" and any(words[0] == "head" for words in after[:1])
 
-    def _relation(self, later: Program) -> Retry | None:
+    def relation(self, later: Program) -> Retry | None:
         if (failed := self.culprit) is None:
             return None
         if self.conflict:
@@ -227,7 +230,7 @@ class Attempt:
 
     def _covers(self, failed: Program, later: Program) -> bool:
         """Whether the tests or files that it names, if any, include some that failed."""
-        names, paths = _targets(later)
+        names, paths = targets(later)
         if not self._tests_failed or "[build failed]" in self._output:
             names = []  # whichever it selects, all are compiled
         known = f"{' '.join(failed.words)}\n{self._output}"
@@ -244,8 +247,9 @@ class Attempt:
         ]
         if len(verbs) == 2 and verbs[0] != verbs[1]:
             misspelt = sorted(verbs[0]) == sorted(verbs[1])
-            blamed = self._never_started and re.search(rf"['\"` ]{verbs[0]}\b", self._output)
-            return misspelt or (bool(blamed) and _share(failed, later) >= 0.5)
+            lines = re.findall(rf"(?m)^.*['\"` ]{verbs[0]}\b.*", self._output)
+            blamed = any(re.search(_NEVER_STARTED, line) for line in lines)
+            return misspelt or (blamed and _share(failed, later) >= 0.5)
         if failed.purpose in ("look", "chore") and "No such file" in self._output:
             return old[-1].rstrip("/").rpartition("/")[2] in later.words[-1]
         if len(old) == 1:  # `make clean` is no mended `make`
@@ -298,7 +302,7 @@ def _operands(program: Program) -> set[str]:
     return {*re.findall(r"[^\W_]+", " ".join(words)[:_COMPARED])}
 
 
-def _targets(program: Program) -> tuple[list[str], list[str]]:
+def targets(program: Program) -> tuple[list[str], list[str]]:
     """The tests that it selects by name, and the last names of the paths that it is given."""
     names: list[str] = []
     paths: list[str] = []
