@@ -15,6 +15,8 @@ from memspace.client.api.decisions import standing_decisions, struck_turns
 from memspace.client.api.notes import EVERY_PROJECT, notes_in
 from memspace.client.text.transcript import outcome_of
 from memspace.node.access.sharing import accepts_instructions
+from memspace.node.recall.lasting import still_guides
+from memspace.node.recall.replacing import undoes
 from memspace.node.recall.strikes import is_recorded, is_strike
 from memspace.origin.answer import DeviceState, Hit
 from memspace.origin.errors import BadInput
@@ -154,7 +156,7 @@ def recall(
     for note in notes:
         if not (is_strike(note) or is_recorded(note)):
             offered[_SECTION_OF[note.kind]].append(_from_note(note))
-    offered["decisions"] = list(map(_from_decision, standing_decisions(context, found)))
+    offered["decisions"] = list(map(_from_decision, _guiding_decisions(context, found)))
     offered["last_session"] = list(_last_session(found))
     hits = [*filter(_is_news, answer.hits)]
     offered["hits"] = [
@@ -241,6 +243,14 @@ def _accepted_notes(
     left_out = Counter(ref.device for ref in current if ref in waiting)
     standing = settle((note for note in notes if note.ref not in waiting), here)
     return [note for note in standing if not note.forgotten], dict(left_out)
+
+
+def _guiding_decisions(context: Context, found: Sequence[RecallReply]) -> Iterator[Decision]:
+    prompts = [prompt for each in found for prompt in each.prompts]
+    for decision in filter(still_guides, standing_decisions(context, found)):
+        later = (p for p in prompts if timestamp(p.time) > timestamp(decision.time))
+        if not any(p.ref.origin == decision.ref.origin and undoes(p.text, decision) for p in later):
+            yield decision
 
 
 def _from_decision(decision: Decision) -> Item:

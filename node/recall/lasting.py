@@ -4,6 +4,7 @@ import re
 
 from memspace.node.recall.cues import matcher_of, normal
 from memspace.node.recall.sentences import Sentence
+from memspace.origin.recall import Decision
 
 _WIDGET = (
     "button|icon|logo|banner|title|heading|label|modal|dialog|popup|tooltip|dropdown|sidebar|navbar"
@@ -61,6 +62,26 @@ _needs_the_talk = matcher_of(
         r"\bi think (?:[^wt]|th[ai])|\b(?:have|use|keep|need|want) one (?:per|for|in)\b|https?://",
     ]
 )
+_ONE_ERRAND = (
+    # How this piece of work is to be run or handed in.
+    r"^\W*(?:\w+,? ){0,2}?(?:dont|do not|no need to|skip|stop) (?:re)?(?:run|commit|push|merge"
+    r"|deploy|touch|change|edit|fix|start|worry|bother)\w*\b"
+    r"(?!.* (?:(?:to|on|into) (?:main|master)|secret|credential|\.env))"
+    r"|\b(?:yet|for the time being|until|to start with)\b"
+    # A change, which is made once.
+    r"|\b(?:should|lets|need to|want to|have to) (?:just )?(?:add|remove|delete|rename|move|fix"
+    r"|separate|split|extract|refactor|revert|merge|update|implement|investigate|try)\b"
+    # A reply to what the agent had just offered.
+    r"|^\W*(?:yeah|yes|yep|yup|sure|nah)\b(?!.*\b(?:use|using)\b)"
+)
+_WHAT_NEXT = (
+    r"\b(?:proceed|continue|(?:next|first)(?=\W*$)|now|this (?:pr|branch|commit|session|change|fix)"
+    r"|(?:(?:should|shall|can|may) i|me to) (?:also )?(?:commit|push|run|fix|open|start))\b"
+)
+_STANDING_RULE = (
+    r"\b(?:always|never|ever|everywhere|anywhere|from now on|going forward|convention|unless"
+    r"|whenever|without|directly|by hand|manually|decided|generated)\b"
+)
 
 
 def lasts(sentence: Sentence) -> bool:
@@ -69,6 +90,16 @@ def lasts(sentence: Sentence) -> bool:
     if said.startswith("(") or _is_passing(said):
         return False
     return bool(_GENERAL.search(said)) or not _is_about_one_spot(sentence.text)
+
+
+def still_guides(decision: Decision) -> bool:
+    """Whether an agent should be told it unasked: it is more than one errand of its session."""
+    said = normal(decision.text)
+    if decision.marker == "recorded" or re.search(_STANDING_RULE, said):
+        return True
+    if decision.question:
+        return not re.search(_WHAT_NEXT, normal(decision.question))
+    return not re.search(_ONE_ERRAND, said)
 
 
 def is_clear_alone(text: str) -> bool:

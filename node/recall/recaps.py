@@ -11,6 +11,7 @@ from memspace.node.recall.finding import is_applied_edit
 from memspace.node.recall.messages import questions_of
 from memspace.origin.failures.commands import programs
 from memspace.origin.failures.endings import endings, is_change, output_of
+from memspace.origin.failures.evidence import proven_ending
 from memspace.origin.failures.lines import error_lines
 from memspace.origin.failures.retries import CHECKS, Attempt
 from memspace.origin.plain_text import one_line
@@ -37,7 +38,8 @@ _SUBSTANTIAL = 24
 """Bytes, since a character of Chinese says as much as several letters."""
 _ROUTINE = re.compile(
     r"(?i)(?:(?:ok|okay|yes|great|good|thanks|now|please|and|then|let'?s|can you)\W+)*"
-    r"(?:commit|push|merge|thank|looks? good|(?:open|create|make) (?:a|the) (?:draft )?(?:pr|pull))"
+    r"(?:commit|push|merge|thank|looks? good|"
+    r"(?:open|create|make) (?:a|the) (?:\w+ )?(?:pr\b|pull|commit))"
 )
 _COURTESY = re.compile(
     r"(?i)\b(?:(?:any|some)thing (?:else|more|specific|in particular)|any (?:other|more|further"
@@ -46,7 +48,14 @@ _COURTESY = re.compile(
     r"|right|ok)|(?:that|this) help|(?:shall|should) (?:i|we) (?!.* or )|how (?:does|is) (?:that"
     r"|this|it))|还有(?:什么|其他)|需要我|要我"
 )
+_POINTS_BACK = re.compile(
+    r"(?i)\b(?:which|what) (?:\w+ )?(?:approach|option|one|way|direction|of th\w+|would|do you)\b"
+    r"|^(?:is|was|does|did|are|were) (?:this|that|these|those)\b|\bproceed\?"
+)
+"""A question that means nothing without the reply that it ends."""
 _LIST_ITEM = re.compile(r"\s*(?:[-*•]|\w[.)]) ")
+_IS_GONE = re.compile(r"\[(?:deleted|moved to .*)\]")
+_UNDOES = re.compile(r"\b(?:git|rm|mv) ")
 _SCRATCH = re.compile(r"/(?:private/)?(?:tmp|var/folders)/|(?:~|/.*)/\.\w+/(?:plans|projects)/")
 
 
@@ -103,33 +112,55 @@ def _recap(reader: Reader, session: str) -> Recap:
     records = [record for _, record in reader.records(ids)]
     parts = [part for record in records for part in record.parts]
     mended, still_failing = _outcomes(parts)
-    if still_failing:
-        later = _later_records(reader, ids[-1])
-        since = _outcomes([*parts, *(part for record in later for part in record.parts)])[1]
+    unanswered = _unanswered(records[-1].parts)
+    if still_failing or unanswered:
+        later = [part for record in _later_records(reader, ids[-1]) for part in record.parts]
+        since = _outcomes([*parts, *later])[1]
         still_failing = [each for each in still_failing if each in since]
+        went_on = any(is_applied_edit(part) or _commits(part) for part in later)
+        unanswered = [] if went_on else unanswered
     return Recap(
         ref=records[-1].ref.at(),
         time=max((time for r in records for time in (r.time, r.ended)), key=timestamp),
-        asked=_requests(records),
+        asked=_requests(records, unanswered),
         edited=_some_of(_edited(parts), is_whole=len(ids) == len(rows)),
         failed=mended,
-        left_open=[*still_failing, *_unanswered(records[-1].parts)],
+        left_open=[*still_failing, *unanswered],
     )
 
 
+def _commits(part: Part) -> bool:
+    ran = programs(part.text) if part.kind == "command" and part.status == "success" else ()
+    return any(program.words[:2] == ("git", "commit") for program in ran)
+
+
 def _edited(parts: Sequence[Part]) -> list[str]:
-    """The latest first, without those whose edits git was told to throw away."""
+    """The latest first, without those that were removed, or whose edits git threw away."""
     edited: dict[str, bool] = {}
     """Each with whether an edit of it was committed."""
     for part in (part for part in parts if not part.recalled):
         if is_applied_edit(part) and part.path and not _SCRATCH.match(part.path):
-            edited[part.path] = edited.pop(part.path, False)
-        elif part.kind == "command" and part.status == "success" and "git " in part.text:
+            is_committed = edited.pop(part.path, False)
+            if not _IS_GONE.fullmatch(part.text):
+                edited[part.path] = is_committed
+        elif part.kind == "command" and part.status == "success" and _UNDOES.search(part.text):
             for words in (program.words for program in programs(part.text)):
                 if words[:2] == ("git", "commit"):
                     edited = dict.fromkeys(edited, True)
                 edited = {p: safe for p, safe in edited.items() if safe or not _discards(words, p)}
+                edited = {p: safe for p, safe in edited.items() if not _removes(words, p)}
     return [*reversed(edited)]
+
+
+def _removes(words: tuple[str, ...], path: str) -> bool:
+    name, *given = words[1:] if words[0] == "git" and words[1:] else words
+    if name not in ("rm", "mv") or "--cached" in given:
+        return False
+    names = [word.removeprefix("./").rstrip("/") for word in given if word[:1] != "-"]
+    gone = names[:-1] if name == "mv" else names
+    return any(
+        each.endswith(f"/{path}") or f"{path}/".startswith(f"{each}/") for each in gone if each
+    )
 
 
 def _discards(words: tuple[str, ...], path: str) -> bool:
@@ -153,13 +184,12 @@ def _some_of(edited: Sequence[str], is_whole: bool) -> list[str]:
     return shown if is_whole or not shown else [*shown, "and perhaps more"]
 
 
-def _requests(records: Sequence[Record]) -> str:
-    """The first, and on a second line the last that says much, unless that is left open."""
+def _requests(records: Sequence[Record], unanswered: Sequence[str]) -> str:
+    """The first, and on a second line the last, if that says much and is not left open."""
     first, *later = [*filter(None, map(_request, records))] or [""]
-    weighty = [text for text in later if len(text.encode()) >= _SUBSTANTIAL]
-    last = next((text for text in reversed(weighty) if not _ROUTINE.match(text)), first)
-    is_told = last == first or any(last in each for each in _unanswered(records[-1].parts))
-    return first if is_told else f"{first}\n{last}"
+    last = next((text for text in reversed(later) if not _ROUTINE.match(text)), first)
+    is_told = last == first or any(last in each for each in unanswered)
+    return first if is_told or len(last.encode()) < _SUBSTANTIAL else f"{first}\n{last}"
 
 
 def _request(record: Record) -> str:
@@ -203,7 +233,9 @@ def _outcomes(parts: Sequence[Part]) -> tuple[list[str], list[str]]:
                 for n in range(ending.end, len(parts))
                 if parts[n].kind == "command" and parts[n].status == "success"
             )
-            mended += [name] if attempt.purpose in CHECKS and "same" in reruns else []
+            if attempt.purpose in CHECKS and "same" in reruns:
+                proven = proven_ending(parts, place, error_lines(output))
+                mended += [name] if proven.passed else []
         elif _still_fails(parts, place, attempt):
             error = one_line(" ".join(error_lines(output)), _WIDTH // 2)
             error *= bool(_COMPLAINS.search(error))
@@ -228,10 +260,11 @@ def _still_fails(parts: Sequence[Part], place: int, attempt: Attempt) -> bool:
     prompts = sum(part.kind == "prompt" for part in later)
     if any(map(is_change, later)) or prompts > 1:
         return False
-    if attempt.purpose in CHECKS and attempt.in_code:
-        return True
     passed = (part.text for part in later if part.kind == "command" and part.status == "success")
-    return not prompts and all(p.purpose == "look" for text in passed for p in programs(text))
+    purposes = {program.purpose for text in passed for program in programs(text)}
+    if attempt.purpose in CHECKS and attempt.in_code:
+        return attempt.purpose not in purposes  # another way to run it may have passed
+    return not prompts and purposes <= {"look"}
 
 
 def _unanswered(parts: Sequence[Part]) -> list[str]:
@@ -240,8 +273,9 @@ def _unanswered(parts: Sequence[Part]) -> list[str]:
     if last.kind == "prompt" and not says_little(last.text):
         return [f"no reply to: {one_line(last.text, _WIDTH)}"]
     asked = questions_of(last) if last.kind == "tool_call" else []
-    asked += _closing_question(last.text) if last.kind == "reply" else []
-    direct = [each for each in asked if not _COURTESY.search(each)]
+    if last.kind == "reply" and not any(is_applied_edit(p) or _commits(p) for p in parts):
+        asked += _closing_question(last.text)  # after work that is done, it only offers more
+    direct = [each for each in asked if not (_COURTESY.search(each) or _POINTS_BACK.search(each))]
     return [f"no answer to the agent's: {one_line(each, _WIDTH)}" for each in direct[:1]]
 
 

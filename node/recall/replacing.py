@@ -23,6 +23,17 @@ _AMOUNT = re.compile(r"^\D*\b(?:be|is|(?:limit|cap|set|default)\w*\b\D* (?:to|at
 _PURPOSE = re.compile(r"\b(?:use|using|go with|going with|switch(?:ing)? to) .+ (?:for|as) (.+)")
 _SCOPE = re.compile(r" for ([^,;.!]+)")
 _PLACE = re.compile(r"(.+ (?:should|must|will|go|goes|lives?|are|is)\b.*) (as|in|into|to|under) .+")
+_TAKES_OUT = re.compile(
+    r"(?:^|[.,:!] |\b(?:let'?s|please|we|can you|now|and) )(?:(?:remove|drop|get rid of|rip out"
+    r"|stop using|no longer use|(?:move|switch|migrate) (?:away from|off)|revert) ([^,;.!?]+)"
+    r"|(?:replace|swap|(?:switch|migrate|move) from) ([^,;!?]+?) (?:with|for|by|to) )"
+)
+
+
+def undoes(request: str, earlier: Decision) -> bool:
+    """An order to take out what was chosen, which need not sound like a decision."""
+    taken = (_words(one or other) for one, other in _TAKES_OUT.findall(request.casefold()))
+    return any(words and words <= _wanted(earlier) for words in taken)
 
 
 def replaces(later: Decision, earlier: Decision) -> bool:
@@ -34,10 +45,14 @@ def replaces(later: Decision, earlier: Decision) -> bool:
     scopes = [_words(found[1]) for each in (later, earlier) if (found := _SCOPE.search(each.text))]
     if len(scopes) == 2 and all(scopes) and scopes[0].isdisjoint(scopes[1]):
         return False
-    wanted = earlier.chosen or ("" if earlier.rejected or _forbids(earlier) else _rule(earlier))
     rejected, allowed = _words(later.rejected or ""), _words(later.chosen or "")
     is_allowed_again = bool(allowed) and earlier.ban and allowed == _words(earlier.rejected or "")
-    return is_allowed_again or (bool(rejected) and rejected <= _words(wanted))
+    return is_allowed_again or (bool(rejected) and rejected <= _wanted(earlier))
+
+
+def _wanted(decision: Decision) -> set[str]:
+    is_against = decision.rejected or _forbids(decision)
+    return _words(decision.chosen or ("" if is_against else _rule(decision)))
 
 
 def _same_matter(later: str, earlier: str, corrects: bool) -> bool:

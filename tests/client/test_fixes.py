@@ -161,8 +161,10 @@ def test_an_edit_is_a_fix_if_a_run_shows_it(session, failed, error, path, later,
         lambda work: work.command("python scripts/plot.py"),
         lambda work: work.command("git stash"),
         lambda work: work.prompt("Paint").prompt("Red").prompt("Darker").edit("sail.py", "a", "b"),
+        lambda work: work.prompt("Paint the sail red").edit("sail.py", "a", "b"),
+        lambda work: work.edit("tests/test_tide.py", "", "print('DEBUG', moon)"),
     ],
-    ids=["flaky", "there before", "skipped", "another errand", "put aside", "moved on"],
+    ids=["flaky", "old", "skipped", "errand", "put aside", "moved on", "next request", "traced"],
 )
 def test_a_pass_that_nothing_relevant_led_to_is_no_fix(session, between):
     between(session().prompt("go").command("pytest", PYTEST, 1)).command("pytest").save()
@@ -315,6 +317,11 @@ def test_what_may_have_been_mended_or_was_let_go_is_not_left_open(session):
         ("git reset --hard", None),
         ("git commit -am coast && git reset --hard", "maps/coast.py, tide.py"),
         ("git restore --staged maps/coast.py", "maps/coast.py, tide.py"),
+        ("rm -f maps/coast.py", "tide.py"),
+        ("git rm -r maps", "tide.py"),
+        ("mv maps/coast.py shore.py", "tide.py"),
+        ("rm coast.py", "maps/coast.py, tide.py"),
+        ("mv shore.py maps", "maps/coast.py, tide.py"),
         ("git checkout maps", "maps/coast.py, tide.py"),
     ],
 )
@@ -335,6 +342,7 @@ def test_a_last_prompt_without_a_reply_is_left_open(session):
         ("Which datum do the charts use?", True),
         ("Should I keep fathoms or convert to metres?", True),
         ("Which projection fits best?\n1. Mercator\n2. Lambert", True),
+        ("Which approach suits you?", False),
         ("Anything else?", False),
         ("Want me to commit?", False),
         ("Shall I open a pull request?", False),
@@ -398,3 +406,58 @@ def test_no_heading_stands_alone(session, memory):
     lines = small.text().split("\n")
     assert small.left_out and "Nothing is recorded" not in small.text()
     assert all(lines[n + 1].startswith("- ") for n, line in enumerate(lines) if line[:2] == "##")
+
+
+def test_a_similar_error_of_the_same_turn_does_not_answer_for_one_that_stayed(session):
+    other = RUFF.replace("tide", "sun")
+    work = session().prompt("lint").command("ruff check src/sun.py", other, 1)
+    work.edit("src/sun.py", "import os", "").command("ruff check src/sun.py")
+    work.command("ruff check src/tide.py", RUFF, 1).save()
+    assert (steps(other), steps(RUFF)) == ([["src/sun.py"]], [])
+
+
+def test_a_bare_comparison_is_the_same_error_only_in_its_file(session):
+    error = "{}_test.go:9: expected 2, got 1".format
+    work = session().prompt("test").command("go test", error("ebb"), 1)
+    work.edit("ebb.go", "a", "b").command("go test").save()
+    assert (steps(error("ebb")), steps(error("flood"))) == ([["ebb.go"]], [])
+
+
+def test_a_question_is_not_left_open_once_the_work_is_done(session, home, memory):
+    question = "Should I keep fathoms or convert to metres?"
+    session().prompt("Draw the coast").edit("coast.py", "a", "b").reply(question).save()
+    assert "left open" not in packet()
+    session("two", 1).prompt("Add depths").reply(question).save()
+    assert "left open" in packet()
+    typed(memory, home / "atlas", ("git commit -am depths", 0), start=START + timedelta(2))
+    assert "left open" not in packet()
+
+
+def test_a_check_that_passed_another_way_is_not_left_open(session):
+    work = session().prompt("Test the tides").command("make test", PYTEST, 1)
+    work.command("pytest tests/test_tide.py", "1 passed").reply("It passes.").save()
+    assert "left open" not in packet()
+
+
+def test_an_earlier_request_is_not_called_the_last(session):
+    work = session().prompt("Draw the coast").reply("Drawn.").prompt("Add depths to every chart")
+    work.reply("Added.").prompt("undo the depths").reply("Undone.").save()
+    assert packet() == {"asked": "Draw the coast"}
+
+
+@pytest.mark.parametrize(
+    ("said", "later", "is_shown"),
+    [
+        ("Never run the browser tests.", "Draw the coast", True),
+        ("Don't commit secrets.", "Draw the coast", True),
+        ("We use redis for the queue.", "Remove the old redis keys", True),
+        ("We use redis for the queue.", "Please replace redis with a table", False),
+        ("We use redis for the queue.", "get rid of redis", False),
+    ],
+)
+def test_the_packet_leaves_out_a_decision_that_was_undone(session, said, later, is_shown):
+    session().prompt(said).reply("Noted.").save()
+    session("two", 1).prompt(later).reply("Done.").save()
+    assert said in [each["text"] for each in run("decisions", "--json").json()["decisions"]]
+    shown = [each["text"] for each in run("recall", "--json").json()["decisions"]]
+    assert (said in shown) == is_shown
