@@ -11,6 +11,7 @@ from functools import cache
 import re2
 
 _SET_BYTES = 32 << 20
+_LOOKING_AROUND = re.compile(r"\(\?<?[!=][^()]*\)")
 _LEAD = "ok|okay|yes|yeah|yep|no|nah|nope|and|but|also|so|then|please|pls|just|actually|right"
 _START = rf"(?:^[^a-z_\n]*|[,;:(—–] ?| -+>? | (?:and|but|so|then) )(?:(?:{_LEAD}),? )*"
 _ADVERBS = (
@@ -34,7 +35,7 @@ POINTING = (
 )
 """Names a thing by its place in the talk, which means nothing later."""
 
-_FOR_THE_MOMENT = re.compile(
+_FOR_THE_MOMENT = (
     rf"\b(?:{_SHOULD}|needs?|want|like|have|has|lets) (?:(?:you |us )?to )?{_ADVERBS}(?:{_CHORE})\b"
     rf"|\b{_SHOULD} {_ADVERBS}(?:(?:work|pass)(?: now| fine| again|\W*$)|have (?:been|\w+ed)|we|i"
     r"|be (?:good|fine|there|ok|it|quick|enough|(?!using|stor|keep)\w+ing))\b"
@@ -102,14 +103,27 @@ def normal(text: str) -> str:
 def cues_in(sentence: str) -> list[str]:
     """Of normal text. What asks for the next step, expects an outcome or supposes is no cue."""
     found = _matcher()(sentence)
-    if found and (rest := _FOR_THE_MOMENT.sub("~", sentence)) != sentence:
-        found = _matcher()(rest)
+    if found and occurs(_FOR_THE_MOMENT, sentence):
+        found = _matcher()(re.sub(_FOR_THE_MOMENT, "~", sentence))
     return [_NAMES[number] for number in found or ()]
 
 
 def may_hold_cue(lines: str) -> bool:
     """Of a whole prompt, with a sentence on each line."""
     return bool(_matcher()(normal(lines)))
+
+
+def occurs(pattern: str, text: str) -> bool:
+    """As `re` would say. RE2 turns most texts away far sooner, but takes only ASCII for a word."""
+    if text.isascii() and text.replace("\n", " ").isprintable() and not _loosely(pattern)(text):
+        return False
+    return re.search(pattern, text) is not None
+
+
+@cache
+def _loosely(pattern: str) -> Callable[[str], list[int] | None]:
+    """Matches wherever the pattern does. RE2 cannot look around."""
+    return matcher_of([f"(?m){_LOOKING_AROUND.sub('', pattern)}"])
 
 
 def matcher_of(patterns: Iterable[str]) -> Callable[[str], list[int] | None]:

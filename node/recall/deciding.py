@@ -3,10 +3,10 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import re2
 from msgspec.structs import replace
@@ -73,6 +73,12 @@ Found = dict[Sentence, dict[str, Any]]
 """The fields of a decision, by the words that make it."""
 
 
+class _Odds(NamedTuple):
+    score: float
+    bonus: float
+    """The part of it that a plain cue gave."""
+
+
 class Decider:
     def __init__(
         self,
@@ -90,12 +96,9 @@ class Decider:
 
     def decisions(self, record: Record) -> list[Decision]:
         made = []
-        for index, message in messages(record):
-            lines = one_to_a_line(message.text)
-            found = self._marked(message) if self._candidates(lines) else {}
-            if self._classifies and (message.question or may_hold_cue(lines)):
-                found |= self._classified(message, found, record, index)
-            ref = record.ref.at(record.ref.number, index + 1) if found else record.ref
+        for index, message, marked, chosen in self._deciding_messages(record):
+            found = marked | self._described(message, marked, chosen)
+            ref = record.ref.at(record.ref.number, index + 1)
             made += [
                 Decision(
                     ref=ref, time=record.time, text=s.text, question=message.question, **found[s]
@@ -103,6 +106,21 @@ class Decider:
                 for s in _distinct(found)
             ]
         return made
+
+    def has_decisions(self, record: Record) -> bool:
+        """Without working out what they say."""
+        return any(self._deciding_messages(record))
+
+    def _deciding_messages(
+        self, record: Record
+    ) -> Iterator[tuple[int, Message, Found, dict[Sentence, _Odds]]]:
+        for index, message in messages(record):
+            lines = one_to_a_line(message.text)
+            marked = self._marked(message) if self._candidates(lines) else {}
+            is_cued = self._classifies and (message.question or may_hold_cue(lines))
+            chosen = self._chosen(message, marked, record, index) if is_cued else {}
+            if marked or chosen:
+                yield index, message, marked, chosen
 
     def _marked(self, message: Message) -> Found:
         found = {}
@@ -125,7 +143,9 @@ class Decider:
         is_likely = odds >= (_AMONG_OTHERS if is_short else SURE)
         return marker.name + UNSURE * (not (is_likely and _is_plain(message, sentence.text)))
 
-    def _classified(self, message: Message, marked: Found, record: Record, index: int) -> Found:
+    def _chosen(
+        self, message: Message, marked: Found, record: Record, index: int
+    ) -> dict[Sentence, _Odds]:
         """The sentences that are enough by themselves, or the best of those that add up to it."""
         offered = [
             (sentence, cues)
@@ -148,9 +168,12 @@ class Decider:
         together = math.log(sum(map(math.exp, scores.values())))
         if together >= self._threshold and not (chosen or marked):
             chosen = [each for each in scores if scores[each] >= max(scores.values()) - _NEARLY]
+        return {sentence: _Odds(scores[sentence], bonus[sentence]) for sentence in chosen}
+
+    def _described(self, message: Message, marked: Found, chosen: dict[Sentence, _Odds]) -> Found:
         found: Found = {}
         taken = set(marked)
-        for sentence in chosen:
+        for sentence, odds in chosen.items():
             if sentence not in taken:
                 free = [each for each in message.sentences if each not in taken]
                 run = passage(
@@ -158,7 +181,7 @@ class Decider:
                 )
                 taken.update(run)
                 text = message.text[run[0].start : run[-1].end]
-                is_likely = scores[sentence] - bonus[sentence] >= SURE and _is_plain(message, text)
+                is_likely = odds.score - odds.bonus >= SURE and _is_plain(message, text)
                 fields = {"marker": CLASSIFIER + UNSURE * (not is_likely), **_options(sentence)}
                 if message.question and text == message.text and len(fields) == 1:
                     fields["chosen"] = _RECOMMENDED.sub("", text) if message.is_brief else None

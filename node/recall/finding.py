@@ -31,7 +31,7 @@ _INCIDENTAL = frozenset(["2>&1", "-q", "-v", "-vv", "-x", "--quiet", "--verbose"
 def labels_of(record: Record, decider: Decider) -> set[str]:
     if record.abandoned:
         return set()
-    labels = {DECIDED} if decider.decisions(record) else set()
+    labels = {DECIDED} if decider.has_decisions(record) else set()
     for part in record.parts:
         if part.kind == "command" and part.status in ("success", "failure") and not part.recalled:
             labels.add(ran(part.text, part.status))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import islice, takewhile
 
-from memspace.node.recall.cues import cues_in, normal
+from memspace.node.recall.cues import cues_in, normal, occurs
 from memspace.node.recall.lasting import lasts
 from memspace.node.recall.pasting import typed_lines
 from memspace.node.recall.sentences import Sentence, one_to_a_line, statements
@@ -24,8 +24,8 @@ _FEWEST_WORDS = 3
 _TONE_TOKENS = 160
 _OPENING_WORDS = 3
 _ASKED = re.compile(r"^ *question: (?:\|\n *)?(.+)", re.MULTILINE)
-_IDENTIFIER = re.compile(r"[a-z][A-Z_]|\(\)")
-_REVIEW = re.compile(r"severity|consider \w+ing|feedback|(?:could|can|may) (?:lead|cause)")
+_IDENTIFIER = re.compile(r"[A-Z_()](?:(?<=[a-z][A-Z_])|(?<=\(\)))")
+_REVIEW = r"severity|consider \w+ing|feedback|(?:could|can|may) (?:lead|cause)"
 _HOW_TO_BE = re.compile(
     r"\b(?:should|use|prefer|approach|strategy|library|framework|format|database|manager"
     r"|(?:how|where|which \w+(?: \w+)?) (?:do|would) you)\b"
@@ -104,7 +104,7 @@ class Message:
             "formal": is_formal and not is_personal,
             "impersonal": len(kinds) > 25 and not is_personal,
             "identifiers": len(_IDENTIFIER.findall(self.text, 0, 2000)) > 3,
-            "review": _REVIEW.search(normal(self.text[:2000])),
+            "review": occurs(_REVIEW, normal(self.text[:2000])),
             "trouble": "trouble" in kinds,
             "looking": "look" in kinds,
             "chores": 8 * (kinds.count("chore") + kinds.count("work")) > len(kinds),

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from memspace.node.recall.cues import matcher_of
+from memspace.node.recall.cues import matcher_of, occurs
 
 _WRAPS_FROM, _RAGGED = 55, 14
 """The shortest line that a terminal or an editor broke, and how much two such lines differ."""
@@ -19,8 +19,10 @@ _LINE = re.compile(r"\ufeff?([^\r\n]*)(?:\r\n?|\n|$)")
 _FENCE = re.compile(r"\s*(```|~~~|\"\"\")")
 _TAG = re.compile(r"\s*<([A-Za-z][\w-]*)[^<>]*>")
 _QUOTED = re.compile(
-    r"`[^`]*`|\"[^\"]*\"|“[^“”]*”|「[^「」]*」|«[^«»]*»|(?<!\w)['‘][^'‘’]*['’](?!\w)"
+    r"`[^`]*`|\"[^\"]*\"|“[^“”]*”|「[^「」]*」|«[^«»]*»"
+    r"|'(?<!\w.)[^'‘’]*['’](?!\w)|‘(?<!\w.)[^'‘’]*['’](?!\w)"
 )
+"""Each choice starts with a plain character, so that `re` skips to the next of them."""
 _ITEM = re.compile(r"\s*(?:[-*•]|\w{1,2}[.)]) ")
 _is_printed = matcher_of(
     [
@@ -37,7 +39,7 @@ _is_printed = matcher_of(
         r"^(?:User|Human|Assistant|Claude|You|Prompt|Step \d+):|^[a-z]+(?:-[a-z]+)+: ",
     ]
 )
-_OF_A_REVIEW = re.compile(
+_OF_A_REVIEW = (
     r"(?im)^\W{0,8}(?:(?:high|medium|low|critical) (?:severity|priority|risk)|severity\W|P[0-3]\]"
     r"|(?:nit(?:pick)?|suggestion|suggested \w+|recommendation|finding|impact|minor|major|critical"
     r"|potential \w+)(?: \(?[\w-]+\)?)?\**(?::|$)|comment on lines?\b)|(?:^|\. )(?-i:Consider) \w"
@@ -59,15 +61,14 @@ _ANNOUNCES_IN_LINE = re.compile(
     r"|review|fix|address|got|get|getting|prints?|shows?|output|message"
     r"|(?:got|received|here's|from) (?:\w+ ){0,3}(?:review|feedback|comment)\w* .{0,80}?) ?: "
 )
-_ASKS_ABOUT = re.compile(
-    r"(?i)\bwhat(?:'s| is| does| do you) (?:this|that|it mean|mean)|\bwhat (?:does|is) \w+ mean"
+_ASKS_ABOUT = (
+    r"(?im)\bwhat(?:'s| is| does| do you) (?:this|that|it mean|mean)|\bwhat (?:does|is) \w+ mean"
     r"|\bis (?:this|that|it) (?:\w+ )?(?:true|right|correct|valid"
     r"|real|expected|normal|legit|a prob)"
     r"|\bwhy (?:\w+ ){1,3}(?:this|that|say|get|see|getting|seeing)\b|(?:^|\s)<-+ "
     r"|\b(?:fix|address|explain|verify|validate|investigate) (?:this|that|these|it|the above)\b"
     r"|\bwhere (?:\w+ ){1,4}from\b|^\W{0,8}(?:why|really|huh|what|thoughts)\W*\?"
-    r"|\b(?:this|that)(?:'s| is) (?:wrong|not (?:true|right|what))|\bi never (?:said|asked)\b",
-    re.MULTILINE,
+    r"|\b(?:this|that)(?:'s| is) (?:wrong|not (?:true|right|what))|\bi never (?:said|asked)\b"
 )
 _OWN_VOICE = re.compile(r"(?i:\b(?:i|i'?m|we|we'?re|let'?s|our|please|pls|from now on)\b)|我")
 _CASUAL = re.compile(r"[a-z']+,? |(?:No|Yes|Yeah|Ok|OK|Okay|So|Also|Anyway|Hmm)\b|[\u4e00-\u9fff]")
@@ -88,8 +89,8 @@ class Line(NamedTuple):
 def typed_lines(prompt: str) -> list[Line]:
     paragraphs = list(_paragraphs(prompt))
     bare = "\n".join(line.bare for each in paragraphs for line in each)
-    is_review = _OF_A_REVIEW.search(bare) or _is_write_up(bare)
-    is_asked_about = _ASKS_ABOUT.search(bare)
+    is_review = occurs(_OF_A_REVIEW, bare) or _is_write_up(bare)
+    is_asked_about = occurs(_ASKS_ABOUT, bare)
     typed: list[Line] = []
     resumed: list[Line] = []
     in_paste = announced = False
@@ -138,7 +139,7 @@ def _before_paste(paragraph: list[Line]) -> tuple[list[Line], bool]:
         is_indented = line.text.startswith(("  ", "\t")) and not _ITEM.match(line.text)
         if is_indented or _is_printed(line.bare):
             return before if before and _is_in_own_voice(before) else [], True
-        if lead := _ANNOUNCES_IN_LINE.search(line.bare.rstrip()):
+        if ": " in line.bare and (lead := _ANNOUNCES_IN_LINE.search(line.bare.rstrip())):
             end = lead.end() - 1
             if line.bare[end:].strip(" _."):  # quotes would show where it ends
                 return [*before, Line(line.start, line.text[:end], line.bare[:end])], True
