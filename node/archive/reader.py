@@ -384,5 +384,6 @@ def _home_pattern(home: str) -> tuple[re.Pattern[str], list[str]]:
     slug = "-{1,2}".join(re.sub(r"[^A-Za-z0-9]", r"[-\\\g<0>]", name) for name in names)
     # A lone name after a dash is an option, unless it is in a path.
     lead = r"(?<![^\W_])-{0,2}" if names[1:] else r"(?<=[/\\])-{1,2}"
-    pattern = rf"{''.join(path)}(?![\w-]|\.\w)|{lead}{slug}(?!\w)"
+    opening = rf"(?=[-\\/%{re.escape(names[0][0])}])"  # which is quick to rule out
+    pattern = rf"{opening}(?:{''.join(path)}(?![\w-]|\.\w)|{lead}{slug}(?!\w))"
     return re.compile(pattern, re.I * is_windows), re.findall("[A-Za-z0-9]+", "/".join(names))
