@@ -5,6 +5,7 @@ more than the whole search. So this looks for each stem's first letters and chec
 """
 
 import re
+import string
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
@@ -22,6 +23,10 @@ _GAP = re.compile(r"(?:[^\w\0]|_)*+")
 _NOT_ASCII = words.ScriptPattern(r"[^\x00-\x7f@]")
 _IRREGULAR = {"die": "d", "lie": "l", "tie": "t", "sky": "sk"}
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+")
+_ASCII_LETTERS_AND_DIGITS = string.ascii_lowercase + string.ascii_uppercase + string.digits
+_TO_NEXT_WORD = re.compile(r"[^\W_]{0,400}+[\W_]*+")
+_TO_END_OF_WORD = re.compile(r"[^\W_]{0,400}+(?:\.[0-9])?")
+"""Five times the longest word, so that one which is cut short is still too long."""
 _PLAIN_WORD = re.compile(r"(?<![^\W_])[A-Za-z][a-z]*+(?![^\W_])")
 _INSIDE_A_WORD = re.compile(r"(?<=[A-Za-z])[a-z]")
 _BESIDE_A_CUT = re.compile(r"[A-Za-z]++(?=[0-9])|(?<=[A-Za-z])[0-9]++(?![A-Za-z])")
@@ -42,13 +47,15 @@ def find(term: SearchTerm, text: str, folded: str) -> list[Place]:
     first = term.words[0]
     prefix, is_bare = _opening(first)
     has_ligatures = not text.isascii() and _LIGATURE in folded
-    if is_bare and len(term.words) == 1 and not has_ligatures:
+    if is_bare and len(term.words) == 1 and not has_ligatures and not words.is_unspaced(first):
         return _find_word(first, prefix, text, folded)
     starts = _occurrences(prefix, folded)
     if has_ligatures:
         for length in range(len(prefix)):
             starts += _occurrences(prefix[:length] + _LIGATURE, folded)
         starts.sort()
+    elif term.words[1:] and first.isascii():
+        starts = _followed_by(_opening(term.words[1])[0], starts, text, folded)
     places, reached = [], 0
     for start in starts:
         if start >= reached and (end := _end_of(term.words, text, start)):
@@ -57,19 +64,39 @@ def find(term: SearchTerm, text: str, folded: str) -> list[Place]:
     return places
 
 
+def _followed_by(prefix: str, starts: list[int], text: str, folded: str) -> list[int]:
+    """Those after which it stands in the same word, or opens the next one."""
+    ends = (_TO_NEXT_WORD.match(text, start).end() for start in starts)  # type: ignore[union-attr]
+    size = len(prefix)
+    return [at for at, end in zip(starts, ends, strict=True) if prefix in folded[at : end + size]]
+
+
 def _find_word(stem: str, prefix: str, text: str, folded: str) -> list[Place]:
     """The usual case, in which most occurrences are spared the careful check."""
     places = []
+    lengths: dict[tuple[str, int], int] = {}
     start = folded.find(prefix)
     while start >= 0:
         if word := _PLAIN_WORD.match(text, start):
             end = word.end() if stem in words.stems(word[0]) else None
-        else:
-            end = None if _INSIDE_A_WORD.match(text, start) else _end_of_word(stem, text, start)
+        elif _INSIDE_A_WORD.match(text, start):
+            end = None
+        else:  # a piece of a name in code, which comes again and again
+            name, place = key = _surroundings(text, start)
+            if key not in lengths:
+                lengths[key] = (_end_of_word(stem, name, place) or place) - place
+            end = start + lengths[key] if lengths[key] else None
         if end:
             places.append((start, end))
         start = folded.find(prefix, end or start + 1)
     return places
+
+
+def _surroundings(text: str, place: int) -> tuple[str, int]:
+    """As much of the text as `_end_of_word` reads, and the place in that."""
+    start = max(_word_start(text, place) - 1, 0)
+    end = _TO_END_OF_WORD.match(text, place).end()  # type: ignore[union-attr]
+    return text[start:end], place - start
 
 
 def _occurrences(piece: str, text: str) -> list[int]:
@@ -144,8 +171,8 @@ def _starts_hump(text: str, place: int) -> bool:
 
 
 def _word_start(text: str, place: int) -> int:
-    lead = _ASCII_WORD.match(text[max(0, place - words.LONGEST_WORD) : place][::-1])
-    return place - lead.end() if lead else place
+    start = max(0, place - words.LONGEST_WORD)
+    return start + len(text[start:place].rstrip(_ASCII_LETTERS_AND_DIGITS))
 
 
 @lru_cache(maxsize=4096)

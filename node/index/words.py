@@ -109,30 +109,24 @@ _SHAPES = bytes(
     for c in (chr(byte) if byte < 128 else " " for byte in range(256))
 )
 _SPACE, _DIGIT = b" 0"
-_next_hump = re.compile(rb"A(?<=[^ ]A)(?:(?<=aA)|a)[^ ]*+").search
-"""In shapes: a capital that starts a piece of a word, and the rest of that word."""
-_next_digits = re.compile(
+_HUMP_IN_SHAPES = re.compile(rb"A(?<=[^ ]A)(?:(?<=aA)|a)[^ ]*+")
+"""A capital that starts a piece of a word, and the rest of that word."""
+_DIGITS_IN_SHAPES = re.compile(
     rb"0(?<=[aA]0)(?:(?<=[aA]{2}0)(?<!0[aA]{2}0)0{0,4}+(?![^ ])|(?<![^ ].0)0*+(?= 0))"
-).search
-"""In shapes: digits that end a word and may be `NUMBERED`, which is slower to ask."""
+)
+"""Digits that end a word and may be `NUMBERED`, which is slower to ask."""
 
 
 def pieces_of(text: str) -> list[str]:
     """Searching a map of letter shapes is several times faster than a regex over the text."""
     shapes = text.encode("ascii", "replace").translate(_SHAPES)
-    pieces: list[str] = []
-    end = 0
-    while hump := _next_hump(shapes, end):
-        place, end = hump.span()
-        start = shapes.rfind(_SPACE, 0, place) + 1
-        if end - start < LONGEST_WORD:
-            pieces.append(_humps_apart(text[start:end]))
-    if _DIGIT not in shapes:
-        return pieces
-    end = 0
-    while digits := _next_digits(shapes, end):
-        place, end = digits.span()
-        if numbered := NUMBERED.match(text, shapes.rfind(_SPACE, 0, place) + 1):
+    pieces = [
+        _humps_apart(text[start:end])
+        for place, end in map(re.Match.span, _HUMP_IN_SHAPES.finditer(shapes))
+        if end - (start := shapes.rfind(_SPACE, 0, place) + 1) < LONGEST_WORD
+    ]
+    for digits in _DIGITS_IN_SHAPES.finditer(shapes) if _DIGIT in shapes else ():
+        if numbered := NUMBERED.match(text, shapes.rfind(_SPACE, 0, digits.start()) + 1):
             pieces += numbered.group(1, 2)
     return pieces
 
@@ -140,7 +134,7 @@ def pieces_of(text: str) -> list[str]:
 def has_humps(word: str) -> bool:
     """Whether `pieces_of` cuts this word, or some of it, as camel case."""
     shapes = word.encode("ascii", "replace").translate(_SHAPES)
-    return any(len(run) < LONGEST_WORD and _next_hump(run) for run in shapes.split())
+    return any(len(run) < LONGEST_WORD and _HUMP_IN_SHAPES.search(run) for run in shapes.split())
 
 
 @lru_cache(maxsize=8192)
@@ -195,7 +189,7 @@ def _folded(data: bytes) -> str:
 def _letters_with_symbols(text: str) -> str:
     """Such as `c#` and `c++`, whose bare letter is in nearly every record."""
     sharp = {f" {letter}#" for letter in _SHARP.findall(text)} if "#" in text else ()
-    plus = {f" {letter}++" for letter in _PLUS.findall(text)} if "++" in text else ()
+    plus = {f" {letter}++" for letter in _PLUS.findall(text)} if "+" in text else ()
     return "".join([*sharp, *plus]).lower()
 
 

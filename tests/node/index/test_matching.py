@@ -79,6 +79,20 @@ def test_any_run_of_words_is_found_as_a_phrase_in_the_text_it_was_copied_from():
     assert missed == []
 
 
+def test_a_piece_of_a_name_counts_only_where_the_index_cuts_it():
+    text = f"getUser getUser getuser {'x' * 80}User v1.2 v1 v1.2 userId user_id user, id"
+    found = {
+        query: [text[start:end] for start, end in matching.find(term, text, matching.fold(text))]
+        for query in ("user", "1", '"user id"')
+        for term in parse_terms(query)
+    }
+    assert found == {
+        "user": ["User", "User", "user", "user", "user"],
+        "1": ["1", "1"],
+        '"user id"': ["userId", "user_id", "user, id"],
+    }
+
+
 def test_hashes_and_ids_are_not_cut_into_pieces():
     text = "cd613e30-ab12-4adf-face1-584a2265b1f5 d350431 k3f9a2xq7 x00 run1234567"
     assert tokens_of(text) == text.replace("-", " ")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from memspace.node.recall.cues import occurs
 from memspace.node.recall.deciding import Decider, check_markers, is_sure
 from memspace.node.recall.markers import MARKERS
 from memspace.node.recall.messages import setting
@@ -309,3 +310,17 @@ def test_a_report_or_an_errand_in_chinese_is_no_decision(text):
 def test_a_chinese_choice_may_follow_a_word_that_shares_its_character():
     (made,) = decisions("用户表用 Postgres，不用 MySQL")
     assert (made.chosen, made.rejected) == ("Postgres", "MySQL")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "expected"),
+    [
+        (r"\bbe (?!using)\w+ing", "be running", True),
+        (r"\bbe (?!using)\w+ing", "be using", False),
+        (r"\bwhy \w+ this", "why café this", True),
+        (r"a\sb", "a\vb", True),
+        (r"^then$", "now\nthen", False),
+    ],
+)
+def test_the_quick_test_of_a_pattern_agrees_with_re(pattern, text, expected):
+    assert occurs(pattern, text) is expected
