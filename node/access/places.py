@@ -5,18 +5,19 @@ A command is not parsed as a shell would. Whatever may be a path counts, since a
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
+from memspace.node.access.variables import Variables
 from memspace.node.system import paths
 from memspace.origin.record import Part
 
 _WORD = re.compile(r"""(?:[^\s'"\\;&|<>()`]++|\\.|'[^'\n]*+'|"[^"\n]*+")++|[()]""")
 _PIECE = re.compile(r"""(?:\b[A-Za-z]:(?=[\\/]))?[^\s=:,'"()\[\]{};|&<>`@]++""")
 _NEEDS_FOLLOWING = re.compile(r"""[\\'"=$%<>;&|(){}`:,@\0]|-C|cd\b|pushd|Set-Location|worktree""")
-_MAY_BE_A_PATH = re.compile(r"""[/\\~'"=* ]|\.\.""")
+_MAY_BE_A_PATH = re.compile(r"""[/\\~'"=*$ ]|\.\.""")
 _ESCAPE = re.compile(r"""\\(.)|['"]""")
 _HOME = re.compile(r"\$HOME\b|\$\{HOME\}|%USERPROFILE%|\$env:(?:USERPROFILE|HOME)\b", re.IGNORECASE)
 _HERE = re.compile(r"\$PWD\b|\$\{PWD\}|\$\(pwd\)")
@@ -27,9 +28,17 @@ _ATTACHED = re.compile(r"^-[A-Za-z](?=[./~])")
 _GIT_BASH = re.compile(r"^(?:/cygdrive|/mnt)?/([A-Za-z])/")
 _SEARCH = re.compile(r"\b(?:[ef]?grep|rg|ag|ack|find|fd|glob|head|tail)\b", re.IGNORECASE)
 _FOUND_IN = re.compile(r"\n(?:==> )?((?:[A-Za-z]:)?[\w.~/\\][^:\n]{0,500})[/\\]")
+_RUN = (
+    r"""(?:(?:^|[;&|(\n]|\b(?:sudo|time|exec) )\s*(?=[.~/$"'\w]*/)|(?:^|[\s;&|(/])"""
+    r"""(?:\w*sh|python[\d.]*|py|node|tsx|deno|bun|ruby|perl|php|Rscript|source|run|\.) +"""
+    r"""(?:-\S+ +)*+)["']?([^\s;&|)"']+)"""
+)
+_LEADS_ELSEWHERE = r"""[~$]|\.\.[/\\"'\s]|["'\s=]/\w|:\\|^.\w+=\S"""
+_MAY_ASSIGN_A_PATH = re.compile(r"""= ?["']?[~/.$`]|set -\w+ \w+ ["']?[~/.$]""")
 _CHANGES_FOLDER = ("cd", "pushd", "Set-Location")
 _LONGEST_PATH = 1000
 _MOST_BASES = 8
+_MOST_VARIABLES = 64
 
 
 class Places(NamedTuple):
@@ -43,12 +52,18 @@ class Places(NamedTuple):
 
 def places_of(parts: Iterable[Part], cwd: str | None, recorded: Iterable[str] = ()) -> Places:
     told = {paths.resolve(path, cwd) for path in (cwd, *recorded) if path and "\0" not in path}
-    reader, lists_files = _CommandReader(cwd, told), False
+    reader, lists_files = _CommandReader(cwd, told, {}), False
+    written: dict[str, str] = {}
     for part in parts:
         if part.path and "\0" not in part.path:
-            reader.named.add(paths.resolve(part.path, cwd))
+            reader.named.add(path := paths.resolve(part.path, cwd))
+            name = path.rpartition("/")[2]
+            written[name] = f"{written.get(name, '')}\n{part.text}"
         if part.kind == "command":
             reader.read(part.text)
+            if written and any(name in part.text for name in written):
+                for script in re.findall(_RUN, part.text):
+                    reader.read_script(written.pop(script.rpartition("/")[2], ""))
             lists_files = _SEARCH.search(part.text) is not None
         elif part.kind not in ("output", "tool_result"):
             lists_files = part.kind == "tool_call" and _SEARCH.search(part.tool or "") is not None
@@ -58,10 +73,41 @@ def places_of(parts: Iterable[Part], cwd: str | None, recorded: Iterable[str] = 
     return Places(every, frozenset(reader.guessed - reader.named), reader.worktrees)
 
 
+def through_variables(parts: list[Part], cwd: str | None, held: dict[str, list[str]]) -> list[str]:
+    """Where a turn worked through the variables that earlier ones left in `held`, which it updates.
+
+    That is stored, so it gets only folders that exist: any other value may be a secret.
+    """
+    commands = [part.text for part in parts if part.kind == "command"]
+    forms = [form.format(name) for name in held for form in ("${}", "{{{}", ":{}", "{}=", " {} ")]
+    mentioned = any(form in command for form in forms for command in commands)
+    if not mentioned and not any(map(_MAY_ASSIGN_A_PATH.search, commands)):
+        return []
+    reader = _CommandReader(cwd, set(), held)
+    for command in commands:
+        if mentioned:
+            reader.read(command)
+        else:
+            reader.variables.note(_apart_from_scripts(command)[0])
+    used = reader.variables.used
+    for name, values in reader.variables.assigned().items():
+        # A turn that is still open is read again, and must find what it found the first time.
+        kept = held.get(name, [])[-_MOST_BASES:] if name in used else []
+        held[name] = [*dict.fromkeys([*kept, *reader.folders_among(values)])]
+        if not held[name]:
+            del held[name]
+    for name in [*held][:-_MOST_VARIABLES]:
+        del held[name]
+    return sorted(filter(paths.is_absolute, reader.named)) if used else []
+
+
 class _CommandReader:
     """Follows one turn's commands. A tool may or may not start each where the last one ended."""
 
-    def __init__(self, cwd: str | None, recorded: set[str]) -> None:
+    def __init__(
+        self, cwd: str | None, recorded: set[str], variables: Mapping[str, list[str]]
+    ) -> None:
+        self.variables = Variables(variables)
         self.named, self.guessed = set(recorded), set[str]()
         self.worktrees: list[tuple[str, str]] = []
         self._current = paths.normalise(cwd or os.path.expanduser("~"))  # as most history does
@@ -74,13 +120,32 @@ class _CommandReader:
     def read(self, command: str) -> None:
         self._others = [start for start in self._starts if start != self._current]
         if not _NEEDS_FOLLOWING.search(command):
+            self.variables.note(command)
             for word in filter(self._may_be_a_path, command.split()):
                 self._note(_spellings(word), self.named)
             return
         command, scripts = _apart_from_scripts(command)
+        self.variables.note(command)
         self._follow(command, self.named)
         for script in scripts:
+            self.variables.note(script)
             self._follow(f"({script})", self.guessed)
+
+    def read_script(self, diff: str) -> None:
+        """Only its lines that may lead out of the folder, since a program is long."""
+        lines = (line for line in diff.splitlines() if not line.startswith(("-", "@@")))
+        leading = (line.removeprefix("+") for line in lines if re.search(_LEADS_ELSEWHERE, line))
+        script = _apart_from_scripts("\n".join(leading))[0]
+        self.variables.note(script)
+        self._follow(f"({script})", self.guessed)
+
+    def folders_among(self, values: Iterable[str]) -> Iterator[str]:
+        """A file counts as its folder."""
+        for value in values:
+            if value and len(value) <= _LONGEST_PATH and "\0" not in value:
+                path = self._absolute(value, self._current)
+                if os.path.exists(path):
+                    yield path if os.path.isdir(path) else os.path.dirname(path)
 
     def guess(self, names: Iterable[str]) -> None:
         self._note(names, self.guessed)
@@ -93,11 +158,15 @@ class _CommandReader:
             elif word == ")" and outer:
                 self._current, self._others = outer.pop()
             elif before in _CHANGES_FOLDER or before == "-C":
-                self._enter(_unquoted(word), found, lasts=before != "-C")
+                *others, last = self.variables.filled_in(_unquoted(word))
+                self._note(others, found)
+                self._enter(last, found, lasts=before != "-C")
             elif (before, word) == ("worktree", "add") and found is self.named:
                 self._add_worktree(words[max(at - 4, 0) : at], words[at + 1 : at + 7])
             elif self._may_be_a_path(word):
                 self._note(_spellings(word), found)
+                for name in _spellings(word) if "$" in word else ():
+                    self._note(self.variables.filled_in(name), found)
                 if word[0] in "'\"" and " " in word:  # it may be a command or a program
                     self._follow(f"({word[1:-1]})", self.guessed)
 

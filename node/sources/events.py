@@ -55,6 +55,8 @@ class Turn(Struct, kw_only=True):
     commit: str | None = None
     places: list[str] = []
     """Other absolute directories and files that it worked in or read. Edits need no mention."""
+    shell: str | None = None
+    """Turns of one shell share its variables. By default, a session is one."""
     commands_behind: dict[int, set[str]] = {}
     """By a part's position, the commands and scripts that it may hold or show the output of."""
     calls: list[ModelCall] = []

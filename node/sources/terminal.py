@@ -92,7 +92,7 @@ def _turn(entry: Entry, session: str, branch: str | None) -> Turn:
     turn = history.as_turn(told, entry.line, session_id=session, cwd=cwd, exit_code=entry.exit_code)
     turn.parts += [Part("output", entry.output)] if entry.output else []
     turn.places = [entry.repository.decode(errors="replace")] if entry.repository else []
-    turn.branch, turn.lines = branch, _lines(entry)
+    turn.branch, turn.lines, turn.shell = branch, _lines(entry), entry.shell
     return turn
 
 

@@ -9,6 +9,7 @@ from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from memspace.node.access.exclusions import Exclusions
+from memspace.node.access.places import through_variables
 from memspace.node.archive import preparing
 from memspace.node.archive.preparing import ExcludedCommand, ExcludedSecrets, PreparedTurn
 from memspace.node.sources.events import (
@@ -31,6 +32,7 @@ _Told = TypeVar("_Told", Session, Turn, Rewound)
 
 _RUN_CHARACTERS, _RUN_EVENTS = 2**20, 1000
 """How much is parsed before any of it is prepared."""
+_MOST_SHELLS = 64
 _REQUESTS = ("prompt", "summary")
 _NO_MEMORY = "turn too large for the memory available"
 
@@ -64,6 +66,18 @@ class _Resumption(Struct, array_like=True):
     """The ids of its excluded sessions, whose later turns may not say where they ran."""
     cut: set[str] = set()
     """The identities of its turns that were too large, which later reads go on counting."""
+    variables: dict[str, dict[str, list[str]]] = {}
+    """The folders that each of its latest shells has in variables."""
+
+    def follow_variables(self, turn: Turn) -> Turn:
+        shell = turn.shell or turn.session_id
+        held = self.variables.pop(shell, {})
+        turn.places += through_variables(turn.parts, turn.cwd, held)
+        if held:
+            self.variables[shell] = held
+        if len(self.variables) > _MOST_SHELLS:
+            del self.variables[next(iter(self.variables))]
+        return turn
 
 
 class FileReader:
@@ -138,12 +152,14 @@ class FileReader:
                     excluded.add(event.id)
                 return [] if event.id in excluded else [_checked(event)]
             case Turn():
-                return [*self._sift(source, _checked(event), excluded)]
+                return [*self._sift(source, last.follow_variables(_checked(event)), excluded)]
             case Rewound():
                 return [_checked(event)]
             case Bookmark():
-                resumption = _Resumption(event.value, excluded, last.cut)
+                resumption = replace(last, bookmark=event.value)
                 return [Bookmark(msgpack.encode(resumption), event.unread)]
+            case Consumed() if last.variables:  # the shells outlive what they left in the spool
+                return [Bookmark(msgpack.encode(_Resumption(variables=last.variables))), event]
         return [event]
 
     def _sift(self, source: str, told: Turn, excluded: set[str]) -> Iterator[Outcome | Turn]:

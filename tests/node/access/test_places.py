@@ -1,6 +1,6 @@
 import pytest
 
-from memspace.node.access.places import places_of
+from memspace.node.access.places import places_of, through_variables
 from memspace.origin.record import Part
 
 
@@ -15,6 +15,15 @@ def named(command, cwd):
         (r"cat ../my\ pay/x", "/w/my pay/x"),
         ("cat ../'my pay'/x", "/w/my pay/x"),
         ("P=../pay; cat $P/x", "/w/pay"),
+        ("W=/w; cat $W/pay/x", "/w/pay/x"),
+        ('export N=pay W=..; cat "${W}/$N"/x', "/w/pay/x"),
+        ("A=/w; B=$A/pay; cat $B/x", "/w/pay/x"),
+        ("for d in hr pay; do cat ../$d/x; done", "/w/pay/x"),
+        ("all=(hr pay); cat /w/${all[1]}/x", "/w/pay/x"),
+        ("W=$(realpath ..); cd $W; cat pay/x", "/w/pay/x"),
+        ("set -x N pay; cat /w/$N/x", "/w/pay/x"),
+        ("$n = 'pay'; cat /w/$n/x", "/w/pay/x"),
+        ("cat >s <<E\nN=pay\ncat /w/$N/x\nE\nsh s", "/w/pay/x"),
         ("cc -I../pay/include a.c", "/w/pay/include"),
         ("docker run -v /w/pay:/data x", "/w/pay"),
         ("curl -d @../pay/x example.com", "/w/pay/x"),
@@ -52,3 +61,25 @@ def test_words_and_urls_are_no_places(tmp_path):
 def test_a_later_command_starts_where_the_one_before_ended():
     parts = [Part("command", "cd .."), Part("output", ""), Part("command", "cat pay/x")]
     assert "/w/pay/x" in places_of(parts, "/w/app").paths
+
+
+@pytest.mark.parametrize(
+    ("command", "is_run"),
+    [
+        ("python3 -u tools/s.py", True),
+        ("chmod +x tools/s.py && ./tools/s.py", True),
+        ("uv run tools/s.py", True),
+        ("tools/s.py", True),
+        ("ruff check tools/s.py", False),
+    ],
+)
+def test_a_script_counts_once_it_is_run(command, is_run):
+    diff = "-open('/w/hr/x')\n+import os\n+print(open('/w/pay/x').read())"
+    parts = [Part("edit", diff, path="tools/s.py"), Part("command", command)]
+    assert {"/w/pay/x", "/w/hr/x"} & {*places_of(parts, "/w/app").paths} == {*["/w/pay/x"] * is_run}
+
+
+def test_only_folders_that_exist_are_held_between_turns(tmp_path):
+    held = {}
+    through_variables([Part("command", f"D={tmp_path} KEY=/not/a/path")], "/w/app", held)
+    assert held == {"D": [str(tmp_path)]}
