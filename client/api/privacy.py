@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from memspace.client.api.context import Context
 from memspace.node.access.audit import Entry
 from memspace.node.access.choices import forgetting_stamp
-from memspace.node.archive import commands, forgetting
+from memspace.node.archive import commands, forgetting, workspaces
 from memspace.node.archive.reader import Reader
 from memspace.node.sync.run import sync
 from memspace.origin.errors import BadInput, MemspaceError, NotFound
@@ -103,6 +103,7 @@ class Privacy:
         sharing = history.sharing()
         before = sharing.refused()
         if private:
+            workspaces.restore_name(history.db, found.id, found.name)  # to hide it in the audit log
             sharing.refuse([history.as_on_disk(found)])
             commands.record_private(history)
         else:
@@ -142,13 +143,16 @@ class Privacy:
         with history.changing():
             sync(history, history.index)  # or what is not yet archived would come in afterwards
             planned = [self._plan(str(target)) for target in targets]
-            members = self._held(sets.saved_refs())
+            members, before = self._held(sets.saved_refs()), history.workspaces()
             for plan, erasure in planned:
                 counts = forgetting.records_by_workspace(history.db, plan)
                 erasure.records = sum(counts.values())  # an earlier target may overlap
                 forgetting.forget(history, plan)
                 history.audit.change("forget", erasure.target, counts, erasure.records)
             sets.discard(members - self._held(members))
+            names = {workspace.id: workspace.name for workspace in history.workspaces()}
+            renamed = {w.name: names[w.id] for w in before if names[w.id] != w.name}
+            sets.rename_in_last(self._context.devices.name, renamed)
         return [erasure for _, erasure in planned]
 
     def _plan(self, target: str) -> tuple[forgetting.ErasePlan, Erasure]:

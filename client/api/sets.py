@@ -136,6 +136,16 @@ class ResultSets(Struct):
                 with suppress(OSError):
                     _write(path, [ref for ref in refs if ref not in gone])
 
+    def rename_in_last(self, device: str, workspaces: dict[str, str]) -> None:
+        """In every terminal's. A ref's workspace is only a hint, so it names the same record."""
+        for path in self.folder.glob("last/*") if workspaces else ():
+            with suppress(OSError, BadInput):
+                refs = _read(path) or []
+                for ref in refs:
+                    if ref.device == device:
+                        ref.workspace = workspaces.get(ref.workspace, ref.workspace)
+                _write(path, refs)
+
     def star(self, refs: Refs, starred: bool = True) -> list[Ref]:
         """Star sessions or records, or take their stars away. A part stands for its record.
 

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -168,8 +169,18 @@ def record_forgotten(
         for place, times in (places or {}).items():
             by_day = {each // _DAY_MS: each for each in sorted([*times, *earlier.times(place)])}
             terms = json.dumps([*by_day.values()])
-            choices.add([Choice("forget", EVERYONE, *place, terms)] if by_day else [])
+            target = earlier.stored_as(place) or _salted(place)
+            choices.add([Choice("forget", EVERYONE, place[0], target, terms)] if by_day else [])
         choices.add([Choice("forget", EVERYONE, *_STAMP, os.urandom(8).hex())])
+
+
+def _salted(place: Mark, salt: str = "") -> str:
+    """A folder is kept as `#SALT:DIGEST`. Each has its own salt, as a restore joins two files."""
+    kind, target = place
+    if kind != "folder" or target.startswith("#"):
+        return target
+    salt = salt or f"#{os.urandom(8).hex()}"
+    return f"{salt}:{sha256((salt + target).encode(errors='replace')).hexdigest()[:24]}"
 
 
 def forgetting_stamp(choices: Choices) -> str:
@@ -191,6 +202,7 @@ class Forgotten:
     def __init__(self, choices: Choices) -> None:
         self._choices = choices
         self._terms: dict[str, dict[str, str]] = {}
+        self._folders: dict[Mark, list[str]] = {}
 
     def targets(self, kind: str) -> Mapping[str, str]:
         """Of `record`, `title`, `document`, `session`, `folder` and so on, with their terms."""
@@ -201,8 +213,19 @@ class Forgotten:
 
     def times(self, place: Mark) -> Sequence[int]:
         """The last of each day among the records that were erased there, in order."""
-        terms = self.targets(place[0]).get(place[1])
-        return json.loads(terms) if terms else ()
+        terms = (self.targets(place[0])[target] for target in self._matching(place))
+        return sorted(time for each in terms if each for time in json.loads(each))
+
+    def stored_as(self, place: Mark) -> str | None:
+        return next(iter(self._matching(place)), None)
+
+    def _matching(self, place: Mark) -> list[str]:
+        targets = self.targets(place[0])
+        if place[0] != "folder":
+            return [place[1]] if place[1] in targets else []
+        if place not in self._folders:
+            self._folders[place] = [t for t in targets if t in (place[1], _salted(place, t[:17]))]
+        return self._folders[place]
 
     def reaches_back_to(self, when: int | None, places: Iterable[Mark]) -> bool:
         """Whether something newer was erased there. Later work is new history.

@@ -10,6 +10,7 @@ from memspace.node.access.projects import RESERVED, Mark
 from memspace.node.archive import changes
 from memspace.node.archive.archive import Archive
 from memspace.node.archive.blobs import unpack_body
+from memspace.node.archive.digests import ERASED
 from memspace.node.archive.likeness import (
     ChunkText,
     ForgottenChunks,
@@ -17,6 +18,7 @@ from memspace.node.archive.likeness import (
     chunk_marks,
     path_mark,
 )
+from memspace.node.archive.unnaming import erase_names
 from memspace.node.system.database import Database, StorageError
 
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -96,7 +98,8 @@ def forget(archive: Archive, plan: ErasePlan) -> None:
     if plan.kind == "workspace":
         every = [time for each in times.values() for time in each]
         rows = db.rows("SELECT path FROM checkouts WHERE workspace = ?", (plan.key,))
-        times |= dict.fromkeys(places_in(db, plan.key, (path for (path,) in rows)), every)
+        folders = [path for (path,) in rows if not path.startswith(ERASED)]
+        times |= dict.fromkeys(places_in(db, plan.key, folders), every)
     gone += record_unrecorded(archive, [key for kind, key in gone if kind == "record"])
     record_forgotten(archive.choices, gone, times)
     # The marks fit no chunk of another file, but may fit a second one in the same.
@@ -161,6 +164,7 @@ def _erase(archive: Archive, targets: Targets, suspects: Iterator[tuple[int, Chu
             changes.mark_changed(db, (record for (record,) in first))
         if rows or titled:
             ask_for_cleaning(db)
+        erase_names(archive)
         db.run("UPDATE counters SET forgotten = ?", (stamp,))
 
 

@@ -13,9 +13,11 @@ from memspace.node.access.choices import Choices
 from memspace.node.access.projects import HOME, UNPLACED, WITHIN, LocalWorkspace, Mark
 from memspace.node.access.sharing import Sharing
 from memspace.node.archive import changes
+from memspace.node.archive.digests import ERASED, digester
 from memspace.node.archive.workspaces import (
     add_marks,
     list_workspaces,
+    restore_name,
     unused_name,
     workspace_by_id,
 )
@@ -59,6 +61,8 @@ class Placer:
             path: (workspace, repository)
             for path, workspace, repository in db.rows("SELECT * FROM checkouts")
         }
+        has_erased = any(path.startswith(ERASED) for path in self._checkouts)
+        self._digest = digester(db) if has_erased else None
         self._repository = cache(_repository)
         self._upwards = cache(partial(_below, self._homes))
         self._on_disk = cache(projects.marks_on_disk)
@@ -80,6 +84,9 @@ class Placer:
             return workspace_by_id(self._db, site)
         if known := self._remembered(site.root) or self._remembered(site.checkout):
             workspace = workspace_by_id(self._db, known)
+            if workspace.root is None:  # forgotten
+                name = self._name_for(site)
+                workspace = workspace._replace(name=name, project=site.remote or name)
         else:
             name = self._name_for(site)
             inode = projects.inode_mark(site.root)
@@ -178,6 +185,8 @@ class Placer:
 
     def _workspace_at(self, folder: str) -> str | None:
         known = self._remembered(folder)
+        if known and folder not in self._checkouts:  # forgotten
+            known = self._adopt(self._repository(folder) or Site(folder, folder, False))
         if not os.path.isdir(folder):
             place = paths.comparable(folder)
             if self.is_disputed(folder):
@@ -236,7 +245,7 @@ class Placer:
         for folder in self._upwards(directory):
             if site := self._repository(folder):
                 return site
-            if folder in self._checkouts and self._checkouts[folder][1]:
+            if (checkout := self._checkout(folder)) and checkout[1]:
                 return Site(folder, folder, repository=True)
             if self._remembered(folder) in self._kept_back:
                 break  # a repository made above it since does not take it over
@@ -255,13 +264,21 @@ class Placer:
         return Sharing(self._choices, list_workspaces(self._db)).refused_to_anyone()
 
     def _remembered(self, folder: str) -> str | None:
-        return self._checkouts[folder][0] if folder in self._checkouts else None
+        return checkout[0] if (checkout := self._checkout(folder)) else None
+
+    def _checkout(self, folder: str) -> tuple[str, bool] | None:
+        if self._digest and folder not in self._checkouts:
+            folder = self._digest(folder)
+        return self._checkouts.get(folder)
 
     def _adopt(self, site: Site) -> str:
         if site in self._adopted:
             return self._adopted[site]
         id_ = self._adopted[site] = self._remembered(site.root) or self._create(site)
         workspace = workspace_by_id(self._db, id_)
+        if workspace.root is None:  # forgotten
+            restore_name(self._db, id_, self._name_for(site))
+            self._db.run("UPDATE workspaces SET root = ? WHERE id = ?", (site.root, id_))
         self.mark(workspace, self._marks(site, workspace))
         if site.remote:
             remote = self._redactor.redact(site.remote)

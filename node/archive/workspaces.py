@@ -6,6 +6,7 @@ from itertools import count
 
 from memspace.node.access.projects import RESERVED, LocalWorkspace, Mark
 from memspace.node.archive import changes
+from memspace.node.archive.digests import UNNAMED, unnamed
 from memspace.node.system.database import Database
 from memspace.origin.errors import BadInput, NotFound
 
@@ -23,6 +24,8 @@ def workspace_by_id(db: Database, id_: str) -> LocalWorkspace:
 def find_workspace(db: Database, name: str) -> LocalWorkspace:
     if row := db.row(f"{_WORKSPACES} WHERE name = ?", (name.lower(),)):
         return LocalWorkspace(*row)
+    if row := db.row(f"{_WORKSPACES} WHERE name = ?", (unnamed(db, name.lower()),)):
+        return LocalWorkspace(*row)._replace(name=name.lower())
     raise NotFound(f"This device has no workspace {name[:80]!r}. `memspace origins` lists them.")
 
 
@@ -30,6 +33,12 @@ def unused_name(db: Database, wish: str, reserved: Iterable[str] = ()) -> str:
     taken, sql = set(reserved), "SELECT 1 FROM workspaces WHERE name = ?"
     names = (wish if number == 1 else f"{wish}-{number}" for number in count(1))
     return next(name for name in names if name not in taken and not db.row(sql, (name,)))
+
+
+def restore_name(db: Database, id_: str, name: str) -> None:
+    """Of a forgotten workspace that is in use again."""
+    if workspace_by_id(db, id_).name.startswith(UNNAMED):
+        db.run("UPDATE workspaces SET name = ? WHERE id = ?", (unused_name(db, name), id_))
 
 
 def add_marks(db: Database, workspace: LocalWorkspace, marks: Iterable[Mark]) -> None:
@@ -89,11 +98,14 @@ def merge(db: Database, moved: LocalWorkspace, into: LocalWorkspace) -> None:
         )
         db.run(
             """UPDATE workspaces AS w SET remote = coalesce(w.remote, m.remote),
+                   root = coalesce(w.root, m.root),
                    former_names = w.former_names || ' ' || m.former_names || ' ' || m.name
                FROM workspaces m WHERE m.id = :moved AND w.id = :into""",
             ids,
         )
         add_marks(db, into, moved.marks)
+        if into.root is None:
+            restore_name(db, into.id, into.name)
         db.run("DELETE FROM workspaces WHERE id = :moved", ids)
         changes.mark_changed(db, (record for (record,) in affected))
 

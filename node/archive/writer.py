@@ -23,6 +23,7 @@ from memspace.node.archive.deciding import (
     is_stale_copy,
     revised,
 )
+from memspace.node.archive.digests import session_digest
 from memspace.node.archive.forgetting import places_in
 from memspace.node.archive.placing import Placement
 from memspace.node.archive.preparing import (
@@ -109,6 +110,7 @@ class Writer:
             """INSERT INTO sessions (key, source, id, shown_id, title, cwd, remote, parent, fork_of)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
                ON CONFLICT (key) DO UPDATE SET
+                   id = excluded.id, shown_id = iif(id = excluded.id, shown_id, excluded.shown_id),
                    title = coalesce(excluded.title, title),
                    cwd = coalesce(cwd, excluded.cwd),
                    remote = coalesce(remote, excluded.remote),
@@ -199,8 +201,9 @@ class Writer:
             return turn, self._commands.admit(source, turn)
         if turn.known_by_time and not self._stored(turn.identity):
             return turn, self._against_forks(source, turn)
-        sql = "SELECT 1 FROM sessions WHERE id = ? AND source != ?"
-        return turn, Verdict(turn.secondhand and bool(self._db.row(sql, (turn.session_id, source))))
+        sql, id_ = "SELECT 1 FROM sessions WHERE id IN (?, ?) AND source != ?", turn.session_id
+        is_told = turn.secondhand and self._db.row(sql, (id_, session_digest(id_), source))
+        return turn, Verdict(bool(is_told))
 
     def _against_forks(self, source: str, turn: PreparedTurn) -> Verdict:
         if turn.identity in self._forgotten.targets("record"):
@@ -255,7 +258,9 @@ class Writer:
         if key in self._placements:
             return self._placements[key]
         query = "SELECT workspace, checkout, cwd, remote FROM sessions WHERE key = ?"
-        if self._db.row(query, (key,)) is None:
+        if self._db.row(f"{query} AND id = ?", (key, turn.session_id)) is None and (
+            key == session_key(source, turn.session_id)
+        ):
             self.describe(source, Session(id=turn.session_id))
         workspace, checkout, cwd, remote = self._db.row(query, (key,))
         placement, repository = Placement(workspace, checkout), self._repositories.get(key)

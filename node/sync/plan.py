@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
+from memspace.node.archive.digests import ERASED, digester
 from memspace.node.sources.catalog import Entry, all_sources
 from memspace.node.sources.source import Source, SourceFile
 
@@ -97,6 +98,7 @@ def _jobs_of(archive: "Archive", entry: Entry, exclusions: str) -> Iterator[Job]
         (entry.name,),
     )
     known = {row[0]: row[1:] for row in rows}
+    digest = digester(archive.db) if rows and min(known).startswith(ERASED.encode()) else None
     parser = f"{source.version}:{exclusions}"
     for file in files:
         size, stamp = stamp_of(file.path)
@@ -104,6 +106,8 @@ def _jobs_of(archive: "Archive", entry: Entry, exclusions: str) -> Iterator[Job]
             stamp += f":{_digest([_journal_stamp(path) for path in file.journals])}"
         reading = f"{parser}:{_digest(file.companions)}" if file.companions else parser
         row = known.get(os.fsencode(file.path), ())
+        if digest and not row:
+            row = known.get(digest(file.path).encode(), ())
         if row[:2] == (stamp, reading):
             continue
         last = _Known(*row)

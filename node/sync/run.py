@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from memspace.node.archive import backfill, changes, forgetting
 from memspace.node.archive.archive import Archive
+from memspace.node.archive.unnaming import erase_names
 from memspace.node.index.index import Index
 from memspace.node.sync.plan import Job, plan, resumed
 
@@ -57,6 +58,7 @@ def sync(
 
         with closing(Stages(archive, jobs, progress, may_reorder=only is None)) as stages:
             _store(archive, index, stages, newest)
+        erase_names(archive)
         report = SyncReport(stages.files, *stages.counts())
         is_whole &= stages.files == len(jobs)
     index.catch_up()

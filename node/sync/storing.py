@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice, starmap
 
+from memspace.node.archive.digests import digester
 from memspace.node.archive.preparing import ExcludedCommand, ExcludedSecrets, PreparedTurn
 from memspace.node.archive.writer import Telling, Writer
 from memspace.node.sources.events import (
@@ -117,6 +118,9 @@ class Storer:
         skipped: str | None = None,
     ) -> None:
         file = job.entry.name, os.fsencode(job.file.path)
+        if not job.is_new and not job.bookmark:  # it may have been forgotten, and have grown since
+            erased = digester(self._db)(job.file.path).encode()
+            self._db.run("DELETE FROM files WHERE source = ? AND path = ?", (file[0], erased))
         self._db.run(
             "REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)",
             (*file, stamp, job.reading, bookmark, telling == "partial", skipped),
