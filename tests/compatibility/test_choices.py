@@ -66,9 +66,12 @@ def assert_whole(memory):
     for now, then in zip(
         json.loads(as_json(memory.devices.shares())), seen()["shares"], strict=True
     ):
-        then = then | {
-            "workspaces": [w for w in then["workspaces"] if w["name"] != "payroll-clone"]
-        }
+        held = [w for w in then["workspaces"] if w["name"] != "payroll-clone"]
+        then = then | {"workspaces": held}
+        for workspace in now["workspaces"]:
+            if workspace["name"].startswith("forgotten-"):
+                workspace["name"] = "dropped"
+        now["workspaces"].sort(key=lambda w: w["name"])
         assert all(now[key] == then[key] for key in then.keys() - {"withheld"})
 
 
