@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from glob import escape, glob
@@ -84,8 +84,11 @@ class Exclusions:
         above = paths.ancestors(paths.normalise(session.cwd or ""))
         return self._spared.isdisjoint(("folder", folder) for folder in above)
 
-    def apply(self, turn: Turn) -> tuple[Turn | None, list[Part]]:
-        """What is left of the turn, if anything, and the parts that were taken out."""
+    def apply(self, turn: Turn, jobs: Sequence[str] = ()) -> tuple[Turn | None, list[Part]]:
+        """What is left of the turn, if anything, and the parts that were taken out.
+
+        `jobs` are the ids of excluded commands that run in the background.
+        """
         if self._patterns:
             places = places_of(turn.parts, turn.cwd, turn.places)
             covered = filter(self.covers, places.paths)
@@ -96,9 +99,12 @@ class Exclusions:
         parts, taken, excluded = [], [], False
         may_run = cache(self._may_run_excluded)
         for position, part in enumerate(turn.parts):
-            if part.kind == "command":
-                excluded = self._is_excluded_command(part.text)
-            excluded = excluded and part.kind in ("command", "output")
+            if part.kind in ("command", "tool_call"):
+                excluded = part.kind == "command" and self.is_excluded_command(part.text)
+                excluded = excluded or any(id_ in part.text for id_ in jobs)
+            elif part.kind != "output":
+                is_answer = part.kind == "tool_result" and excluded
+                excluded = is_answer and turn.parts[position - 1].kind == "tool_call"
             excluded = excluded or any(map(may_run, turn.commands_behind.get(position, ())))
             parts.append(replace(EXCLUDED) if excluded else part)
             taken += [part] * excluded
@@ -106,7 +112,7 @@ class Exclusions:
             return None, taken
         return replace(turn, parts=parts), taken
 
-    def _is_excluded_command(self, command: str) -> bool:
+    def is_excluded_command(self, command: str) -> bool:
         """A pattern's `^` stands for the start of any command in the line."""
         forms = {command, _COMMAND_START.sub("\n", command)}
         return any(compile_regex(each).search(form) for each in self._commands for form in forms)
@@ -115,7 +121,7 @@ class Exclusions:
         """Any string in it may be a command. A stray quote mispairs them, so each piece counts."""
         texts = {*re.split("[\"'`]", script), *(text for _, text in _LITERAL.findall(script))}
         plain = (_ESCAPE.sub(lambda m: "\n" if m[1] in "nr" else m[1], text) for text in texts)
-        return any(map(self._is_excluded_command, (script, *plain)))
+        return any(map(self.is_excluded_command, (script, *plain)))
 
     def _is_excluded(self, path: str) -> bool:
         for folder in paths.ancestors(path):

@@ -17,10 +17,17 @@ from memspace.origin.record import Part
 _WORD = re.compile(r"""(?:[^\s'"\\;&|<>()`]++|\\.|'[^'\n]*+'|"[^"\n]*+")++|[()]""")
 _PIECE = re.compile(r"""(?:\b[A-Za-z]:(?=[\\/]))?[^\s=:,'"()\[\]{};|&<>`@]++""")
 _NEEDS_FOLLOWING = re.compile(r"""[\\'"=$%<>;&|(){}`:,@\0]|-C|cd\b|pushd|Set-Location|worktree""")
-_MAY_BE_A_PATH = re.compile(r"""[/\\~'"=*$ ]|\.\.""")
+_MAY_BE_A_PATH = re.compile(r"""[/\\~'"=*?[$ ]|\.\.""")
 _ESCAPE = re.compile(r"""\\(.)|['"]""")
-_HOME = re.compile(r"\$HOME\b|\$\{HOME\}|%USERPROFILE%|\$env:(?:USERPROFILE|HOME)\b", re.IGNORECASE)
-_HERE = re.compile(r"\$PWD\b|\$\{PWD\}|\$\(pwd\)")
+_HOME = re.compile(
+    r"\$HOME\b|\$\{HOME\b[^}]*\}|%USERPROFILE%|\$env:(?:USERPROFILE|HOME)\b", re.IGNORECASE
+)
+_HERE = re.compile(r"\$PWD\b|\$\{PWD\}|\$\((?:pwd|git rev-parse --show-toplevel)\)")
+_PARENT = r"""\$\(dirname ["']?([^\s()"']+)["']?\)"""
+_FROM_HOME = r"""Path\.home\(\) ?/ ?["']([^"'\n]+)["']"""
+_BARE_CD = r"((?:^|[;&|(\n]) *cd)(?= *(?:[;&|)\n]|$))"
+_CD_OPTIONS = r"\bcd(?: +-[-LP])+(?= )"
+_WILDCARD = re.compile(r"[*?]|\[\w[\w-]*\]")
 _NO_PATH = re.compile(r"\0|\\\n|\bfile://")
 _HEREDOC = re.compile(r"""<<-?\s*['"]?(\w+)['"]?.*\n((?s:.*?))(?:^\s*\1$|\Z)""", re.MULTILINE)
 _ALTERNATIVES = re.compile(r"\{([^{}\s]*,[^{}\s]*)\}")
@@ -184,7 +191,8 @@ class _CommandReader:
                 self.named.update(self._expanded(self._absolute(name, self._current)))
                 continue
             first = name.replace("\\", "/").removeprefix("./").partition("/")[0]
-            is_pattern = "*" in first and (name.rstrip("/") != first or first[0] != "*")
+            is_inner = name.rstrip("/") != first
+            is_pattern = _WILDCARD.search(first) if is_inner else "*" in first and first[0] != "*"
             for base in (self._current, *self._others):
                 folders = self._folders(base)
                 is_there = first != name if folders is None else first in folders
@@ -193,11 +201,13 @@ class _CommandReader:
                     (found if base == self._current else self.guessed).update(reading)
 
     def _enter(self, name: str, found: set[str], lasts: bool) -> None:
+        name = self.variables.filled_in("$OLDPWD")[-1] if name == "-" else name
         entered = [self._absolute(name, base) for base in (self._current, *self._others)]
         if len(entered[0]) <= _LONGEST_PATH:
             found.update(self._expanded(entered[0]))
             self.guessed.update(entered[1:])
             if lasts:
+                self.variables.left = self._current
                 self._current, *self._others = entered
             else:
                 self._others = [entered[0], *self._others[:_MOST_BASES]]
@@ -226,12 +236,12 @@ class _CommandReader:
 
     def _expanded(self, path: str, depth: int = 2) -> Iterator[str]:
         """The path, or the folders that its first wildcards lead into."""
-        before, wildcard, _ = path.partition("*")
-        if not wildcard:
-            yield from [path] * (path.count("/") > 1)
-        elif folder := before.rpartition("/")[0]:
+        wildcard = _WILDCARD.search(path)
+        if "*" not in path and path.count("/") > 1:  # other wildcards may be part of a name
+            yield path
+        if wildcard and (folder := path[: wildcard.start()].rpartition("/")[0]):
             pattern, _, rest = path[len(folder) + 1 :].partition("/")
-            yield folder
+            yield from [folder] * ("*" in path)
             for name in self._folders(folder) or () if depth else ():
                 if fnmatchcase(name, pattern):
                     yield from self._expanded(f"{folder}/{name}/{rest}".rstrip("/"), depth - 1)
@@ -244,6 +254,10 @@ def _apart_from_scripts(command: str) -> tuple[str, list[str]]:
         command = _NO_PATH.sub(" ", command)
     if "$" in command or "%" in command:
         command = _HERE.sub(".", _HOME.sub("~", command))
+    if "dirname" in command or "home()" in command:
+        command = re.sub(_FROM_HOME, r"'~/\1'", re.sub(_PARENT, r"\1/..", command))
+    if "cd" in command:
+        command = re.sub(_BARE_CD, r"\1 ~", re.sub(_CD_OPTIONS, "cd", command))
     scripts = [body for _, body in _HEREDOC.findall(command)] if "<<" in command else []
     return _HEREDOC.sub("\n", command) if scripts else command, scripts
 

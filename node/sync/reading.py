@@ -8,6 +8,7 @@ from typing import TypeVar
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
+from memspace.node.access import background
 from memspace.node.access.exclusions import Exclusions
 from memspace.node.access.places import through_variables
 from memspace.node.archive import preparing
@@ -68,6 +69,7 @@ class _Resumption(Struct, array_like=True):
     """The identities of its turns that were too large, which later reads go on counting."""
     variables: dict[str, dict[str, list[str]]] = {}
     """The folders that each of its latest shells has in variables."""
+    jobs: dict[str, background.Job] = {}
 
     def follow_variables(self, turn: Turn) -> Turn:
         shell = turn.shell or turn.session_id
@@ -152,7 +154,7 @@ class FileReader:
                     excluded.add(event.id)
                 return [] if event.id in excluded else [_checked(event)]
             case Turn():
-                return [*self._sift(source, last.follow_variables(_checked(event)), excluded)]
+                return [*self._sift(source, last.follow_variables(_checked(event)), last)]
             case Rewound():
                 return [_checked(event)]
             case Bookmark():
@@ -162,8 +164,10 @@ class FileReader:
                 return [Bookmark(msgpack.encode(_Resumption(variables=last.variables))), event]
         return [event]
 
-    def _sift(self, source: str, told: Turn, excluded: set[str]) -> Iterator[Outcome | Turn]:
-        turn, taken = (None, []) if told.session_id in excluded else self._exclusions.apply(told)
+    def _sift(self, source: str, told: Turn, last: _Resumption) -> Iterator[Outcome | Turn]:
+        jobs = background.follow_jobs(told, last.jobs, self._exclusions)
+        is_excluded = told.session_id in last.excluded
+        turn, taken = (None, []) if is_excluded else self._exclusions.apply(told, jobs)
         if taken:
             secrets = preparing.excluded_secrets(taken, self._redactor)
             is_titled = turn is None and any(part.kind in _REQUESTS for part in taken)

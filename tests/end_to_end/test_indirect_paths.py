@@ -53,3 +53,28 @@ def test_a_script_that_the_turn_wrote_and_ran(desk):
     desk.session("app", "run").edit(*script).command("bash look.sh", "dear diary").save()
     desk.session("app", "commit").edit(*script).command("git add look.sh").save()
     assert desk.seen_outside() == {"commit → edited look.sh"}
+
+
+def in_background(session, command):
+    return session.command(command, "Command running in background with ID: b7x2")
+
+
+def test_output_that_a_later_turn_reads_from_the_background(desk):
+    session = in_background(desk.session("app", "start"), "tail -f ~/diary/x")
+    session.prompt("idle").reply("ok").save()
+    desk.do("sync")
+    session.prompt("read").tool("BashOutput", {"bash_id": "b7x2"}, "dear diary").save()
+    assert desk.seen_outside() == {"idle"}
+
+
+def test_an_excluded_command_in_the_background(home):
+    desk = Desk(home)
+    desk.configure("[exclude]\ncommands = ['^vault ']")
+    session = in_background(desk.session("app", "start"), "vault read x")
+    session.tool("BashOutput", {"bash_id": "b7x2"}, "quokka").prompt("idle").reply("ok").save()
+    desk.do("sync")
+    session.prompt("read").command("cat /tmp/tasks/b7x2.output", "quokka").command("ls", "a.py")
+    session.save()
+    desk.do("sync")
+    exported = desk.do("export")
+    assert "a.py" in exported and "quokka" not in exported

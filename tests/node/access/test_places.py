@@ -24,6 +24,13 @@ def named(command, cwd):
         ("set -x N pay; cat /w/$N/x", "/w/pay/x"),
         ("$n = 'pay'; cat /w/$n/x", "/w/pay/x"),
         ("cat >s <<E\nN=pay\ncat /w/$N/x\nE\nsh s", "/w/pay/x"),
+        ("D=/w; D+=/pay; cat $D/x", "/w/pay/x"),
+        ("cat ${D:-../pay}/x", "/w/pay/x"),
+        ('cat "$(dirname $PWD)/pay/x"', "/w/pay/x"),
+        ("cat $(git rev-parse --show-toplevel)/../pay/x", "/w/pay/x"),
+        ("cd -P .. && cd -- pay", "/w/pay"),
+        ("cd /a/b; cd -; cat ../pay/x", "/w/pay/x"),
+        ("cd ..; cd app; cat $OLDPWD/pay/x", "/w/pay/x"),
         ("cc -I../pay/include a.c", "/w/pay/include"),
         ("docker run -v /w/pay:/data x", "/w/pay"),
         ("curl -d @../pay/x example.com", "/w/pay/x"),
@@ -49,6 +56,21 @@ def test_a_path_is_found_however_it_is_written(command, place):
 )
 def test_so_it_is_on_windows(command):
     assert "C:/w/Pay/x" in named(command, r"C:\w\app")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cd; cat pay/x",
+        "cat ${HOME%/}/pay/x",
+        "cat ~/pa?/x",
+        "cat ~/[op]ay/x",
+        "python -c \"open(Path.home() / 'pay/x')\"",
+    ],
+)
+def test_so_it_is_from_the_home_folder(command, home):
+    (home / "pay").mkdir()
+    assert f"{home}/pay/x" in named(command, "/w/app")
 
 
 def test_words_and_urls_are_no_places(tmp_path):
