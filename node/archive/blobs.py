@@ -49,8 +49,11 @@ class Body(msgspec.Struct, omit_defaults=True):
         return texts
 
     def find_secrets(self, redactor: Redactor) -> list[list[Span]]:
-        """In each of `texts()`. Only its command may tell that a bare output is a secret."""
-        found = redactor.find_each(self.texts())
+        """In each of `texts()`."""
+        return self.with_bare_secrets(redactor.find_each(self.texts()), redactor)
+
+    def with_bare_secrets(self, found: list[list[Span]], redactor: Redactor) -> list[list[Span]]:
+        """Only its command may tell that a bare output is a secret."""
         for place, (call, result) in enumerate(pairwise(self.parts), 1):
             is_short = result.kind == "output" and len(result.text) < _LONGEST_BARE_VALUE
             if call.kind == "command" and is_short and len(result.text.split(maxsplit=1)) == 1:

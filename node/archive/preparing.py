@@ -6,6 +6,7 @@ This is most of a sync's work and needs no database, so it can run in worker pro
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from hashlib import sha256
+from itertools import chain
 
 from msgspec import Struct
 
@@ -146,7 +147,7 @@ def prepare_each(told: Sequence[tuple[str, Turn]], redactor: Redactor) -> list[P
     statuses = [status_of(turn.parts) for turn in turns]
     cuts = [cut_to_size(turn, redactor) for turn in turns]
     bodies = [Body(t.parts, t.cwd, t.branch, t.commit, t.note, t.pieces) for t in turns]
-    found = [body.find_secrets(redactor) for body in bodies]
+    found = _find_secrets(bodies, redactor)
     redactions = list(map(Redacted.of, bodies, map(as_masks, found)))
     blobs = list(map(pack_body, bodies))
     return [
@@ -171,6 +172,17 @@ def prepare_each(told: Sequence[tuple[str, Turn]], redactor: Redactor) -> list[P
             cut=cuts[n],
         )
         for n, (source, turn) in enumerate(told)
+    ]
+
+
+def _find_secrets(bodies: Sequence[Body], redactor: Redactor) -> list[list[list[Span]]]:
+    """In one scan. Folders, tools, commands and files come again and again, and are read once."""
+    texts = [body.texts() for body in bodies]
+    distinct = list(dict.fromkeys(chain.from_iterable(texts)))
+    spans = dict(zip(distinct, redactor.find_each(distinct), strict=True))
+    return [
+        body.with_bare_secrets([*map(spans.__getitem__, own)], redactor)
+        for body, own in zip(bodies, texts, strict=True)
     ]
 
 
