@@ -29,6 +29,8 @@ Files = Iterable[tuple[Job, Iterable[Outcome]]]
 
 _BATCH_BYTES = 2**20
 _ROW_BYTES = 500
+_CACHE_BYTES = 8 * 2**20
+"""A batch changes pages all over the indexes. Those that do not fit are written again and again."""
 
 
 class Storer:
@@ -47,7 +49,7 @@ class Storer:
         steps = (size for job, outcomes in files for size in self._store(job, outcomes))
         finished = False
         while not finished:
-            with self._writer.batch():
+            with self._db.caching(_CACHE_BYTES), self._writer.batch():
                 size = 0
                 while size < _BATCH_BYTES and not finished:
                     step = next(steps, None)

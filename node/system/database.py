@@ -246,6 +246,16 @@ class Database:
         finally:
             self.run(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000:.0f}")
 
+    @contextmanager
+    def caching(self, size: int) -> Iterator[None]:
+        """Within it, this thread keeps up to so many bytes of pages in memory."""
+        usual = self.value("PRAGMA cache_size")
+        self.run(f"PRAGMA cache_size = -{size >> 10}")
+        try:
+            yield
+        finally:
+            self.run(f"PRAGMA cache_size = {usual}")
+
     def revision(self) -> object:
         """Differs after any commit. Compare it within one thread."""
         return self.value("PRAGMA data_version"), self._connection, self._connection.total_changes
