@@ -159,3 +159,12 @@ def test_other_users_cannot_read_the_archive(tmp_path):
     run("sync")
     assert stat.S_IMODE(state.stat().st_mode) == 0o700
     assert stat.S_IMODE((state / "archive.db").stat().st_mode) == 0o600
+
+
+def test_a_larger_cache_is_given_up_after_a_failure(tmp_path):
+    with closing(Database(tmp_path / "notes.db", [first])) as db:
+        usual = db.value("PRAGMA cache_size")
+        with pytest.raises(sqlite3.OperationalError), db.caching(2**23), db.transaction():
+            assert db.value("PRAGMA cache_size") == -8192
+            db.run("SELECT nothing_such()")
+        assert db.value("PRAGMA cache_size") == usual
