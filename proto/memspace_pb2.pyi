@@ -23,6 +23,7 @@ class Form(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ID: _ClassVar[Form]
     HANDSHAKE: _ClassVar[Form]
     CURSOR: _ClassVar[Form]
+    SIGNED: _ClassVar[Form]
 TEXT: Form
 REF: Form
 ORIGIN: Form
@@ -33,6 +34,7 @@ KEYWORD: Form
 ID: Form
 HANDSHAKE: Form
 CURSOR: Form
+SIGNED: Form
 FORM_FIELD_NUMBER: _ClassVar[int]
 form: _descriptor.FieldDescriptor
 
@@ -605,10 +607,12 @@ class Part(_message.Message):
     def __init__(self, kind: _Optional[str] = ..., text: _Optional[str] = ..., tool: _Optional[str] = ..., path: _Optional[str] = ..., status: _Optional[str] = ..., exit_code: _Optional[int] = ..., duration_ms: _Optional[int] = ..., recalled: _Optional[bool] = ..., first_line: _Optional[int] = ..., last_line: _Optional[int] = ...) -> None: ...
 
 class PeekReply(_message.Message):
-    __slots__ = ("digest",)
+    __slots__ = ("digest", "roster")
     DIGEST_FIELD_NUMBER: _ClassVar[int]
+    ROSTER_FIELD_NUMBER: _ClassVar[int]
     digest: str
-    def __init__(self, digest: _Optional[str] = ...) -> None: ...
+    roster: str
+    def __init__(self, digest: _Optional[str] = ..., roster: _Optional[str] = ...) -> None: ...
 
 class ChangesRequest(_message.Message):
     __slots__ = ("places", "offer_only")
@@ -695,6 +699,28 @@ class ModelCall(_message.Message):
     cache_read: int
     cache_write: int
     def __init__(self, call: _Optional[str] = ..., model: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., input: _Optional[int] = ..., output: _Optional[int] = ..., cache_read: _Optional[int] = ..., cache_write: _Optional[int] = ...) -> None: ...
+
+class RosterStep(_message.Message):
+    __slots__ = ("held", "statements", "answers", "is_mine")
+    HELD_FIELD_NUMBER: _ClassVar[int]
+    STATEMENTS_FIELD_NUMBER: _ClassVar[int]
+    ANSWERS_FIELD_NUMBER: _ClassVar[int]
+    IS_MINE_FIELD_NUMBER: _ClassVar[int]
+    held: _containers.RepeatedScalarFieldContainer[str]
+    statements: _containers.RepeatedCompositeFieldContainer[Signed]
+    answers: bool
+    is_mine: bool
+    def __init__(self, held: _Optional[_Iterable[str]] = ..., statements: _Optional[_Iterable[_Union[Signed, _Mapping]]] = ..., answers: _Optional[bool] = ..., is_mine: _Optional[bool] = ...) -> None: ...
+
+class Signed(_message.Message):
+    __slots__ = ("body", "signature", "certificate")
+    BODY_FIELD_NUMBER: _ClassVar[int]
+    SIGNATURE_FIELD_NUMBER: _ClassVar[int]
+    CERTIFICATE_FIELD_NUMBER: _ClassVar[int]
+    body: bytes
+    signature: bytes
+    certificate: bytes
+    def __init__(self, body: _Optional[bytes] = ..., signature: _Optional[bytes] = ..., certificate: _Optional[bytes] = ...) -> None: ...
 
 class PairStep(_message.Message):
     __slots__ = ("certificate", "spake", "proof", "name")

@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from memspace.client.api.group import MyDevices
 from memspace.node.copies.folder import CopyFolder
 from memspace.node.copies.pulling import Pull
 from memspace.node.local.history import LocalHistory
@@ -49,7 +50,12 @@ def pull(home: Home, history: LocalHistory) -> PullReport:
         ThreadPoolExecutor(_AT_ONCE) as pool,
         closing(Mounts(state, lambda: history.redactor)) as mounts,
     ):
-        return PullReport(list(pool.map(lambda mount: _pull_one(home, mount), mounts.live())))
+        mine = MyDevices(state, history, mounts)
+        mine.tell()
+        pulled = list(pool.map(lambda mount: _pull_one(home, mount), mounts.live()))
+        if any(each.received or each.dropped for each in pulled):
+            mine.tell()  # which copies this device holds
+        return PullReport(pulled)
 
 
 def _pull_one(home: Home, mount: Mount) -> Pulled:

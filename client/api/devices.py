@@ -3,13 +3,13 @@
 import threading
 from contextlib import AbstractContextManager, closing, suppress
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from memspace.client.api.pairing import CheckedDevice, Device, NearbyDevice, Pairing, look_around
 from memspace.node.access.audit import AGENT
-from memspace.node.access.choices import EVERYONE
 from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.sharing import Terms, parse_end, withdraw_all
 from memspace.node.local.history import LocalHistory
@@ -24,6 +24,9 @@ from memspace.node.system.running import listening_node
 from memspace.origin.errors import BadInput, MemspaceError
 from memspace.origin.query import Names, names
 from memspace.origin.reach import Reach
+
+if TYPE_CHECKING:
+    from memspace.client.api.group import MyDevices
 
 Expiry = str | datetime | None
 """A moment, or words for one: `7d`, `2026-05-01`, `never`."""
@@ -107,7 +110,7 @@ class Devices:
         return Unmounts(self.state.database).by_device() if self._has_state() else {}
 
     def fingerprint_of(self, device: str) -> str:
-        return self.state.peers.named(device).fingerprint
+        return self.state.peers.named(device, or_kept=True).fingerprint
 
     def preview(self, fingerprint: str) -> Reach:
         """This device as that one reaches it, through the same boundary as its real calls."""
@@ -125,12 +128,24 @@ class Devices:
         """Call every paired device, all at once."""
         from concurrent.futures import ThreadPoolExecutor
 
+        self.tell_mine()
         mounts = {mount.device: mount for mount in self.mounts()}
-        peers = [peer for peer in self._peers() if peer.name in mounts]
+        known = self._peers() + (self.state.peers.kept() if mounts else [])
+        peers = [peer for peer in known if peer.name in mounts]
         with ThreadPoolExecutor(len(peers) or 1) as pool:
             return list(
                 pool.map(lambda p: CheckedDevice.call(self.state, p, mounts[p.name]), peers)
             )
+
+    @property
+    def mine(self) -> "MyDevices":
+        from memspace.client.api.group import MyDevices
+
+        return MyDevices(self.state, self._history, self._open()[1])
+
+    def tell_mine(self) -> list[str]:
+        """After a change to who may read what. Returns my devices that have yet to hear of it."""
+        return self.mine.tell() if self._peers() else []
 
     def nearby(self, seconds: float = _LOOK_SECONDS) -> list[NearbyDevice]:
         """The other nodes that announce themselves on the LAN."""
@@ -138,19 +153,18 @@ class Devices:
 
     def rename(self, device: str, name: str) -> Device:
         """Change what this device calls a paired one. Its grants and old refs go on working."""
-        peer = self.state.peers.named(device)
+        peer = self.state.peers.named(device, or_kept=True)
         renamed = self.state.rename_peer(peer, name)
         self._history.audit.change("rename", f"device {peer.name} to {renamed.name}")
         return Device.of(renamed)
 
-    def remove(self, device: str) -> Device:
-        """Unpair. Its grants and our copy of its history go, and its next call is refused."""
-        from memspace.node.copies.folder import CopyFolder
+    def remove(self, device: str, *, keep: bool = False) -> Device:
+        """Unpair, from all my devices if it is one. Its grants go, and its next call is refused.
 
-        peer = self.state.peers.named(device)
-        self.state.unpair(peer)
-        self._history.audit.change("unpair", f"{peer.name}, key {peer.fingerprint[:16]}")
-        CopyFolder(self._home, peer.fingerprint).delete()
+        So do the copies of its history, unless `keep`.
+        """
+        peer = self.state.peers.named(device, or_kept=True)
+        self.mine.remove(device, keep)
         return Device.of(peer)
 
     def addresses(self, device: str | None = None) -> list[DeviceAddress]:
@@ -187,25 +201,34 @@ class Devices:
         *,
         invite: bool = False,
         at: Names = (),
+        mine: bool = False,
     ) -> AbstractContextManager[Pairing]:
         """Let one device join. A node that is just starting is given `patience` seconds.
 
         With `invite`, the code is a long one that holds this device's addresses, or those in `at`.
+        With `mine` on both sides, the device joins my group.
         """
         addresses = [Address.parse(address) for address in names(at)]
-        return closing(Pairing(self.state, seconds, patience, invite, addresses))
+        if mine:
+            self.mine.prepare()
+        return closing(Pairing(self.state, seconds, patience, invite, addresses, mine))
 
-    def join(self, code: str, at: str | None = None) -> Device:
+    def join(self, code: str, at: str | None = None, *, mine: bool = False) -> Device:
         """Pair with the device that shows this code or invite: at HOST:PORT, or wherever it is."""
         from memspace.node.mesh.pairing.handshake import join
 
         address = None if at is None else Address.parse(at)
-        return Device.of(join(self.state, code, address))
+        if mine:
+            self.mine.prepare()
+        peer = join(self.state, code, address)
+        if mine:
+            self.mine.add(peer.name)
+        return Device.of(self.state.peers.named(peer.name))
 
-    def join_nearby(self, code: str, at: str | None) -> Device | None:
+    def join_nearby(self, code: str, at: str | None, mine: bool) -> Device | None:
         """None if no device on this network waits for the code, so that its address is needed."""
         with suppress(NobodyNearby):
-            return self.join(code, at)
+            return self.join(code, at, mine=mine)
         return None
 
     def share(
@@ -267,7 +290,7 @@ class Devices:
 
     def holds_back(self, device: str) -> bool:
         """Whether a share of all leaves something out, and with it all that mixes projects."""
-        return any(map(self._history.choices.refusals, (EVERYONE, self.fingerprint_of(device))))
+        return self._history.sharing().holds_back(self.fingerprint_of(device))
 
     def exceptions(self) -> dict[str, set[str]]:
         """For each paired device, the ids of the workspaces that are excepted for it."""
@@ -287,6 +310,7 @@ class Devices:
         if share.docs or any(workspace.docs for workspace in share.workspaces):
             extent += ", with documents"
         self._history.audit.change(action, f"({peer.name} may now read {extent})", shared)
+        self.tell_mine()
         return share
 
     def _share(self, peer: Peer) -> Share:

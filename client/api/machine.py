@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from memspace.node.system.address import Address
 from memspace.node.system.home import Home
+from memspace.node.system.running import listening_node, node_is_running
 from memspace.node.system.text import decode
 
 if TYPE_CHECKING:
     from memspace.client.api.decisions import LabelledDecision
     from memspace.origin.record import Record
 
-__all__ = ["Address", "Home", "decode"]
+__all__ = ["Address", "Home", "decode", "listening_node"]
 
 _REDACTED_AS = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
 
@@ -133,7 +134,5 @@ def record_shell(program: str | None, login: bool) -> int:
 
 def synced_node(home: Home) -> Address | None:
     """Where the node listens, once it has archived what there is."""
-    from memspace.node.system.running import listening_node, node_is_running
-
     node = listening_node(home) if node_is_running(home) else None
     return Address(node.host, node.port) if node else None

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from memspace.node.mesh.devices.peers import Peer
 from memspace.node.mesh.devices.state import MeshState, PairingFailed
-from memspace.node.system.address import Address
+from memspace.node.system.address import Address, own_addresses
 from memspace.node.system.locks import wait_until
 from memspace.node.system.running import listening_node
 from memspace.origin.errors import Cause, Refused, Unreachable
@@ -17,6 +17,7 @@ from memspace.origin.reach import ListRequest, Reach
 from memspace.origin.registry import DEADLINE_SECONDS, state_of
 
 _POLL_SECONDS = 0.05
+_JOIN_SECONDS = 4.0
 
 
 class Device(Struct, frozen=True):
@@ -25,11 +26,14 @@ class Device(Struct, frozen=True):
     addresses: list[str]
     paired: datetime
     last_seen: datetime | None
+    mine: bool = False
+    """One of my own devices, as against a guest."""
 
     @staticmethod
     def of(peer: Peer) -> "Device":
         addresses = [str(address) for address in peer.addresses]
-        return Device(peer.name, peer.fingerprint, addresses, peer.paired, peer.last_seen)
+        times = peer.paired, peer.last_seen
+        return Device(peer.name, peer.fingerprint, addresses, *times, peer.member)
 
 
 class CheckedDevice(Device, frozen=True, kw_only=True):
@@ -43,6 +47,8 @@ class CheckedDevice(Device, frozen=True, kw_only=True):
     note: str | None = None
     cause: Cause | None = None
     """Why it is not `live`."""
+    kept: bool = False
+    """Removed, so that only its copy answers."""
 
     @staticmethod
     def call(state: MeshState, peer: Peer, mount: Reach) -> "CheckedDevice":
@@ -59,7 +65,7 @@ class CheckedDevice(Device, frozen=True, kw_only=True):
         except (Refused, Unreachable) as error:
             found = asdict(state_of(mount, error)) | {"cause": error.cause}
         peer = state.peers.by_fingerprint(peer.fingerprint) or peer  # it may have moved
-        return CheckedDevice(**found | asdict(Device.of(peer)))
+        return CheckedDevice(**found | asdict(Device.of(peer)), kept=peer.kept)
 
 
 class NearbyDevice(Struct, frozen=True, kw_only=True):
@@ -96,9 +102,14 @@ class Pairing:
     """An open window: give `code` to the other device, then `wait()`."""
 
     def __init__(
-        self, state: MeshState, seconds: float, patience: float, invite: bool, at: list[Address]
+        self,
+        state: MeshState,
+        seconds: float,
+        patience: float,
+        invite: bool,
+        at: list[Address],
+        mine: bool,
     ) -> None:
-        from memspace.node.mesh.discovery.mdns import own_addresses
         from memspace.node.mesh.pairing.codes import Invite, new_code
 
         node = wait_until(lambda: listening_node(state.home), patience)
@@ -112,7 +123,7 @@ class Pairing:
         self._secret = made.secret if made else new_code()
         self.code = str(made) if made else self._secret
         self._state = state
-        state.window.open(self._secret, seconds)
+        state.window.open(self._secret, seconds, mine)
 
     def close(self) -> None:
         self._state.window.close(self._secret)
@@ -123,7 +134,11 @@ class Pairing:
             if listening_node(self._state.home) is None:
                 raise PairingFailed("The node stopped. Run `memspace pair` again.")
             time.sleep(_POLL_SECONDS)
-        peer = self._state.peers.by_fingerprint(fingerprint)
-        if peer is None:
+        peers = self._state.peers
+        # If the other side has said "mine" too, its next two calls say so.
+        wait_until(
+            lambda: not ((p := peers.by_fingerprint(fingerprint)) and p.wished), _JOIN_SECONDS
+        )
+        if (peer := peers.by_fingerprint(fingerprint)) is None:
             raise PairingFailed("The device was removed as it joined. Run `memspace pair` again.")
         return Device.of(peer)

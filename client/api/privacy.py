@@ -113,6 +113,7 @@ class Privacy:
         others = [w.name for w in history.workspaces() if w.id in related - {found.id}]
         changed = [w.name for w in history.workspaces() if w.id in before ^ sharing.refused()]
         history.audit.change("private" if private else "not private", origins=changed)
+        self._context.devices.tell_mine()
         return others
 
     def audit(

@@ -41,20 +41,20 @@ def demo() -> None:
 
         _narrate("Each machine runs a node, which archives its agents' history.")
         desk.run("device", "name", "desk")
-        address = stack.enter_context(desk.node())
+        desk_node = stack.enter_context(ExitStack())
+        address = desk_node.enter_context(desk.node())
         laptop.run("device", "name", "laptop")
         stack.enter_context(laptop.node())
 
-        _narrate("They pair once, with a short code. That shares nothing by itself.")
-        with desk.running("pair") as pairing:
+        _narrate("They pair once, with a short code, and both say that the other is mine.")
+        with desk.running("pair", "--mine") as pairing:
             assert pairing.stdout
             code = pairing.stdout.readline().strip()
             print(code)
-            laptop.run("pair", code, "--at", address)
+            laptop.run("pair", code, "--mine", "--at", address)
             pairing.wait()
 
-        _narrate("The desk lets the laptop read one workspace.")
-        desk.run("share", "add", "orders", "--with", "laptop")
+        _narrate("That is all: each reads the other's workspaces.")
         laptop.run("origins")
 
         _narrate("One search, one ranked list, from both machines.")
@@ -68,6 +68,11 @@ def demo() -> None:
         if token in found + shown:
             raise MemspaceError("The demo's fake token crossed unmasked. Please report this.")
         _narrate(f"The desk's transcript holds a fake token, {token[:8]}…, which never left it.")
+
+        _narrate("The laptop keeps a copy, which answers while the desk is off.")
+        laptop.run("pull")
+        desk_node.close()
+        laptop.run("search", "connection refused", "--from", "desk")
 
 
 def _narrate(text: str) -> None:

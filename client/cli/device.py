@@ -1,17 +1,22 @@
 """`device` and `pull`: this device's name, the paired ones, and their offline copies."""
 
+import sys
 from typing import TYPE_CHECKING
 
 import click
 
 from memspace.client.cli.options import device_names, json_flag, open_memory
-from memspace.client.cli.output import print_json, print_listing, say
-from memspace.client.text import count
+from memspace.client.cli.output import print_json, print_listing, print_table, say
+from memspace.client.text import count, listed
+from memspace.origin.errors import BadInput
 from memspace.origin.times import describe_age
 
 if TYPE_CHECKING:
     from memspace.client.api.copies import Pulled
     from memspace.client.api.devices import DeviceAddress
+    from memspace.client.api.group import Member, Removal
+    from memspace.client.api.pairing import CheckedDevice
+    from memspace.client.memory import Memory
 
 _device_argument = click.argument("device_name", metavar="DEVICE", shell_complete=device_names)
 
@@ -23,26 +28,53 @@ def device() -> None:
 
 @device.command(epilog="Example: memspace device name laptop")
 @click.argument("name", required=False)
-def name(name: str | None) -> None:
+@click.option("--new-key", is_flag=True, help="Become a device of its own, on a cloned machine.")
+def name(name: str | None, new_key: bool) -> None:
     """Print or set this device's name (default: the host's).
 
     Devices that are paired already go on using the old one.
     """
-    devices = open_memory().devices
-    print(devices.name if name is None else devices.set_name(name))
+    memory = open_memory()
+    if new_key:
+        _take_new_key(memory, name)
+    else:
+        print(memory.devices.name if name is None else memory.devices.set_name(name))
+
+
+def _take_new_key(memory: "Memory", name: str | None) -> None:
+    from memspace.client.node import NodeControl
+
+    devices = memory.devices
+    if name is None or name.strip().lower() == devices.name:
+        raise BadInput("Give it a name of its own too: `memspace device name NAME --new-key`.")
+    was_running = NodeControl(memory.home).stop()
+    try:
+        guests = devices.mine.take_new_key(name)
+    finally:
+        if was_running:
+            devices.start_node()
+    print(f"This device is {devices.name} (key {devices.fingerprint[:16]}).")
+    if guests:
+        say(f"To use {listed(guests)} from here, pair again: the old key stays with the original.")
 
 
 @device.command("list", epilog="Example: memspace device list --json")
 @json_flag
 def list_devices(as_json: bool) -> None:
-    """Call every paired device, and show how each answered."""
-    checked = open_memory().devices.check()
+    """Call every paired device. Show how each answered, and who holds a copy of whom."""
+    devices = open_memory().devices
+    checked = devices.check()
+    members = devices.mine.members() if checked else []
+    if as_json:
+        print_json([_with_copies(one, members) for one in checked])
+        return
     print_listing(
         checked,
-        as_json,
+        False,
         "No device is paired. Run `memspace pair`.",
         {
             "name": lambda one: one.name,
+            "whose": lambda one: "removed" if one.kept else "mine" if one.mine else "guest",
             "state": lambda one: one.state,
             "latency": lambda one: "-" if one.latency_ms is None else f"{one.latency_ms:.1f} ms",
             "last seen": lambda one: describe_age(one.last_seen) if one.last_seen else "never",
@@ -51,9 +83,28 @@ def list_devices(as_json: bool) -> None:
             "addresses": lambda one: ", ".join(one.addresses) or "none yet",
         },
     )
+    if members:
+        print()
+        rows = ([each.name + " (here)" * each.here, _holders(each)] for each in members)
+        print_table(["history of", "is copied on"], rows)
     for one in checked:
-        if one.note and not as_json:
+        if one.note:
             say(f"{one.name}: {one.note}")
+
+
+def _with_copies(device: "CheckedDevice", members: list["Member"]) -> dict[str, object]:
+    from msgspec.structs import asdict
+
+    copies = next((each.copies for each in members if each.name == device.name), [])
+    of_this = (c.as_of for m in members if m.here for c in m.copies if c.device == device.name)
+    return asdict(device) | {"copies": copies, "copy_of_this": next(of_this, None)}
+
+
+def _holders(member: "Member") -> str:
+    held = [f"{copy.device} ({describe_age(copy.as_of)})" for copy in member.copies]
+    if member.is_on_one_machine:
+        return f"{held[0]} and nowhere else" if held else "no other machine"
+    return ", ".join(held) or "it has none yet" * (not member.kept) or "no machine"
 
 
 @device.command(epilog="Example: memspace device nearby")
@@ -86,11 +137,47 @@ def rename(device_name: str, new_name: str) -> None:
     print(f"Renamed to {open_memory().devices.rename(device_name, new_name).name}.")
 
 
-@device.command(epilog="Example: memspace device remove old-laptop")
+@device.command(epilog="Example: memspace device remove old-laptop --keep")
 @_device_argument
-def remove(device_name: str) -> None:
-    """Unpair a device. Its grants end, and the copy of its history here is deleted."""
-    print(f"Removed {open_memory().devices.remove(device_name).name}.")
+@click.option("--keep", is_flag=True, help="Keep the copies of its history.")
+@click.option("--yes", "-y", is_flag=True, help="Delete the copies without asking.")
+def remove(device_name: str, keep: bool, yes: bool) -> None:
+    """Unpair a device: from all of your devices, if it is one of them.
+
+    Its grants end. The copies of its history are deleted, unless you keep them.
+    """
+    mine = open_memory().devices.mine
+    removal = mine.would_remove(device_name)
+    if removal.copies and not keep and not yes:
+        keep = _wants_to_keep(removal)
+    keep = keep and (removal.mine or bool(removal.copies))
+    untold = mine.remove(device_name, keep)
+    print(f"Removed {removal.name}{' from all your devices' * removal.mine}.")
+    if keep and removal.copies:
+        print(f"Its history stays on {listed(removal.copies)}.")
+    elif keep:
+        say("No device is known to hold a copy of its history. Any that does will keep it.")
+    if removal.introduced:
+        say(f"It introduced {listed(removal.introduced)}. Remove any that you do not know.")
+    if untold:
+        say(
+            f"Not told yet: {listed(untold)}. Each hears of it from the first device that it meets."
+        )
+
+
+def _wants_to_keep(removal: "Removal") -> bool:
+    loss = (
+        f"This deletes the copy of {removal.name}'s history on {listed(removal.copies)}. "
+        f"If {removal.name} is gone, there is no other."
+    )
+    if not sys.stdin.isatty():
+        raise BadInput(f"{loss} Add --keep to keep it, or --yes to delete it.")
+    say(loss)
+    answers = click.Choice(["keep", "delete", "cancel"], case_sensitive=False)
+    answer = click.prompt("Its history", type=answers, default="keep", err=True)
+    if answer == "cancel":
+        raise click.exceptions.Exit(1)
+    return bool(answer == "keep")
 
 
 @device.group(epilog="Example: memspace device address add server 127.0.0.1:7478")

@@ -192,6 +192,9 @@ def open_memory(sync: bool = False, viewer: str | None = None, whole: bool = Fal
     memory.sets.keep_last_for_terminal(caller.seat())
     memory.sets.read_piped = cache(read_piped)
     memory.context.watch_embedding = lambda: progress_bar("Embedding", in_bytes=False)
+    if sys.stderr.isatty() and not memory.context.agent:
+        for line in memory.home.take_news():
+            say(line)
     if sync:
         if whole:
             finish_import(memory)

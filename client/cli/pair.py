@@ -1,6 +1,5 @@
-"""`pair`: two devices learn each other's keys from a short code, and choose what to share."""
+"""`pair`: two devices learn each other's keys from a short code."""
 
-import re
 import signal
 import sys
 from typing import TYPE_CHECKING
@@ -9,15 +8,14 @@ import click
 
 from memspace.client.api import machine
 from memspace.client.cli.options import (
-    finish_import,
     json_flag,
     open_memory,
     read_piped,
     run_by_agent,
 )
-from memspace.client.cli.output import paint, print_json, print_result, progress_bar, say
-from memspace.client.cli.share import describe_share
-from memspace.client.text import count
+from memspace.client.cli.output import paint, print_json, print_result, say
+from memspace.client.cli.pair_questions import ask_if_mine, offer_to_share
+from memspace.client.text import listed
 from memspace.origin.errors import BadInput, MemspaceError
 
 if TYPE_CHECKING:
@@ -28,18 +26,11 @@ if TYPE_CHECKING:
 _SCRIPT_PATIENCE_SECONDS = 5.0
 """A script may have launched a node with settings of its own just before, so that is waited for."""
 _LONGEST_INVITE = 10_000
-_ALL = """\
-`all` is every project here, later ones too: agents' sessions, notes, and commands with their
-output. It includes your whole shell history, and whatever was done outside a project."""
-_ALL_BUT_PRIVATE = """\
-`all` is every project here that you have not kept back, later ones too: agents' sessions, notes,
-and commands with their output. While anything is kept back, it leaves out the shell history that
-has no folder, and whatever was done in your home folder itself."""
-_EXTENTS = ("all", "some", "none")
 
 
-@click.command(epilog="Example: memspace pair otter-maple-rocket-violin")
+@click.command(epilog="Example: memspace pair otter-maple-rocket-violin --mine")
 @click.argument("code", nargs=-1)
+@click.option("--mine", is_flag=True, help="It is my own device. Say so on both.")
 @click.option(
     "--at",
     multiple=True,
@@ -48,14 +39,19 @@ _EXTENTS = ("all", "some", "none")
 )
 @click.option("--invite", is_flag=True, help="Print a long code that works off the LAN.")
 @json_flag
-def pair(code: tuple[str, ...], at: tuple[str, ...], invite: bool, as_json: bool) -> None:
-    """Pair with another device, then choose what it may read.
+def pair(
+    code: tuple[str, ...], mine: bool, at: tuple[str, ...], invite: bool, as_json: bool
+) -> None:
+    """Pair with another device: one of your own, or someone else's.
 
     Without CODE, print one and wait for the other device, starting this one's node if need be. With
     CODE, find the device that shows it. CODE may be an invite, or - to read one from standard
     input. A code works once, for ten minutes, and dies after three wrong tries.
 
-    Questions are asked only at a terminal. Otherwise, pairing shares nothing.
+    Your own devices all read and copy each other's history, but for what is private. For one that
+    is paired already, give its name as CODE, with --mine.
+
+    Questions are asked only at a terminal. Otherwise, pairing shares nothing without --mine.
     """
     if code and invite:
         raise BadInput("--invite makes an invite. To use one, run `memspace pair INVITE`.")
@@ -67,25 +63,56 @@ def pair(code: tuple[str, ...], at: tuple[str, ...], invite: bool, as_json: bool
         machine.Address.parse(address)
     talking = sys.stdin.isatty() and sys.stderr.isatty() and not as_json and not run_by_agent()
     memory = open_memory()
-    devices = memory.devices
-    if code:
-        device = _join(devices, code, at[0] if at else None, talking)
-        if as_json:
-            print_json(device)
+    devices, report = memory.devices, say if as_json else print
+    if device := _paired_already(devices, code):
+        if mine:
+            devices.mine.add(device.name)
+        elif not talking:
+            raise BadInput(f"{device.name} is paired already. If it is your own, add --mine.")
     else:
-        _start_node(devices, patience=0 if talking else _SCRIPT_PATIENCE_SECONDS)
-        device = _host(devices, invite, at, as_json)
-    report = say if as_json else print
-    report(f"Paired with {device.name} (key {device.fingerprint[:16]}).")
-    say(f"This device is {devices.name} (key {devices.fingerprint[:16]}).")
-    if not talking:
+        if code:
+            device = _join(devices, code, at[0] if at else None, talking, mine)
+        else:
+            _start_node(devices, patience=0 if talking else _SCRIPT_PATIENCE_SECONDS)
+            device = _host(devices, invite, at, as_json, mine)
+        report(f"Paired with {device.name} (key {device.fingerprint[:16]}).")
+        say(f"This device is {devices.name} (key {devices.fingerprint[:16]}).")
+    if talking:
+        try:
+            _start_node(devices)
+        except MemspaceError as error:
+            say(f"{error} Until a node runs here, {device.name} cannot read this device.")
+        if not mine and not device.mine and (mine := ask_if_mine(memory, device.name)):
+            devices.mine.add(device.name)
+    device = _paired_already(devices, (device.name,)) or device
+    if code and as_json:
+        print_json(device)
+    if mine or device.mine:
+        report(_describe_group(memory, device))
+    elif talking:
+        offer_to_share(memory, device.name)
+    else:
         say(f"To let it read this device: memspace share add --all --with {device.name}")
-        return
-    try:
-        _start_node(devices)
-    except MemspaceError as error:
-        say(f"{error} Until a node runs here, {device.name} cannot read this device.")
-    _offer_to_share(memory, device.name)
+
+
+def _paired_already(devices: "Devices", code: tuple[str, ...]) -> "Device | None":
+    name = " ".join(code).strip().lower()
+    return next((device for device in devices.paired() if device.name == name), None)
+
+
+def _describe_group(memory: "Memory", device: "Device") -> str:
+    if not device.mine:
+        return (
+            f"{device.name} joins your devices once you say so there too: by its question, or with "
+            f"`memspace pair {memory.devices.name} --mine`. Until then, this shares nothing."
+        )
+    names = [member.name for member in memory.devices.mine.members() if not member.kept]
+    text = (
+        f"Your devices are {listed(sorted(names))}. Each searches and copies the others' history."
+    )
+    if not machine.listening_node(memory.home):
+        text += " The others can read this one once its node runs: memspace node install"
+    return text
 
 
 def _start_node(devices: "Devices", patience: float = 0) -> None:
@@ -93,113 +120,45 @@ def _start_node(devices: "Devices", patience: float = 0) -> None:
         say(f"Started this device's node on {address}. To keep it: memspace node install")
 
 
-def _host(devices: "Devices", invite: bool, at: tuple[str, ...], as_json: bool) -> "Device":
+def _host(
+    devices: "Devices", invite: bool, at: tuple[str, ...], as_json: bool, mine: bool
+) -> "Device":
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the window is closed
-    with devices.pairing(invite=invite, at=at) as pairing:
+    with devices.pairing(invite=invite, at=at, mine=mine) as pairing:
         print_result({"code": pairing.code}, as_json, paint(pairing.code, bold=True))
-        say(_directions(pairing, invite))
-        return pairing.wait()
+        say(_directions(pairing, invite, " --mine" * mine))
+        device = pairing.wait()
+    devices.tell_mine()
+    return device
 
 
-def _directions(pairing: "Pairing", invite: bool) -> str:
+def _directions(pairing: "Pairing", invite: bool, flag: str) -> str:
     first, *others = pairing.addresses[:4]
     places = f"--at {first}" + (f" (or {', '.join(map(str, others))})" if others else "")
     if invite:
         where = ", ".join(map(str, pairing.addresses))
-        lines = [f"On the other device, run `memspace pair` with this invite. It dials {where}."]
+        lines = [
+            f"On the other device, run `memspace pair{flag}` with this invite. It dials {where}."
+        ]
     elif pairing.announced:
-        lines = ["On the other device, run:", f"  memspace pair {pairing.code}"]
+        lines = ["On the other device, run:", f"  memspace pair {pairing.code}{flag}"]
         lines.append(f"If it is on another network, add {places}")
     else:
-        lines = ["On the other device, run:", f"  memspace pair {pairing.code} {places}"]
+        lines = ["On the other device, run:", f"  memspace pair {pairing.code}{flag} {places}"]
     if first.is_loopback:
         lines.append("That is a loopback address: another machine needs a tunnel to reach it.")
     return "\n".join([*lines, "Waiting, for ten minutes at most. Ctrl-C cancels."])
 
 
-def _join(devices: "Devices", words: tuple[str, ...], at: str | None, talking: bool) -> "Device":
+def _join(
+    devices: "Devices", words: tuple[str, ...], at: str | None, talking: bool, mine: bool
+) -> "Device":
     if words == ("-",) and sys.stdin.isatty():
         say("Paste the invite, then press Enter and Ctrl-D.")
     code = read_piped()[:_LONGEST_INVITE] if words == ("-",) else " ".join(words)
     if not talking:
-        return devices.join(code, at)
-    if device := devices.join_nearby(code, at):
+        return devices.join(code, at, mine=mine)
+    if device := devices.join_nearby(code, at, mine):
         return device
     say("No device on this network is waiting to pair. If it is on another, it shows its address.")
-    return devices.join(code, click.prompt("Address (HOST:PORT)", err=True))
-
-
-def _offer_to_share(memory: "Memory", device: str) -> None:
-    """Enter alone shares nothing. A device that pairs again keeps what it has."""
-    share = next(share for share in memory.devices.shares() if share.device == device)
-    holds_back = memory.devices.holds_back(device)
-    if not share.all and not share.workspaces:
-        say(f"\n{_ALL_BUT_PRIVATE if holds_back else _ALL}")
-        extent = click.prompt(
-            f"What may {device} search here, secrets masked? (all, some, none)",
-            default="none",
-            value_proc=_extent,
-            err=True,
-        )
-        chosen = _choose_workspaces(memory) if extent == "some" else []
-        if extent == "all":
-            share = memory.devices.share_all(device, copy=_may_copy(device))
-        elif chosen:
-            share = memory.devices.share(device, chosen, copy=_may_copy(device))
-    if share.all and not (holds_back or share.withheld):  # a list would lack what is unarchived
-        print(f"{device} can read every workspace, later ones too{' (may copy)' * share.copy}.")
-    else:
-        print(describe_share(share))
-    say("To change that, use `memspace share add` and `memspace share remove`.")
-
-
-def _extent(answer: str) -> str:
-    typed = answer.strip().lower()
-    for extent in _EXTENTS:
-        if typed and extent.startswith(typed):
-            return extent
-    raise click.UsageError("Answer all, some or none.")
-
-
-def _may_copy(device: str) -> bool:
-    question = f"May {device} keep an offline copy, to search while this device is off?"
-    return click.confirm(question, default=False, err=True)
-
-
-def _choose_workspaces(memory: "Memory") -> list[str]:
-    if not machine.synced_node(memory.home):
-        say("Archiving this device's history first…")
-    with progress_bar() as progress:
-        memory.freshen(progress)
-    finish_import(memory)
-    offered = memory.workspaces.shareable()
-    if not offered:
-        say("This device has no workspace to share yet.")
-        return []
-    say(f"This device has {count(len(offered), 'workspace')}:")
-    for number, workspace in enumerate(offered, 1):
-        say(f"{number:>4}  {workspace.name}{'  (mixes all projects)' * workspace.mixed}")
-    names = [workspace.name for workspace in offered]
-    chosen: list[str] = click.prompt(
-        "Names or numbers (Enter for none)",
-        default="",
-        show_default=False,
-        value_proc=lambda answer: _picked(answer, names),
-        err=True,
-    )
-    return chosen
-
-
-def _picked(answer: str, names: list[str]) -> list[str]:
-    numbered = {str(number): name for number, name in enumerate(names, 1)}
-    choices = numbered | {name: name for name in names}
-    words = re.findall(r"[^\s,]+", answer.lower())
-    for word in words:
-        if word not in choices:
-            raise click.UsageError(f"{word[:80]!r} is not in the list.")
-        if numbered.get(word, choices[word]) != choices[word]:
-            own = names.index(word) + 1
-            raise click.UsageError(
-                f"{word} is a name and a number. Write {numbered[word]} or {own}."
-            )
-    return [choices[word] for word in words]
+    return devices.join(code, click.prompt("Address (HOST:PORT)", err=True), mine=mine)

@@ -149,7 +149,8 @@ def private(workspace: str, off: bool) -> None:
     """Keep a local workspace to itself.
 
     It is never shared, not even by `share add --all`, and agents in other projects never see it.
-    That holds for what lies in its folder, and wherever the project is moved or cloned.
+    That holds for what lies in its folder, and wherever the project is moved or cloned, on your
+    other devices too.
     """
     memory = _memory_with(workspace)
     inside = memory.privacy.set_private(workspace, not off)
@@ -158,6 +159,8 @@ def private(workspace: str, off: bool) -> None:
         print(
             f"{'Still' if off else 'Also'} private, in its folder or project: {', '.join(inside)}."
         )
+    if off and any(device.mine for device in memory.devices.paired()):
+        print("On your other devices it stays private until you run this there.")
     for granted in memory.devices.shares():
         if advice := granted.advice():
             print(f"{granted.device} cannot read all the rest. {advice}")

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from memspace.client.api.devices import Devices
+from memspace.client.api.group import Member
 from memspace.client.api.pairing import CheckedDevice
 from memspace.client.doctor.finding import SET_UP, Sign, State
 from memspace.client.hosts import files
@@ -24,6 +25,7 @@ from memspace.node.mesh.devices.state import FILE_NAME
 from memspace.node.service.launch import HOME_VARIABLE, node_variables
 from memspace.node.system.home import Home
 from memspace.node.terminal.shells import SHELLS
+from memspace.origin.times import describe_age
 
 
 def check_shells(home: Home) -> Iterator[Sign]:
@@ -121,18 +123,39 @@ def check_node(home: Home) -> Iterator[Sign]:
 
 
 def check_devices(home: Home) -> Iterator[Sign]:
-    checked, shares = [], []
+    checked, shares, members = [], [], []
     if os.path.exists(home.path / FILE_NAME):
         with closing(LocalHistory.open(home)) as history, closing(Devices(home, history)) as paired:
             checked, shares = paired.check(), paired.shares()
+            members = paired.mine.members() if checked else []
+    mine = {device.name for device in checked if device.mine}
     for device in checked:
         yield _device_sign(device)._replace(subject=device.name)
+    yield from _group_signs(members)
     for share in shares:
+        if not share.all and not share.workspaces and share.device in mine:
+            remedy = f"To undo that: `memspace share add --all --with {share.device} --copy`."
+            yield Sign("warning", "It is yours, but may read nothing here.", remedy, share.device)
         if advice := share.advice():
             reason, _, remedy = advice.partition(". ")
             yield Sign("warning", f"Not shared with it. {reason}.", remedy, share.device)
     if not checked:
         yield Sign("off", "None is paired.", "Run `memspace pair` to add one.")
+
+
+def _group_signs(members: list[Member]) -> Iterator[Sign]:
+    for member in members:
+        held = [f"{copy.device} ({describe_age(copy.as_of)})" for copy in member.copies]
+        if member.is_on_one_machine and member.kept:
+            message = f"{member.name}'s history is left on {held[0]} alone."
+            yield Sign("warning", message, "Run `memspace backup FILE` there.", "copies")
+        elif member.is_on_one_machine:
+            remedy = f"Have a node run on {member.name} and another device at once, for a while."
+            yield Sign(
+                "warning", f"{member.name}'s history is on no other machine.", remedy, "copies"
+            )
+        elif held:
+            yield Sign("ok", f"{member.name}'s history is on {listed(held)}.", subject="copies")
 
 
 def _node_sign(status: NodeStatus) -> Sign:

@@ -23,6 +23,8 @@ FILE_NAME = "choices.db"
 MARKER = "has-choices"
 """An empty file, which tells a lost choices.db from one that was never made."""
 EVERYONE = "*"
+HEARD = "heard:"
+"""Begins the terms of a `private` that another of my devices has told of."""
 HISTORY_FILES = "history files"
 """The subject of an `unrecorded` run that only a source that knows its folder may tell of.
 The target is the run's identity, its kind the command's digest, and the terms its time."""

@@ -7,17 +7,21 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
+from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 from memspace.node.system import paths
 from memspace.node.system.git import first_commit, normalise_remote, repository_at
+from memspace.origin.ref import name_from
 
 HOME, UNPLACED, GLOBAL = RESERVED = ("home", "unplaced", "global")
 
 Mark = tuple[str, str]
-"""A kind (`workspace`, `folder`, `worktree`, `inode`, `remote` or `commit`), and a value."""
+"""A kind (workspace, folder, worktree, inode, remote, commit or name), and a value."""
 IDENTIFYING = ("inode", "remote", "commit")
 """The kinds that go with a project, and not with a place."""
+TRAVELLING = ("remote", "commit", "name")
+"""The kinds that tell a project on another device. None spells its name."""
 WITHIN = "in-"
 """Before the kind of a mark that belongs to what a project lies in, or was cloned from."""
 
@@ -69,7 +73,17 @@ def with_surroundings(workspace: LocalWorkspace) -> set[Mark]:
     found = {_comparable((kind.removeprefix(WITHIN), value)) for kind, value in workspace.marks}
     above = [f for kind, value in found if kind == "folder" for f in paths.ancestors(value)]
     kinds = ("folder",) if workspace.seen else ("folder", "worktree")
-    return {m for m in found if m[0] != "worktree"} | {(kind, f) for kind in kinds for f in above}
+    places = {(kind, folder) for kind in kinds for folder in above}
+    return {mark for mark in found if mark[0] != "worktree"} | places | name_marks(workspace)
+
+
+def name_marks(workspace: LocalWorkspace) -> set[Mark]:
+    """Across devices, a project with no remote is known by its name, or its folder's."""
+    if workspace.id in RESERVED or workspace.project != workspace.name:
+        return set()
+    folders = (value for kind, value in workspace.marks if kind == "folder")
+    names = {workspace.name, *(name_from(PureWindowsPath(folder).name, "") for folder in folders)}
+    return {("name", sha256(name.encode()).hexdigest()[:20]) for name in names if name}
 
 
 def marks_on_disk(folder: str, ask_git: bool = True) -> set[Mark]:

@@ -13,12 +13,14 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from memspace.node.access.choices import EVERYONE, Choice, Choices, refusal_of
+from memspace.node.access.choices import EVERYONE, HEARD, Choice, Choices, refusal_of
 from memspace.node.access.projects import (
     IDENTIFYING,
+    TRAVELLING,
     WITHIN,
     LocalWorkspace,
     Mark,
+    name_marks,
     own,
     with_surroundings,
 )
@@ -26,6 +28,7 @@ from memspace.origin.errors import BadInput
 from memspace.origin.times import parse_duration, parse_time
 
 ALL = "*"
+_LONG_AGO = datetime.fromtimestamp(0, UTC)
 
 End = datetime | Literal["never"] | None
 """When a share ends. None keeps the end that it has."""
@@ -77,10 +80,10 @@ class Sharing:
         self._choices = choices
         self._workspaces = workspaces
 
-    def refused(self, subject: str = EVERYONE) -> set[str]:
+    def refused(self, subject: str = EVERYONE, heard: bool = True) -> set[str]:
         """The ids of those that are private, or that are excepted for a device."""
         with self._choices.reading():
-            targets = {choice.mark for choice in self._choices.refusals(subject)}
+            targets = {choice.mark for choice in self._refusals(subject, heard)}
             exempt = self._choices.select("exempt", subject) if targets else []
         freed = {choice.target: choice.terms for choice in exempt}
         exposed = {w.id: _exposure(w, freed.get(w.id)) for w in self._workspaces if targets}
@@ -94,6 +97,17 @@ class Sharing:
             refused.update(w.id for w in found)
             targets = {mark for workspace in found for mark in _passed_on(workspace)}
         return refused
+
+    def private_projects(self) -> tuple[tuple[Mark, ...], ...]:
+        """For my other devices. What they told of is not told back, or it could never be freed."""
+        marks = (_passed_on(w) | name_marks(w) for w in self._of(self.refused(heard=False)))
+        told = {tuple(sorted(mark for mark in each if mark[0] in TRAVELLING)) for each in marks}
+        return tuple(sorted(told - {()}))
+
+    def holds_back(self, device: str) -> bool:
+        """Whether anything here is kept from it. Another device's private project may not be."""
+        is_chosen = any(self._refusals(subject, heard=False) for subject in (EVERYONE, device))
+        return is_chosen or bool(self.refused())
 
     def reached_by(self, *workspaces: LocalWorkspace) -> set[str]:
         """The ids of those that lie in one of them, or that are the same project."""
@@ -116,7 +130,7 @@ class Sharing:
 
     def free(self, workspace: LocalWorkspace, subject: str = EVERYONE) -> None:
         """This one alone: what was kept back with it stays so."""
-        marks = own(workspace.marks)
+        marks = own(workspace.marks) | name_marks(workspace)
         with self._choices.changing():
             others = self.refused(subject) - {workspace.id}
             refusals = self._choices.refusals(subject)
@@ -158,7 +172,7 @@ class Sharing:
         with self._choices.reading():
             shares = self._shares(device)
             refused = self.refused() | self.refused(device) if shares else set()
-            refuses_any = any(map(self._choices.refusals, (EVERYONE, device)))
+            refuses_any = bool(refused) or self.holds_back(device)
             excludes_project = any(
                 c.target_kind == "commit" for c in self._choices.select("exclude")
             )
@@ -176,6 +190,12 @@ class Sharing:
         """When what it may read next changes by the clock alone."""
         ends = (terms.expires for terms in self._shares(device).values() if terms.in_force(now))
         return min(filter(None, ends), default=None)
+
+    def end_expired(self, device: str) -> None:
+        """For good, or setting the clock back would revive them."""
+        for target, terms in self._shares(device).items():
+            if not terms.in_force(datetime.now(UTC)) and terms.expires != _LONG_AGO:
+                self.put_share(device, target, replace(terms, expires=_LONG_AGO))
 
     def share(
         self, device: str, workspaces: Sequence[LocalWorkspace], terms: Terms, end: End
@@ -274,6 +294,10 @@ class Sharing:
             for workspace in workspaces
             for mark in marks_of(workspace)
         )
+
+    def _refusals(self, subject: str, heard: bool) -> list[Choice]:
+        refusals = self._choices.refusals(subject)
+        return [choice for choice in refusals if heard or not choice.terms.startswith(HEARD)]
 
     def _subjects(self) -> set[str]:
         return {choice.subject for choice in self._choices.refusals()}

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
+from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.wire.requests import CopiedWorkspace
 from memspace.node.system.home import Home, write_private
 from memspace.node.system.locks import Busy, locked
@@ -37,6 +38,8 @@ class Lease(msgspec.Struct, kw_only=True):
     """When the copy last held everything, or when it was begun."""
     finished: bool
     """Whether the last transfer ended. Only then are the workspaces' cursors the copy's own."""
+    was_whole: bool = False
+    """Whether it holds all that there was at `as_of`, even while a later transfer goes on."""
     settled: bool = True
     """False while the copy's files may hold traces of what it has dropped."""
 
@@ -128,6 +131,13 @@ class CopyFolder:
         with suppress(OSError):
             self._lease.unlink()
         shutil.rmtree(self.path, ignore_errors=True)
+
+
+def delete_unpaired(state: MeshState) -> None:
+    """The folders are listed first, or one of a device that has just joined could go."""
+    copied = owners(state.home)
+    for key in copied - {peer.fingerprint for peer in [*state.peers.all(), *state.peers.kept()]}:
+        CopyFolder(state.home, key).delete()
 
 
 def owners(home: Home) -> set[str]:

@@ -1,35 +1,26 @@
 """Brings offline copies up to date. A pull may be killed at any moment, and resumes."""
 
-import logging
 import shutil
-import threading
 import time
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import cached_property
 
 import msgspec
 from msgspec.structs import replace
 
 from memspace.node.copies.copy import CopyWriter
-from memspace.node.copies.folder import CopyFolder, Lease, owners
-from memspace.node.mesh.calls.mount import Mount, Mounts
+from memspace.node.copies.folder import CopyFolder, Lease
+from memspace.node.mesh.calls.mount import Mount
 from memspace.node.mesh.calls.stub import LONGEST_LINE, join_pieces, require
-from memspace.node.mesh.devices.peers import Peer
-from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.wire import requests
-from memspace.node.mesh.wire.requests import ChangePage, Offer, PeekReply, Place, RecordExtras
+from memspace.node.mesh.wire.requests import ChangePage, Offer, Place, RecordExtras
 from memspace.node.system.database import Damaged, StorageError
-from memspace.node.system.locks import Busy
-from memspace.origin.errors import Refused, Unreachable, loggable
+from memspace.origin.errors import Refused, Unreachable
 from memspace.origin.plain_text import one_line
 from memspace.origin.reach import ListRequest
 from memspace.origin.record import Record
-from memspace.privacy.redactor import Redactor
-
-log = logging.getLogger(__name__)
 
 FIRST_PAGE_SECONDS = 3.0
 SPARE_DISK = 256 << 20
@@ -40,17 +31,6 @@ _OVERHEAD = 200
 _MOST_SECRETS = 10**9
 _INDEXING_SECONDS = 2.0
 """A search never has to index more than this much of a transfer that was killed."""
-
-POLL_SECONDS = 5.0
-_SECONDS_PER_PEER = 2.0
-"""With many peers each is asked less often, so that an idle node's cost does not grow."""
-_POLLS_WITHOUT_COPY = 2.5
-"""How many polls' time a peer is left alone for when it lets nothing be copied."""
-_AT_ONCE = 16
-_RENEWAL = timedelta(minutes=1)
-"""With no news, a pull this often keeps the copy's age true."""
-_FAILED_SECONDS, _REFUSED_SECONDS = 60.0, 3600.0
-"""Until the next poll. Each refusal is a line in the owner's audit log."""
 
 
 class Pull:
@@ -99,7 +79,7 @@ class Pull:
                 return
             is_same = lease and (offer.terms, offer.loans) == (lease.terms, lease.workspaces)
             if lease and is_same and lease.finished and lease.settled and not offer.more:
-                folder.write_lease(lease := replace(lease, contact=now, as_of=now))
+                folder.write_lease(lease := replace(lease, contact=now, as_of=now, was_whole=True))
             else:
                 lease = self._accept(offer, lease, now)
             if doubted:
@@ -109,12 +89,15 @@ class Pull:
 
     def _accept(self, offer: Offer, old: Lease | None, now: datetime) -> Lease:
         """The lease narrows before the archive does, and takes the new terms only after it."""
+        held = {each.workspace for each in old.workspaces} if old else set()
         lease = Lease(
             workspaces=[replace(each, afresh=False, erased=[]) for each in offer.loans],
             terms=old.terms if old else None,
             contact=now,
             as_of=old.as_of if old else now,
             finished=False,
+            was_whole=bool(old and old.was_whole)
+            and not any(x.afresh and x.workspace in held for x in offer.loans),
         )
         if old is None:
             self._folder.delete()
@@ -151,7 +134,7 @@ class Pull:
         cursors = {place.workspace: place.cursor for place in self._writer.places()}
         held = [replace(each, cursor=cursors[each.workspace]) for each in lease.workspaces]
         lease = replace(lease, workspaces=held, as_of=now, finished=True, settled=settled)
-        self._folder.write_lease(lease)
+        self._folder.write_lease(replace(lease, was_whole=True))
 
     def _require_lease(self) -> None:
         if not self._folder.has_lease():
@@ -204,67 +187,3 @@ def _checked_batches(
             yield batch, page.place
             whole, held = ChangePage(), 0
     require(not whole.records)
-
-
-def refresh(state: MeshState) -> Generator[float]:
-    """A node's chore: poll each peer for news, which also tells it where this node listens."""
-    stop, mounts = threading.Event(), Mounts(state, Redactor)  # no request here holds text
-    followers: dict[str, _Follower] = {}
-    # The channels close before the pool, which ends the calls that its threads are waiting on.
-    with ThreadPoolExecutor(_AT_ONCE, "memspace-pull") as pool, closing(mounts):
-        try:
-            while True:
-                copied = owners(state.home)
-                paired = {mount.peer.fingerprint: mount for mount in mounts.live()}
-                for key in copied - paired.keys():
-                    CopyFolder(state.home, key).delete()
-                for key, mount in paired.items():
-                    if key not in followers:
-                        followers[key] = _Follower(CopyFolder(state.home, key), stop)
-                    if (poll := followers[key].latest) is None or poll.done():
-                        followers[key].latest = pool.submit(followers[key].poll, mount)
-                yield max(POLL_SECONDS, _SECONDS_PER_PEER * len(paired))
-        finally:
-            stop.set()
-
-
-class _Follower:
-    """A poll with no news is one small call, and holds none of the owner's threads in between."""
-
-    def __init__(self, folder: CopyFolder, stop: threading.Event) -> None:
-        self.latest: Future[None] | None = None
-        self._folder = folder
-        self._stop = stop
-        self._followed: tuple[PeekReply, Lease | None] | None = None
-        self._paused: tuple[Peer | None, float] = None, 0.0
-
-    def poll(self, mount: Mount) -> None:
-        """Any sign of the peer, such as pairing again, ends a pause."""
-        peer, pause = mount.peer, 0.0
-        try:
-            lease, (was, until) = self._folder.drop_expired(), self._paused
-            if self._stop.is_set() or (was == peer and time.monotonic() < until):
-                return
-            if not self._pull_news(mount, lease):
-                pause = _POLLS_WITHOUT_COPY * POLL_SECONDS
-        except Unreachable:
-            pass
-        except Refused:
-            self._folder.delete()
-            pause = _REFUSED_SECONDS
-        except Exception as error:
-            log.error("Cannot copy from %s: %s", peer.name, loggable(error))
-            pause = _FAILED_SECONDS
-        self._paused = peer, time.monotonic() + pause
-
-    def _pull_news(self, mount: Mount, lease: Lease | None) -> bool:
-        """Whether the peer lets anything be copied."""
-        folder, news = self._folder, mount.peek(time.monotonic() + FIRST_PAGE_SECONDS)
-        if self._followed is None:  # what it shares may have changed while this node was down
-            mount.ask(ListRequest(), time.monotonic() + FIRST_PAGE_SECONDS)
-        is_due = lease and (folder.is_doubted() or datetime.now(UTC) - lease.as_of > _RENEWAL)
-        if is_due or self._followed != (news, lease):
-            with suppress(Busy), folder.locked(wait=0):
-                Pull(mount, folder, self._stop.is_set).run()
-                self._followed = news, folder.lease()
-        return news.digest is not None

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from memspace.node.copies.pulling import refresh
+from memspace.node.copies.following import follow_peers
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.discovery.lookup import announce
@@ -97,7 +97,7 @@ def serving(home: Home, listen: Address, discovery: bool = True) -> Iterator[Nod
 
         receive = _repeated("receive OpenTelemetry", partial(_receive, history), _CONFIG_SECONDS)
         next(receive)  # an agent may send as soon as the node is up
-        copy = _repeated("keep the offline copies", partial(refresh, state))
+        copy = _repeated("keep the offline copies", partial(follow_peers, state, history))
         stack.enter_context(in_background(receive, copy, _repeated("free memory", trim)))
         # These two wait on the network, and must not hold up the others, nor a silent one the stop.
         embed = _repeated("embed", partial(_embed, history), _EMBED_RETRY_SECONDS)

@@ -9,6 +9,7 @@ from memspace.origin.errors import BadInput
 
 DEFAULT_PORT = 7477
 ALL_INTERFACES = "0.0.0.0"
+WILDCARDS = (ALL_INTERFACES, "::")
 
 _ADDRESS = re.compile(
     r"(?:\[([0-9a-f]*:[0-9a-f:.]+(?:%[\w.-]+)?)\]|([\w.-]{0,253}))(?::([0-9]{1,5}))?"
@@ -42,6 +43,22 @@ class Address(NamedTuple):
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def own_addresses(listening: Address) -> list[Address]:
+    """Where another machine might dial this node, IPv4 first. Loopback only for want of better."""
+    if listening.host not in WILDCARDS:
+        return [listening]
+    import ifaddr
+
+    hosts = [
+        ip_address(ip.ip if isinstance(ip.ip, str) else ip.ip[0])
+        for adapter in ifaddr.get_adapters()
+        for ip in adapter.ips
+    ]
+    usable = [host for host in hosts if not host.is_loopback and not host.is_link_local]
+    usable.sort(key=lambda host: host.version)
+    return [Address(str(host), listening.port) for host in usable or [ip_address("127.0.0.1")]]
 
 
 def is_loopback(text: str) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from memspace.origin.errors import MemspaceError
 
 CONFIG_NAME, MESH_NAME = "config.toml", "mesh.db"
+_NEWS = "news.txt"
 _CONFIG_LOOKALIKE = r"\.?(config|settings|memspace)(\.?(to?ml|txt|rtf|ya?ml|json|ini|conf|cfg))*"
 
 
@@ -41,6 +42,19 @@ class Home:
                 "Set MEMSPACE_HOME to a folder that you can write to."
             ) from None
         return self.path
+
+    def add_news(self, line: str) -> None:
+        """For the next command that a person runs."""
+        with suppress(OSError), (self.path / _NEWS).open("a", encoding="utf-8") as file:
+            print(line, file=file)
+
+    def take_news(self) -> list[str]:
+        try:
+            lines = (self.path / _NEWS).read_text("utf-8", errors="replace").splitlines()
+            (self.path / _NEWS).unlink()
+        except OSError:
+            return []
+        return lines
 
     def misplaced_configs(self) -> list[Path]:
         """Files that were probably meant to be the config, and that nothing reads."""

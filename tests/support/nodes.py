@@ -12,6 +12,7 @@ with Network(tmp_path) as network:
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -166,6 +167,30 @@ class Machine:
         process.terminate()
         return process.wait(PATIENCE)
 
+    def save_disk(self):
+        """A snapshot of its state, as of a virtual machine."""
+        with self._shut_down():
+            return shutil.copytree(self.home.path, self.home.path.with_name(uuid.uuid4().hex))
+
+    def boot_from(self, saved):
+        with self._shut_down():
+            shutil.rmtree(self.home.path)
+            shutil.copytree(saved, self.home.path)
+
+    def close_files(self):
+        self._resources.close()
+        for name in ("history", "devices", "memory", "state"):
+            vars(self).pop(name, None)
+
+    @contextmanager
+    def _shut_down(self):
+        node, is_process = listening_node(self.home), self.process
+        self.stop()
+        self.close_files()
+        yield
+        if node:
+            (self.start if is_process else self.serve)(node.port)
+
     def close(self):
         self._node.close()
         self._resources.close()
@@ -185,8 +210,8 @@ class Network(ExitStack):
         return self.enter_context(closing(Machine(folder, name, host)))
 
 
-def pair(host, joiner):
+def pair(host, joiner, mine=False):
     """The real exchange, through the Python API. The host's node must be up."""
-    with host.devices.pairing(seconds=PATIENCE) as pairing:
-        joiner.devices.join(pairing.code, str(host.address))
+    with host.devices.pairing(seconds=PATIENCE, mine=mine) as pairing:
+        joiner.devices.join(pairing.code, str(host.address), mine=mine)
         return pairing.wait()

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from memspace.node.mesh.devices.peers import Peer, Peers
 from memspace.node.mesh.devices.state import MeshState
-from memspace.node.mesh.wire.requests import ChangePage, ChangesRequest, PeekReply
+from memspace.node.mesh.wire.requests import ChangePage, ChangesRequest, PeekReply, RosterStep
 from memspace.node.system.database import Database
 from memspace.origin.errors import NotAsked, Refused, Silent
 from memspace.origin.origin import OriginKind, Workspace
@@ -54,6 +54,10 @@ class Mount:
     def peek(self, deadline: float) -> PeekReply:
         with self._calling(deadline) as stub:
             return stub.call("Peek", ListRequest(), PeekReply, deadline)
+
+    def swap(self, step: RosterStep, deadline: float) -> RosterStep:
+        with self._calling(deadline, self._peers.outages.short_wait(self.peer)) as stub:
+            return stub.call("Roster", step, RosterStep, deadline)
 
     def changes(self, request: ChangesRequest, deadline: float) -> Generator[ChangePage]:
         """Well-formed pages. Whether they make sense together is for the copy to say."""
@@ -106,9 +110,13 @@ class Mounts:
 
         with self._lock:
             channel = self._channels.get(peer.fingerprint)
-            if channel is None or channel.peer.addresses != peer.addresses:
+            if channel is None or _route(channel.peer) != _route(peer):
                 channel = self._channels[peer.fingerprint] = PeerChannel(self._state, peer)
         return Stub(channel, self._redactor())
+
+
+def _route(peer: Peer) -> object:
+    return peer.addresses, peer.member
 
 
 class Unmounts:

@@ -1,4 +1,4 @@
-"""Issues certificates in the one profile that memspace uses, and holds peers' to it."""
+"""Device keys: certificates in the one profile that memspace uses, and signatures."""
 
 from datetime import UTC, datetime
 from functools import cache
@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import TypeAlias
 
 from cryptography import x509
+from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
@@ -52,6 +53,27 @@ def accept(pem: bytes) -> Certificate:
         raise BadInput("not a memspace certificate")
     text = certificate.public_bytes(_PEM).decode()
     return Certificate(fingerprint_of(text), text, _tls_name(key))
+
+
+def sign(identity: Identity, kind: str, data: bytes) -> bytes:
+    key = serialization.load_pem_private_key(identity.key.encode(), None)
+    assert isinstance(key, ec.EllipticCurvePrivateKey)
+    return key.sign(_label(kind) + data, ec.ECDSA(hashes.SHA256()))
+
+
+def has_signed(certificate: Certificate, kind: str, data: bytes, signature: bytes) -> bool:
+    key = x509.load_pem_x509_certificate(certificate.pem.encode()).public_key()
+    assert isinstance(key, _PublicKey)
+    try:
+        key.verify(signature, _label(kind) + data, ec.ECDSA(hashes.SHA256()))
+    except InvalidSignature:
+        return False
+    return True
+
+
+def _label(kind: str) -> bytes:
+    """64 bytes, since a TLS 1.2 caller chooses the first 32 that this key signs."""
+    return f"memspace {kind}, version 1".encode().ljust(64, b".")
 
 
 def _issue(key: ec.EllipticCurvePrivateKey) -> Identity:

@@ -3,6 +3,7 @@
 import re
 import time
 from base64 import b64decode
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -12,9 +13,10 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from memspace.node.mesh.devices.outages import Outages
 from memspace.node.system.address import Address
 from memspace.node.system.database import Database, StorageError
-from memspace.origin.errors import NotFound, Silent
+from memspace.origin.errors import NotFound
 from memspace.origin.origin import Workspace
 from memspace.origin.ref import name_from
 
@@ -22,12 +24,9 @@ _BLOCK = r"-----BEGIN {0}-----\s+([A-Za-z0-9+/=\s]+)-----END {0}-----\n?"
 _KEY = re.compile(_BLOCK.format("PRIVATE KEY"))
 _CERTIFICATE = re.compile(_BLOCK.format("CERTIFICATE"))
 _LEARNED_ADDRESSES = 3
+_FROM_CARD = 2
 _LAST_SEEN_SECONDS = 30
 """How stale `last_seen` may be, so that a call seldom costs a write."""
-SHORTEST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.3, 1.2
-_LATENCY_MARGIN = 1.5
-_FULL_TRY_SECONDS = (30.0, 600.0)
-"""The time between two tries with the whole deadline grows with the outage, within these."""
 
 
 class Certificate(NamedTuple):
@@ -72,10 +71,20 @@ class Peer(NamedTuple):
     """The latest first."""
     paired: datetime
     last_seen: datetime | None
+    member: bool = False
+    """Of my group."""
+    wished: bool = False
+    """This side has said that it is mine, and waits to hear the same."""
+    kept: bool = False
+    """Removed, but its copy stays."""
 
     @property
     def fingerprint(self) -> str:
         return self.certificate.fingerprint
+
+    @property
+    def is_said_mine(self) -> bool:
+        return self.member or self.wished
 
 
 class Peers:
@@ -84,14 +93,23 @@ class Peers:
         self.outages = Outages(database)
 
     def all(self) -> list[Peer]:
-        return self._select("1")
+        return self._select("NOT kept")
+
+    def kept(self) -> list[Peer]:
+        return self._select("kept")
+
+    def standings(self) -> object:
+        """It changes when a device comes or goes, and is quick to ask."""
+        return self._database.rows("SELECT name, member, wished, kept FROM peers")
 
     def by_fingerprint(self, fingerprint: str) -> Peer | None:
         """None for a stranger, and for a device that was removed."""
-        return next(iter(self._select("fingerprint = ?", fingerprint)), None)
+        return next(iter(self._select("NOT kept AND fingerprint = ?", fingerprint)), None)
 
-    def named(self, name: str) -> Peer:
+    def named(self, name: str, or_kept: bool = False) -> Peer:
         for peer in self._select("name = ?", name_from(name, "")):
+            if peer.kept and not or_kept:
+                raise NotFound(f"{peer.name} was removed, and only its history is kept here.")
             return peer
         names = ", ".join(peer.name for peer in self.all())
         advice = f"Paired devices: {names}." if names else "Pair one with `memspace pair`."
@@ -104,7 +122,7 @@ class Peers:
 
     def removed(self) -> list[str]:
         """Their fingerprints."""
-        rows = self._database.rows("SELECT fingerprint FROM peers WHERE name IS NULL")
+        rows = self._database.rows("SELECT fingerprint FROM peers WHERE name IS NULL OR kept")
         return [fingerprint for (fingerprint,) in rows]
 
     def add(self, certificate: Certificate, wish: str, own_name: str) -> Peer:
@@ -112,12 +130,13 @@ class Peers:
         with self._database.transaction():
             if known := self.by_fingerprint(certificate.fingerprint):
                 return known
-            base, taken = name_from(wish, "device"), {own_name, *(p.name for p in self.all())}
+            others = self._select("fingerprint != ?", certificate.fingerprint)
+            base, taken = name_from(wish, "device"), {own_name, *(p.name for p in others)}
             names = (base if number == 1 else f"{base}-{number}" for number in count(1))
             name = next(candidate for candidate in names if candidate not in taken)
             self._database.run(
-                "INSERT OR REPLACE INTO peers VALUES (:fingerprint, :name, :pem, :tls_name, :now, "
-                ":now, NULL)",
+                "REPLACE INTO peers (fingerprint, name, certificate, tls_name, paired) "
+                "VALUES (:fingerprint, :name, :pem, :tls_name, :now)",
                 {**certificate._asdict(), "name": name, "now": time.time()},
             )
             return self._select("name = ?", name)[0]
@@ -125,15 +144,32 @@ class Peers:
     def rename(self, peer: Peer, name: str) -> Peer:
         sql = "UPDATE peers SET name = ? WHERE fingerprint = ? AND name IS NOT NULL"
         self._database.run(sql, (name, peer.fingerprint))
-        return self.named(name)
+        return self.named(name, or_kept=True)
 
-    def remove(self, peer: Peer) -> None:
+    def set_member(self, peer: Peer) -> None:
+        self._set("member", True, peer)
+
+    def set_wished(self, peer: Peer, wished: bool = True) -> None:
+        self._set("wished", wished, peer)
+
+    def receipt(self, peer: Peer) -> str | None:
+        """The last that it gave us."""
+        sql = "SELECT receipt FROM peers WHERE fingerprint = ?"
+        receipt: str | None = self._database.value(sql, (peer.fingerprint,))
+        return receipt
+
+    def keep_receipt(self, peer: Peer, receipt: str | None) -> None:
+        self._update("receipt", receipt, peer)
+
+    def remove(self, peer: Peer, keep: bool = False) -> None:
         key = (peer.fingerprint,)
         with self._database.transaction():
             for table in ("addresses", "unmounted", "silences"):
                 self._database.run(f"DELETE FROM {table} WHERE peer = ?", key)
             self._database.run(
-                "UPDATE peers SET name = NULL, listing = NULL WHERE fingerprint = ?", key
+                "UPDATE peers SET name = iif(?2, name, NULL), kept = ?2, listing = NULL, "
+                "granted = NULL, member = 0, wished = 0 WHERE fingerprint = ?1",
+                (*key, keep),
             )
 
     def add_address(self, peer: Peer, address: Address) -> None:
@@ -141,6 +177,15 @@ class Peers:
         sql = "REPLACE INTO addresses VALUES (?, ?, ?, 0, ?)"
         self._database.run(sql, (peer.fingerprint, *address, time.time()))
         self.outages.end(peer)  # at a new address it deserves the whole deadline again
+
+    def set_own_addresses(self, fingerprint: str, addresses: Sequence[Address]) -> None:
+        """Those that a member says it listens on. They come after the ones that were proven."""
+        sql = f"DELETE FROM addresses WHERE peer = ? AND learned = {_FROM_CARD}"
+        self._database.run(sql, (fingerprint,))
+        self._database.run_many(
+            f"INSERT OR IGNORE INTO addresses VALUES (?, ?, ?, {_FROM_CARD}, ?)",
+            [(fingerprint, *address, -number) for number, address in enumerate(addresses)],
+        )
 
     def remove_address(self, peer: Peer, address: Address) -> None:
         if address not in peer.addresses:
@@ -167,8 +212,8 @@ class Peers:
         values = {"peer": peer.fingerprint, **address._asdict(), "now": time.time()}
         with suppress(StorageError), self._database.transaction():
             self._database.run(
-                "DELETE FROM addresses WHERE peer = :peer AND learned AND (host = :host OR rowid "
-                "NOT IN (SELECT rowid FROM addresses WHERE peer = :peer AND learned "
+                "DELETE FROM addresses WHERE peer = :peer AND learned = 1 AND (host = :host OR "
+                "rowid NOT IN (SELECT rowid FROM addresses WHERE peer = :peer AND learned = 1 "
                 f"ORDER BY added DESC LIMIT {_LEARNED_ADDRESSES - 1}))",
                 values,
             )
@@ -202,14 +247,18 @@ class Peers:
             self._update("listing", msgspec.json.encode(listed), peer)
         return listed
 
-    def _update(self, column: str, value: object, peer: Peer) -> None:
+    def _set(self, column: str, value: object, peer: Peer) -> None:
         sql = f"UPDATE peers SET {column} = ? WHERE fingerprint = ? AND name IS NOT NULL"
-        _try_writing(self._database, sql, value, peer.fingerprint)
+        self._database.run(sql, (value, peer.fingerprint))
+
+    def _update(self, column: str, value: object, peer: Peer) -> None:
+        with suppress(StorageError):  # a full disk must not cost the answer that this came with
+            self._set(column, value, peer)
 
     def _select(self, condition: str, *parameters: str) -> list[Peer]:
         rows = self._database.rows(
-            "SELECT name, fingerprint, certificate, tls_name, paired, last_seen FROM peers "
-            f"WHERE name IS NOT NULL AND {condition} ORDER BY name",
+            "SELECT name, fingerprint, certificate, tls_name, paired, last_seen, member, wished, "
+            f"kept FROM peers WHERE name IS NOT NULL AND {condition} ORDER BY name",
             parameters,
         )
         return [
@@ -219,62 +268,11 @@ class Peers:
                 self._addresses(fingerprint),
                 datetime.fromtimestamp(paired, UTC),
                 datetime.fromtimestamp(seen, UTC) if seen else None,
+                *map(bool, standing),
             )
-            for name, fingerprint, pem, tls_name, paired, seen in rows
+            for name, fingerprint, pem, tls_name, paired, seen, *standing in rows
         ]
 
     def _addresses(self, fingerprint: str) -> tuple[Address, ...]:
         sql = "SELECT host, port FROM addresses WHERE peer = ? ORDER BY added DESC"
         return tuple(Address(*row) for row in self._database.rows(sql, (fingerprint,)))
-
-
-class Outages:
-    """Which devices are known to be down, and how long each is worth waiting for."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
-    def short_wait(self, peer: Peer) -> float | None:
-        """Seconds for it to show a sign of life. None if it is owed the whole deadline."""
-        if (row := self._row(peer)) is None:
-            return None
-        (since, last_tried), (soonest, latest) = row, _FULL_TRY_SECONDS
-        tried_lately = 0 <= time.time() - last_tried < min(max(soonest, last_tried - since), latest)
-        return self._wait(peer) if tried_lately else None
-
-    def begin(self, peer: Peer, reason: Silent) -> None:
-        """It was given the whole deadline, and let it pass."""
-        now, row = time.time(), self._row(peer)
-        if row is None or not 0 <= now - row[1] < _FULL_TRY_SECONDS[0] / 2:
-            since = row[0] if row else now
-            sql = "REPLACE INTO silences VALUES (?, ?, ?, ?)"
-            _try_writing(self._database, sql, peer.fingerprint, since, now, str(reason))
-
-    def end(self, peer: Peer) -> None:
-        if self._row(peer) is not None:
-            _try_writing(self._database, "DELETE FROM silences WHERE peer = ?", peer.fingerprint)
-
-    def note_latency(self, peer: Peer, seconds: float) -> None:
-        """A device behind a slow link needs a longer wait, or it could not be seen to return."""
-        if abs(_wait_for(seconds) - self._wait(peer)) > SHORTEST_WAIT_SECONDS / 3:
-            sql = "REPLACE INTO paces VALUES (?, ?)"
-            _try_writing(self._database, sql, peer.fingerprint, seconds)
-
-    def _wait(self, peer: Peer) -> float:
-        sql = "SELECT seconds FROM paces WHERE peer = ?"
-        return _wait_for(self._database.value(sql, (peer.fingerprint,)) or 0.0)
-
-    def _row(self, peer: Peer) -> tuple[float, float] | None:
-        sql = "SELECT since, last_tried FROM silences WHERE peer = ?"
-        row: tuple[float, float] | None = self._database.row(sql, (peer.fingerprint,))
-        return row
-
-
-def _wait_for(latency: float) -> float:
-    return min(max(SHORTEST_WAIT_SECONDS, _LATENCY_MARGIN * latency), _LONGEST_WAIT_SECONDS)
-
-
-def _try_writing(database: Database, sql: str, *values: object) -> None:
-    """For what only saves time: a full disk must not cost the answer that it came with."""
-    with suppress(StorageError):
-        database.run(sql, values)

@@ -93,7 +93,18 @@ def _grants_apart(database: "sqlite_utils.Database") -> None:
     database.table("grants").drop()
 
 
-MIGRATIONS: list[Migration] = [_create_tables, _grants_apart]
+def _group(database: "sqlite_utils.Database") -> None:
+    peers = database.table("peers")
+    for flag in ("member", "wished", "kept"):
+        peers.add_column(flag, int, not_null_default=0)
+    peers.add_column("receipt", str).add_column("granted", bytes)
+    database.table("pairing_window").add_column("mine", int, not_null_default=0)
+    signed = dict.fromkeys(("body", "signature", "certificate"), bytes)
+    database.table("statements").create({"id": str, **signed}, pk="id")
+    database.table("receipts").create({"peer": str, "receipt": str}).create_index(["peer"])
+
+
+MIGRATIONS: list[Migration] = [_create_tables, _grants_apart, _group]
 
 
 class PairingFailed(MemspaceError):
@@ -110,12 +121,12 @@ class Window:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def open(self, code: str, seconds: float = LIFETIME_SECONDS) -> None:
+    def open(self, code: str, seconds: float = LIFETIME_SECONDS, mine: bool = False) -> None:
         with self._database.transaction():
             self._database.run("DELETE FROM pairing_window")
             self._database.run(
-                "INSERT INTO pairing_window (code, expires) VALUES (?, ?)",
-                (code, time.time() + seconds),
+                "INSERT INTO pairing_window (code, expires, mine) VALUES (?, ?, ?)",
+                (code, time.time() + seconds, mine),
             )
 
     def close(self, code: str) -> None:
@@ -123,6 +134,9 @@ class Window:
 
     def is_open(self) -> bool:
         return self._code_where(_OPEN) is not None
+
+    def is_for_mine(self) -> bool:
+        return self._code_where("mine") is not None
 
     def awaits_words(self) -> bool:
         """Whether it is open to a code of words. An invite says by itself where to go."""
@@ -177,7 +191,7 @@ class MeshState:
 
     @cached_property
     def identity(self) -> Identity:
-        """Made on first use, and never replaced: a new one would undo every pairing."""
+        """Made on first use."""
         path = self.home.path / "identity.pem"
         if not path.exists():
             from memspace.node.mesh.devices.certificates import new_identity
@@ -196,7 +210,11 @@ class MeshState:
     @property
     def listen_address(self) -> Address:
         """Where this home's node listens, or did when it last ran."""
-        return Address.parse(self._setting("listen") or ALL_INTERFACES, listening=True)
+        return self.last_listened or Address.parse(ALL_INTERFACES, listening=True)
+
+    @property
+    def last_listened(self) -> Address | None:
+        return Address.parse(text, listening=True) if (text := self._setting("listen")) else None
 
     @property
     def discovers(self) -> bool:
@@ -210,13 +228,20 @@ class MeshState:
 
     def rename(self, wish: str) -> str:
         with self.database.transaction():
-            name = _free_name(wish, self.peers.all())
+            name = self.free_name(wish)
             self._set("name", name)
         return name
 
+    def free_name(self, wish: str) -> str:
+        return _free_name(wish, [*self.peers.all(), *self.peers.kept()])
+
     def rename_peer(self, peer: Peer, wish: str) -> Peer:
         with self.database.transaction():
-            others = [one for one in self.peers.all() if one.fingerprint != peer.fingerprint]
+            others = [
+                one
+                for one in [*self.peers.all(), *self.peers.kept()]
+                if one.fingerprint != peer.fingerprint
+            ]
             name = _free_name(wish, others)
             if name == self.name:
                 raise BadInput(f"This device is called {name!r}. Choose another name.")
@@ -229,10 +254,22 @@ class MeshState:
                 withdraw_all(self.choices, certificate.fingerprint)  # pairing shares nothing
             return self.peers.add(certificate, wish, own_name=self.rename(self.name))
 
-    def unpair(self, peer: Peer) -> None:
-        self.peers.remove(peer)
+    def unpair(self, peer: Peer, keep: bool = False) -> None:
+        self.peers.remove(peer, keep)
         withdraw_all(self.choices, peer.fingerprint)
         set_consent(self.choices, peer.fingerprint, False)
+
+    def take_key(self, new: Identity, name: str) -> None:
+        """Guests know only the old one, so they are unpaired."""
+        with self.database.transaction(durable=True):
+            for peer in self.peers.all():
+                if not peer.member or peer.fingerprint == new.fingerprint:
+                    self.unpair(peer)
+            self.rename(name)
+            self.database.run("DELETE FROM receipts")
+            self.database.run("UPDATE peers SET receipt = NULL")
+            write_private(self.home.path / "identity.pem", "".join(new).encode())
+        self.identity = new
 
     def close(self) -> None:
         self.choices.close()

@@ -16,7 +16,7 @@ import ifaddr
 import zeroconf
 from zeroconf import IPVersion, ServiceBrowser, ServiceInfo, ServiceStateChange, Zeroconf
 
-from memspace.node.system.address import ALL_INTERFACES, Address
+from memspace.node.system.address import WILDCARDS, Address
 from memspace.origin import ref
 
 SERVICE = "_memspace._tcp.local."
@@ -24,7 +24,6 @@ KEY_LENGTH = 16
 FAULTS = (OSError, RuntimeError, zeroconf.Error)
 """What a network that is missing, changing or closed to multicast raises."""
 
-_WILDCARDS = (ALL_INTERFACES, "::")
 _MOST_ADDRESSES = 8
 _MOST_UNREAD = 256
 _RESOLVE_SECONDS = 0.4
@@ -54,27 +53,13 @@ def links(host: str) -> list[Link]:
         for ip in adapter.ips
         if isinstance(ip.ip, str) and ip.network_prefix < 32
     ]
-    if host in _WILDCARDS:
+    if host in WILDCARDS:
         return sorted(every)
     try:
         numeric = host if ":" in host else socket.gethostbyname(host)
     except (OSError, UnicodeError):
         return []
     return [link for link in every if link.host == numeric]
-
-
-def own_addresses(listening: Address) -> list[Address]:
-    """Where another machine might dial this node, IPv4 first. Loopback only for want of better."""
-    if listening.host not in _WILDCARDS:
-        return [listening]
-    hosts = [
-        ip_address(ip.ip if isinstance(ip.ip, str) else ip.ip[0])
-        for adapter in ifaddr.get_adapters()
-        for ip in adapter.ips
-    ]
-    usable = [host for host in hosts if not host.is_loopback and not host.is_link_local]
-    usable.sort(key=lambda host: host.version)
-    return [Address(str(host), listening.port) for host in usable or [ip_address("127.0.0.1")]]
 
 
 class Announcement(NamedTuple):

@@ -89,6 +89,7 @@ def admit(
             peer = state.befriend(joiner, answer.name or "")
             if not state.window.use(code, peer.fingerprint):
                 raise Refused
+            _begin_anew(state, peer, state.window.is_for_mine())
             if address is not None:
                 state.peers.learn_address(peer, address)
     except BaseException:
@@ -188,10 +189,17 @@ def _pair(
     remember = state.peers.add_address if given else state.peers.moved
     with state.database.transaction():
         peer = state.befriend(host, name)
+        _begin_anew(state, peer, mine=False)
         for address in reversed(addresses):
             remember(peer, address)
     state.audit.change("pair", f"with {peer.name}, key {peer.fingerprint[:16]}")
     return state.peers.named(peer.name)
+
+
+def _begin_anew(state: MeshState, peer: Peer, mine: bool) -> None:
+    state.peers.saw(peer)
+    state.peers.set_wished(peer, mine)
+    state.peers.keep_receipt(peer, None)  # or it would take this pairing for a rollback
 
 
 def _exchange(state: MeshState, stub: Stub, code: str, host: Certificate) -> str:

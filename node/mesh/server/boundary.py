@@ -4,6 +4,7 @@ It knows nothing of gRPC, so a call made in process meets exactly what a peer's 
 """
 
 from collections.abc import Callable, Generator, Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -11,16 +12,18 @@ from google.protobuf.message import Message
 
 from memspace.node.access import viewer as viewers
 from memspace.node.access.audit import MASK, OWNER
+from memspace.node.access.sharing import Sharing
 from memspace.node.access.viewer import Viewer
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.peers import Peer
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.wire.protocol import METHODS, redacted_bytes
 from memspace.node.system.address import Address
+from memspace.node.system.database import StorageError
 from memspace.origin.errors import Refused
 
 _PAIR = METHODS["Pair"].path
-_POLLS = (METHODS["Peek"].path, METHODS["Changes"].path)
+_POLLS = (METHODS["Peek"].path, METHODS["Changes"].path, METHODS["Roster"].path)
 _HEALTH = "/grpc.health."
 _MASK = MASK.encode()
 
@@ -115,6 +118,8 @@ class Boundary:
         peer = self._peer(call)
         if not call.preview:
             self._state.peers.saw(peer)
+            with suppress(StorageError):
+                Sharing(self._history.choices, []).end_expired(peer.fingerprint)
         if call.node_address is not None:
             self._state.peers.learn_address(peer, call.node_address)
         return self._history.viewer(viewers.Peer(peer.fingerprint))

@@ -5,6 +5,7 @@ To add a method, declare it in the .proto, and give it a line in `QUESTIONS` or 
 
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -14,13 +15,20 @@ from msgspec.structs import replace
 from memspace.node.local.history import LocalHistory
 from memspace.node.local.reach import LocalReach
 from memspace.node.mesh.calls.stub import Stub
+from memspace.node.mesh.devices.group import Group, GroupIsFull
 from memspace.node.mesh.devices.peers import Peer
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.server import paging
 from memspace.node.mesh.server.boundary import AuthorisedCall, Boundary, Call
 from memspace.node.mesh.server.feed import Feed
 from memspace.node.mesh.wire.protocol import Malformed, Method, from_message, parse, to_message
-from memspace.node.mesh.wire.requests import QUESTIONS, ChangesRequest, PairStep
+from memspace.node.mesh.wire.requests import (
+    QUESTIONS,
+    ChangesRequest,
+    PairStep,
+    PeekReply,
+    RosterStep,
+)
 from memspace.origin.errors import BadInput
 from memspace.origin.origin import OriginKind, Workspace
 from memspace.origin.reach import Fetch, ListRequest, Page, R, Reach, Reply, Request
@@ -43,7 +51,8 @@ class Service:
             **{name: (request, self._ask) for request, (name, _) in QUESTIONS.items()},
             "Fetch": (Fetch, self._fetch),
             "Changes": (ChangesRequest, self._feed.changes),
-            "Peek": (ListRequest, self._feed.peek),
+            "Peek": (ListRequest, self._peek),
+            "Roster": (RosterStep, self._swap),
             "Pair": (PairStep, self._pair),
         }
 
@@ -77,6 +86,25 @@ class Service:
         if head.session is not None:
             records = paging.records_of(reach, request, deadline)
             yield from (Page(records=pieces) for pieces, _ in paging.pages(records))
+
+    def _peek(self, caller: AuthorisedCall, request: ListRequest) -> PeekReply:
+        reply = self._feed.peek(caller, request)
+        reply.roster = Group(self._state).digest() if self._said_mine(caller) else None
+        return reply
+
+    def _swap(self, caller: AuthorisedCall, step: RosterStep) -> RosterStep:
+        if (peer := self._said_mine(caller)) is None:
+            return RosterStep()
+        group = Group(self._state)
+        with suppress(GroupIsFull):  # the caller finds the same, and tells its person
+            if step.answers:
+                group.take(step.statements, peer)
+                self._state.peers.set_wished(peer, False)
+        return RosterStep(held=group.held(), statements=group.lacked_by(step.held), is_mine=True)
+
+    def _said_mine(self, caller: AuthorisedCall) -> Peer | None:
+        peer = self._state.peers.by_fingerprint(caller.call.fingerprint)
+        return peer if peer and peer.is_said_mine else None
 
     def _pair(self, caller: AuthorisedCall, steps: Iterator[PairStep]) -> Iterator[PairStep]:
         from memspace.node.mesh.pairing.handshake import admit  # a preview would load gRPC with it

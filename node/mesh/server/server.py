@@ -16,13 +16,21 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.certificates import guest_identity
 from memspace.node.mesh.devices.peers import fingerprint_of
+from memspace.node.mesh.devices.receipts import Receipts
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.server.boundary import AuthorisedCall, Boundary, Call, GrantWithdrawn
 from memspace.node.mesh.server.limits import MOST_CALLS, Budget, CallThreads, OverLimit
 from memspace.node.mesh.server.methods import Service
 from memspace.node.mesh.transports.direct import SERVER_OPTIONS, grpc
 from memspace.node.mesh.wire import protocol
-from memspace.node.mesh.wire.protocol import PORT_KEY, VERSION, VERSION_KEY, Malformed, Method
+from memspace.node.mesh.wire.protocol import (
+    PORT_KEY,
+    RECEIPT_KEY,
+    VERSION,
+    VERSION_KEY,
+    Malformed,
+    Method,
+)
 from memspace.node.system.address import Address
 from memspace.origin.errors import BadInput, MemspaceError, Refused, StillImporting, place_of
 
@@ -60,6 +68,7 @@ class Server(grpc.GenericRpcHandler):
         self._port = 0
         self._trusted = ""
         self._boundary = Boundary(state, history)
+        self._receipts = Receipts(state)
         self._budgets: dict[str, Budget] = {}  # TLS lets no unknown key get this far
         self._service, self._health = Service(state, history, caught_up), HealthServicer()
         self._health.set(protocol.SERVICE.full_name, HealthCheckResponse.SERVING)
@@ -112,6 +121,9 @@ class Server(grpc.GenericRpcHandler):
 
         try:
             call = self._call(method.path, context)
+            presented: Any = dict(context.invocation_metadata()).get(RECEIPT_KEY)
+            if receipt := self._receipts.exchange(call.fingerprint, presented):
+                context.send_initial_metadata(((RECEIPT_KEY, receipt),))
             replies = self._boundary.serve(call, respond)
             budget = self._budgets.setdefault(call.fingerprint, Budget(call.fingerprint))
             yield from budget.serve(call.path, call.deadline, replies)

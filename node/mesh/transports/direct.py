@@ -11,12 +11,12 @@ import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from ipaddress import ip_address
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from memspace.node.mesh.devices.peers import Certificate, Identity, Peer
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.discovery.lookup import ask_each, find_again, may_look_for
-from memspace.node.mesh.wire.protocol import PORT_KEY, VERSION, VERSION_KEY, Method
+from memspace.node.mesh.wire.protocol import PORT_KEY, RECEIPT_KEY, VERSION, VERSION_KEY, Method
 from memspace.node.system.address import Address
 from memspace.node.system.database import StorageError
 from memspace.node.system.home import Home
@@ -67,6 +67,7 @@ SERVER_OPTIONS = [
     ("grpc.max_receive_message_length", LARGEST_REQUEST),
 ]
 
+_LONGEST_RECEIPT = 64
 _CLOSED = "the connection to it was closed: ask again"
 _TIMED_OUT = (grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
 _REASONS = {
@@ -104,8 +105,9 @@ class Channel:
         def ask(channel: grpc.Channel, end: float) -> bytes:
             metadata = self._metadata()
             rpc: Any = channel.unary_unary(method.path)
-            reply: bytes = rpc(request, end - time.monotonic(), metadata)
-            return reply
+            reply, call = rpc.with_call(request, end - time.monotonic(), metadata)
+            self._heard(call)
+            return cast(bytes, reply)
 
         return self._begin(ask, deadline)
 
@@ -119,7 +121,9 @@ class Channel:
             start: Any = channel.stream_stream if method.request_streams else channel.unary_stream
             timeout = left if method.request_streams else LONGEST_STREAM_SECONDS
             replies = start(method.path)(requests, timeout, metadata)
-            return replies, _next_within(replies, left)
+            first = _next_within(replies, left)
+            self._heard(replies)
+            return replies, first
 
         replies, reply = self._begin(ask, deadline)
         try:
@@ -169,10 +173,14 @@ class Channel:
         node = listening_node(self._home)
         return [(VERSION_KEY, str(VERSION)), *([(PORT_KEY, str(node.port))] if node else [])]
 
+    def _heard(self, call: Any) -> None:
+        """A call has been answered or refused."""
+
     def _explain(self, error: grpc.RpcError) -> MemspaceError:
         """In our own words: the details may be the peer's."""
         code = error.code()
         if code == grpc.StatusCode.PERMISSION_DENIED:
+            self._heard(error)
             return Refused("it has removed this device: pair again")
         if code == grpc.StatusCode.OUT_OF_RANGE:
             return StillImporting()
@@ -235,6 +243,21 @@ class PeerChannel(Channel):
             stall.cancel()
         self._pause = _SOONEST_LOOK_SECONDS
         return reply
+
+    def _metadata(self) -> list[tuple[str, str]]:
+        receipt = self._state.peers.receipt(self.peer)
+        return super()._metadata() + ([(RECEIPT_KEY, receipt)] if receipt else [])
+
+    def _heard(self, call: Any) -> None:
+        receipt = dict(call.initial_metadata() or ()).get(RECEIPT_KEY, "")
+        if receipt.isascii() and receipt.isalnum() and len(receipt) <= _LONGEST_RECEIPT:
+            self._state.peers.keep_receipt(self.peer, receipt)
+
+    def _explain(self, error: grpc.RpcError) -> MemspaceError:
+        explained = super()._explain(error)
+        if isinstance(explained, HungUp) and self.peer.member:
+            return Absent("it hung up: it may have yet to hear of this device from another")
+        return explained
 
     def _look(self) -> threading.Thread | None:
         """The latest look, which is a new one if one is due."""

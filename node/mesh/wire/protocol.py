@@ -23,6 +23,7 @@ from memspace.proto import memspace_pb2 as wire
 VERSION = 1
 VERSION_KEY = "memspace-protocol"
 PORT_KEY = "memspace-port"
+RECEIPT_KEY = "memspace-receipt"
 
 T = TypeVar("T")
 
@@ -233,7 +234,7 @@ def _texts(message: Message) -> Iterator[tuple[Message, Descriptor, int, str]]:
 
 @cache
 def _may_hold_text(field: Descriptor) -> bool:
-    if field.type == field.TYPE_BYTES and form_of(field) != wire.HANDSHAKE:
+    if field.type == field.TYPE_BYTES and form_of(field) not in (wire.HANDSHAKE, wire.SIGNED):
         raise Malformed(f"{field.full_name} is bytes, which cannot be redacted")
     if field.message_type is not None and field.message_type.GetOptions().map_entry:
         raise Malformed(f"{field.full_name} is a map, whose keys cannot be redacted")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from memspace.node.mesh.devices.statements import Signed
 from memspace.origin import reach
 from memspace.origin.record import Record
 from memspace.origin.ref import Ref
@@ -26,6 +27,14 @@ Tokens = Annotated[int, Meta(ge=0, le=MOST_TOKENS)]
 
 class PeekReply(Struct):
     digest: str | None = None
+    roster: str | None = None
+
+
+class RosterStep(Struct, kw_only=True):
+    held: list[str] = []
+    statements: list[Signed] = []
+    answers: bool = False
+    is_mine: bool = False
 
 
 class Place(Struct, frozen=True):

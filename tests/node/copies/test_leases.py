@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from memspace.node.copies import folder as folders
-from memspace.node.copies import pulling
+from memspace.node.copies import following
 from support.copies import cached, files_holding, shelf_of
 from support.nodes import eventually
 
@@ -76,8 +76,8 @@ def test_ninety_days_without_contact_end_it_and_a_search_is_contact(desk, laptop
 
 
 def test_a_node_keeps_its_copies_by_itself(desk, laptop, memory, monkeypatch, later):
-    monkeypatch.setattr(pulling, "POLL_SECONDS", 0.05)
-    monkeypatch.setattr(pulling, "_SECONDS_PER_PEER", 0)
+    monkeypatch.setattr(following, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(following, "_SECONDS_PER_PEER", 0)
     folder, stray = shelf_of(laptop, desk), laptop.home.path / "copies" / ("0" * 64)
     stray.mkdir(parents=True)
     laptop.serve()

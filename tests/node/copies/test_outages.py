@@ -6,8 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from memspace.node.mesh.devices import peers
-from memspace.node.mesh.devices.peers import SHORTEST_WAIT_SECONDS
+from memspace.node.mesh.devices.outages import SHORTEST_WAIT_SECONDS
 from memspace.node.mesh.transports.direct import Channel
 from memspace.origin import registry
 from memspace.origin.errors import Silent
@@ -46,7 +45,9 @@ def test_a_silent_device_is_only_pinged_until_it_is_back(desk, memory, monkeypat
     assert calls == ["Search", "Check", "Check"]
 
     desk.serve(port)
-    monkeypatch.setattr(peers, "SHORTEST_WAIT_SECONDS", 1.2)  # for a busy machine
+    monkeypatch.setattr(
+        "memspace.node.mesh.devices.outages.SHORTEST_WAIT_SECONDS", 1.2
+    )  # for a busy machine
     assert [memory.search().devices[1].state for _ in range(2)] == ["live", "live"]
     assert calls[3:] == ["Check", "Search", "Search"]
 

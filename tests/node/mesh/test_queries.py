@@ -8,7 +8,7 @@ from mcp import Client
 
 from memspace.client import Memory
 from memspace.client.mcp.server import build_server
-from memspace.node.copies import pulling
+from memspace.node.copies import following
 from memspace.node.mesh.calls.mount import Mounts
 from memspace.node.mesh.transports.direct import Channel
 from memspace.origin import registry
@@ -158,8 +158,8 @@ def test_a_withdrawal_that_was_seen_stops_every_query(desk, laptop, sent, seeing
 
 
 def test_a_withdrawal_that_the_node_saw_stops_every_query(desk, laptop, sent, monkeypatch):
-    monkeypatch.setattr(pulling, "POLL_SECONDS", 0.05)
-    monkeypatch.setattr(pulling, "_SECONDS_PER_PEER", 0)
+    monkeypatch.setattr(following, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(following, "_SECONDS_PER_PEER", 0)
     laptop.devices.share("desk", ["zoo"], copy=True)
     desk.serve()
     eventually(lambda: (lease := shelf_of(desk, laptop).lease()) and lease.finished)

@@ -1,0 +1,211 @@
+"""My devices: the statements that this one holds, and what it does when they change."""
+
+import os
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from hashlib import sha256
+
+from msgspec.structs import astuple, replace
+
+from memspace.node.access.members import adopt_private, grant_to_member
+from memspace.node.mesh.devices import statements
+from memspace.node.mesh.devices.peers import Identity, Peer
+from memspace.node.mesh.devices.receipts import Receipts
+from memspace.node.mesh.devices.roster import MOST_MEMBERS, Roster
+from memspace.node.mesh.devices.state import MeshState
+from memspace.node.mesh.devices.statements import Add, Card, Decision, Entry, Signed, Tombstone
+from memspace.node.system.address import Address
+from memspace.origin.errors import BadInput, MemspaceError
+
+MOST_STATEMENTS = 4096
+"""Beyond this only removals are taken, so that no flood can keep one from getting round."""
+_MOST_SENT = 600_000
+"""Bytes of statements in one message. The rest go in the next."""
+_MOST_ADDRESSES = 8
+
+Entries = dict[str, Entry]
+
+
+class GroupIsFull(MemspaceError):
+    def __init__(self) -> None:
+        super().__init__(
+            f"A group holds {MOST_MEMBERS} devices at most. "
+            "Remove one with `memspace device remove`."
+        )
+
+
+class Group:
+    def __init__(self, state: MeshState) -> None:
+        self._state = state
+        self._database = state.database
+
+    def roster(self) -> Roster:
+        return self._roster_of(self._entries())
+
+    def held(self) -> list[str]:
+        return [id_ for (id_,) in self._database.rows("SELECT id FROM statements ORDER BY id")]
+
+    def digest(self) -> str:
+        return sha256("".join(self.held()).encode()).hexdigest()[:16]
+
+    def lacked_by(self, held: Collection[str]) -> list[Signed]:
+        """Removals first, and cards, which count only once their signer is added, last."""
+        kinds, known = (Tombstone, Add, Card), set(held)
+        lacked = [entry for id_, entry in self._entries().items() if id_ not in known]
+        sent, room = [], _MOST_SENT
+        for _, signed in sorted(lacked, key=lambda entry: kinds.index(type(entry.statement))):
+            if (size := sum(map(len, astuple(signed)))) <= room:
+                sent.append(signed)
+                room -= size
+        return sent
+
+    def describe_self(self, card: Card) -> None:
+        with self._database.transaction():
+            entries, me = self._entries(), self._state.identity.fingerprint
+            old = self._roster_of(entries).cards.get(me, Card())
+            if replace(card, signer=me, counter=old.counter) != old:
+                self._update(entries, _signed(self._state.identity, card, old.counter + 1))
+
+    def take(self, offered: Iterable[Signed], sender: Peer) -> None:
+        """What a member has sent, or a device that both sides have said is their own."""
+        held = set(self.held())
+        checked = (statements.verified(each) for each in offered if each.id not in held)
+        new = {entry.signed.id: entry for entry in checked if entry}
+        with self._database.transaction(durable=True):
+            entries, peer = self._entries(), self._state.peers.by_fingerprint(sender.fingerprint)
+            if peer is None or not peer.is_said_mine:
+                return
+            new = self._admissible(new, entries, peer)
+            if peer.wished and (add := self._roster_of(entries | new).adding(peer.fingerprint)):
+                new |= _signed(self._state.identity, add)
+                self._require_room(self._roster_of(entries | new))
+            self._update(entries, new)
+
+    def remove(self, peer: Peer, keep: bool) -> None:
+        with self._database.transaction(durable=True):
+            entries = self._entries()
+            tombstone = self._roster_of(entries).removing(peer.fingerprint, keep)
+            self._update(entries, _signed(self._state.identity, tombstone))
+
+    def introduce_own(self, new: Identity, name: str) -> None:
+        """A key that this machine is about to take, so that it stays a member with no code."""
+        old = self._state.identity
+        with self._database.transaction(durable=True):
+            entries = self._entries()
+            added = self._roster_of(entries).adding(new.fingerprint)
+            made = _signed(new, Add(subject=old.fingerprint)) | _signed(new, Card(name=name), 1)
+            self._store(entries, entries | made | (_signed(old, added) if added else {}))
+
+    def settle(self) -> None:
+        """Act on the statements that are held, as after a change of key."""
+        with self._database.transaction(durable=True):
+            self._update(self._entries(), {})
+
+    def _admissible(self, new: Entries, held: Entries, sender: Peer) -> Entries:
+        """A device that is taken back does not bring the removals that it made while it was out."""
+        admitted: Entries = {}
+        removable, merged = set(self._roster_of(held).members), self._roster_of(held | new)
+        for id_, entry in new.items():
+            statement, has_room = entry.statement, len(held) + len(admitted) < MOST_STATEMENTS
+            if isinstance(statement, Tombstone):
+                if statement.signer == sender.fingerprint and not merged.stands(id_, statement):
+                    continue
+                has_room |= statement.subject in removable
+                removable.discard(statement.subject)
+            if has_room:
+                admitted[id_] = entry
+        return admitted
+
+    def _update(self, entries: Entries, new: Entries) -> None:
+        """Private projects are learnt before any member is granted anything."""
+        before, roster = self._roster_of(entries), self._roster_of(entries | new)
+        kept = {id_: (entries | new)[id_] for id_ in roster.worth_keeping()}
+        self._store(entries, kept)
+        me, members = self._state.identity.fingerprint, roster.members
+        for key in roster.cards.keys() & roster.introducers.keys():
+            if (card := roster.cards[key]) != (old := before.cards.get(key, Card())):
+                adopt_private(self._state.choices, set(card.private) - set(old.private))
+                if key == me:
+                    Receipts(self._state).check_own(card.receipts)
+        peers = self._state.peers
+        for peer in [*peers.all(), *peers.kept()]:
+            key = peer.fingerprint
+            is_out = roster.removals(key).keys() - before.removals(key).keys()
+            if key not in members and (peer.member or is_out):
+                self._drop(peer, roster)
+        certificates = {e.statement.signer: e.signed.certificate for e in kept.values()}
+        for key in members:
+            known = peers.by_fingerprint(key)
+            if not (known and known.member):
+                self._add(certificates[key], roster)
+            if not (known and known.member) or roster.cards[key] != before.cards.get(key):
+                peers.set_own_addresses(key, _addresses_on(roster.cards[key]))
+
+    def _add(self, pem: bytes, roster: Roster) -> None:
+        from memspace.node.mesh.devices.certificates import accept
+
+        state, certificate = self._state, accept(pem)
+        peer = state.befriend(certificate, roster.cards[certificate.fingerprint].name)
+        grant_to_member(state.choices, peer.fingerprint)
+        state.peers.set_member(peer)
+        by = self._other(roster.introducers[peer.fingerprint])
+        state.audit.change("join", f"{peer.name}, key {peer.fingerprint[:16]}{by}")
+        if by:
+            state.home.add_news(f"{peer.name} has joined your devices{by}.")
+
+    def _drop(self, peer: Peer, roster: Roster) -> None:
+        state, keep = self._state, roster.is_kept(peer.fingerprint)
+        if peer.kept and keep:
+            return
+        state.unpair(peer, keep)
+        removers = [each.signer for each in roster.removals(peer.fingerprint).values()]
+        if not removers:
+            by = ", since a removed device had added it"
+        else:
+            is_own = state.identity.fingerprint in removers
+            by = "" if is_own else self._other(removers[0])
+        state.audit.change("unpair", f"{peer.name}, key {peer.fingerprint[:16]}{by}")
+        if by:
+            state.home.add_news(f"{peer.name} was removed from your devices{by}.")
+
+    def _other(self, key: str) -> str:
+        """Words for who did it, unless this device did."""
+        if key == self._state.identity.fingerprint:
+            return ""
+        peer = self._state.peers.by_fingerprint(key)
+        return f", through {peer.name if peer else f'key {key[:16]}'}"
+
+    def _require_room(self, roster: Roster) -> None:
+        if sum(not roster.removals(key) for key in roster.introducers) > MOST_MEMBERS:
+            raise GroupIsFull
+
+    def _store(self, old: Entries, new: Entries) -> None:
+        gone = [(id_,) for id_ in old.keys() - new.keys()]
+        self._database.run_many("DELETE FROM statements WHERE id = ?", gone)
+        added = [(id_, *astuple(new[id_].signed)) for id_ in new.keys() - old.keys()]
+        self._database.run_many("INSERT INTO statements VALUES (?, ?, ?, ?)", added)
+
+    def _entries(self) -> Entries:
+        rows = self._database.rows("SELECT id, body, signature, certificate FROM statements")
+        return {id_: statements.trusted(Signed(*signed)) for id_, *signed in rows}
+
+    def _roster_of(self, entries: Entries) -> Roster:
+        by_id = {id_: entry.statement for id_, entry in entries.items()}
+        return Roster(self._state.identity.fingerprint, by_id)
+
+
+def _signed(identity: Identity, statement: statements.Statement, counter: int = 0) -> Entries:
+    if isinstance(statement, Decision):
+        statement = replace(statement, nonce=os.urandom(8).hex())
+    else:
+        statement = replace(statement, counter=counter)
+    entry = statements.sign(identity, statement)
+    return {entry.signed.id: entry}
+
+
+def _addresses_on(card: Card) -> list[Address]:
+    addresses = []
+    for text in card.addresses[:_MOST_ADDRESSES]:
+        with suppress(BadInput):
+            addresses.append(Address.parse(text))
+    return addresses

@@ -1,0 +1,101 @@
+"""Who is one of my devices, worked out from the statements alone: no order, and no clock."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from memspace.node.mesh.devices.statements import Add, Card, Decision, Statement, Tombstone
+
+MOST_MEMBERS = 32
+
+
+class Roster:
+    def __init__(self, me: str, statements: Mapping[str, Statement]) -> None:
+        """The statements are by id."""
+        self._me = me
+        self._statements = statements
+        self._adds = {id_: each for id_, each in statements.items() if isinstance(each, Add)}
+        self._tombstones: dict[str, dict[str, Tombstone]] = defaultdict(dict)
+        self._card_ids: dict[str, str] = {}
+        self.cards: dict[str, Card] = {}
+        for id_, each in sorted(statements.items()):
+            if isinstance(each, Tombstone):
+                self._tombstones[each.subject][id_] = each
+            elif (
+                isinstance(each, Card) and each.counter >= self.cards.get(each.signer, each).counter
+            ):
+                self.cards[each.signer], self._card_ids[each.signer] = each, id_
+        self.introducers = {me: me}
+        """Each key that a chain of adds reaches, with who added it. The nearest come first."""
+        self._counted: set[str] = set()
+        self._lifters: dict[str, set[str]] = defaultdict(set)
+        self._follow_adds()
+
+    @property
+    def members(self) -> list[str]:
+        """Besides this device."""
+        reached = (key for key in self.introducers if key != self._me and key in self.cards)
+        return [key for key in reached if not self.removals(key)][: MOST_MEMBERS - 1]
+
+    def removals(self, key: str) -> dict[str, Tombstone]:
+        """Its tombstones that no new pairing has lifted."""
+        return {id_: each for id_, each in self._tombstones[key].items() if not self._lifters[id_]}
+
+    def is_kept(self, key: str) -> bool:
+        """A removal without `keep` ends only those that its remover knew of."""
+        removals = self.removals(key)
+        ended = {id_ for each in removals.values() if not each.keep for id_ in each.after}
+        return any(each.keep and id_ not in ended for id_, each in removals.items())
+
+    def stands(self, id_: str, decision: Decision) -> bool:
+        """Whether it was made before each removal of its signer, or after the return from it."""
+        return decision.signer == self._me or all(
+            id_ in removal.heard or not self._lifters[tombstone].isdisjoint(decision.after)
+            for tombstone, removal in self._tombstones[decision.signer].items()
+        )
+
+    def worth_keeping(self) -> set[str]:
+        """A removal is final, even if its signer is removed later."""
+        cards = (id_ for key, id_ in self._card_ids.items() if key in self.introducers)
+        return {
+            *self._counted,
+            *cards,
+            *(id_ for each in self._tombstones.values() for id_ in each),
+        }
+
+    def adding(self, subject: str) -> Add | None:
+        """What this device must sign to take a key in. None if it has."""
+        wanted = Add(subject=subject, lifts=_ids(self._tombstones[subject]), after=self._returns())
+        for add in self._adds.values():
+            is_same = (add.signer, add.subject) == (self._me, subject)
+            if is_same and (add.lifts, add.after) == (wanted.lifts, wanted.after):
+                return None
+        return wanted
+
+    def removing(self, subject: str, keep: bool) -> Tombstone:
+        heard = (
+            id_
+            for id_, each in self._statements.items()
+            if isinstance(each, Decision) and each.signer == subject and self.stands(id_, each)
+        )
+        after = _ids([*self._returns(), *self.removals(subject)])
+        return Tombstone(subject=subject, keep=keep, heard=_ids(heard), after=after)
+
+    def _returns(self) -> tuple[str, ...]:
+        return _ids(id_ for id_, add in self._adds.items() if add.subject == self._me and add.lifts)
+
+    def _follow_adds(self) -> None:
+        """Outward from this device, so that no removed key can vouch for its own return."""
+        while found := [
+            (id_, add)
+            for id_, add in sorted(self._adds.items())
+            if id_ not in self._counted and add.signer in self.introducers and self.stands(id_, add)
+        ]:
+            for id_, add in found:
+                self._counted.add(id_)
+                self.introducers.setdefault(add.subject, add.signer)
+                for tombstone in self._tombstones[add.subject].keys() & add.lifts:
+                    self._lifters[tombstone].add(id_)
+
+
+def _ids(ids: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(ids))

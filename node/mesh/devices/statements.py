@@ -1,0 +1,108 @@
+"""What my devices sign for each other. Any member may pass these on, and none can alter them."""
+
+from datetime import datetime
+from hashlib import sha256
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from memspace.node.access.projects import Mark
+from memspace.node.mesh.devices.peers import Identity
+
+
+class _Statement(Struct, frozen=True, kw_only=True, tag=str.lower, omit_defaults=True):
+    signer: str = ""
+    """A fingerprint, as all the keys here are."""
+
+
+class Card(_Statement, frozen=True, kw_only=True):
+    """What a device says of itself. The highest counter wins."""
+
+    counter: int = 0
+    name: str = ""
+    addresses: tuple[str, ...] = ()
+    has_history: bool = False
+    copies: dict[str, datetime] = {}
+    """The members that it holds a whole copy of, and a time that each copy is no older than."""
+    private: tuple[tuple[Mark, ...], ...] = ()
+    """For each project that is private there, digests that tell it."""
+    receipts: tuple[str, ...] = ()
+    """For itself, in case it is rolled back."""
+
+
+class Decision(_Statement, frozen=True, kw_only=True):
+    subject: str
+    nonce: str = ""
+    after: tuple[str, ...] = ()
+    """The adds that took its signer back, and the tombstones that it follows."""
+
+
+class Add(Decision, frozen=True, kw_only=True):
+    """The subject is my own device."""
+
+    lifts: tuple[str, ...] = ()
+    """The subject's tombstones, which this new pairing ends."""
+
+
+class Tombstone(Decision, frozen=True, kw_only=True):
+    """The subject is out."""
+
+    keep: bool = False
+    """Whether the copies of its history stay."""
+    heard: tuple[str, ...] = ()
+    """The subject's decisions that the remover held. Any other may be a thief's."""
+
+
+Statement = Card | Add | Tombstone
+
+_decode = msgspec.json.Decoder(Statement).decode
+
+
+class Signed(Struct, frozen=True):
+    body: bytes
+    signature: bytes
+    certificate: bytes
+
+    @property
+    def id(self) -> str:
+        """Of the body alone, since a signature can be altered and still verify."""
+        return sha256(self.body).hexdigest()[:32]
+
+
+class Entry(NamedTuple):
+    statement: Statement
+    signed: Signed
+
+
+def sign(identity: Identity, statement: Statement) -> Entry:
+    from memspace.node.mesh.devices import certificates
+
+    statement = msgspec.structs.replace(statement, signer=identity.fingerprint)
+    body = msgspec.json.encode(statement, order="deterministic")
+    signature = certificates.sign(identity, _kind(statement), body)
+    return Entry(statement, Signed(body, signature, identity.certificate.encode()))
+
+
+def verified(signed: Signed) -> Entry | None:
+    """None if it is forged, or of a kind that only a later memspace knows."""
+    from memspace.node.mesh.devices import certificates
+
+    try:
+        statement, certificate = trusted(signed).statement, certificates.accept(signed.certificate)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None
+    is_signed = certificates.has_signed(
+        certificate, _kind(statement), signed.body, signed.signature
+    )
+    is_own = certificate.fingerprint == statement.signer
+    return Entry(statement, signed) if is_signed and is_own else None
+
+
+def trusted(signed: Signed) -> Entry:
+    """One that was verified when it was stored."""
+    return Entry(_decode(signed.body), signed)
+
+
+def _kind(statement: Statement) -> str:
+    return type(statement).__name__.lower()
