@@ -26,13 +26,13 @@ def on(machine, *arguments, **options):
         return run(*arguments, **options)
 
 
-def converse(machine, arguments, *exchanges):
+def converse(machine, arguments, *exchanges, ending="To change that"):
     """Runs a command at a terminal, giving each answer once its question has been asked."""
     assert machine.state.listen_address.is_loopback, "it would start a node on all interfaces"
     ours, theirs = pty.openpty()
     process = machine.spawn(*arguments, stdin=theirs, stdout=theirs, stderr=theirs)
     screen = ""
-    for question, answer in [*exchanges, ("To change that", "")]:
+    for question, answer in [*exchanges, (ending, "")]:
         start = len(screen)
         while question not in screen[start:]:
             assert select.select([ours], [], [], PATIENCE / 4)[0], screen
@@ -157,6 +157,7 @@ def test_the_conversation_starts_the_node_as_it_last_ran_and_shares_what_is_pick
         screen = converse(
             desk,
             ["pair", pairing.code, "--at", host.address],
+            ("your own?", "no"),
             ("(all, some, none)", "maybe"),
             ("(all, some, none)", "S"),
             ("Names or numbers", "1, 99"),
@@ -169,11 +170,23 @@ def test_the_conversation_starts_the_node_as_it_last_ran_and_shares_what_is_pick
     assert (node.host, node.discovery) == ("127.0.0.1", False)
 
 
-@pytest.mark.parametrize(("answers", "origins"), [([""], 0), (["all", ""], 3)])
+def test_one_question_adds_my_device_after_keeping_a_workspace_back(network, desk):
+    host = network.machine("host").serve()
+    with host.devices.pairing(invite=True, mine=True) as pairing:
+        answers = ("your own?", "private"), ("Names or numbers", "payroll"), ("your own?", "y")
+        screen = converse(desk, ["pair", pairing.code], *answers, ending="Your devices are")
+    before, after, _ = screen.split("your own?")
+    assert "payroll" in before and "your whole shell history" in before
+    assert "payroll" not in after.partition("would get")[2] and "no shell history" in after
+    listed = host.mount("desk").ask(ListRequest(), soon()).workspaces
+    assert [each.name for each in listed] == ["blog", "global", "orders"]
+
+
+@pytest.mark.parametrize(("answers", "origins"), [(["", ""], 0), (["", "all", ""], 3)])
 def test_enter_alone_is_the_careful_answer(network, desk, answers, origins):
     host = network.machine("host").serve()
     with host.devices.pairing(invite=True) as pairing:
-        questions = ("(all, some, none)", "offline copy")
+        questions = ("your own?", "(all, some, none)", "offline copy")
         converse(desk, ["pair", pairing.code], *zip(questions, answers, strict=False))
     assert host.mount("desk").ask(ListRequest(), soon()).origins == origins
     assert not desk.devices.shares()[0].copy
@@ -187,9 +200,9 @@ def test_the_question_says_whether_all_holds_the_shell_history(network, desk, pr
         assert run(*["origin", "private", "payroll"] if private else ["sync"]).status == 0
     host = network.machine("host").serve()
     with host.devices.pairing(invite=True) as pairing:
-        answers = ("(all, some, none)", "all"), ("offline copy", "")
+        answers = ("your own?", "n"), ("(all, some, none)", "all"), ("offline copy", "")
         screen = converse(desk, ["pair", pairing.code], *answers)
-    question = screen.partition("(all, some, none)")[0]
+    question = screen.partition("(all, some, none)")[0].partition("your own?")[2]
     assert ("includes your whole shell history" in question) != private
     assert ("leaves out the shell history" in question) == private
     with host.here():

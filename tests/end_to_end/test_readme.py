@@ -34,10 +34,9 @@ def test_its_commands_lead_to_a_search_of_both_machines(tmp_path):
         }
         assert "connection refused" in printed["show"] and "make db" in printed["fix"]
 
-        showing, typing, sharing = (arguments for machine, arguments in TYPED if machine)
+        showing, typing = (arguments for machine, arguments in TYPED if machine)
         host = desk.spawn(*showing)
-        laptop.run(typing[0], host.stdout.readline().strip())
+        laptop.run(typing[0], host.stdout.readline().strip(), *typing[2:])
         assert host.wait(PATIENCE) == 0
-        desk.run(*sharing)
         hits = laptop.json("search", "connection refused")["hits"]
     assert sorted(hit["origin"] for hit in hits) == ["desk/orders", "laptop/orders"]
