@@ -179,7 +179,7 @@ def test_one_question_adds_my_device_after_keeping_a_workspace_back(network, des
     assert "payroll" in before and "your whole shell history" in before
     assert "payroll" not in after.partition("would get")[2] and "no shell history" in after
     listed = host.mount("desk").ask(ListRequest(), soon()).workspaces
-    assert [each.name for each in listed] == ["blog", "global", "orders"]
+    assert [each.name for each in listed] == ["blog", "orders"]
 
 
 @pytest.mark.parametrize(("answers", "origins"), [(["", ""], 0), (["", "all", ""], 3)])
