@@ -185,6 +185,8 @@ class _CommandReader:
 
     def _note(self, names: Iterable[str], found: set[str]) -> None:
         for name in names:
+            if name.startswith("//") and name.lstrip("/").partition("/")[0] in self._top_folders:
+                name = "/" + name.lstrip("/")  # any other is a URL's host, or a comment
             if len(name) > _LONGEST_PATH or "\0" in name or name.startswith("//"):
                 continue
             if name.startswith("~") or paths.is_absolute(name):
@@ -220,6 +222,10 @@ class _CommandReader:
                 if "git" in earlier and "$" not in word and not paths.is_within(source, added):
                     self.worktrees.append((source, added))
                 return
+
+    @property
+    def _top_folders(self) -> frozenset[str]:
+        return self._folders("/") or frozenset()
 
     def _folders(self, folder: str) -> frozenset[str] | None:
         """The names of those in it, and of links. None if it is not on this disk."""

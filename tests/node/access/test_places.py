@@ -105,3 +105,7 @@ def test_only_folders_that_exist_are_held_between_turns(tmp_path):
     held = {}
     through_variables([Part("command", f"D={tmp_path} KEY=/not/a/path")], "/w/app", held)
     assert held == {"D": [str(tmp_path)]}
+
+
+def test_two_slashes_begin_a_path_too(tmp_path):
+    assert str(tmp_path / "notes") in named(f"cat /{tmp_path}/notes", "/w/api")
