@@ -643,17 +643,19 @@ class ChangePage(_message.Message):
     def __init__(self, offer: _Optional[_Union[Offer, _Mapping]] = ..., records: _Optional[_Iterable[_Union[Record, _Mapping]]] = ..., annexes: _Optional[_Iterable[_Union[RecordExtras, _Mapping]]] = ..., place: _Optional[_Union[Place, _Mapping]] = ...) -> None: ...
 
 class Offer(_message.Message):
-    __slots__ = ("terms", "loans", "more")
+    __slots__ = ("terms", "loans", "more", "day")
     TERMS_FIELD_NUMBER: _ClassVar[int]
     LOANS_FIELD_NUMBER: _ClassVar[int]
     MORE_FIELD_NUMBER: _ClassVar[int]
+    DAY_FIELD_NUMBER: _ClassVar[int]
     terms: str
     loans: _containers.RepeatedCompositeFieldContainer[CopiedWorkspace]
     more: bool
-    def __init__(self, terms: _Optional[str] = ..., loans: _Optional[_Iterable[_Union[CopiedWorkspace, _Mapping]]] = ..., more: _Optional[bool] = ...) -> None: ...
+    day: _timestamp_pb2.Timestamp
+    def __init__(self, terms: _Optional[str] = ..., loans: _Optional[_Iterable[_Union[CopiedWorkspace, _Mapping]]] = ..., more: _Optional[bool] = ..., day: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class CopiedWorkspace(_message.Message):
-    __slots__ = ("workspace", "name", "project", "expires", "afresh", "erased", "cursor")
+    __slots__ = ("workspace", "name", "project", "expires", "afresh", "erased", "cursor", "keep")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     PROJECT_FIELD_NUMBER: _ClassVar[int]
@@ -661,6 +663,7 @@ class CopiedWorkspace(_message.Message):
     AFRESH_FIELD_NUMBER: _ClassVar[int]
     ERASED_FIELD_NUMBER: _ClassVar[int]
     CURSOR_FIELD_NUMBER: _ClassVar[int]
+    KEEP_FIELD_NUMBER: _ClassVar[int]
     workspace: str
     name: str
     project: str
@@ -668,7 +671,8 @@ class CopiedWorkspace(_message.Message):
     afresh: bool
     erased: _containers.RepeatedScalarFieldContainer[str]
     cursor: str
-    def __init__(self, workspace: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., expires: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., afresh: _Optional[bool] = ..., erased: _Optional[_Iterable[str]] = ..., cursor: _Optional[str] = ...) -> None: ...
+    keep: bool
+    def __init__(self, workspace: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., expires: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., afresh: _Optional[bool] = ..., erased: _Optional[_Iterable[str]] = ..., cursor: _Optional[str] = ..., keep: _Optional[bool] = ...) -> None: ...
 
 class RecordExtras(_message.Message):
     __slots__ = ("record", "touched", "aliases", "usage")

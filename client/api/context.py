@@ -83,7 +83,7 @@ class Context(Struct):
         """What is asked in a private workspace stays on this device."""
         if self.peer:
             return Registry([self.local()])
-        mounts = [] if self.home.stands_alone else self.devices.mounted()
+        mounts = [] if self.home.stands_alone else self.devices.mounted(self.viewer)
         return Registry([self.local(raw), *mounts], self.may_leave)
 
     def show(

@@ -1,6 +1,7 @@
 """The Python API behind `memspace pair`, `device` and `share`."""
 
 import threading
+from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
@@ -27,6 +28,8 @@ from memspace.origin.reach import Reach
 
 if TYPE_CHECKING:
     from memspace.client.api.group import MyDevices
+    from memspace.node.access.viewer import Viewer
+    from memspace.node.copies.folder import CopyFolder
 
 Expiry = str | datetime | None
 """A moment, or words for one: `7d`, `2026-05-01`, `never`."""
@@ -46,6 +49,7 @@ class SharedWorkspace(Struct, frozen=True, kw_only=True):
     copy: bool
     docs: bool
     expires: datetime | None
+    keep: bool
 
 
 class Share(Struct, frozen=True, kw_only=True):
@@ -55,7 +59,8 @@ class Share(Struct, frozen=True, kw_only=True):
     copy: bool
     docs: bool
     expires: datetime | None
-    """With `copy` and `docs`, the terms of `all`."""
+    keep: bool
+    """With `copy`, `docs` and `expires`, the terms of `all`."""
     workspaces: list[SharedWorkspace]
     withheld: list[str]
     """The workspaces that `all` leaves out."""
@@ -70,6 +75,12 @@ class Share(Struct, frozen=True, kw_only=True):
             f"have held private work. If not: memspace share add {' '.join(self.unidentified)} "
             f"--with {self.device}{' --copy' * self.copy}{' --docs' * self.docs}"
         )
+
+
+def _terms(copy: bool, docs: bool, keep: bool) -> Terms:
+    if keep and not copy:
+        raise BadInput("--keep lets an offline copy stay, so it goes with --copy.")
+    return Terms(copy, docs, keep=keep)
 
 
 class Devices:
@@ -91,19 +102,42 @@ class Devices:
         """Returns it as stored: in lower case, with hyphens for spaces."""
         return self.state.rename(name)
 
-    def mounts(self) -> list[Reach]:
-        """A Reach for each device that is paired now. Each falls back on its offline copy."""
+    def mounts(self, viewer: "Callable[[], Viewer] | None" = None) -> list[Reach]:
+        """A Reach for each paired device, which falls back on its copy, and for each kept copy.
+
+        Kept copies leave out the projects that the viewer may not see here.
+        """
         if not self._has_state():
             return []
-        from memspace.node.copies.folder import CopyFolder
+        from memspace.node.copies.folder import folder_of
+        from memspace.node.copies.kept import KeptCopy
         from memspace.node.copies.with_copy import WithCopy
 
-        mounts = self._open()[1].live()
-        return [WithCopy(m, CopyFolder(self._home, m.peer.fingerprint)) for m in mounts]
+        live = [WithCopy(m, folder_of(self._home, m.peer)) for m in self._open()[1].live()]
+        kept, private = self.kept_copies(), set()
+        if kept and viewer:
+            seen = viewer().workspaces
+            private = {w.project for w in self._history.workspaces() if w.id not in seen}
+        is_agent = self._history.audit.actor == AGENT
+        return [*live, *(KeptCopy(name, kept[name], is_agent, private) for name in kept)]
 
-    def mounted(self) -> list[Reach]:
+    def kept_copies(self) -> "dict[str, CopyFolder]":
+        """Of removed devices, by name."""
+        peers = self.state.peers.kept() if self._has_state() else []
+        if not peers:
+            return {}
+        from memspace.node.copies.folder import folder_of
+
+        folders = {peer.name: folder_of(self._home, peer) for peer in peers}
+        return {name: folder for name, folder in folders.items() if folder.has_lease()}
+
+    def readable_names(self) -> list[str]:
+        """Of the other devices that a search may reach."""
+        return [*(peer.name for peer in self._peers()), *self.kept_copies()]
+
+    def mounted(self, viewer: "Callable[[], Viewer] | None" = None) -> list[Reach]:
         """The mounts, less the origins that were unmounted here."""
-        mounts, hidden = self.mounts(), self.unmounted()
+        mounts, hidden = self.mounts(viewer), self.unmounted()
         return [WithoutUnmounted(m, hidden[m.device]) if m.device in hidden else m for m in mounts]
 
     def unmounted(self) -> dict[str, dict[str, str]]:
@@ -239,6 +273,7 @@ class Devices:
         copy: bool = False,
         docs: bool = False,
         expires: Expiry = None,
+        keep: bool = False,
     ) -> Share:
         """Naming a workspace lifts its exception. An end stays until `expires` gives another."""
         peer, named = self.state.peers.named(device), self._named(workspaces)
@@ -246,7 +281,7 @@ class Devices:
         for workspace in named:
             if workspace.id in sharing.refused():
                 raise MemspaceError(f"{workspace.name} is private, so it cannot be shared.")
-        sharing.share(peer.fingerprint, named, Terms(copy, docs), parse_end(expires))
+        sharing.share(peer.fingerprint, named, _terms(copy, docs, keep), parse_end(expires))
         return self._changed("share", peer)
 
     def share_all(
@@ -257,10 +292,11 @@ class Devices:
         copy: bool = False,
         docs: bool = False,
         expires: Expiry = None,
+        keep: bool = False,
     ) -> Share:
         """Later workspaces too, but never a private one. Exceptions and ends stay as they are."""
         peer, named = self.state.peers.named(device), self._named(excepting)
-        terms, end = Terms(copy, docs), parse_end(expires)
+        terms, end = _terms(copy, docs, keep), parse_end(expires)
         self._history.sharing().share_all(peer.fingerprint, named, terms, end)
         return self._changed("share", peer)
 

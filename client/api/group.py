@@ -6,7 +6,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from memspace.node.copies.folder import CopyFolder, delete_unpaired
+from memspace.node.access.audit import AGENT
+from memspace.node.copies.folder import CopyFolder, delete_unpaired, folder_of
 from memspace.node.copies.own_card import copies_held, update_card
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.calls.mount import Mount, Mounts
@@ -48,6 +49,8 @@ class Removal(Struct, frozen=True, kw_only=True):
     """The devices that hold a copy of its history, this one included."""
     introduced: list[str] = []
     """The members that it brought in. They stay."""
+    lease_ends: datetime | None = None
+    """When a kept copy of someone else's history begins to go."""
 
 
 class MyDevices:
@@ -67,6 +70,14 @@ class MyDevices:
         if joined := (now := self._state.peers.by_fingerprint(peer.fingerprint)) and now.member:
             self.tell()  # each side's other devices
         return bool(joined)
+
+    def claim_kept(self, device: str) -> None:
+        """Say that a device that was removed, and whose copy is kept, had been mine."""
+        peer = self._state.peers.named(device, or_kept=True)
+        if self._history.audit.actor == AGENT:
+            raise MemspaceError(f"Ask the user whether {peer.name} was theirs: only they may say.")
+        folder_of(self._state.home, peer).set_mine(True)
+        self._history.audit.change("keep", f"the copy of {peer.name} for good")
 
     def prepare(self) -> None:
         """Before a device joins, so that it learns what is private before anything is read."""
@@ -111,9 +122,11 @@ class MyDevices:
         state, roster = self._state, self._group.roster()
         peer = state.peers.named(device, or_kept=True)
         key, members = peer.fingerprint, [each for each in state.peers.all() if each.member]
-        copies = [state.name] * CopyFolder(state.home, key).has_lease()
+        folder = folder_of(state.home, peer)
+        copies = [state.name] * folder.has_lease()
         if not self._is_of_group(peer):
-            return Removal(name=peer.name, mine=False, copies=copies)
+            ends = lease.first_end() if (lease := folder.lease()) else None
+            return Removal(name=peer.name, mine=False, copies=copies, lease_ends=ends)
         return Removal(
             name=peer.name,
             mine=True,
@@ -125,6 +138,10 @@ class MyDevices:
         """Returns the members that have yet to hear of it."""
         state = self._state
         peer = state.peers.named(device, or_kept=True)
+        folder = folder_of(state.home, peer)  # it notes whose it is, which a removal forgets
+        if peer.kept and keep:
+            self._vouch_for(folder)
+            return self.tell() if self._is_of_group(peer) else []
         if self._is_of_group(peer):
             self._group.remove(peer, keep)
             return self.tell()
@@ -156,6 +173,11 @@ class MyDevices:
             state.audit.change("new key", new.fingerprint[:16])
             self.tell()
         return guests
+
+    def _vouch_for(self, folder: CopyFolder) -> None:
+        """What my own device last took back is for me to decide, once it is gone."""
+        if (lease := folder.lease()) and lease.mine and self._history.audit.actor != AGENT:
+            folder.trust()
 
     def _is_of_group(self, peer: Peer) -> bool:
         return peer.member or (peer.kept and self._group.roster().is_kept(peer.fingerprint))

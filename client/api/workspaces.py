@@ -1,6 +1,7 @@
 """Tidying origins: renaming and merging local ones, unmounting and mounting remote ones."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from memspace.client.api.context import Context
@@ -10,6 +11,7 @@ from memspace.node.archive import workspaces
 from memspace.node.mesh.calls.mount import Unmounts
 from memspace.node.mesh.devices.peers import Peer
 from memspace.origin.errors import BadInput, MemspaceError, NotFound, Refused, Unreachable
+from memspace.origin.origin import Workspace
 from memspace.origin.reach import ListRequest
 from memspace.origin.ref import name_from
 from memspace.origin.registry import DEADLINE_SECONDS
@@ -59,21 +61,17 @@ class Workspaces:
     def unmount(self, origin: str) -> None:
         """Leave a paired device's origin out of searches and listings."""
         peer, name = self._remote(origin)
-        mount = next(mount for mount in self._devices.mounts() if mount.device == peer.name)
-        with suppress(Refused, Unreachable):
-            mount.ask(ListRequest(), time.monotonic() + DEADLINE_SECONDS)
-        state = self._devices.state
-        found = next((w for w in state.peers.listing(peer) if w.name == name), None)
+        found = next((w for w in self._origins(peer, ask=True) if w.name == name), None)
         if found is None:
             raise NotFound(
                 f"{peer.name} shares no {name[:80]!r}. `memspace origins` lists them all."
             )
-        Unmounts(state.database).add(peer.fingerprint, found)
+        Unmounts(self._devices.state.database).add(peer.fingerprint, found)
 
     def mount(self, origin: str) -> None:
         (peer, name), state = self._remote(origin), self._devices.state
         hidden = self._devices.unmounted().get(peer.name, {})
-        names = [*hidden.items(), *((w.id, w.name) for w in state.peers.listing(peer))]
+        names = [*hidden.items(), *((w.id, w.name) for w in self._origins(peer))]
         matching = [id_ for id_, called in names if called == name]
         if not matching:
             listed = ", ".join(self.unmounted()) or "none"
@@ -84,6 +82,13 @@ class Workspaces:
     def unmounted(self) -> list[str]:
         hidden = self._devices.unmounted()
         return sorted(f"{device}/{name}" for device in hidden for name in hidden[device].values())
+
+    def _origins(self, peer: Peer, ask: bool = False) -> Sequence[Workspace]:
+        mount = next((m for m in self._devices.mounts() if m.device == peer.name), None)
+        if mount and ask:
+            with suppress(Refused, Unreachable):
+                mount.ask(ListRequest(), time.monotonic() + DEADLINE_SECONDS)
+        return mount.known if mount else []
 
     def _own(self, name: str) -> LocalWorkspace:
         workspace = self._devices.workspace(name)
@@ -96,4 +101,4 @@ class Workspaces:
             raise BadInput(
                 f"{origin[:80]!r} is not another device's origin. Write DEVICE/WORKSPACE."
             )
-        return self._devices.state.peers.named(device), name
+        return self._devices.state.peers.named(device, or_kept=True), name

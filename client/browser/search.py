@@ -86,7 +86,7 @@ class Finder:
 
     def learn_devices(self) -> None:
         self.device = self._memory.devices.name
-        self.others = [device.name for device in self._memory.devices.paired()]
+        self.others = self._memory.devices.readable_names()
 
     def ask(self, question: Question, typing: bool = False, preview: bool = True) -> None:
         """Without `preview`, the list on the screen stays until every device has answered."""

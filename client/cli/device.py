@@ -153,7 +153,10 @@ def remove(device_name: str, keep: bool, yes: bool) -> None:
     keep = keep and (removal.mine or bool(removal.copies))
     untold = mine.remove(device_name, keep)
     print(f"Removed {removal.name}{' from all your devices' * removal.mine}.")
-    if keep and removal.copies:
+    if keep and removal.lease_ends:
+        print(f"Its copy stays until its lease ends on {removal.lease_ends.astimezone():%Y-%m-%d}.")
+        say(f"If it was your own, keep it for good with `memspace pair {removal.name} --mine`.")
+    elif keep and removal.copies:
         print(f"Its history stays on {listed(removal.copies)}.")
     elif keep:
         say("No device is known to hold a copy of its history. Any that does will keep it.")

@@ -62,7 +62,7 @@ def own_workspaces(memory: "Memory") -> list[str]:
 
 
 workspace_names = _offering(own_workspaces)
-device_names = _offering(lambda memory: (device.name for device in memory.devices.paired()))
+device_names = _offering(lambda memory: memory.devices.readable_names())
 source_names = _offering(lambda memory: (s.name for s in memory.status().sources if s.records))
 set_names = _offering(lambda memory: (f"@{name}" for name in ("last", *memory.sets.sizes())))
 

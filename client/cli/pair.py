@@ -64,6 +64,10 @@ def pair(
     talking = sys.stdin.isatty() and sys.stderr.isatty() and not as_json and not run_by_agent()
     memory = open_memory()
     devices, report = memory.devices, say if as_json else print
+    if mine and (name := " ".join(code).strip().lower()) in devices.kept_copies():
+        devices.mine.claim_kept(name)
+        report(f"{name} was your own, so silence does not end its copy.")
+        return
     if device := _paired_already(devices, code):
         if mine:
             devices.mine.add(device.name)

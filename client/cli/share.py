@@ -42,6 +42,7 @@ def share() -> None:
     "--except", "excepting", multiple=True, metavar="WORKSPACE", help="With --all. Repeats."
 )
 @click.option("--copy", is_flag=True, help="Allow it to keep an offline copy.")
+@click.option("--keep", is_flag=True, help="With --copy: let it stay beyond 90 silent days.")
 @click.option("--docs", is_flag=True, help="Let it read the indexed documents too.")
 @click.option("--expires", metavar="TIME", help="End the grant then: 12h, 7d, 2026-05-01, never.")
 @options.no_sync_flag
@@ -57,9 +58,9 @@ def add(
     """Let a device read these workspaces, redacted.
 
     --all covers later workspaces too. It never covers a private one, and covers `home` and
-    `unplaced`, which mix all projects, only while nothing is held back. Sharing again sets --copy
-    and --docs anew. An exception stays until you share that workspace by name, and an end until
-    --expires gives another.
+    `unplaced`, which mix all projects, only while nothing is held back. Sharing again sets --copy,
+    --keep and --docs anew. An exception stays until you share that workspace by name, and an end
+    until --expires gives another.
     """
     if excepting and (workspaces or not everything):
         raise BadInput("--except goes with --all, once for each workspace to leave out.")
@@ -132,6 +133,7 @@ def _terms(grant: "Share | SharedWorkspace", usual: "Share") -> str:
     terms = [
         "with documents" if grant.docs else "no documents" * usual.docs,
         "may copy" if grant.copy else "no copy" * usual.copy,
+        "for good" if grant.keep else "for 90 silent days" * (usual.keep and grant.copy),
         end or "no end" * bool(usual.expires),
     ]
     return f" ({', '.join(filter(None, terms))})" if any(terms) else ""

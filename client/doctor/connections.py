@@ -20,6 +20,8 @@ from memspace.client.hosts.settings import Settings
 from memspace.client.node import NodeControl, NodeStatus
 from memspace.client.setup.shells import found_shells, hook_of, is_recording, write_script
 from memspace.client.text import count, listed
+from memspace.node.copies.folder import LEASE_ENDS
+from memspace.node.copies.kept import KEPT
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.state import FILE_NAME
 from memspace.node.service.launch import HOME_VARIABLE, node_variables
@@ -176,6 +178,9 @@ def _node_sign(status: NodeStatus) -> Sign:
 
 def _device_sign(device: CheckedDevice) -> Sign:
     """It gives the very reason that a search would."""
+    if device.kept:
+        is_plain = device.state == "cached" and device.note == KEPT
+        return Sign("ok" if is_plain else "warning", f"It was {device.note}.")
     if device.state == "live":
         shared = count(device.origins, "origin") if device.origins else "nothing"
         message = f"It answers in {device.latency_ms:.0f} ms, and shares {shared} with this device."
@@ -185,6 +190,9 @@ def _device_sign(device: CheckedDevice) -> Sign:
     message = f"{device.state.capitalize()}: {device.note}."
     if device.as_of:
         message += f" Its copy of {device.as_of.astimezone():%Y-%m-%d %H:%M} answers for it."
+    if device.cause == "absent" and LEASE_ENDS in message:
+        remedy = "Wake it. Its owner can allow more with `share add --copy --keep`."
+        return Sign("warning", message, remedy)
     if device.cause == "absent":
         return Sign("off", message, "It may be asleep. If not, run `memspace doctor` there.")
     if device.cause == "estranged":

@@ -38,17 +38,21 @@ class Terms(msgspec.Struct, frozen=True):
     copy: bool = False
     docs: bool = False
     expires: datetime | None = None
+    keep: bool = False
+    """Its copy does not lapse when this device falls silent."""
 
     def in_force(self, now: datetime) -> bool:
         return self.expires is None or self.expires > now
 
     def and_at_most(self, other: "Terms") -> "Terms":
         end = min(filter(None, (self.expires, other.expires)), default=None)
-        return Terms(self.copy and other.copy, self.docs and other.docs, end)
+        return Terms(
+            self.copy and other.copy, self.docs and other.docs, end, self.keep and other.keep
+        )
 
     def exceed(self, other: "Terms") -> bool:
         longer = other.expires is not None and self.in_force(other.expires)
-        return longer or self.copy > other.copy or self.docs > other.docs
+        return longer or self.copy > other.copy or self.docs > other.docs or self.keep > other.keep
 
 
 def parse_end(when: str | datetime | None) -> End:

@@ -14,7 +14,7 @@ def _mend(path: Path, config_path: Path) -> None:
         try:
             folder.narrow()
         finally:
-            if folder.lease() is None:  # deleted under us, and perhaps written to since
+            if not folder.has_lease():  # deleted under us, and perhaps written to since
                 folder.delete()
 
 

@@ -52,11 +52,14 @@ class Pull:
         try:
             with self._resources:
                 self._follow(time.monotonic() + seconds, offer_only)
-        except (Refused, Damaged):
+        except Refused:
             self._folder.delete()
             raise
+        except Damaged:
+            self._folder.give_up_damaged()
+            raise
         finally:
-            if self._folder.lease() is None:  # deleted under us, and perhaps written to since
+            if not self._folder.has_lease():  # deleted under us, and perhaps written to since
                 self._folder.delete()
 
     def _follow(self, deadline: float, offer_only: bool) -> None:
@@ -79,7 +82,8 @@ class Pull:
                 return
             is_same = lease and (offer.terms, offer.loans) == (lease.terms, lease.workspaces)
             if lease and is_same and lease.finished and lease.settled and not offer.more:
-                folder.write_lease(lease := replace(lease, contact=now, as_of=now, was_whole=True))
+                lease = replace(lease, contact=_contact(offer, lease, now))
+                folder.write_lease(lease := replace(lease, as_of=now, was_whole=True))
             else:
                 lease = self._accept(offer, lease, now)
             if doubted:
@@ -93,7 +97,7 @@ class Pull:
         lease = Lease(
             workspaces=[replace(each, afresh=False, erased=[]) for each in offer.loans],
             terms=old.terms if old else None,
-            contact=now,
+            contact=_contact(offer, old, now),
             as_of=old.as_of if old else now,
             finished=False,
             was_whole=bool(old and old.was_whole)
@@ -151,6 +155,11 @@ class Pull:
         is_due = not self._is_finished and self._folder.lease()
         if is_due and not writer.settle(self._in_a_hurry) and (lease := self._folder.lease()):
             self._folder.write_lease(replace(lease, settled=False))
+
+
+def _contact(offer: Offer, old: Lease | None, now: datetime) -> datetime:
+    """A clock that is behind must not shorten the lease."""
+    return max(now, offer.day or (old.contact if old else now))
 
 
 def _checked_offer(page: ChangePage) -> Offer:

@@ -1,5 +1,6 @@
 """The Reach of a paired device: the device itself while it answers, else its offline copy."""
 
+from collections.abc import Set
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 
@@ -32,10 +33,7 @@ class WithCopy:
 
     @property
     def known(self) -> list[Workspace]:
-        if listing := self._mount.known:
-            return listing
-        held = lease.in_force() if (lease := self._folder.lease()) else []
-        return [Workspace(id=x.workspace, name=x.name, project=x.project) for x in held]
+        return self._mount.known or describe(self._folder.lease())
 
     def ask(self, request: Request[R], deadline: float) -> R:
         lease, (tried, failure) = self._folder.drop_expired(), self._tried
@@ -85,12 +83,10 @@ class WithCopy:
         if self._folder.is_doubted():
             raise type(reason)(f"{reason}; its copy is out of date, and unused until the next pull")
         try:
-            with closing(self._folder.open()) as copy:
-                viewer = copy.viewer(Owner()).only(held)
-                reply = LocalReach(copy, self.device, viewer).ask(request, deadline)
+            reply = ask_copy(self._folder, self.device, held, request, deadline)
         except (StorageError, OSError) as error:
             if isinstance(error, Damaged):
-                self._folder.delete()
+                self._folder.give_up_damaged()
             raise type(reason)(f"{reason}; its copy cannot be read: pull it again") from None
         former = {workspace.id: workspace.former_projects for workspace in self._mount.known}
         if isinstance(reply, Listing):
@@ -102,6 +98,19 @@ class WithCopy:
             f"{reason}, so its copy answered" if isinstance(reason, NotAsked) else str(reason),
             None if lease.finished else "the copy is unfinished",
             f"the copy leaves out {missing} of its origins" if missing else None,
+            lease.warning(),
             own,
         )
         return reply
+
+
+def describe(lease: Lease | None) -> list[Workspace]:
+    held = lease.in_force() if lease else []
+    return [Workspace(id=x.workspace, name=x.name, project=x.project) for x in held]
+
+
+def ask_copy(
+    folder: CopyFolder, device: str, held: Set[str], request: Request[R], deadline: float
+) -> R:
+    with closing(folder.open()) as copy:
+        return LocalReach(copy, device, copy.viewer(Owner()).only(held)).ask(request, deadline)

@@ -125,6 +125,7 @@ class Backlog:
             name=workspace.name,
             project=workspace.project,
             expires=terms.expires,
+            keep=terms.keep,
             afresh=afresh,
             erased=[identity for (identity,) in erased],
             cursor=self._place(progress.records).cursor,
@@ -232,6 +233,7 @@ class Feed:
                 terms=self._digests(peer, copyable).terms,
                 loans=[backlog.offered for backlog in backlogs],
                 more=any(backlog.pending for backlog in backlogs),
+                day=datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0),
             )
         caller.read.update(each.name for each in offer.loans if each.erased)
         yield ChangePage(offer=offer)

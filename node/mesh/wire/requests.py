@@ -56,6 +56,7 @@ class CopiedWorkspace(Struct, kw_only=True):
     expires: datetime | None = None
     afresh: bool = False
     erased: list[str] = []
+    keep: bool = False
     cursor: str
 
 
@@ -63,6 +64,7 @@ class Offer(Struct, kw_only=True):
     terms: str | None = None
     loans: Annotated[list[CopiedWorkspace], Meta(max_length=MOST_OFFERED)] = []
     more: bool = False
+    day: datetime | None = None
 
 
 class ModelCall(Struct):

@@ -1,5 +1,10 @@
+import time
+from datetime import datetime, timedelta
+from types import SimpleNamespace
+
 import pytest
 
+from memspace.node.copies import folder, pulling, silence
 from support.copies import memory_of
 
 
@@ -22,3 +27,23 @@ def laptop(laptop, desk):
 def memory(laptop):
     with memory_of(laptop) as memory:
         yield memory
+
+
+@pytest.fixture
+def later(monkeypatch):
+    """Moves the clocks that leases are read by."""
+
+    def move(days, only_the_date=False):
+        class Clock(datetime):
+            @classmethod
+            def now(cls, tz=None):
+                return datetime.now(tz) + timedelta(days)
+
+        passed = 0 if only_the_date else days * 86400
+        running = SimpleNamespace(monotonic=lambda: time.monotonic() + passed)
+        monkeypatch.setattr(silence, "time", running)
+        monkeypatch.setattr(folder, "datetime", Clock)
+        if only_the_date or not days:
+            monkeypatch.setattr(pulling, "datetime", Clock)
+
+    return move
