@@ -607,20 +607,26 @@ class Part(_message.Message):
     def __init__(self, kind: _Optional[str] = ..., text: _Optional[str] = ..., tool: _Optional[str] = ..., path: _Optional[str] = ..., status: _Optional[str] = ..., exit_code: _Optional[int] = ..., duration_ms: _Optional[int] = ..., recalled: _Optional[bool] = ..., first_line: _Optional[int] = ..., last_line: _Optional[int] = ...) -> None: ...
 
 class PeekReply(_message.Message):
-    __slots__ = ("digest", "roster")
+    __slots__ = ("digest", "roster", "disk", "run")
     DIGEST_FIELD_NUMBER: _ClassVar[int]
     ROSTER_FIELD_NUMBER: _ClassVar[int]
+    DISK_FIELD_NUMBER: _ClassVar[int]
+    RUN_FIELD_NUMBER: _ClassVar[int]
     digest: str
     roster: str
-    def __init__(self, digest: _Optional[str] = ..., roster: _Optional[str] = ...) -> None: ...
+    disk: str
+    run: str
+    def __init__(self, digest: _Optional[str] = ..., roster: _Optional[str] = ..., disk: _Optional[str] = ..., run: _Optional[str] = ...) -> None: ...
 
 class ChangesRequest(_message.Message):
-    __slots__ = ("places", "offer_only")
+    __slots__ = ("places", "offer_only", "summary")
     PLACES_FIELD_NUMBER: _ClassVar[int]
     OFFER_ONLY_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
     places: _containers.RepeatedCompositeFieldContainer[Place]
     offer_only: bool
-    def __init__(self, places: _Optional[_Iterable[_Union[Place, _Mapping]]] = ..., offer_only: _Optional[bool] = ...) -> None: ...
+    summary: str
+    def __init__(self, places: _Optional[_Iterable[_Union[Place, _Mapping]]] = ..., offer_only: _Optional[bool] = ..., summary: _Optional[str] = ...) -> None: ...
 
 class Place(_message.Message):
     __slots__ = ("workspace", "cursor")
@@ -631,28 +637,34 @@ class Place(_message.Message):
     def __init__(self, workspace: _Optional[str] = ..., cursor: _Optional[str] = ...) -> None: ...
 
 class ChangePage(_message.Message):
-    __slots__ = ("offer", "records", "annexes", "place")
+    __slots__ = ("offer", "records", "annexes", "place", "summary")
     OFFER_FIELD_NUMBER: _ClassVar[int]
     RECORDS_FIELD_NUMBER: _ClassVar[int]
     ANNEXES_FIELD_NUMBER: _ClassVar[int]
     PLACE_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
     offer: Offer
     records: _containers.RepeatedCompositeFieldContainer[Record]
     annexes: _containers.RepeatedCompositeFieldContainer[RecordExtras]
     place: Place
-    def __init__(self, offer: _Optional[_Union[Offer, _Mapping]] = ..., records: _Optional[_Iterable[_Union[Record, _Mapping]]] = ..., annexes: _Optional[_Iterable[_Union[RecordExtras, _Mapping]]] = ..., place: _Optional[_Union[Place, _Mapping]] = ...) -> None: ...
+    summary: str
+    def __init__(self, offer: _Optional[_Union[Offer, _Mapping]] = ..., records: _Optional[_Iterable[_Union[Record, _Mapping]]] = ..., annexes: _Optional[_Iterable[_Union[RecordExtras, _Mapping]]] = ..., place: _Optional[_Union[Place, _Mapping]] = ..., summary: _Optional[str] = ...) -> None: ...
 
 class Offer(_message.Message):
-    __slots__ = ("terms", "loans", "more", "day")
+    __slots__ = ("terms", "loans", "more", "day", "partial", "summary")
     TERMS_FIELD_NUMBER: _ClassVar[int]
     LOANS_FIELD_NUMBER: _ClassVar[int]
     MORE_FIELD_NUMBER: _ClassVar[int]
     DAY_FIELD_NUMBER: _ClassVar[int]
+    PARTIAL_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
     terms: str
     loans: _containers.RepeatedCompositeFieldContainer[CopiedWorkspace]
     more: bool
     day: _timestamp_pb2.Timestamp
-    def __init__(self, terms: _Optional[str] = ..., loans: _Optional[_Iterable[_Union[CopiedWorkspace, _Mapping]]] = ..., more: _Optional[bool] = ..., day: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    partial: bool
+    summary: str
+    def __init__(self, terms: _Optional[str] = ..., loans: _Optional[_Iterable[_Union[CopiedWorkspace, _Mapping]]] = ..., more: _Optional[bool] = ..., day: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., partial: _Optional[bool] = ..., summary: _Optional[str] = ...) -> None: ...
 
 class CopiedWorkspace(_message.Message):
     __slots__ = ("workspace", "name", "project", "expires", "afresh", "erased", "cursor", "keep")

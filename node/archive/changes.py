@@ -25,7 +25,13 @@ def counters(db: Database) -> Counters:
 def next_sequence(db: Database) -> int:
     db.run("UPDATE counters SET sequence = sequence + 1")
     sequence: int = db.value("SELECT sequence FROM counters")
+    db.run("REPLACE INTO tokens VALUES (?, ?)", (sequence, int.from_bytes(os.urandom(6))))
     return sequence
+
+
+def token_of(db: Database, sequence: int) -> int:
+    """Two archives that agree on it have had the same changes up to that one."""
+    return db.value("SELECT token FROM tokens WHERE sequence = ?", (sequence,)) or 0
 
 
 def mark_changed(db: Database, records: Iterable[int]) -> None:

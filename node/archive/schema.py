@@ -183,4 +183,9 @@ def _import_progress(database: "Database") -> None:
     database.table("counters").add_column("complete_since", int)
 
 
-MIGRATIONS = (_first_tables, _choices_apart, _import_progress)
+def _change_tokens(database: "Database") -> None:
+    """A random number for each change. A rollback reuses change numbers, but never these."""
+    database.table("tokens").create({"sequence": int, "token": int}, pk="sequence")
+
+
+MIGRATIONS = (_first_tables, _choices_apart, _import_progress, _change_tokens)

@@ -4,6 +4,7 @@ Its bodies are whole records, as the owner's boundary let them out. There is not
 """
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -15,7 +16,7 @@ from msgspec.structs import astuple, replace
 from memspace.node.access.viewer import Viewer
 from memspace.node.archive import changes, forgetting
 from memspace.node.archive.blobs import Body, Light, Outline, compress, decompress, to_milliseconds
-from memspace.node.archive.reader import EACH_VISIBLE, Reader
+from memspace.node.archive.reader import EACH_VISIBLE, STUB, Reader
 from memspace.node.local.history import LocalHistory
 from memspace.node.local.mender import start_mender
 from memspace.node.mesh.wire.requests import CopiedWorkspace, Place, RecordExtras
@@ -24,6 +25,7 @@ from memspace.origin.plain_text import one_line
 from memspace.origin.record import Record
 from memspace.origin.ref import Ref
 from memspace.privacy.redactor import Redactor
+from memspace.privacy.spans import MASK
 
 _RECORDS = f"""
 SELECT r.id, b.body, w.name,
@@ -90,6 +92,8 @@ class CopyWriter:
         self._db.run(
             "CREATE TABLE IF NOT EXISTS cursors (workspace TEXT PRIMARY KEY, cursor TEXT NOT NULL)"
         )
+        # It has a row while the files may hold text that a record was revised out of.
+        self._db.run("CREATE TABLE IF NOT EXISTS revised (flag INTEGER PRIMARY KEY)")
         if self._db.row("SELECT 1 FROM sqlite_master WHERE name = 'traces'"):
             with self._db.transaction():  # an earlier version put off cleaning, and noted it there
                 forgetting.ask_for_cleaning(self._db)
@@ -102,10 +106,11 @@ class CopyWriter:
         records: int = self._db.value("SELECT count(*) FROM records")
         return records
 
-    def accept(self, offered: Sequence[CopiedWorkspace]) -> int:
+    def accept(self, offered: Sequence[CopiedWorkspace], is_partial: bool) -> int:
         """Drop what an offer takes back. Returns how many records that was."""
         with self._db.transaction():
-            dropped = sum(map(self._take_back, offered)) + self.keep_only(offered)
+            dropped = sum(map(self._take_back, offered))
+            dropped += 0 if is_partial else self.keep_only(offered)
             self._db.run_many(
                 "REPLACE INTO cursors VALUES (?, ?)", [(x.workspace, x.cursor) for x in offered]
             )
@@ -178,21 +183,28 @@ class CopyWriter:
         return id_
 
     def _make_room(self, record: Record) -> int | None:
-        """The id of the stored record that this one merely extends. Any other is erased."""
-        extended, unwanted = None, []
-        for id_, blob in self._db.rows(
+        """The id of the stored record that this one revises. Any other in its way is erased."""
+        db, revised, unwanted, secrets = self._db, None, [], 0
+        for id_, blob in db.rows(
             """SELECT id, body FROM records JOIN bodies ON record = id
                WHERE identity = ? OR (session = ? AND number = ?)""",
             (record.identity, record.ref.session, record.ref.number),
         ):
-            if _extends(record, _unpack(blob)):
-                extended = id_
-            else:
+            old = _unpack(blob)
+            is_same = (record.identity, record.ref.session) == (old.identity, old.ref.session)
+            if not is_same or ((is_cut := _loses_text(record, old)) and _hides_more(record, old)):
                 unwanted.append(id_)
+                continue
+            revised, secrets = id_, old.secrets
+            if is_cut:
+                db.run("REPLACE INTO revised VALUES (1)")
         self._erase(unwanted)
-        for table in ("touches", "aliases", "usage") if extended else ():
-            self._db.run(f"DELETE FROM {table} WHERE record = ?", (extended,))
-        return extended
+        # The owner cannot mask a new secret in wordings that it has replaced.
+        if record.secrets > secrets and db.row("SELECT 1 FROM revised"):
+            self._ask_for_cleaning()
+        for table in ("touches", "aliases", "usage") if revised else ():
+            db.run(f"DELETE FROM {table} WHERE record = ?", (revised,))
+        return revised
 
     def _put_extras(self, id_: int, extras: RecordExtras) -> None:
         db = self._db
@@ -226,7 +238,11 @@ class CopyWriter:
                WHERE key = ?1 AND NOT EXISTS (SELECT 1 FROM records WHERE session = ?1)""",
             sessions,
         )
+        self._ask_for_cleaning()
+
+    def _ask_for_cleaning(self) -> None:
         forgetting.ask_for_cleaning(self._db)
+        self._db.run("DELETE FROM revised")
 
 
 def _light(record: Record) -> bytes:
@@ -236,14 +252,18 @@ def _light(record: Record) -> bytes:
     return msgspec.msgpack.encode(Light(title, outline))
 
 
-def _extends(new: Record, old: Record) -> bool:
-    """Whether no text is lost, as when a turn grows. That needs no cleaning of files."""
-    if (new.identity, new.ref.session) != (old.identity, old.ref.session):
-        return False
+def _loses_text(new: Record, old: Record) -> bool:
     texts = _texts(new)
-    return all(any(text.startswith(was) for text in texts) for was in _texts(old) - texts)
+    return not all(any(text.startswith(was) for text in texts) for was in {*_texts(old)} - {*texts})
 
 
-def _texts(record: Record) -> set[str]:
+def _hides_more(new: Record, old: Record) -> bool:
+    """Whether lost text may have been masked or forgotten, as against reworded."""
+    added = Counter(_texts(new)) - Counter(_texts(old))
+    is_untitled = bool(old.session_title and not new.session_title)
+    return is_untitled or any(text == STUB or MASK.search(text) for text in added)
+
+
+def _texts(record: Record) -> list[str]:
     body = Body(record.parts, record.cwd, record.branch, record.commit)
-    return {*body.texts(), record.session_id, record.session_title or ""}
+    return [*body.texts(), record.session_id, record.session_title or ""]

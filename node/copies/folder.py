@@ -50,6 +50,8 @@ class Lease(msgspec.Struct, kw_only=True):
     """Whether it holds all that there was at `as_of`, even while a later transfer goes on."""
     settled: bool = True
     """False while the copy's files may hold traces of what it has dropped."""
+    summary: str | None = None
+    """One cursor for all these workspaces, if the owner gave one."""
     mine: bool = False
     """Of one of my own devices, so that silence does not end it. The folder says so."""
 
@@ -138,6 +140,7 @@ class CopyFolder:
                 writer.keep_only(kept)
                 settled = writer.settle(in_a_hurry)
                 finished = lease.finished and len(writer.places()) == len(kept)
+            lease.summary = lease.summary if kept == lease.workspaces else None
             self.write_lease(replace(lease, workspaces=kept, finished=finished, settled=settled))
 
     def write_lease(self, lease: Lease) -> None:

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
 from functools import cached_property
@@ -15,7 +15,7 @@ from memspace.node.copies.folder import CopyFolder, Lease
 from memspace.node.mesh.calls.mount import Mount
 from memspace.node.mesh.calls.stub import LONGEST_LINE, join_pieces, require
 from memspace.node.mesh.wire import requests
-from memspace.node.mesh.wire.requests import ChangePage, Offer, Place, RecordExtras
+from memspace.node.mesh.wire.requests import ChangePage, CopiedWorkspace, Offer, Place, RecordExtras
 from memspace.node.system.database import Damaged, StorageError
 from memspace.origin.errors import Refused, Unreachable
 from memspace.origin.plain_text import one_line
@@ -43,6 +43,7 @@ class Pull:
         self._folder = folder
         self._is_cancelled = is_cancelled
         self._resources = ExitStack()
+        self._summary: str | None = None
         self.received = self.dropped = 0
         self.answered = self._in_a_hurry = self._is_finished = False
 
@@ -65,13 +66,14 @@ class Pull:
     def _follow(self, deadline: float, offer_only: bool) -> None:
         folder = self._folder
         lease, doubted = folder.lease(), folder.is_doubted()
-        places = [Place(each.workspace, each.cursor) for each in lease.workspaces] if lease else []
-        if lease and not lease.finished:
-            places = self._writer.places()
-        request = requests.ChangesRequest(places=places, offer_only=offer_only)
-        with closing(self._mount.changes(request, deadline)) as pages:
-            offer, now = _checked_offer(next(pages)), datetime.now(UTC)
+        pages, offer, places = self._open(lease, deadline, offer_only)
+        with closing(pages):
+            now, news, self._summary = datetime.now(UTC), offer.loans, offer.summary
             self.answered = True
+            if lease and offer.partial:
+                changed = {each.workspace: each for each in news}
+                offer.loans = [changed.pop(each.workspace, each) for each in lease.workspaces]
+                require(not changed and len({x.name for x in offer.loans}) == len(offer.loans))
             if {place.workspace for place in places} - {each.workspace for each in offer.loans}:
                 with suppress(Unreachable):  # if it may not even be read, no query must go there
                     self._mount.ask(ListRequest(), deadline)
@@ -82,16 +84,48 @@ class Pull:
                 return
             is_same = lease and (offer.terms, offer.loans) == (lease.terms, lease.workspaces)
             if lease and is_same and lease.finished and lease.settled and not offer.more:
-                lease = replace(lease, contact=_contact(offer, lease, now))
+                lease = replace(lease, contact=_contact(offer, lease, now), summary=offer.summary)
                 folder.write_lease(lease := replace(lease, as_of=now, was_whole=True))
             else:
-                lease = self._accept(offer, lease, now)
+                lease = self._accept(offer, news, lease, now)
             if doubted:
                 folder.trust()
             if not lease.finished and not (offer_only and offer.more) and self._store(pages, offer):
                 self._finish(lease, now)
 
-    def _accept(self, offer: Offer, old: Lease | None, now: datetime) -> Lease:
+    def _open(
+        self, lease: Lease | None, deadline: float, offer_only: bool
+    ) -> tuple[Generator[ChangePage], Offer, list[Place]]:
+        """By the summary if the owner still takes it, which spares listing every workspace."""
+
+        def ask(places: list[Place], summary: str | None) -> tuple[Generator[ChangePage], Offer]:
+            request = requests.ChangesRequest(places=places, offer_only=offer_only, summary=summary)
+            pages = self._resources.enter_context(closing(self._mount.changes(request, deadline)))
+            return pages, _checked_offer(next(pages))
+
+        is_behind = False
+        if lease and lease.finished and lease.summary:
+            allowed = deadline - time.monotonic()
+            pages, offer = ask([], lease.summary)
+            if offer.partial:
+                return pages, offer, []
+            pages.close()
+            deadline, is_behind = time.monotonic() + allowed, offer.terms != lease.terms
+        places = [Place(each.workspace, each.cursor) for each in lease.workspaces] if lease else []
+        if lease and not lease.finished:
+            places = self._writer.places()
+        try:
+            pages, offer = ask(places, None)
+        except Unreachable:
+            if is_behind:
+                self._folder.doubt()
+            raise
+        require(not offer.partial)
+        return pages, offer, places
+
+    def _accept(
+        self, offer: Offer, news: list[CopiedWorkspace], old: Lease | None, now: datetime
+    ) -> Lease:
         """The lease narrows before the archive does, and takes the new terms only after it."""
         held = {each.workspace for each in old.workspaces} if old else set()
         lease = Lease(
@@ -109,7 +143,7 @@ class Pull:
         else:
             self._require_lease()
         self._folder.write_lease(lease)
-        self.dropped = self._writer.accept(offer.loans)
+        self.dropped = self._writer.accept(news, offer.partial)
         if lease.terms != offer.terms:
             lease.terms = offer.terms
             self._folder.write_lease(lease)
@@ -118,7 +152,7 @@ class Pull:
     def _store(self, pages: Iterator[ChangePage], offer: Offer) -> bool:
         """Whether everything has arrived."""
         indexed = time.monotonic()
-        for batch, place in _checked_batches(pages, offer):
+        for batch, place in _checked_batches(map(self._note_summary, pages), offer):
             if self._is_cancelled():
                 return False
             self._require_lease()
@@ -131,6 +165,10 @@ class Pull:
                 indexed = time.monotonic()
         return True
 
+    def _note_summary(self, page: ChangePage) -> ChangePage:
+        self._summary = page.summary or self._summary
+        return page
+
     def _finish(self, lease: Lease, now: datetime) -> None:
         settled = self._writer.settle(self._in_a_hurry)
         self._is_finished = True
@@ -138,7 +176,7 @@ class Pull:
         cursors = {place.workspace: place.cursor for place in self._writer.places()}
         held = [replace(each, cursor=cursors[each.workspace]) for each in lease.workspaces]
         lease = replace(lease, workspaces=held, as_of=now, finished=True, settled=settled)
-        self._folder.write_lease(replace(lease, was_whole=True))
+        self._folder.write_lease(replace(lease, was_whole=True, summary=self._summary))
 
     def _require_lease(self) -> None:
         if not self._folder.has_lease():

@@ -1,17 +1,12 @@
 """The owner's side of an offline copy: what a peer may keep, and what has changed in it."""
 
-import struct
+import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from functools import cached_property
 from hashlib import sha256
 from typing import NamedTuple
-
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESSIV
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.sharing import Terms
@@ -23,6 +18,7 @@ from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.server import paging
 from memspace.node.mesh.server.boundary import AuthorisedCall, Grants, GrantWithdrawn
+from memspace.node.mesh.server.cursors import Cursors, Progress
 from memspace.node.mesh.wire import requests
 from memspace.node.mesh.wire.requests import ChangePage, ChangesRequest, ModelCall, Offer, PeekReply
 from memspace.origin.reach import ListRequest
@@ -35,15 +31,18 @@ Copyable = dict[str, Terms]
 MOST_ERASURES = 20_000
 """Beyond this the follower starts over, which keeps the offer small."""
 _BATCH = 32
-_NUMBERS = struct.Struct(">QQ")
 
 _IN_SCOPE = "IN (SELECT value FROM json_each(:scope))"
 _TOUCHED = f"""
-SELECT DISTINCT r.workspace, t.workspace FROM touches t CROSS JOIN records r ON r.id = t.record
-WHERE t.workspace {_IN_SCOPE} AND {VISIBLE} ORDER BY 2"""
+SELECT r.workspace, t.workspace, min(r.sequence)
+FROM touches t CROSS JOIN records r ON r.id = t.record
+WHERE t.workspace {_IN_SCOPE} AND {VISIBLE} GROUP BY 1, 2"""
 _LAST_ERASURES = f"""
 SELECT workspace, max(sequence) FROM erasures e
-WHERE {disclosed("e.record", "e.workspace")} GROUP BY workspace"""
+WHERE workspace {_IN_SCOPE} AND {disclosed("e.record", "e.workspace")}
+GROUP BY workspace ORDER BY workspace"""
+_LAST_RECORD = f"SELECT sequence FROM records r WHERE {VISIBLE} ORDER BY sequence DESC LIMIT 1"
+_WRITTEN_TO = f"SELECT DISTINCT +workspace FROM records r WHERE sequence > :after AND {VISIBLE}"
 _ERASED = f"""
 SELECT DISTINCT identity FROM erasures e
 WHERE sequence > :after AND workspace = :id AND {disclosed("e.record", "e.workspace")}
@@ -58,13 +57,6 @@ SELECT a.record, s.source, a.session, a.number FROM aliases a JOIN sessions s ON
 WHERE s.workspace {_IN_SCOPE}"""
 
 
-class Progress(NamedTuple):
-    """The last change numbers that the follower has had."""
-
-    erasures: int
-    records: int
-
-
 class Scope:
     """What all the backlogs of one offer need, asked once. Make it within their transaction."""
 
@@ -72,14 +64,39 @@ class Scope:
         self.history, self._viewer, self._device = history, viewer, device
         self.reader = history.reader(device, viewer)
         self.last_erasures: dict[str, int] = dict(self.reader.rows(_LAST_ERASURES))
-        self.touched: dict[str, list[tuple[str]]] = defaultdict(list)
-        for workspace, other in self.reader.rows(_TOUCHED):
-            self.touched[workspace].append((other,))
+        self.touched: dict[str, dict[str, int]] = defaultdict(dict)
+        """For each workspace, the others that its records worked in, and the first such change."""
+        for workspace, other, first in self.reader.rows(_TOUCHED):
+            self.touched[workspace][other] = first
+        self._epoch = changes.counters(history.db).epoch, history.redactor.version
+
+    def context(self, *facts: object) -> bytes:
+        """What a cursor holds for. A new epoch or other rules start every copy over."""
+        return repr((self._epoch, facts)).encode()
+
+    def context_of(self, workspace: str) -> bytes:
+        """A grant to documents shows or hides old, unchanged records."""
+        return self.context(workspace, workspace in self.reader.undisclosed)
+
+    def end(self) -> Progress:
+        """Of a follower that has everything."""
+        records = (sequence for (sequence,) in self.reader.rows(_LAST_RECORD))
+        last = max([*records, *self.last_erasures.values()], default=0)
+        return Progress(last, last, last)
+
+    def changed_since(self, progress: Progress) -> set[str]:
+        erased = {id_ for id_, last in self.last_erasures.items() if last > progress.erasures}
+        return erased | {id_ for (id_,) in self.reader.rows(_WRITTEN_TO, after=progress.records)}
+
+    def rewound(self, progress: Progress, workspace: str, held: Collection[str]) -> Progress:
+        """A follower has no record that worked in a workspace which it does not hold."""
+        lacked = (first - 1 for id_, first in self.touched[workspace].items() if id_ not in held)
+        return progress._replace(records=min([progress.records, *lacked]))
 
     def reader_of(self, workspace: str) -> Reader:
         """It sees the same of that workspace, and its queries need not list all the others."""
-        touched = (other for (other,) in self.touched[workspace])
-        return self.history.reader(self._device, self._viewer.only({workspace, *touched}))
+        viewer = self._viewer.only({workspace, *self.touched[workspace]})
+        return self.history.reader(self._device, viewer)
 
     @cached_property
     def aliases(self) -> dict[int, list[Ref]]:
@@ -95,28 +112,22 @@ class Backlog:
     def __init__(
         self,
         scope: Scope,
-        cipher: AESSIV,
+        cursors: Cursors,
         workspace: LocalWorkspace,
         terms: Terms,
-        cursor: str | None,
+        progress: Progress | None,
     ) -> None:
-        history, self._scope, self._cipher, self._id = scope.history, scope, cipher, workspace.id
-        self._db = history.db
+        self._scope, self._cursors, self._id = scope, cursors, workspace.id
+        self._db = scope.history.db
         self._reader = reader = scope.reader_of(self._id)
-        now = changes.counters(history.db)
-        # A grant to a touched workspace or to documents shows or hides old, unchanged records.
-        touched, undisclosed = scope.touched[self._id], self._id in reader.undisclosed
-        self._epoch = repr((now.epoch, history.redactor.version, self._id, touched, undisclosed))
-        progress = self._open(cursor) if cursor else None
-        erased = []
-        if progress and progress.erasures < scope.last_erasures.get(self._id, 0):
+        last, erased, afresh = scope.last_erasures.get(self._id, 0), [], False
+        if progress and progress.erasures < last:
             erased = reader.rows(_ERASED, id=self._id, after=progress.erasures)
-        afresh = False
-        if progress is None or max(progress) > now.sequence or len(erased) > MOST_ERASURES:
-            progress, erased, afresh = Progress(now.sequence, 0), [], True
+        if progress is None or len(erased) > MOST_ERASURES:
+            progress, erased, afresh = Progress(last, 0, last), [], True
         elif erased:
-            progress = progress._replace(erasures=now.sequence)
-        self._progress = progress
+            progress = progress._replace(erasures=last).having_seen(last)
+        self.progress = progress
         self.pending: list[tuple[int, int]] = reader.rows(
             _PENDING, id=self._id, after=progress.records
         )
@@ -146,28 +157,22 @@ class Backlog:
             ended.clear()
 
     def _place(self, sequence: int) -> requests.Place:
-        """The cursor is encrypted: the gaps in its numbers would tell of other workspaces."""
-        numbers = _NUMBERS.pack(self._progress.erasures, sequence)
-        return requests.Place(self._id, self._cipher.encrypt(numbers, [self._epoch.encode()]).hex())
-
-    def _open(self, cursor: str) -> Progress | None:
-        """A cursor opens only in the epoch that it was made in, so a new epoch starts it over."""
-        try:
-            data = self._cipher.decrypt(bytes.fromhex(cursor), [self._epoch.encode()])
-        except (InvalidTag, ValueError):
-            return None
-        return Progress(*_NUMBERS.unpack(data))
+        progress, context = (
+            self.progress._replace(records=sequence),
+            self._scope.context_of(self._id),
+        )
+        return requests.Place(self._id, self._cursors.seal(progress, context))
 
     def _changed(self) -> Iterator[tuple[int, Record, requests.RecordExtras]]:
         for start in range(0, len(self.pending), _BATCH):
-            sequences = dict(self.pending[start : start + _BATCH])
+            sequences, batch = dict(self.pending[start : start + _BATCH]), []
             with self._db.transaction(write=False):
-                batch = [
-                    (sequences[id_], record, self._extras(id_, record))
-                    for id_, record in self._reader.records(list(sequences))
-                    if self._db.value("SELECT workspace FROM records WHERE id = ?", (id_,))
-                    == self._id
-                ]
+                for id_, record in self._reader.records(list(sequences)):
+                    sql = "SELECT workspace, sequence FROM records WHERE id = ?"
+                    workspace, latest = self._db.row(sql, (id_,))
+                    if workspace == self._id:
+                        self.progress = self.progress.having_seen(latest)
+                        batch.append((sequences[id_], record, self._extras(id_, record)))
             yield from batch
 
     def _extras(self, id_: int, record: Record) -> requests.RecordExtras:
@@ -206,13 +211,15 @@ class Feed:
     def __init__(self, state: MeshState, history: LocalHistory) -> None:
         self._state = state
         self._history = history
+        self._run = os.urandom(8).hex()
         self._known: dict[str, tuple[object, _Digests]] = {}
 
     def terms(self, caller: AuthorisedCall) -> str | None:
         return self._digests(caller.call.fingerprint, self._copyable(caller)).terms
 
     def peek(self, caller: AuthorisedCall, _: ListRequest) -> PeekReply:
-        return PeekReply(self._digests(caller.call.fingerprint, self._copyable(caller)).everything)
+        digests = self._digests(caller.call.fingerprint, self._copyable(caller))
+        return PeekReply(digests.everything, disk=self._disk, run=self._run)
 
     def changes(self, caller: AuthorisedCall, request: ChangesRequest) -> Iterator[ChangePage]:
         peer, copyable = caller.call.fingerprint, self._copyable(caller)
@@ -220,20 +227,31 @@ class Feed:
             yield ChangePage(offer=Offer())
             return
         history = self._history
-        cursors = {place.workspace: place.cursor for place in request.places}
         with history.db.transaction(write=False):
             scope = Scope(history, history.viewer(Peer(peer)).only(copyable), self._state.name)
             held = set(scope.reader.workspace_ids())
+            offered = [w for w in history.workspaces() if w.id in held]
+            whole = scope.context([(w.id, w.name, w.project, copyable[w.id]) for w in offered])
+            is_partial = request.summary is not None
+            if not is_partial:
+                starts = self._starts(scope, held, request.places)
+            elif since := self._cursors.open(request.summary, whole):
+                starts = dict.fromkeys(scope.changed_since(since), since)
+            else:
+                starts, is_partial = {}, False  # the caller asks again, with its places
             backlogs = [
-                Backlog(scope, self._cipher, w, copyable[w.id], cursors.get(w.id))
-                for w in history.workspaces()
-                if w.id in held
+                Backlog(scope, self._cursors, w, copyable[w.id], starts[w.id])
+                for w in offered
+                if w.id in starts
             ]
+            end = scope.end()
             offer = Offer(
                 terms=self._digests(peer, copyable).terms,
                 loans=[backlog.offered for backlog in backlogs],
                 more=any(backlog.pending for backlog in backlogs),
                 day=datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0),
+                partial=is_partial,
+                summary=self._cursors.seal(end, whole),
             )
         caller.read.update(each.name for each in offer.loans if each.erased)
         yield ChangePage(offer=offer)
@@ -245,7 +263,17 @@ class Feed:
                 if (still := grants.if_changed()) and not copyable.keys() <= still.copyable:
                     raise GrantWithdrawn
                 caller.read.add(backlog.offered.name)
+                if backlog.progress.newest > end.newest:
+                    end = end.having_seen(backlog.progress.newest)
+                    page.summary = self._cursors.seal(end, whole)
                 yield page
+
+    def _starts(
+        self, scope: Scope, offered: Collection[str], places: list[requests.Place]
+    ) -> dict[str, Progress | None]:
+        held = {place.workspace: place.cursor for place in places}
+        opened = {id_: self._cursors.open(held.get(id_), scope.context_of(id_)) for id_ in offered}
+        return {id_: at and scope.rewound(at, id_, held) for id_, at in opened.items()}
 
     def _copyable(self, caller: AuthorisedCall) -> Copyable:
         if not caller.viewer.copyable:
@@ -267,12 +295,10 @@ class Feed:
         stamp, known = (now, rules, copyable, named), self._known.get(peer)
         if known is None or known[0] != stamp:
             reader = self._reader(peer, copyable)
-            erased = reader.rows(_LAST_ERASURES)
-            latest = reader.rows(
-                f"SELECT sequence FROM records r WHERE {VISIBLE} ORDER BY sequence DESC LIMIT 1"
-            )
+            erased = [(id_, changes.token_of(db, n), n) for id_, n in reader.rows(_LAST_ERASURES)]
+            latest = [(changes.token_of(db, n), n) for (n,) in reader.rows(_LAST_RECORD)]
             # The epoch is random and never sent, so the rest cannot be guessed from a digest.
-            terms = now.epoch, rules, copyable, [row for row in erased if row[0] in copyable]
+            terms = now.epoch, rules, copyable, erased
             known = self._known[peer] = stamp, _Digests(_hash(terms), _hash((terms, named, latest)))
         return known[1]
 
@@ -281,9 +307,14 @@ class Feed:
         return self._history.reader(self._state.name, viewer)
 
     @cached_property
-    def _cipher(self) -> AESSIV:
-        derivation = HKDF(SHA256(), 32, None, b"memspace cursors, version 1")
-        return AESSIV(derivation.derive(self._state.identity.key.encode()))
+    def _disk(self) -> str:
+        """No copy of a file keeps the time of its last change of status."""
+        key, status = self._state.identity.key, (self._state.home.path / "identity.pem").stat()
+        return _hash((key, status.st_ctime_ns))
+
+    @cached_property
+    def _cursors(self) -> Cursors:
+        return Cursors(self._history.db, self._state.identity.key)
 
 
 def _hash(facts: object) -> str:

@@ -28,6 +28,8 @@ Tokens = Annotated[int, Meta(ge=0, le=MOST_TOKENS)]
 class PeekReply(Struct):
     digest: str | None = None
     roster: str | None = None
+    disk: str | None = None
+    run: str | None = None
 
 
 class RosterStep(Struct, kw_only=True):
@@ -45,6 +47,7 @@ class Place(Struct, frozen=True):
 class ChangesRequest(Struct, kw_only=True):
     places: list[Place] = []
     offer_only: bool = False
+    summary: str | None = None
 
 
 class CopiedWorkspace(Struct, kw_only=True):
@@ -65,6 +68,8 @@ class Offer(Struct, kw_only=True):
     loans: Annotated[list[CopiedWorkspace], Meta(max_length=MOST_OFFERED)] = []
     more: bool = False
     day: datetime | None = None
+    partial: bool = False
+    summary: str | None = None
 
 
 class ModelCall(Struct):
@@ -89,6 +94,7 @@ class ChangePage(Struct, kw_only=True):
     records: list[Record] = []
     annexes: list[RecordExtras] = []
     place: Place | None = None
+    summary: str | None = None
 
 
 class PairStep(Struct, kw_only=True):
