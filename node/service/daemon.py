@@ -26,6 +26,7 @@ from memspace.node.system.config import Config, ConfigError
 from memspace.node.system.home import Home
 from memspace.node.system.locks import Busy
 from memspace.origin.errors import loggable
+from memspace.privacy.redactor import RULES_VERSION
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +94,7 @@ def serving(home: Home, listen: Address, discovery: bool = True) -> Iterator[Nod
         address = node.address = server.start(listen)
         stack.callback(server.stop)
         state.remember_node(address, discovery)  # for the commands that run while no node does
-        running.announce(home, *address, discovery)
+        running.announce(home, *address, discovery, RULES_VERSION)
 
         receive = _repeated("receive OpenTelemetry", partial(_receive, history), _CONFIG_SECONDS)
         next(receive)  # an agent may send as soon as the node is up

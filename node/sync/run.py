@@ -11,6 +11,7 @@ from memspace.node.archive.archive import Archive
 from memspace.node.archive.unnaming import erase_names
 from memspace.node.index.index import Index
 from memspace.node.sync.plan import Job, plan, resumed
+from memspace.node.system.database import StorageError
 
 if TYPE_CHECKING:
     from memspace.node.sync.stages import Stages
@@ -71,10 +72,19 @@ def sync(
 def refresh_masks(archive: Archive) -> None:
     """Whoever writes does this first, under the lock, in case the rules or the secrets changed."""
     redactor, now = archive.redactor, changes.counters(archive.db)
+    if _built_in(now.rules) > _built_in(redactor.version):
+        raise StorageError(
+            "A newer memspace has masked this archive, so this one may not write to it. "
+            "Upgrade it, or restart it if it has been upgraded."
+        )
     if now.rules != redactor.version or now.unswept is not None:
         from memspace.node.archive.masking import rescan, sweep
 
         (sweep if now.rules == redactor.version else rescan)(archive.db, redactor)
+
+
+def _built_in(rules: str) -> int:
+    return int(rules.partition("-")[0] or 0)
 
 
 def _store(archive: Archive, index: Index, stages: "Stages", newest: bool) -> None:

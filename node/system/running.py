@@ -27,6 +27,8 @@ class RunningNode(msgspec.Struct, frozen=True):
     host: str
     port: int
     discovery: bool = False
+    rules: int = 0
+    """The version of its built-in rules for secrets."""
 
 
 def node_is_running(home: Home) -> bool:
@@ -81,9 +83,9 @@ def claim(home: Home) -> Iterator[None]:
         yield
 
 
-def announce(home: Home, host: str, port: int, discovery: bool = False) -> None:
+def announce(home: Home, host: str, port: int, discovery: bool = False, rules: int = 0) -> None:
     """Tell other processes where the node that holds the claim listens."""
-    node = RunningNode(os.getpid(), host, port, discovery)
+    node = RunningNode(os.getpid(), host, port, discovery, rules)
     write_private(home.path / _CARD, msgspec.json.encode(node))
 
 
