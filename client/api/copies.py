@@ -1,5 +1,6 @@
 """Bringing this device's offline copies of other devices up to date."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import datetime
@@ -9,9 +10,10 @@ from msgspec import Struct
 
 from memspace.client.api.group import MyDevices
 from memspace.node.copies.folder import CopyFolder
-from memspace.node.copies.pulling import Pull
+from memspace.node.copies.pulling import FIRST_PAGE_SECONDS, Pull
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.calls.mount import Mount, Mounts
+from memspace.node.mesh.devices import clones
 from memspace.node.mesh.devices.state import FILE_NAME, MeshState
 from memspace.node.system.database import Damaged
 from memspace.node.system.home import Home
@@ -66,6 +68,8 @@ def _pull_one(home: Home, mount: Mount) -> Pulled:
     except (Refused, Unreachable) as error:
         report.state = "refused" if isinstance(error, Refused) else "unreachable"
         report.note = str(error)
+    if report.state == "live" and mount.has_clone(time.monotonic() + FIRST_PAGE_SECONDS):
+        report.note = clones.NOTE
     if lease := folder.drop_expired():
         report.origins = len(lease.in_force())
         report.finished, report.as_of = lease.finished, lease.as_of

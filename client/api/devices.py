@@ -1,13 +1,14 @@
 """The Python API behind `memspace pair`, `device` and `share`."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from memspace.client.api.pairing import CheckedDevice, Device, NearbyDevice, Pairing, look_around
 from memspace.node.access.audit import AGENT
@@ -16,6 +17,7 @@ from memspace.node.access.sharing import Terms, parse_end, withdraw_all
 from memspace.node.local.history import LocalHistory
 from memspace.node.local.settings import default_name
 from memspace.node.mesh.calls.mount import Mounts, Unmounts, WithoutUnmounted
+from memspace.node.mesh.devices import clones
 from memspace.node.mesh.devices.peers import Peer
 from memspace.node.mesh.devices.state import LIFETIME_SECONDS, MeshState, NobodyNearby
 from memspace.node.system.address import Address
@@ -25,6 +27,7 @@ from memspace.node.system.running import listening_node
 from memspace.origin.errors import BadInput, MemspaceError
 from memspace.origin.query import Names, names
 from memspace.origin.reach import Reach
+from memspace.origin.registry import DEADLINE_SECONDS
 
 if TYPE_CHECKING:
     from memspace.client.api.group import MyDevices
@@ -166,10 +169,16 @@ class Devices:
         mounts = {mount.device: mount for mount in self.mounts()}
         known = self._peers() + (self.state.peers.kept() if mounts else [])
         peers = [peer for peer in known if peer.name in mounts]
+        direct = {mount.device: mount for mount in self._open()[1].live()} if peers else {}
+
+        def call(peer: Peer) -> CheckedDevice:
+            device = CheckedDevice.call(self.state, peer, mounts[peer.name])
+            deadline = time.monotonic() + DEADLINE_SECONDS
+            is_cloned = device.state == "live" and direct[peer.name].has_clone(deadline)
+            return replace(device, clone_note=clones.NOTE) if is_cloned else device
+
         with ThreadPoolExecutor(len(peers) or 1) as pool:
-            return list(
-                pool.map(lambda p: CheckedDevice.call(self.state, p, mounts[p.name]), peers)
-            )
+            return list(pool.map(call, peers))
 
     @property
     def mine(self) -> "MyDevices":

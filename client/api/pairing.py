@@ -49,6 +49,8 @@ class CheckedDevice(Device, frozen=True, kw_only=True):
     """Why it is not `live`."""
     kept: bool = False
     """Removed, so that only its copy answers."""
+    clone_note: str | None = None
+    """Says so if two live machines use its key."""
 
     @staticmethod
     def call(state: MeshState, peer: Peer, mount: Reach) -> "CheckedDevice":

@@ -90,6 +90,8 @@ def list_devices(as_json: bool) -> None:
     for one in checked:
         if one.note:
             say(f"{one.name}: {one.note}")
+        if one.clone_note:
+            say(f"{one.name}: {one.clone_note}")
 
 
 def _with_copies(device: "CheckedDevice", members: list["Member"]) -> dict[str, object]:
@@ -240,6 +242,8 @@ def pull(as_json: bool) -> None:
         return
     for device in report.devices:
         print(f"{device.name}: {_describe(device)}")
+        if device.state == "live" and device.note:
+            say(f"{device.name}: {device.note}")
     if not report.devices:
         say("No device is paired. Pair one with `memspace pair`.")
     elif any(device.state == "live" and not device.origins for device in report.devices):

@@ -23,11 +23,14 @@ from memspace.client.text import count, listed
 from memspace.node.copies.folder import LEASE_ENDS
 from memspace.node.copies.kept import KEPT
 from memspace.node.local.history import LocalHistory
+from memspace.node.mesh.devices.clones import CURE
 from memspace.node.mesh.devices.state import FILE_NAME
 from memspace.node.service.launch import HOME_VARIABLE, node_variables
 from memspace.node.system.home import Home
+from memspace.node.system.running import listening_node
 from memspace.node.terminal.shells import SHELLS
 from memspace.origin.times import describe_age
+from memspace.privacy.redactor import RULES_VERSION
 
 
 def check_shells(home: Home) -> Iterator[Sign]:
@@ -114,7 +117,11 @@ def _listed(checks: list[Check]) -> str:
 
 def check_node(home: Home) -> Iterator[Sign]:
     status = NodeControl(home).status()
-    yield _node_sign(status)
+    if (node := listening_node(home)) and node.rules < RULES_VERSION:
+        message = f"Process {node.pid} is an older memspace, with older rules for secrets."
+        yield Sign("fault", message, "Run `memspace node stop`, then `memspace node start`.")
+    else:
+        yield _node_sign(status)
     if service := status.service:
         if not service.problems:
             yield Sign("ok", f"Installed with {service.manager}.", subject="service")
@@ -129,7 +136,9 @@ def check_devices(home: Home) -> Iterator[Sign]:
     if os.path.exists(home.path / FILE_NAME):
         with closing(LocalHistory.open(home)) as history, closing(Devices(home, history)) as paired:
             checked, shares = paired.check(), paired.shares()
-            members = paired.mine.members() if checked else []
+            members, state = paired.mine.members() if checked else [], paired.state
+            if checked and state.peers.clones.has_clone(state.identity.fingerprint):
+                yield Sign("fault", "Another machine uses this one's key.", CURE, state.name)
     mine = {device.name for device in checked if device.mine}
     for device in checked:
         yield _device_sign(device)._replace(subject=device.name)
@@ -178,6 +187,8 @@ def _node_sign(status: NodeStatus) -> Sign:
 
 def _device_sign(device: CheckedDevice) -> Sign:
     """It gives the very reason that a search would."""
+    if device.clone_note:
+        return Sign("fault", "Two machines use its key, and take turns to answer.", CURE)
     if device.kept:
         is_plain = device.state == "cached" and device.note == KEPT
         return Sign("ok" if is_plain else "warning", f"It was {device.note}.")

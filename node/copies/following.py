@@ -52,7 +52,7 @@ def follow_peers(state: MeshState, archive: Archive) -> Generator[float]:
                 paired = {mount.peer.fingerprint: mount for mount in mounts.live()}
                 copies = [follower.has_copy for follower in followers.values()]
                 revisions = archive.choices.revision(), archive.db.revision()
-                now = revisions, copies, time.monotonic() // _CARD_SECONDS
+                now = revisions, copies, Group(state).digest(), time.monotonic() // _CARD_SECONDS
                 if paired and now != described:
                     update_card(state, archive)
                     described = now

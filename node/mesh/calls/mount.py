@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from memspace.node.mesh.devices.peers import Peer, Peers
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.wire.requests import ChangePage, ChangesRequest, PeekReply, RosterStep
 from memspace.node.system.database import Database
-from memspace.origin.errors import NotAsked, Refused, Silent
+from memspace.origin.errors import NotAsked, Refused, Silent, Unreachable
 from memspace.origin.origin import OriginKind, Workspace
 from memspace.origin.reach import Listing, ListRequest, R, Reach, Request, Selective
 
@@ -53,7 +53,16 @@ class Mount:
 
     def peek(self, deadline: float) -> PeekReply:
         with self._calling(deadline) as stub:
-            return stub.call("Peek", ListRequest(), PeekReply, deadline)
+            reply = stub.call("Peek", ListRequest(), PeekReply, deadline)
+        if reply.disk and reply.run:
+            self._peers.clones.note_answer(self.peer.fingerprint, reply.disk, reply.run)
+        return reply
+
+    def has_clone(self, deadline: float) -> bool:
+        """Whether two machines have taken turns under its key, counting who answers now."""
+        with suppress(Unreachable, Refused):
+            self.peek(deadline)
+        return self._peers.clones.has_clone(self.peer.fingerprint)
 
     def swap(self, step: RosterStep, deadline: float) -> RosterStep:
         with self._calling(deadline, self._peers.outages.short_wait(self.peer)) as stub:

@@ -63,6 +63,7 @@ class Group:
         with self._database.transaction():
             entries, me = self._entries(), self._state.identity.fingerprint
             old = self._roster_of(entries).cards.get(me, Card())
+            card = replace(card, signers=self._state.peers.clones.signers_after(old.signers))
             if replace(card, signer=me, counter=old.counter) != old:
                 self._update(entries, _signed(self._state.identity, card, old.counter + 1))
 
@@ -76,6 +77,11 @@ class Group:
             if peer is None or not peer.is_said_mine:
                 return
             new = self._admissible(new, entries, peer)
+            me = self._state.identity.fingerprint
+            if (own := self._roster_of(entries | new).cards.get(me)) and any(
+                entry.statement is own for id_, entry in new.items() if id_ not in entries
+            ):
+                self._state.peers.clones.note_card_from_elsewhere(own.signers)
             if peer.wished and (add := self._roster_of(entries | new).adding(peer.fingerprint)):
                 new |= _signed(self._state.identity, add)
                 self._require_room(self._roster_of(entries | new))
@@ -125,6 +131,8 @@ class Group:
         for key in roster.cards.keys() & roster.introducers.keys():
             if (card := roster.cards[key]) != (old := before.cards.get(key, Card())):
                 adopt_private(self._state.choices, set(card.private) - set(old.private))
+                if key in before.cards and card.signers != old.signers:
+                    self._state.peers.clones.note_card(key, card.signers)
                 if key == me:
                     Receipts(self._state).check_own(card.receipts)
         peers = self._state.peers

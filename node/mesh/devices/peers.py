@@ -13,6 +13,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from memspace.node.mesh.devices.clones import Clones
 from memspace.node.mesh.devices.outages import Outages
 from memspace.node.system.address import Address
 from memspace.node.system.database import Database, StorageError
@@ -91,6 +92,7 @@ class Peers:
     def __init__(self, database: Database) -> None:
         self._database = database
         self.outages = Outages(database)
+        self.clones = Clones(database)
 
     def all(self) -> list[Peer]:
         return self._select("NOT kept")

@@ -252,6 +252,7 @@ class MeshState:
         with self.database.transaction():
             if not self.peers.by_fingerprint(certificate.fingerprint):
                 withdraw_all(self.choices, certificate.fingerprint)  # pairing shares nothing
+                self.peers.clones.start_over()
             return self.peers.add(certificate, wish, own_name=self.rename(self.name))
 
     def unpair(self, peer: Peer, keep: bool = False) -> None:

@@ -29,6 +29,8 @@ class Card(_Statement, frozen=True, kw_only=True):
     """For each project that is private there, digests that tell it."""
     receipts: tuple[str, ...] = ()
     """For itself, in case it is rolled back."""
+    signers: tuple[str, ...] = ()
+    """Random marks of the last machines that signed over another's card under this key."""
 
 
 class Decision(_Statement, frozen=True, kw_only=True):
