@@ -7,14 +7,18 @@ import json
 import shutil
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
+from unittest import mock
 
 import psutil
 
 from benchmarks.harness import Bench, Device, Figures, milliseconds, write_history
 from benchmarks.mesh import named_device, pair, share
+from memspace.client import Memory
+from memspace.node.mesh.transports.direct import Channel
+from memspace.node.mesh.wire.protocol import Method
 
 WORKSPACES = (100, 300, 1000, 3000)
 _FORGETS = 5
@@ -66,7 +70,7 @@ def forgetting(history: Path, folder: Path, size: str) -> Figures:
 def pulling(folder: Path, count: int) -> Figures:
     owner, reader = named_device(folder / "owner"), named_device(folder / "reader")
     for number in range(count):
-        _write_turn(owner.home, number)
+        _write_turn(owner.home, number, session=number)
     owner.run("sync")
     figures = {}
     with owner.node() as node, reader.memory() as memory:
@@ -84,6 +88,12 @@ def pulling(folder: Path, count: int) -> Figures:
 
         note("first pull", lambda: memory.pull().devices[0].received == count)
         note("pull with nothing new", lambda: memory.pull().devices[0].finished)
+        _write_turn(owner.home, 0, session=count)
+        owner.run("sync")
+        note("pull of one new turn", lambda: memory.pull().devices[0].received == 1)
+        _write_turn(owner.home, 0, session=count + 1)
+        owner.run("sync")
+        figures[f"bytes for one new turn, {count:,} workspaces"] = _bytes_of_pull(memory)
         memory.search("parser")
         note("remote search", lambda: memory.search("parser").devices[1].state == "live")
     with owner.memory() as memory:
@@ -92,6 +102,22 @@ def pulling(folder: Path, count: int) -> Figures:
         memory.search("parser", origins="owner")
         figures[f"local search, {count:,} workspaces"] = milliseconds(time.process_time() - started)
     return figures
+
+
+def _bytes_of_pull(memory: Memory) -> str:
+    """Of the messages of the change stream, without TLS."""
+    sizes, stream = [0, 0], Channel.stream
+
+    def counting(channel: Channel, method: Method, request: bytes, *rest: float) -> Iterator[bytes]:
+        sizes[0] += len(request)
+        for reply in stream(channel, method, request, *rest):
+            sizes[1] += len(reply)
+            yield reply
+
+    with mock.patch.object(Channel, "stream", counting):
+        if memory.pull().devices[0].received != 1:
+            raise RuntimeError("The new turn did not arrive alone.")
+    return f"{sizes[0]:,} out, {sizes[1]:,} back"
 
 
 def _forget_first_hit(device: Device, query: str) -> float:
@@ -105,12 +131,12 @@ def _command_seconds(device: Device, *arguments: str) -> float:
     return sum(psutil.Process().cpu_times()[2:4]) - before
 
 
-def _write_turn(home: Path, number: int) -> None:
-    project, session = home / "code" / f"project{number}", str(uuid.UUID(int=number))
-    project.mkdir(parents=True)
-    line = {"type": "user", "cwd": str(project), "sessionId": session, "uuid": session}
+def _write_turn(home: Path, number: int, session: int) -> None:
+    project, id_ = home / "code" / f"project{number}", str(uuid.UUID(int=session))
+    project.mkdir(parents=True, exist_ok=True)
+    line = {"type": "user", "cwd": str(project), "sessionId": id_, "uuid": id_}
     message = {"role": "user", "content": f"mend the parser of project {number}"}
-    path = home / ".claude" / "projects" / project.name / f"{session}.jsonl"
-    path.parent.mkdir(parents=True)
+    path = home / ".claude" / "projects" / project.name / f"{id_}.jsonl"
+    path.parent.mkdir(parents=True, exist_ok=True)
     turn = line | {"timestamp": "2026-03-02T09:00:00Z", "message": message}
     path.write_text(json.dumps(turn) + "\n")
