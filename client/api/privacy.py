@@ -2,26 +2,29 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Literal
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from memspace.client.api.context import Context
+from memspace.client.api.erasures import Erasure, describe_plan, plan_ref
 from memspace.node.access.audit import Entry
 from memspace.node.access.choices import forgetting_stamp
 from memspace.node.archive import commands, forgetting, workspaces
 from memspace.node.archive.reader import Reader
 from memspace.node.sync.run import sync
-from memspace.origin.errors import BadInput, MemspaceError, NotFound
+from memspace.origin.errors import BadInput, MemspaceError
 from memspace.origin.plain_text import plain
 from memspace.origin.ranking import timestamp
 from memspace.origin.record import Record, SessionSummary
 from memspace.origin.ref import Ref
 from memspace.origin.times import parse_time
 
+if TYPE_CHECKING:
+    from memspace.client.api.kept import KeptHistory
+
 _SHORTEST_VALUE = 4
-_SAMPLE_SESSIONS = 10
 _ACTIONS_ON_PATHS = ("index", "unindex")
 
 
@@ -36,16 +39,6 @@ class Sighting(Struct, kw_only=True):
     time: datetime | None
     masked: bool
     """False means that peers and agents can read the value there."""
-
-
-class Erasure(Struct, kw_only=True):
-    kind: Literal["record", "session", "workspace"]
-    target: str
-    records: int
-    sessions: int
-    """How many go whole."""
-    titles: list[str]
-    """Of the record, or of the first few sessions."""
 
 
 class Privacy:
@@ -135,15 +128,30 @@ class Privacy:
         return [_without(entry, hidden) for entry in latest]
 
     def would_forget(self, *targets: str | Ref) -> list[Erasure]:
-        """What `forget` would erase. A target is a local ref, or a workspace's name."""
-        return [self._plan(str(target))[1] for target in targets]
+        """What `forget` would erase: refs, workspaces' names, or origins of a kept copy."""
+        return [
+            kept.would_forget(target)
+            if (kept := self._kept(_device_of(target)))
+            else self._plan(target)[1]
+            for target in map(str, targets)
+        ]
 
     def forget(self, *targets: str | Ref) -> list[Erasure]:
         """Erase from the archive and the index for good. The tools' own files are left alone."""
+        named = [str(target) for target in targets]
+        kept = {name: each for name in {*map(_device_of, named)} if (each := self._kept(name))}
+        own, elsewhere = [target for target in named if _device_of(target) not in kept], {}
+        self.would_forget(*(target for target in named if target not in own))  # all or nothing
+        here = iter(self._forget_own(own) if own else ())
+        for name, copy in kept.items():
+            elsewhere[name] = iter(copy.forget([t for t in named if _device_of(t) == name]))
+        return [next(elsewhere.get(_device_of(target), here)) for target in named]
+
+    def _forget_own(self, targets: list[str]) -> list[Erasure]:
         history, sets = self._history, self._context.sets
         with history.changing():
             sync(history, history.index)  # or what is not yet archived would come in afterwards
-            planned = [self._plan(str(target)) for target in targets]
+            planned = [self._plan(target) for target in targets]
             members, before = self._held(sets.saved_refs()), history.workspaces()
             for plan, erasure in planned:
                 counts = forgetting.records_by_workspace(history.db, plan)
@@ -169,36 +177,35 @@ class Privacy:
                 f"Forgetting {target.strip()} reaches into a private workspace, so an agent may "
                 "not. Ask the user to run `memspace forget` in their own terminal."
             )
-        summaries = list(filter(None, map(reader.summary, plan.sessions)))
-        shown = summaries or (record for _, record in reader.records(plan.records))
-        return plan, Erasure(
-            kind=plan.kind,
-            target=target.strip(),
-            records=len(plan.records),
-            sessions=len(summaries),
-            titles=[item.title for item in shown][:_SAMPLE_SESSIONS],
-        )
+        return plan, describe_plan(reader, plan, target)
 
     def _plan_ref(self, reader: Reader, ref: Ref) -> tuple[forgetting.ErasePlan, str]:
         if any(device.name == ref.device for device in self._context.devices.paired()):
             raise MemspaceError(f"{ref} is {ref.device}'s. Run `memspace forget` on that device.")
-        session, record = reader.locate(ref)
-        if ref.number is None and reader.summary(session):
-            return forgetting.plan_session(self._history.db, session), str(ref)
-        if record is not None and any(reader.records([record])):
-            return forgetting.plan_record(record), str(ref.at(ref.number))
-        raise NotFound(f"This device holds nothing at {ref}. Search again for a current ref.")
+        return plan_ref(self._history.db, reader, ref)
+
+    def _kept(self, device: str) -> "KeptHistory | None":
+        if not (folder := self._context.devices.kept_copies().get(device)):
+            return None
+        from memspace.client.api.kept import KeptHistory
+
+        return KeptHistory(self._context, device, folder)
 
     def _held(self, refs: set[Ref]) -> set[Ref]:
         """Those that name something in this device's archive."""
         reader = self._context.reader()
-        others = {device.name for device in self._context.devices.paired()}
+        others = self._context.devices.readable_names()
         return {
             ref
             for ref in refs
             if ref.device not in others
             and (reader.summary(ref.session) if ref.number is None else reader.locate(ref)[1])
         }
+
+
+def _device_of(target: str) -> str:
+    device, slash, _ = target.strip().lower().partition("/")
+    return device if slash else ""
 
 
 def _without(entry: Entry, hidden: set[str]) -> Entry:

@@ -5,7 +5,7 @@ import click
 from memspace.client.cli import options
 from memspace.client.cli.options import expand_paths, open_memory, run_by_agent
 from memspace.client.cli.output import paint, print_json, print_result, say
-from memspace.client.text import count
+from memspace.client.text import count, listed
 
 
 @click.command(epilog="Example: memspace backup ~/memspace.backup")
@@ -23,6 +23,10 @@ def backup(file: str, overwrite: bool, as_json: bool, no_sync: bool) -> None:
         open_memory(sync=True, whole=True)
     manifest = backups.backup(file, overwrite=overwrite)
     print_result(manifest, as_json, paint(f"Saved {count(manifest.records, 'record')} in {file}."))
+    if manifest.kept:
+        say(f"The kept history of {listed(manifest.kept)} is in it too.")
+    if manifest.left_out:
+        say(f"The kept copy of {listed(manifest.left_out)} is damaged, and was left out.")
     say("It holds raw history and this device's key, so keep it as private as they are.")
 
 
@@ -57,6 +61,15 @@ def restore(file: str, replace: bool, new_device: bool, as_json: bool) -> None:
             f"This is now the device that {', '.join(restored.paired)} paired with. Check its "
             "grants with `memspace share list`, and do not run the old machine's node too."
         )
+    if name := restored.member_as:
+        say(
+            f"If {name} went on working after {made}, your other devices' copies hold that work, "
+            "and drop it once a node runs here. To keep it, first run `memspace device name NEW "
+            f"--new-key` and `memspace device remove {name} --keep` here. Or remove it with --keep "
+            "on another device, and `restore --new-device` into an empty home."
+        )
+    if restored.kept:
+        say(f"The kept history of {listed(restored.kept)} is back too.")
     if restored.grants_withdrawn:
         say(
             "What was here could not tell what you have forgotten or kept back since, so all "

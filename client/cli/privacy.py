@@ -9,7 +9,7 @@ from memspace.client.api import machine
 from memspace.client.cli import options
 from memspace.client.cli.options import open_memory, own_workspaces, read_piped
 from memspace.client.cli.output import paint, print_json, print_listing, print_result, say
-from memspace.client.text import count
+from memspace.client.text import count, listed
 from memspace.origin.errors import BadInput
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ def audit(actor: str | None, since: str | None, limit: int, as_json: bool) -> No
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @options.reading_flags
 def forget(targets: tuple[str, ...], yes: bool, as_json: bool, no_sync: bool) -> None:
-    """Erase a local record, session or workspace for good.
+    """Erase a record, session or workspace for good: a local one, or one in a kept copy.
 
     A session goes with its subagents, and a part with its whole record. No later sync brings them
     back, though the tool's own files are left as they are.
@@ -141,6 +141,11 @@ def forget(targets: tuple[str, ...], yes: bool, as_json: bool, no_sync: bool) ->
     erasures = memory.privacy.forget(*named)
     erased = count(sum(erasure.records for erasure in erasures), "record")
     print_result(erasures, as_json, f"Erased {erased}.")
+    for device in sorted({each.kept_copy for each in erasures if each.kept_copy}):
+        members = (member for member in memory.devices.mine.members() if member.name == device)
+        holders = {copy.device for member in members for copy in member.copies}
+        if others := sorted(holders - {memory.devices.name}):
+            say(f"{device}'s history is also kept on {listed(others)}. Run the same command there.")
 
 
 def _spelled_out(memory: "Memory", target: str) -> list[str]:

@@ -19,7 +19,9 @@ from memspace.node.archive import changes, forgetting
 from memspace.node.archive import schema as archive_schema
 from memspace.node.archive.archive import Archive
 from memspace.node.archive.changes import count_records
+from memspace.node.backup import kept_copies
 from memspace.node.backup.precautions import Present, carry_over, read_present, regrouped
+from memspace.node.copies.folder import FOLDER
 from memspace.node.mesh.devices import state as mesh_schema
 from memspace.node.mesh.devices.peers import Peer, Peers
 from memspace.node.mesh.devices.state import MeshState
@@ -48,6 +50,10 @@ class Manifest(msgspec.Struct, kw_only=True):
     format: int = FORMAT
     time: datetime
     records: int
+    kept: list[str] = []
+    """The removed devices whose copies it holds."""
+    left_out: list[str] = []
+    """Those whose copies are damaged."""
 
 
 def save(home: Home, target: Path, overwrite: bool = False) -> Manifest:
@@ -67,12 +73,19 @@ def save(home: Home, target: Path, overwrite: bool = False) -> Manifest:
                     database.run("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(folder / name),))
         with closing(Database(folder / ARCHIVE, MIGRATIONS[ARCHIVE])) as saved:
             records = count_records(saved)
-        manifest = Manifest(time=datetime.now(UTC), records=records)
+        kept, damaged = kept_copies.save(home, folder)
+        if damaged and target.exists():
+            raise MemspaceError(
+                f"The kept copy of {', '.join(damaged)} is damaged, and {target} may hold a whole "
+                "one. Restore that with --replace, or name a new file."
+            )
+        manifest = Manifest(time=datetime.now(UTC), records=records, kept=kept, left_out=damaged)
         (folder / MANIFEST).write_bytes(msgspec.json.encode(manifest))
         members = {name: folder / name for name in (MANIFEST, *MIGRATIONS)}
         members |= {IDENTITY: home.path / IDENTITY, CONFIG: home.config}
         for path in (path for pattern in SMALL_FILES for path in sorted(home.path.glob(pattern))):
             members[path.relative_to(home.path).as_posix()] = path
+        members |= {p.relative_to(folder).as_posix(): p for p in folder.glob(f"{FOLDER}/*/*")}
         _pack(members, folder / "draft")
         (folder / "draft").replace(target)
     return manifest
@@ -104,6 +117,10 @@ class Restored(msgspec.Struct, kw_only=True):
     """Records that are only there. A sync finds those that their tools still have."""
     paired: list[str] = []
     """The devices whose pairings and grants came from the backup."""
+    member_as: str | None = None
+    """Its name, if that made this one of my devices. Their copies of it will follow the backup."""
+    kept: list[str] = []
+    """The removed devices whose copies came from the backup."""
     grants_withdrawn: bool = False
     """What was here was too damaged to say what has since been forgotten or kept back."""
 
@@ -128,6 +145,9 @@ def restore(
             )
         if not all(_is_intact(staged / name) for name in MIGRATIONS):
             raise _unusable(backup)
+        if not kept_copies.are_whole(staged):
+            raise _unusable(backup)
+        kept = kept_copies.kept_in(staged)
         is_new = not occupied and not (folder / IDENTITY).exists()
         aside = folder / f"replaced-{datetime.now(UTC):%Y%m%dT%H%M%S}-{os.urandom(2).hex()}"
         aside.mkdir(mode=0o700)
@@ -150,6 +170,8 @@ def restore(
             withdrawn = in_doubt and not shares_any(ours)
         if is_new and not is_damaged:
             shutil.rmtree(aside)  # empty databases, made by some command on this new machine
+        kept_names = kept_copies.restore(home, staged, kept, aside)
+        shutil.rmtree(staged / FOLDER, ignore_errors=True)
         _add_missing(home, staged)
     Audit(folder).change(
         "restore", f"of {manifest.time:%Y-%m-%d %H:%M}Z", records=records, actor=actor
@@ -160,8 +182,15 @@ def restore(
         set_aside=str(aside) if aside.exists() else None,
         left_behind=left_behind,
         paired=[peer.name for peer in paired],
+        member_as=_own_name(home) if any(peer.member for peer in paired) else None,
+        kept=kept_names,
         grants_withdrawn=withdrawn,
     )
+
+
+def _own_name(home: Home) -> str:
+    with closing(MeshState(home)) as state:
+        return state.name
 
 
 def _unpack(backup: Path, folder: Path) -> Manifest:
@@ -169,10 +198,11 @@ def _unpack(backup: Path, folder: Path) -> Manifest:
     try:
         with tarfile.open(backup) as tar:
             for member in tar:
-                known = _MEMBER.fullmatch(member.name) or _SMALL_MEMBER.fullmatch(member.name)
+                forms = _MEMBER, _SMALL_MEMBER, kept_copies.MEMBER
+                known = any(form.fullmatch(member.name) for form in forms)
                 if known and member.isfile() and (data := tar.extractfile(member)):
                     path = folder / member.name
-                    path.parent.mkdir(mode=0o700, exist_ok=True)
+                    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                     path.touch(0o600)
                     with path.open("wb") as file:
                         shutil.copyfileobj(data, file)
@@ -216,6 +246,7 @@ def _settle_pairings(
             peers = Peers(db)
             for peer in filter(None, map(peers.by_fingerprint, removed)):
                 peers.remove(peer)
+            kept_copies.add_kept(db, kept_copies.kept_in(home.path), own_name="")
             paired = peers.all()
     incoming = {name for name in (IDENTITY, MESH) if (staged / name).exists()}
     return incoming | ({MESH} if is_damaged else set()), paired, is_damaged

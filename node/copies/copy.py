@@ -13,6 +13,7 @@ import msgspec
 import zstandard
 from msgspec.structs import astuple, replace
 
+from memspace.node.access.choices import Choices, Forgotten, forgetting_stamp
 from memspace.node.access.viewer import Viewer
 from memspace.node.archive import changes, forgetting
 from memspace.node.archive.blobs import Body, Light, Outline, compress, decompress, to_milliseconds
@@ -49,6 +50,7 @@ class Copy(LocalHistory):
     ) -> None:
         super().__init__(folder, config_path)
         self._lock = lock
+        self.choices = Choices(folder.with_suffix(".forgotten"))  # which outlives the copy
 
     def reader(self, device: str, viewer: Viewer) -> Reader:
         return _CopyReader(self.db, self.redactor, device, viewer)
@@ -89,6 +91,7 @@ class CopyWriter:
     def __init__(self, copy: Copy) -> None:
         self.copy = copy
         self._db = copy.db
+        self._forgotten = Forgotten(copy.choices)
         self._db.run(
             "CREATE TABLE IF NOT EXISTS cursors (workspace TEXT PRIMARY KEY, cursor TEXT NOT NULL)"
         )
@@ -138,8 +141,18 @@ class CopyWriter:
     def store(self, records: Sequence[tuple[Record, RecordExtras]], place: Place) -> None:
         with self._db.transaction():
             for record, extras in records:
-                self._put_extras(self._put(record, place.workspace), extras)
+                time, session = to_milliseconds(record.time), record.ref.session
+                if not self._is_forgotten(record.identity, time, session, place.workspace):
+                    self._put_extras(self._put(record, place.workspace), extras)
             self._db.run("REPLACE INTO cursors VALUES (?, ?)", (place.workspace, place.cursor))
+
+    def drop_forgotten(self) -> None:
+        with self._db.transaction():
+            rows = self._db.rows("SELECT id, identity, time, session, workspace FROM records")
+            self._erase([id_ for id_, *record in rows if self._is_forgotten(*record)])
+            self._db.run(
+                "UPDATE counters SET forgotten = ?", (forgetting_stamp(self.copy.choices),)
+            )
 
     def settle(self, in_a_hurry: bool = False) -> bool:
         """Bring the index up to date, and rid the files of all that was dropped.
@@ -152,6 +165,10 @@ class CopyWriter:
         self.copy.index.catch_up()
         forgetting.compact(self._db)
         return True
+
+    def _is_forgotten(self, identity: str, time: int | None, session: str, workspace: str) -> bool:
+        forgotten, places = self._forgotten, [("session", session), ("workspace", workspace)]
+        return identity in forgotten.targets("record") or forgotten.reaches_back_to(time, places)
 
     def _take_back(self, offered: CopiedWorkspace) -> int:
         if offered.afresh:
