@@ -235,8 +235,9 @@ def _settle_pairings(
     try:
         with closing(MeshState(home)) as state:
             is_paired, removed, is_damaged = bool(state.peers.all()), state.peers.removed(), False
+            statements = state.database.rows("SELECT * FROM statements") if removed else []
     except Damaged:
-        is_paired, removed, is_damaged = False, [], True
+        is_paired, removed, is_damaged, statements = False, [], True, []
     if is_paired or new_device:
         for name in (IDENTITY, MESH):
             (staged / name).unlink(missing_ok=True)
@@ -246,6 +247,8 @@ def _settle_pairings(
             peers = Peers(db)
             for peer in filter(None, map(peers.by_fingerprint, removed)):
                 peers.remove(peer)
+            # Or the backup's roster would bring a removed member back.
+            db.run_many("INSERT OR IGNORE INTO statements VALUES (?, ?, ?, ?)", statements)
             kept_copies.add_kept(db, kept_copies.kept_in(home.path), own_name="")
             paired = peers.all()
     incoming = {name for name in (IDENTITY, MESH) if (staged / name).exists()}

@@ -8,6 +8,7 @@ from unittest import mock
 import pytest
 from msgspec.structs import replace
 
+from memspace.client.doctor.connections import check_devices
 from memspace.node.copies import folder as folders
 from memspace.node.copies import following
 from memspace.origin.errors import BadInput
@@ -64,6 +65,9 @@ def test_ninety_days_without_contact_end_it_and_a_search_is_contact(desk, laptop
     later(days=89)
     assert len(cached(memory)) == 2
     assert "lease ends on" in note(memory)
+    desk.stop()
+    (sign,) = check_devices(laptop.home)
+    assert sign.state == "warning" and "lease ends on" in sign.message
     later(days=91)
     assert not cached(memory) and folder.path.exists()
     later(days=180)
