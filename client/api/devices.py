@@ -47,12 +47,12 @@ class DeviceAddress(Struct, frozen=True, kw_only=True):
     """Found by memspace, which may replace it, as against given by a person."""
 
 
-class SharedWorkspace(Struct, frozen=True, kw_only=True):
+class SharedWorkspace(Struct, frozen=True, kw_only=True, omit_defaults=True):
     name: str
     copy: bool
     docs: bool
     expires: datetime | None
-    keep: bool
+    keep: bool = False
 
 
 class Share(Struct, frozen=True, kw_only=True):
