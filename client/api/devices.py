@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from memspace.client.api.pairing import CheckedDevice, Device, NearbyDevice, Pairing, look_around
+from memspace.client.api.shares import Share, SharedWorkspace
 from memspace.node.access.audit import AGENT
 from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.sharing import Terms, parse_end, withdraw_all
@@ -45,39 +46,6 @@ class DeviceAddress(Struct, frozen=True, kw_only=True):
     address: str
     learned: bool
     """Found by memspace, which may replace it, as against given by a person."""
-
-
-class SharedWorkspace(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    name: str
-    copy: bool
-    docs: bool
-    expires: datetime | None
-    keep: bool = False
-
-
-class Share(Struct, frozen=True, kw_only=True):
-    device: str
-    all: bool
-    """Whether later workspaces are covered too."""
-    copy: bool
-    docs: bool
-    expires: datetime | None
-    keep: bool
-    """With `copy`, `docs` and `expires`, the terms of `all`."""
-    workspaces: list[SharedWorkspace]
-    withheld: list[str]
-    """The workspaces that `all` leaves out."""
-    unidentified: list[str]
-    """Those of them whose folders were gone before any sync, and may be a private project's."""
-
-    def advice(self) -> str | None:
-        if not self.unidentified:
-            return None
-        return (
-            f"The folder of {', '.join(self.unidentified)} was gone before any sync, so it may "
-            f"have held private work. If not: memspace share add {' '.join(self.unidentified)} "
-            f"--with {self.device}{' --copy' * self.copy}{' --docs' * self.docs}"
-        )
 
 
 def _terms(copy: bool, docs: bool, keep: bool) -> Terms:

@@ -11,7 +11,7 @@ from memspace.client.text import listed
 from memspace.origin.errors import BadInput
 
 if TYPE_CHECKING:
-    from memspace.client.api.devices import Share, SharedWorkspace
+    from memspace.client.api.shares import Share, SharedWorkspace
     from memspace.client.memory import Memory
 
 _what_and_whom = options.together(
