@@ -12,10 +12,17 @@ def grant_to_member(choices: Choices, device: str) -> None:
     Sharing(choices, []).share_all(device, [], Terms(copy=True, docs=True), "never")
 
 
-def adopt_private(choices: Choices, projects: Iterable[Iterable[Mark]]) -> None:
-    """For good: if another device could free a project here, so could its thief."""
+def adopt_private(choices: Choices, projects: Iterable[Iterable[Mark]], own: bool = False) -> None:
+    """For good: if another device could free a project here, so could its thief.
+
+    Its `own`, which a rollback lost, this device goes on telling to newcomers.
+    """
+    held = {choice.mark for choice in choices.refusals(EVERYONE)}
+    adopted = []
     for project in projects:
-        held = {choice.mark for choice in choices.refusals(EVERYONE)}
-        if marks := sorted(mark for mark in project if mark[0] in TRAVELLING):
-            heard = (Choice("private", EVERYONE, *mark, HEARD + marks[0][1]) for mark in marks)
-            choices.add(choice for choice in heard if choice.mark not in held)
+        marks = sorted(mark for mark in project if mark[0] in TRAVELLING)
+        for mark in set(marks) - held:
+            adopted.append(Choice("private", EVERYONE, *mark, HEARD * (not own) + marks[0][1]))
+            held.add(mark)
+    if adopted:
+        choices.add(adopted)
