@@ -1,5 +1,6 @@
 """The Python API for my own devices: joining, removing, and who holds a copy of whom."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
@@ -66,6 +67,9 @@ class MyDevices:
         if not peer.member:
             self.prepare()
         self._state.peers.set_wished(peer)
+        for mount in self._mounts.live():
+            if mount.device == peer.name:
+                self._require_paired(mount)
         self.tell()
         if joined := (now := self._state.peers.by_fingerprint(peer.fingerprint)) and now.member:
             self.tell()  # each side's other devices
@@ -78,6 +82,10 @@ class MyDevices:
             raise MemspaceError(f"Ask the user whether {peer.name} was theirs: only they may say.")
         folder_of(self._state.home, peer).set_mine(True)
         self._history.audit.change("keep", f"the copy of {peer.name} for good")
+
+    def invited(self) -> list[str]:
+        """Those that this device has called its own, and that have yet to say the same."""
+        return [peer.name for peer in self._state.peers.all() if peer.wished and not peer.member]
 
     def prepare(self) -> None:
         """Before a device joins, so that it learns what is private before anything is read."""
@@ -181,6 +189,17 @@ class MyDevices:
 
     def _is_of_group(self, peer: Peer) -> bool:
         return peer.member or (peer.kept and self._group.roster().is_kept(peer.fingerprint))
+
+    def _require_paired(self, mount: Mount) -> None:
+        try:
+            with suppress(Unreachable):
+                mount.peek(time.monotonic() + _TELLING_SECONDS)
+        except Refused:
+            self._state.peers.set_wished(mount.peer, False)
+            raise MemspaceError(
+                f"{mount.device} has removed this device, so it takes a new code. "
+                "Run `memspace pair --mine` there."
+            ) from None
 
     def _swap(self, mount: Mount) -> bool:
         with suppress(Unreachable, Refused):

@@ -92,6 +92,8 @@ def list_devices(as_json: bool) -> None:
             say(f"{one.name}: {one.note}")
         if one.clone_note:
             say(f"{one.name}: {one.clone_note}")
+    for invited in devices.mine.invited() if checked else ():
+        say(f"{invited}: joins your devices after `memspace pair {devices.name} --mine` there")
 
 
 def _with_copies(device: "CheckedDevice", members: list["Member"]) -> dict[str, object]:
@@ -106,7 +108,7 @@ def _holders(member: "Member") -> str:
     held = [f"{copy.device} ({describe_age(copy.as_of)})" for copy in member.copies]
     if member.is_on_one_machine:
         return f"{held[0]} and nowhere else" if held else "no other machine"
-    return ", ".join(held) or "it has none yet" * (not member.kept) or "no machine"
+    return ", ".join(held) or "nothing is archived there yet" * (not member.kept) or "no machine"
 
 
 @device.command(epilog="Example: memspace device nearby")
@@ -172,14 +174,14 @@ def remove(device_name: str, keep: bool, yes: bool) -> None:
 
 def _wants_to_keep(removal: "Removal") -> bool:
     loss = (
-        f"This deletes the copy of {removal.name}'s history on {listed(removal.copies)}. "
-        f"If {removal.name} is gone, there is no other."
+        f"{removal.name}'s history is copied on {listed(removal.copies)}. "
+        f"If {removal.name} is gone, it is nowhere else."
     )
     if not sys.stdin.isatty():
         raise BadInput(f"{loss} Add --keep to keep it, or --yes to delete it.")
     say(loss)
     answers = click.Choice(["keep", "delete", "cancel"], case_sensitive=False)
-    answer = click.prompt("Its history", type=answers, default="keep", err=True)
+    answer = click.prompt("What should become of it?", type=answers, default="keep", err=True)
     if answer == "cancel":
         raise click.exceptions.Exit(1)
     return bool(answer == "keep")

@@ -46,12 +46,15 @@ def ask_if_mine(memory: "Memory", device: str) -> bool:
 def _what_members_get(memory: "Memory", device: str) -> list[str]:
     with progress_bar() as progress:
         memory.context.sync_newest(progress)
-    names = [each.name for each in memory.workspaces.shareable() if not each.mixed]
+    holds_back, shareable = memory.devices.holds_back(device), memory.workspaces.shareable()
+    # A project whose folder is gone counts as mixed, and is shared unless something is kept back.
+    shared = (each.name for each in shareable if not (each.mixed and holds_back))
+    names = [name for name in shared if name not in ("home", "unplaced")]
     some, more = names[:_NAMED_WORKSPACES], len(names) - _NAMED_WORKSPACES
     others = "all others" if memory.context.is_importing else "any later one"
     projects = listed([*some, *[f"{more} more"] * (more > 0), others]) if some else "any project"
     lines = [f"agents' sessions, commands with their output, notes and documents of {projects}"]
-    if memory.devices.holds_back(device):
+    if holds_back:
         lines.append("nothing private, and so no shell history that lacks a folder")
     else:
         lines.append("your whole shell history, and whatever was done outside a project")

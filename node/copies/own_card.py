@@ -17,7 +17,10 @@ def update_card(state: MeshState, archive: Archive, joining: bool = False) -> No
     receipts.note_withdrawals(archive)
     if not joining and not group.held():
         return
-    listened = state.last_listened
+    listened, private = state.last_listened, archive.sharing().private_projects()
+    told = group.roster().cards.get(state.identity.fingerprint, Card()).private
+    if set(private).difference(told):
+        receipts.note_private()
     group.describe_self(
         Card(
             name=state.name,
@@ -28,7 +31,7 @@ def update_card(state: MeshState, archive: Archive, joining: bool = False) -> No
                 key: as_of.replace(minute=as_of.minute // 5 * 5, second=0, microsecond=0)
                 for key, as_of in copies_held(state).items()
             },
-            private=archive.sharing().private_projects(),
+            private=private,
             receipts=receipts.latest(),
         )
     )

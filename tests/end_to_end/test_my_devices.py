@@ -9,7 +9,9 @@ import pytest
 
 from memspace.node.access import sharing
 from memspace.node.archive import archive
+from memspace.node.copies.own_card import update_card
 from memspace.node.mesh.devices.group import Group
+from memspace.node.mesh.devices.statements import Card, sign
 from memspace.node.service import daemon
 from support.cli import run
 from support.nodes import Network, eventually, pair
@@ -129,6 +131,7 @@ def test_paired_devices_join_without_a_code_and_keep_their_exceptions(machines):
     desk.devices.share_all("laptop", excepting="payroll")
     assert "once you say so there" in cli(desk, "pair", "laptop", "--mine").out
     assert finds(desk) == ["desk", "payroll"]
+    assert "memspace pair desk --mine" in cli(desk, "device", "list").err
     assert "Your devices are desk and laptop" in cli(laptop, "pair", "desk", "--mine").out
     assert finds(desk) == ["desk", "laptop", "payroll"] and finds(laptop) == ["desk", "laptop"]
 
@@ -284,3 +287,93 @@ def test_a_clone_takes_a_key_of_its_own_and_stays_a_member(machines):
     desk.devices.tell_mine()
     assert paired(laptop) == ["desk", "tower"] and paired(desk) == ["guest", "laptop", "tower"]
     assert {device.state for device in clone.devices.check() + laptop.devices.check()} == {"live"}
+
+
+def test_a_member_that_was_rolled_back_is_told_however_many_cards_it_makes_first(machines):
+    desk, laptop, server, guest = machines("desk", "laptop", "server", "guest")
+    join(desk, laptop)
+    pair(desk, guest)
+    desk.devices.share_all("guest")
+    desk.transcript("diary").prompt("zebra").save()
+    desk.sync()
+    saved = desk.save_disk()
+    desk.devices.unshare_all("guest")
+    desk.memory.privacy.set_private("diary")
+    desk.boot_from(saved)
+    for number in range(9):
+        desk.devices.set_name(f"desk-{number}")
+        update_card(desk.state, desk.history)
+    laptop.memory.pull()
+    assert finds(guest) == ["guest"]
+    server.transcript("diary").prompt("zebra").save()
+    server.sync()
+    join(desk, server)
+    assert "diary" not in finds(laptop)
+
+
+def test_a_rollback_is_noticed_after_a_second_removal_too(machines):
+    desk, guest = machines("desk", "guest")
+    for _ in range(2):
+        pair(desk, guest)
+        desk.devices.share_all("guest")
+        assert finds(guest) == ["desk", "guest"]
+        saved = desk.save_disk()
+        desk.devices.remove("guest")
+        assert finds(guest) == ["guest"]
+    desk.boot_from(saved)
+    assert finds(guest) == ["guest"]
+
+
+def test_a_rollback_to_before_a_member_joined_does_not_grant_it_anew(machines):
+    desk, laptop, server = machines("desk", "laptop", "server")
+    join(desk, laptop)
+    saved = desk.save_disk()
+    join(laptop, server)
+    server.stop()
+    desk.devices.unshare_all("server")
+    desk.boot_from(saved)
+    desk.memory.pull()
+    assert {share.device: share.all for share in desk.devices.shares()} == {
+        "laptop": True,
+        "server": False,
+    }
+
+
+def test_a_device_that_is_taken_back_drops_what_its_thief_added(machines):
+    desk, laptop, thief = machines("desk", "laptop", "thief")
+    join(desk, laptop)
+    desk.devices.remove("laptop")
+    join(laptop, thief)
+    join(desk, laptop)
+    assert paired(laptop) == ["desk"] and finds(thief) == ["thief"]
+    assert finds(desk) == finds(laptop) == ["desk", "laptop"]
+
+
+def test_a_card_whose_times_have_no_zone_is_not_taken(machines):
+    desk, laptop = machines("desk", "laptop")
+    join(desk, laptop)
+    copies = {desk.devices.fingerprint: datetime.now(UTC).replace(tzinfo=None)}
+    entry = sign(laptop.state.identity, Card(counter=99, name="laptop", copies=copies))
+    laptop.stop()
+    Group(desk.state).take([entry.signed], desk.state.peers.named("laptop"))
+    assert "no other machine" in cli(desk, "device", "list").out
+
+
+def test_two_that_removed_each_other_pair_again_and_take_a_third_in(machines):
+    desk, laptop, _ = all_ = machines("desk", "laptop", "server")
+    join(desk, laptop)
+    desk.devices.remove("laptop")
+    laptop.devices.remove("desk")
+    join(*all_)
+    for machine in all_:
+        machine.memory.pull()
+    assert [finds(machine) for machine in all_] == [["desk", "laptop", "server"]] * 3
+
+
+def test_a_device_that_was_removed_is_not_told_that_it_has_joined(machines):
+    desk, laptop = machines("desk", "laptop")
+    join(desk, laptop)
+    desk.devices.remove("laptop")
+    said = cli(laptop, "pair", "desk", "--mine")
+    assert said.status and "has removed this device" in said.err
+    assert "device remove desk" not in cli(laptop, "doctor").out

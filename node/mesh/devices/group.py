@@ -127,14 +127,11 @@ class Group:
         before, roster = self._roster_of(entries), self._roster_of(entries | new)
         kept = {id_: (entries | new)[id_] for id_ in roster.worth_keeping()}
         self._store(entries, kept)
-        me, members = self._state.identity.fingerprint, roster.members
-        for key in roster.cards.keys() & roster.introducers.keys():
-            if (card := roster.cards[key]) != (old := before.cards.get(key, Card())):
-                adopt_private(self._state.choices, set(card.private) - set(old.private))
-                if key in before.cards and card.signers != old.signers:
-                    self._state.peers.clones.note_card(key, card.signers)
-                if key == me:
-                    Receipts(self._state).check_own(card.receipts)
+        members = roster.members
+        arrived = (kept[id_].statement for id_ in kept.keys() - entries.keys())
+        lost = self._read_cards(
+            [each for each in arrived if isinstance(each, Card)], before, roster
+        )
         peers = self._state.peers
         for peer in [*peers.all(), *peers.kept()]:
             key = peer.fingerprint
@@ -148,6 +145,22 @@ class Group:
                 self._add(certificates[key], roster)
             if not (known and known.member) or roster.cards[key] != before.cards.get(key):
                 peers.set_own_addresses(key, _addresses_on(roster.cards[key]))
+        # Last, since a grant that was just written again may be one that had been withdrawn.
+        Receipts(self._state).check_own(lost)
+
+    def _read_cards(self, cards: list[Card], before: Roster, roster: Roster) -> list[str]:
+        """Returns the receipts of this device's own that a rollback has lost."""
+        state, lost = self._state, []
+        for card in cards:
+            key, old = card.signer, before.cards.get(card.signer, Card())
+            if key in before.cards and card is roster.cards[key] and card.signers != old.signers:
+                state.peers.clones.note_card(key, card.signers)
+            if key != state.identity.fingerprint:
+                adopt_private(state.choices, set(card.private) - set(old.private))
+            elif unknown := Receipts(state).unknown(card.receipts):
+                adopt_private(state.choices, card.private, own=True)
+                lost += unknown
+        return lost
 
     def _add(self, pem: bytes, roster: Roster) -> None:
         from memspace.node.mesh.devices.certificates import accept

@@ -20,6 +20,7 @@ from memspace.node.mesh.devices.state import MeshState
 from memspace.node.system.database import StorageError
 
 _TAG_LENGTH = 8
+_MOST_ON_A_CARD = 512
 _NARROWED, _REMOVED = "0", "1"
 _RECEIPT = re.compile("[0-9a-f]{24}[01]")
 
@@ -31,27 +32,41 @@ class Receipts:
 
     def note_withdrawals(self, archive: Archive) -> None:
         """After any change to who may read what. A workspace that is gone was not withdrawn."""
-        existing = {workspace.id for workspace in archive.workspaces()}
+        workspaces = archive.workspaces()
+        existing = {workspace.id for workspace in workspaces}
         for peer in self._state.peers.all():
             Sharing(archive.choices, []).end_expired(peer.fingerprint)
+            if (self.latest_for(peer.fingerprint) or "").endswith(_REMOVED):
+                self._issue(peer.fingerprint, _NARROWED)  # so that its next removal gets a new one
             viewer, key = archive.viewer(viewers.Peer(peer.fingerprint)), (peer.fingerprint,)
             now = [viewer.workspaces, viewer.documents, viewer.copyable]
             stored = self._database.value("SELECT granted FROM peers WHERE fingerprint = ?", key)
             was = msgspec.json.decode(stored, type=list[frozenset[str]]) if stored else []
-            if was != now:
+            if not was and peer.member:  # it was granted all, and has joined since the last look
+                projects = frozenset(each.id for each in workspaces if not each.mixed)
+                was = [projects - archive.sharing().refused()] * len(now)
+            if was != now or not stored:
                 with self._database.transaction():
                     if any((old - new) & existing for old, new in zip(was, now, strict=False)):
                         self._issue(peer.fingerprint, _NARROWED)
                     sql = "UPDATE peers SET granted = ? WHERE fingerprint = ?"
                     self._database.run(sql, (msgspec.json.encode(now), *key))
 
+    def note_private(self) -> None:
+        """Even if nobody could read the project: a receipt is what brings a lost card back."""
+        self._issue(self._state.identity.fingerprint, _NARROWED)
+
     def latest(self) -> tuple[str, ...]:
-        """For each device. A removal has no reader left to hold one, unless that calls again."""
+        """In order. A removal has no reader left to hold one, unless that calls again."""
         for fingerprint in self._state.peers.removed():
             if not (self.latest_for(fingerprint) or "").endswith(_REMOVED):
                 self._issue(fingerprint, _REMOVED)
-        sql = "SELECT receipt, max(rowid) FROM receipts GROUP BY peer ORDER BY receipt"
-        return tuple(receipt for receipt, _ in self._database.rows(sql))
+        sql = f"SELECT receipt FROM receipts ORDER BY rowid DESC LIMIT {_MOST_ON_A_CARD}"
+        return tuple(receipt for (receipt,) in reversed(self._database.rows(sql)))
+
+    def unknown(self, receipts: Iterable[str]) -> list[str]:
+        known = {receipt for (receipt,) in self._database.rows("SELECT receipt FROM receipts")}
+        return [receipt for receipt in dict.fromkeys(receipts) if receipt not in known]
 
     def latest_for(self, fingerprint: str) -> str | None:
         sql = "SELECT receipt FROM receipts WHERE peer = ? ORDER BY rowid DESC LIMIT 1"
@@ -71,12 +86,13 @@ class Receipts:
     def check_own(self, receipts: Iterable[str]) -> None:
         """Those on a card that this device's key has signed."""
         peers = {self._tag(peer.fingerprint): peer for peer in self._state.peers.all()}
-        for receipt in receipts:
-            # A member's removal comes as a tombstone, which also says whether it is kept.
-            if (peer := peers.get(receipt[:_TAG_LENGTH])) and not (
-                peer.member and receipt.endswith(_REMOVED)
-            ):
+        lost = self.unknown(receipts)
+        for tag, receipt in {receipt[:_TAG_LENGTH]: receipt for receipt in lost}.items():
+            if peer := peers.get(tag):
                 self._check(peer, receipt)
+        # The rest go on its next card too, which shows the group that they were heard.
+        rest = [(receipt,) for receipt in self.unknown(lost)]
+        self._database.run_many("INSERT INTO receipts VALUES ('', ?)", rest)
 
     def _check(self, peer: Peer, receipt: str) -> None:
         """What was taken is unknown, so all goes. A reader that lies harms only itself."""

@@ -24,11 +24,10 @@ class Roster:
                 isinstance(each, Card) and each.counter >= self.cards.get(each.signer, each).counter
             ):
                 self.cards[each.signer], self._card_ids[each.signer] = each, id_
-        self.introducers = {me: me}
-        """Each key that a chain of adds reaches, with who added it. The nearest come first."""
-        self._counted: set[str] = set()
-        self._lifters: dict[str, set[str]] = defaultdict(set)
         self._follow_adds()
+        if void := self._added_while_out():
+            self._adds = {id_: add for id_, add in self._adds.items() if id_ not in void}
+            self._follow_adds()
 
     @property
     def members(self) -> list[str]:
@@ -48,14 +47,16 @@ class Roster:
 
     def stands(self, id_: str, decision: Decision) -> bool:
         """Whether it was made before each removal of its signer, or after the return from it."""
-        return decision.signer == self._me or all(
-            id_ in removal.heard or not self._lifters[tombstone].isdisjoint(decision.after)
-            for tombstone, removal in self._tombstones[decision.signer].items()
-        )
+        return decision.signer == self._me or not self._made_under(id_, decision)
 
     def worth_keeping(self) -> set[str]:
         """A removal is final, even if its signer is removed later."""
-        cards = (id_ for key, id_ in self._card_ids.items() if key in self.introducers)
+        cards = (
+            id_
+            for id_, each in self._statements.items()
+            if isinstance(each, Card) and each.signer in self.introducers
+            if id_ == self._card_ids[each.signer] or self._shows_rollback(each)
+        )
         return {
             *self._counted,
             *cards,
@@ -83,8 +84,50 @@ class Roster:
     def _returns(self) -> tuple[str, ...]:
         return _ids(id_ for id_, add in self._adds.items() if add.subject == self._me and add.lifts)
 
+    def _shows_rollback(self, older: Card) -> bool:
+        """A device that was rolled back can count past its lost cards before it hears of them."""
+        return not set(older.receipts[-1:]).issubset(self.cards[older.signer].receipts)
+
+    def _made_under(self, id_: str, decision: Decision) -> list[str]:
+        """The removals of its signer that were in force, for all that anyone can tell."""
+        return [
+            tombstone
+            for tombstone, removal in self._tombstones[decision.signer].items()
+            if id_ not in removal.heard and self._lifters[tombstone].isdisjoint(decision.after)
+            if not self._answers(decision, removal)
+        ]
+
+    def _answers(self, decision: Decision, removal: Tombstone) -> bool:
+        """Two devices that removed each other pair again: neither's add could wait for the other's.
+
+        So a removed key may take back its own removal of its remover, and nothing else.
+        """
+        if not isinstance(decision, Add) or not decision.lifts:
+            return False
+        in_force = self.removals(decision.subject)
+        return (
+            decision.subject == removal.signer
+            and decision.subject in self.introducers
+            and all(
+                in_force[id_].signer == decision.signer for id_ in in_force.keys() & decision.lifts
+            )
+        )
+
+    def _added_while_out(self) -> set[str]:
+        """Once it is taken back, this device disowns what a thief may have added with its key."""
+        return {
+            id_
+            for id_, add in self._adds.items()
+            if add.signer == self._me
+            and any(self._lifters[tombstone] for tombstone in self._made_under(id_, add))
+        }
+
     def _follow_adds(self) -> None:
         """Outward from this device, so that no removed key can vouch for its own return."""
+        self.introducers = {self._me: self._me}
+        """Each key that a chain of adds reaches, with who added it. The nearest come first."""
+        self._counted: set[str] = set()
+        self._lifters: dict[str, set[str]] = defaultdict(set)
         while found := [
             (id_, add)
             for id_, add in sorted(self._adds.items())

@@ -2,10 +2,10 @@
 
 from datetime import datetime
 from hashlib import sha256
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from memspace.node.access.projects import Mark
 from memspace.node.mesh.devices.peers import Identity
@@ -23,12 +23,12 @@ class Card(_Statement, frozen=True, kw_only=True):
     name: str = ""
     addresses: tuple[str, ...] = ()
     has_history: bool = False
-    copies: dict[str, datetime] = {}
+    copies: dict[str, Annotated[datetime, Meta(tz=True)]] = {}
     """The members that it holds a whole copy of, and a time that each copy is no older than."""
     private: tuple[tuple[Mark, ...], ...] = ()
     """For each project that is private there, digests that tell it."""
     receipts: tuple[str, ...] = ()
-    """For itself, in case it is rolled back."""
+    """For itself, in case it is rolled back. The latest comes last."""
     signers: tuple[str, ...] = ()
     """Random marks of the last machines that signed over another's card under this key."""
 
