@@ -206,6 +206,8 @@ def _device_sign(device: CheckedDevice) -> Sign:
         return Sign("warning", message, remedy)
     if device.cause == "absent":
         return Sign("off", message, "It may be asleep. If not, run `memspace doctor` there.")
+    if device.cause == "estranged" and device.mine:  # removing it would do so on all of mine
+        return Sign("fault", message, "Run `memspace pair --mine` there, and give its code here.")
     if device.cause == "estranged":
         remedy = f"Run `memspace device remove {device.name}`, then `memspace pair`."
         return Sign("fault", message, remedy)
