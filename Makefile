@@ -17,7 +17,8 @@ demo: $(READY)
 TRIALS := tests/survival tests/fuzz tests/client/test_evaluation.py \
 	tests/client/setup/test_hooked_shells.py tests/node/copies/test_kept.py \
 	$(addprefix tests/node/terminal/test_,hooks.py recording.py unrecorded.py) \
-	$(addprefix tests/end_to_end/test_,containers.py finding_devices.py readme.py three_devices.py)
+	$(addprefix tests/end_to_end/test_,containers.py finding_devices.py readme.py) \
+	$(addprefix tests/end_to_end/test_,three_devices.py five_devices.py)
 PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
 
 test: $(READY)

@@ -1,16 +1,19 @@
-"""The long run, and the proof that the machine finds faults: `make laws [STEPS=N] [SEED=N]`."""
+"""The long runs, and the proof that the machines find faults: `make laws [STEPS=N] [SEED=N]`."""
 
 import os
 import re
 
 import pytest
+from laws import group_machine
 from laws.machine import explore
-from laws.world import templates
+from laws.world import scratch, templates
 
 from memspace.node.access import projects, viewer
 from memspace.node.archive.touches import Touches
 from memspace.node.backup import backups
 from memspace.node.copies.copy import CopyWriter
+from memspace.node.mesh.devices import group
+from memspace.node.mesh.devices.roster import Roster
 
 STEPS = int(os.environ.get("LAWS_STEPS", "10000"))
 SEED = int(os.environ.get("LAWS_SEED", "0"))
@@ -70,5 +73,45 @@ def test_a_planted_fault_is_found(template, monkeypatch, plant, laws):
     plant(monkeypatch)
     with pytest.raises(AssertionError, match=f"^law [{laws}]") as failure:
         explore(template, MOST_STEPS_TO_A_FAULT)
+    steps = re.match(r"At step \d+", failure.value.__notes__[-1])[0]
+    print(f"\n{plant.__name__}: {steps}, {str(failure.value).splitlines()[0]}")
+
+
+def test_the_groups_laws_hold(home):
+    """A step here is several devices' work, so fewer are taken."""
+    with scratch() as folder:
+        steps = group_machine.explore(folder, STEPS // 5, SEED)
+    print(f"\nThe group's laws held for {steps:,} steps, with seed {SEED}.")
+
+
+def a_removed_device_brings_another_in(patch):
+    patch.setattr(Roster, "_made_under", lambda *_: [])
+
+
+def private_stays_on_one_device(patch):
+    patch.setattr(group, "adopt_private", lambda *_, **__: None)
+
+
+def a_lost_card_is_counted_past(patch):
+    patch.setattr(Roster, "_shows_rollback", lambda *_: False)
+
+
+def keep_does_not_travel(patch):
+    patch.setattr(Roster, "is_kept", lambda *_: False)
+
+
+@pytest.mark.parametrize(
+    ("plant", "laws"),
+    [
+        (a_removed_device_brings_another_in, "C"),
+        (private_stays_on_one_device, "A"),
+        (a_lost_card_is_counted_past, "A"),
+        (keep_does_not_travel, "D"),
+    ],
+)
+def test_a_fault_planted_in_the_group_is_found(home, monkeypatch, plant, laws):
+    plant(monkeypatch)
+    with scratch() as folder, pytest.raises(AssertionError, match=f"^law [{laws}]") as failure:
+        group_machine.explore(folder, MOST_STEPS_TO_A_FAULT // 5)
     steps = re.match(r"At step \d+", failure.value.__notes__[-1])[0]
     print(f"\n{plant.__name__}: {steps}, {str(failure.value).splitlines()[0]}")

@@ -42,11 +42,17 @@ def git(folder, *arguments):
 
 
 @contextmanager
-def templates():
-    """A folder with what every world starts from, in memory if there is room for that."""
+def scratch():
+    """A folder, in memory if there is room for that."""
     fast = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
-    with TemporaryDirectory(prefix="memspace-laws-", dir=fast) as scratch:
-        folder = Path(scratch).resolve()
+    with TemporaryDirectory(prefix="memspace-laws-", dir=fast) as folder:
+        yield Path(folder).resolve()
+
+
+@contextmanager
+def templates():
+    """A folder with what every world starts from."""
+    with scratch() as folder:
         for name, remote in REPOSITORIES.items():
             git(folder, "init", "--template=", name)
             git(folder / name, "commit", "--allow-empty", "--message", name)
@@ -62,7 +68,7 @@ def templates():
         yield folder
 
 
-class _AtOnce:
+class AtOnce:
     """In place of a thread for each call, which would open every database anew."""
 
     def __init__(self, target, args, **_):
@@ -86,11 +92,9 @@ class World(ExitStack):
         self._is_connected = True
         self.enter_context(mock.patch.dict(os.environ, HOME=str(self.home)))
         self.enter_context(mock.patch.object(registry, "DEADLINE_SECONDS", PATIENCE))
-        self.enter_context(
-            mock.patch.object(registry, "threading", SimpleNamespace(Thread=_AtOnce))
-        )
+        self.enter_context(mock.patch.object(registry, "threading", SimpleNamespace(Thread=AtOnce)))
         self.enter_context(mock.patch.object(Mounts, "_stub", lambda _, peer: self._stub(peer)))
-        self._set_clock(lambda: moment(minutes()))
+        set_clock(self, lambda: moment(minutes()))
         self._open = {}
         self.callback(lambda: [opened.close() for _, _, opened in self._open.values()])
         for device in ("desk", "laptop"):
@@ -151,22 +155,23 @@ class World(ExitStack):
         memory, boundary, _ = self._open[peer.name]
         return Stub(boundary, memory.history.redactor)
 
-    def _set_clock(self, now):
-        class AnyDatetime(type):
-            def __instancecheck__(cls, value):
-                return isinstance(value, datetime)
 
-        class Clock(datetime, metaclass=AnyDatetime):
-            def __new__(cls, *arguments, **options):
-                return datetime(*arguments, **options)  # noqa: DTZ001
+def set_clock(stack, now):
+    class AnyDatetime(type):
+        def __instancecheck__(cls, value):
+            return isinstance(value, datetime)
 
-            @classmethod
-            def now(cls, tz=None):
-                return now().astimezone(tz)
+    class Clock(datetime, metaclass=AnyDatetime):
+        def __new__(cls, *arguments, **options):
+            return datetime(*arguments, **options)  # noqa: DTZ001
 
-        self.enter_context(mock.patch.object(time, "time", lambda: now().timestamp()))
-        for module in _clock_readers():
-            self.enter_context(mock.patch.object(module, "datetime", Clock))
+        @classmethod
+        def now(cls, tz=None):
+            return now().astimezone(tz)
+
+    stack.enter_context(mock.patch.object(time, "time", lambda: now().timestamp()))
+    for module in _clock_readers():
+        stack.enter_context(mock.patch.object(module, "datetime", Clock))
 
 
 @cache
