@@ -13,6 +13,7 @@ BENCHMARKS = (
     "growth",
     "redaction",
     "mesh",
+    "slow_link",
     "terminal",
     "recall",
     "semantic",

@@ -13,8 +13,10 @@ from memspace.node.copies.folder import CopyFolder
 from memspace.node.copies.pulling import FIRST_PAGE_SECONDS, Pull
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.calls.mount import Mount, Mounts
+from memspace.node.mesh.calls.resuming import resuming
 from memspace.node.mesh.devices import clones
 from memspace.node.mesh.devices.state import FILE_NAME, MeshState
+from memspace.node.mesh.wire.chunks import BrokenOff
 from memspace.node.system.database import Damaged
 from memspace.node.system.home import Home
 from memspace.origin.errors import Refused, Unreachable
@@ -77,15 +79,23 @@ def _pull_one(home: Home, mount: Mount) -> Pulled:
 
 
 def _transfer(mount: Mount, folder: CopyFolder, report: Pulled) -> None:
-    """A stream that broke half-way is taken up again, and so is a copy that was found damaged."""
-    for tries_left in reversed(range(_TRIES)):
-        attempt = Pull(mount, folder)
+    """It outlasts a bad link. A stream that its owner ended, or a damaged copy, is tried anew."""
+    attempts: list[Pull] = []
+
+    def attempt() -> None:
+        attempts[:] = [latest := Pull(mount, folder)]
         try:
-            attempt.run()
-            return
-        except (Unreachable, Damaged) as error:
-            if not tries_left or not (attempt.answered or isinstance(error, Damaged)):
-                raise
+            latest.run()
         finally:
-            report.received += attempt.received
-            report.dropped += attempt.dropped
+            report.received += latest.received
+            report.dropped += latest.dropped
+
+    for tries_left in reversed(range(_TRIES)):
+        try:
+            resuming(attempt, lambda: report.received)
+            return
+        except BrokenOff:
+            raise
+        except (Unreachable, Damaged) as error:
+            if not tries_left or not (attempts[0].answered or isinstance(error, Damaged)):
+                raise

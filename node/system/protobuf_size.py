@@ -1,5 +1,7 @@
 """Sizes up a protobuf message before it is parsed: two bytes can make an object of hundreds."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 MOST_FIELDS = 3_000_000
@@ -29,6 +31,15 @@ def is_too_dense(data: bytes, descriptor: Any, most_messages: int) -> bool:
     except LookupError:
         return True
     return False
+
+
+def whole_fields(data: bytes) -> Iterator[tuple[int, bytes]]:
+    """Each outer field's number and bytes, up to where the message is cut off or damaged."""
+    place = 0
+    with suppress(LookupError):
+        while (field := _field(data, place))[2] <= len(data):
+            yield field[0], data[place : field[2]]
+            place = field[2]
 
 
 def _field(data: bytes, place: int) -> tuple[int, int, int]:

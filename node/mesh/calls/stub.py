@@ -3,6 +3,7 @@
 A request leaves without secrets. A reply is checked, and attributed to the key that sent it.
 """
 
+import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import Any, Protocol, TypeVar, cast
@@ -10,7 +11,9 @@ from typing import Any, Protocol, TypeVar, cast
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from memspace.node.mesh.calls.resuming import resuming
 from memspace.node.mesh.wire import protocol
+from memspace.node.mesh.wire.chunks import BrokenOff
 from memspace.node.mesh.wire.protocol import (
     HEALTH_CHECK,
     METHODS,
@@ -18,7 +21,8 @@ from memspace.node.mesh.wire.protocol import (
     Method,
     redacted_bytes,
 )
-from memspace.node.mesh.wire.requests import QUESTIONS
+from memspace.node.mesh.wire.requests import QUESTIONS, ChangesRequest
+from memspace.node.system.protobuf_size import whole_fields
 from memspace.origin import ranking, reach
 from memspace.origin.answer import Hit
 from memspace.origin.errors import Unreachable
@@ -39,6 +43,9 @@ _LONGEST_SNIPPET = 4000
 _MOST_ORIGINS = 100_000
 _CANDIDATES_PER_HIT, _SPARE_CANDIDATES = 3, 100
 """A peer may send more than the limit, in any order."""
+_FEW = 20
+"""An answer with no more hits than this is too short to be worth taking in chunks."""
+_RESUMED_SECONDS = 3.0
 _NESTED = (Ref, Struct)
 _WITHHELD = "what looks like a secret in the query was not sent"
 
@@ -81,15 +88,15 @@ class Stub:
     def call(self, name: str, request: object, reply_type: type[T], deadline: float) -> T:
         method = METHODS[name]
         data = self._channel.call(method, self._write(method, request), deadline)
-        if len(data or b"") > LARGEST_ANSWER:
-            raise Unreachable("its reply is too large")
-        return _read(method, data, reply_type)
+        return _read_answer(method, data, reply_type)
 
     def stream(
         self, name: str, request: object, reply_type: type[T], deadline: float
     ) -> Generator[T]:
         """At least one reply. Where the method takes many requests, `request` is an iterator."""
         method = METHODS[name]
+        if isinstance(request, ChangesRequest) and request.offer_only:
+            method = method._replace(reply_streams=False)  # a search waits, so the deadline holds
         requests = (
             (self._write(method, one) for one in request)
             if isinstance(request, Iterator)
@@ -109,13 +116,40 @@ class Stub:
 
     def _answer(self, request: Request[Any], deadline: float) -> Reply:
         if isinstance(request, Fetch):
-            return self._fetch(request, deadline)
+            deadlines = iter([deadline])
+            return resuming(
+                lambda: self._fetch(request, next(deadlines, time.monotonic() + _RESUMED_SECONDS))
+            )
         method, reply_type = QUESTIONS[type(request)]
-        reply = self.call(method, request, reply_type, deadline)
+        if isinstance(request, Search | reach.ListSessions) and request.query.limit > _FEW:
+            reply = self._what_arrives(METHODS[method], request, reply_type, deadline)
+        else:
+            reply = self.call(method, request, reply_type, deadline)
         if isinstance(request, Search) and isinstance(reply, SearchReply):
             del reply.candidates[request.query.limit * _CANDIDATES_PER_HIT + _SPARE_CANDIDATES :]
             require(ranking.is_coherent(reply))
         return reply
+
+    def _what_arrives(
+        self, method: Method, request: object, reply_type: type[Reply], deadline: float
+    ) -> Reply:
+        """A long list, or as much of it as has come by the deadline. The best are sent first."""
+        replies = self._channel.stream(method, self._write(method, request), deadline)
+        try:
+            with closing(replies):
+                data = next(replies, None)
+                require(next(replies, None) is None)
+            return _read_answer(method, data, reply_type)
+        except BrokenOff as error:
+            fields = list(whole_fields(error.beginning[:LARGEST_ANSWER]))
+            lists = {field.number for field in method.reply.DESCRIPTOR.fields if field.is_repeated}
+            if not (listed := sum(number in lists for number, _ in fields)):
+                raise
+            reply = _read(method, b"".join(raw for _, raw in fields), reply_type)
+            if sum(len(raw) for _, raw in fields) < error.size:
+                note = f"the link is slow, so only its first {listed} results arrived in time"
+                reply.note = "; ".join(filter(None, (note, reply.note)))
+            return reply
 
     def _fetch(self, request: Fetch, deadline: float) -> Page:
         wanted = request.ref
@@ -143,6 +177,12 @@ def join_pieces(records: list[Record], more: list[Record]) -> None:
             records[-1].parts += record.parts
         else:
             records.append(record)
+
+
+def _read_answer(method: Method, data: bytes | None, reply_type: type[T]) -> T:
+    if len(data or b"") > LARGEST_ANSWER:
+        raise Unreachable("its reply is too large")
+    return _read(method, data, reply_type)
 
 
 def _read(method: Method, data: bytes | None, reply_type: type[T]) -> T:

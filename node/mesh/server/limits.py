@@ -43,7 +43,7 @@ class Budget:
         self._open = self._standing = 0
         self._turns: list[threading.Event] = []
 
-    def serve(self, path: str, deadline: float, replies: Generator[bytes]) -> Iterator[bytes]:
+    def serve(self, path: str, deadline: float, replies: Generator[bytes]) -> Generator[bytes]:
         """The replies, each made in the peer's turn. No turn is held while one is being sent."""
         standing = path in _STANDING
         with self._lock:

@@ -1,4 +1,4 @@
-"""Sends a session of any size as pages of about a megabyte, holding little of it at a time."""
+"""Sends a session of any size as pages of up to a megabyte, holding little of it at a time."""
 
 from collections.abc import Iterable, Iterator
 
@@ -9,6 +9,8 @@ from memspace.origin.record import Record
 from memspace.origin.ref import Ref
 
 PAGE_CHARACTERS = 1 << 20
+_FIRST_PAGE_CHARACTERS = 1 << 14
+"""Pages double from this, so that a connection that soon breaks has still delivered some whole."""
 _FIRST_BATCH, _LAST_BATCH = 16, 1024
 _OVERHEAD = 200
 """Charged for each record and part, which also bounds how many a page holds."""
@@ -35,12 +37,13 @@ def records_of(reach: Reach, request: Fetch, deadline: float) -> Iterator[Record
 def pages(records: Iterable[Record]) -> Iterator[tuple[list[Record], bool]]:
     """Each page's pieces of records, and whether the last piece ends its record."""
     page: list[Record] = []
-    room = PAGE_CHARACTERS
+    room = capacity = min(_FIRST_PAGE_CHARACTERS, PAGE_CHARACTERS)
     for record in records:
         for number, (size, piece) in enumerate(_pieces(record)):
             if page and size > room:
                 yield page, number == 0
-                page, room = [], PAGE_CHARACTERS
+                capacity = min(2 * capacity, PAGE_CHARACTERS)
+                page, room = [], capacity
             page.append(piece)
             room -= size
     if page:

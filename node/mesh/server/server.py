@@ -5,6 +5,7 @@ import logging
 import socket
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from functools import partial
 from ipaddress import IPv6Address, ip_address
 from typing import Any
@@ -21,8 +22,8 @@ from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.server.boundary import AuthorisedCall, Boundary, Call, GrantWithdrawn
 from memspace.node.mesh.server.limits import MOST_CALLS, Budget, CallThreads, OverLimit
 from memspace.node.mesh.server.methods import Service
-from memspace.node.mesh.transports.direct import SERVER_OPTIONS, grpc
-from memspace.node.mesh.wire import protocol
+from memspace.node.mesh.transports.dialling import SERVER_OPTIONS, grpc
+from memspace.node.mesh.wire import chunks, protocol
 from memspace.node.mesh.wire.protocol import (
     PORT_KEY,
     RECEIPT_KEY,
@@ -121,12 +122,17 @@ class Server(grpc.GenericRpcHandler):
 
         try:
             call = self._call(method.path, context)
-            presented: Any = dict(context.invocation_metadata()).get(RECEIPT_KEY)
-            if receipt := self._receipts.exchange(call.fingerprint, presented):
-                context.send_initial_metadata(((RECEIPT_KEY, receipt),))
+            metadata: dict[str, Any] = dict(context.invocation_metadata())
+            receipt = self._receipts.exchange(call.fingerprint, metadata.get(RECEIPT_KEY))
+            is_short = method in _HEALTH or method.request_streams
+            held = None if is_short else metadata.get(chunks.CHUNKS_KEY)
+            headers = {RECEIPT_KEY: receipt, chunks.CHUNKS_KEY: held and "1"}
+            if sent := [(key, value) for key, value in headers.items() if value]:
+                context.send_initial_metadata(sent)
             replies = self._boundary.serve(call, respond)
             budget = self._budgets.setdefault(call.fingerprint, Budget(call.fingerprint))
-            yield from budget.serve(call.path, call.deadline, replies)
+            with closing(budget.serve(call.path, call.deadline, replies)) as whole:
+                yield from chunks.cut(method, whole, held) if held else whole
             return
         except Exception as error:
             code, text = _status_for(error, method.path)

@@ -1,22 +1,26 @@
-"""Carries bytes to one peer over pinned mutual TLS, and says in plain words why it could not.
+"""Carries bytes to one peer over pinned mutual TLS, and says in plain words why it could not."""
 
-Import gRPC from here, with the settings that keep it quiet, direct and bounded.
-"""
-
-import os
-import socket
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
-from ipaddress import ip_address
 from typing import Any, TypeVar, cast
 
 from memspace.node.mesh.devices.peers import Certificate, Identity, Peer
 from memspace.node.mesh.devices.state import MeshState
-from memspace.node.mesh.discovery.lookup import ask_each, find_again, may_look_for
-from memspace.node.mesh.wire.protocol import PORT_KEY, RECEIPT_KEY, VERSION, VERSION_KEY, Method
+from memspace.node.mesh.discovery.lookup import find_again, may_look_for
+from memspace.node.mesh.transports.dialling import LONGEST_STREAM_SECONDS, dial, grpc
+from memspace.node.mesh.transports.watchdog import Watched
+from memspace.node.mesh.wire.chunks import CHUNKS_KEY, Joiner
+from memspace.node.mesh.wire.protocol import (
+    PORT_KEY,
+    RECEIPT_KEY,
+    VERSION,
+    VERSION_KEY,
+    Malformed,
+    Method,
+)
 from memspace.node.system.address import Address
 from memspace.node.system.database import StorageError
 from memspace.node.system.home import Home
@@ -31,45 +35,16 @@ from memspace.origin.errors import (
     Unreachable,
 )
 
-os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # or each failed handshake prints a line
-
-import grpc as grpc
-
 T = TypeVar("T")
 
-LONGEST_STREAM_SECONDS = 600.0
-LONGEST_PAUSE_SECONDS = 15.0
-LARGEST_REQUEST = 1 << 20
-LARGEST_REPLY = 80 << 20
-"""For one message. A part is never split, and may be 16 million characters of four bytes."""
-
-_KEEPALIVE: list[tuple[str, int | str]] = [
-    ("grpc.keepalive_time_ms", 10_000),
-    ("grpc.keepalive_timeout_ms", 5000),
-    ("grpc.http2.ping_timeout_ms", 5000),
-    ("grpc.http2.max_pings_without_data", 0),
-]
-CHANNEL_OPTIONS = [
-    *_KEEPALIVE,
-    ("grpc.enable_http_proxy", 0),
-    ("grpc.enable_retries", 0),
-    ("grpc.use_local_subchannel_pool", 1),  # a new channel must not inherit an old one's back-off
-    ("grpc.min_reconnect_backoff_ms", 3000),  # in effect, how long a connection may take
-    ("grpc.max_receive_message_length", LARGEST_REPLY),
-]
-SERVER_OPTIONS = [
-    *_KEEPALIVE,
-    ("grpc.so_reuseport", 0),  # or two nodes would share a port in silence
-    ("grpc.http2.min_ping_interval_without_data_ms", 5000),
-    ("grpc.http2.bdp_probe", 0),  # requests are small, and each would be followed by a ping
-    ("grpc.max_concurrent_streams", 128),  # a connection's further calls queue at the caller's end
-    ("grpc.max_connection_idle_ms", 600_000),
-    ("grpc.max_receive_message_length", LARGEST_REQUEST),
-]
-
+_SLOWEST_UPLOAD = 8000
+"""Bytes a second. A request with thousands of cursors has to arrive before its reply can start."""
 _LONGEST_RECEIPT = 64
 _CLOSED = "the connection to it was closed: ask again"
 _TIMED_OUT = (grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
+_LINK_FAILURES = (*_TIMED_OUT, grpc.StatusCode.UNAVAILABLE)
+_TOO_SLOW = "its reply did not arrive in time: the link is slow"
+_BROKEN = "the link broke during its reply: ask again"
 _REASONS = {
     grpc.StatusCode.RESOURCE_EXHAUSTED: "it is too busy, or its reply is too large",
     grpc.StatusCode.INVALID_ARGUMENT: "it could not use the request",
@@ -100,6 +75,8 @@ class Channel:
         self._addresses = tuple(addresses)
         self._warm: grpc.Channel | None = None
         self._closed = False
+        self._broken: dict[str, Joiner] = {}
+        """For each method, what had come of a stream that broke off."""
 
     def call(self, method: Method, request: bytes, deadline: float) -> bytes:
         def ask(channel: grpc.Channel, end: float) -> bytes:
@@ -114,26 +91,44 @@ class Channel:
     def stream(
         self, method: Method, requests: bytes | Iterator[bytes], deadline: float
     ) -> Generator[bytes]:
-        """The first reply is due by the deadline; later ones may take longer while they flow."""
+        """A stream of replies must start by the deadline, and may go on while its bytes flow.
 
-        def ask(channel: grpc.Channel, end: float) -> tuple[Any, bytes | None]:
-            metadata, left = self._metadata(), end - time.monotonic()
+        A lone reply, or a conversation, must end by then. Raises BrokenOff once it has begun.
+        """
+        is_transfer = method.reply_streams and not method.request_streams
+        joiner = Joiner(self._broken.get(method.name) if is_transfer else None)
+        if is_transfer and isinstance(requests, bytes):
+            deadline += len(requests) / _SLOWEST_UPLOAD
+
+        def ask(channel: grpc.Channel, end: float) -> tuple[Watched, bytes | None]:
+            metadata = [*self._metadata(), (CHUNKS_KEY, joiner.held)]
             start: Any = channel.stream_stream if method.request_streams else channel.unary_stream
-            timeout = left if method.request_streams else LONGEST_STREAM_SECONDS
-            replies = start(method.path)(requests, timeout, metadata)
-            first = _next_within(replies, left)
-            self._heard(replies)
-            return replies, first
+            timeout = LONGEST_STREAM_SECONDS if is_transfer else end - time.monotonic()
+            messages = Watched(start(method.path)(requests, timeout, metadata), end)
+            return messages, messages.next()
 
-        replies, reply = self._begin(ask, deadline)
+        messages, message = self._begin(ask, deadline)
         try:
-            while reply is not None:
-                yield reply
-                reply = _next_within(replies, LONGEST_PAUSE_SECONDS)
+            if is_transfer:
+                self._broken.pop(method.name, None)
+            self._heard(messages.call)
+            in_chunks = CHUNKS_KEY in dict(messages.call.initial_metadata() or ())
+            while message is not None:
+                if (reply := joiner.add(message) if in_chunks else message) is not None:
+                    yield reply
+                message = messages.next()
+            joiner.end()
+        except Malformed as fault:
+            raise Unreachable(f"its reply made no sense: {fault}") from None
         except grpc.RpcError as error:
-            raise self._explain(error) from None
+            if self._closed or method.request_streams or error.code() not in _LINK_FAILURES:
+                raise self._explain(error) from None
+            if is_transfer:  # a lone reply that is late leaves its connection as good as it was
+                self._broken[method.name], self._warm = joiner, None
+            late = not is_transfer and error.code() in _TIMED_OUT
+            raise joiner.broken_off(_TOO_SLOW if late else _BROKEN) from None
         finally:
-            replies.cancel()
+            messages.close()
 
     def close(self) -> None:
         self._closed = True
@@ -153,21 +148,12 @@ class Channel:
                 except grpc.RpcError as error:
                     if error.code() != grpc.StatusCode.UNAVAILABLE:
                         raise
-            return ask(self._dial(deadline), deadline)
+            fresh = self._warm = dial(self._identity, self._certificate, self._addresses, deadline)
+            return ask(fresh, deadline)
         except grpc.RpcError as error:
             raise self._explain(error) from None
         except ValueError:  # how gRPC says that another thread has just closed the channel
             raise Unreachable(_CLOSED) from None
-
-    def _dial(self, deadline: float) -> grpc.Channel:
-        if not self._addresses:
-            raise Absent("no address is known yet: start its node with `memspace node start`")
-        pems = (pem.encode() for pem in (self._certificate.pem, *self._identity))
-        options = [*CHANNEL_OPTIONS, ("grpc.ssl_target_name_override", self._certificate.tls_name)]
-        target = _target(self._addresses, deadline)
-        channel = grpc.secure_channel(target, grpc.ssl_channel_credentials(*pems), options)
-        self._warm = channel
-        return channel
 
     def _metadata(self) -> list[tuple[str, str]]:
         node = listening_node(self._home)
@@ -229,7 +215,9 @@ class PeerChannel(Channel):
         addresses, began = self._addresses, time.monotonic()
         if not may_look_for(self._state, self.peer):
             return super()._begin(ask, deadline)
-        stall = _alarm(min(_STALL_SECONDS, (deadline - began) / 3), self._look)
+        stall = threading.Timer(min(_STALL_SECONDS, (deadline - began) / 3), self._look)
+        stall.daemon = True
+        stall.start()
         try:
             reply = super()._begin(ask, deadline)
         except Unreachable:
@@ -275,48 +263,3 @@ class PeerChannel(Channel):
             if moved := find_again(self._state, self.peer._replace(addresses=self._addresses)):
                 self._addresses = moved.addresses
                 self._hang_up()  # which ends the calls that wait on the old address
-
-
-def _target(addresses: Sequence[Address], deadline: float) -> str:
-    """Names go to the system's resolver, which knows `.local` and VPN names but has no timeout."""
-    if all(map(_is_numeric, addresses)):
-        numeric = list(addresses)
-    else:
-        found = ask_each(addresses, _resolve, deadline)
-        numeric = list(dict.fromkeys(one for given in addresses for one in found.get(given, [])))
-    if not numeric:
-        raise Absent(f"cannot look up {', '.join(address.host for address in addresses)}")
-    if not any(":" in address.host for address in numeric):
-        return f"ipv4:{','.join(map(str, numeric))}"
-    mapped = (Address(host if ":" in host else f"::ffff:{host}", port) for host, port in numeric)
-    return f"ipv6:{','.join(map(str, mapped))}".replace("%", "%25")
-
-
-def _resolve(address: Address) -> list[Address]:
-    if _is_numeric(address):
-        return [address]
-    with suppress(OSError, UnicodeError):
-        entries = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)
-        return [Address(str(entry[4][0]), address.port) for entry in entries]
-    return []
-
-
-def _is_numeric(address: Address) -> bool:
-    with suppress(ValueError):
-        return bool(ip_address(address.host))
-    return False
-
-
-def _next_within(replies: Any, seconds: float) -> bytes | None:
-    alarm = _alarm(seconds, replies.cancel)
-    try:
-        return next(replies, None)
-    finally:
-        alarm.cancel()
-
-
-def _alarm(seconds: float, ring: Callable[[], object]) -> threading.Timer:
-    timer = threading.Timer(seconds, ring)
-    timer.daemon = True
-    timer.start()
-    return timer

@@ -10,7 +10,8 @@ from memspace.node.local.reach import LocalReach
 from memspace.node.mesh.devices.certificates import accept, guest_identity
 from memspace.node.mesh.server.boundary import Boundary, Call, GrantWithdrawn
 from memspace.node.mesh.transports import direct as channel_module
-from memspace.node.mesh.transports.direct import LARGEST_REQUEST, Channel
+from memspace.node.mesh.transports.dialling import LARGEST_REQUEST
+from memspace.node.mesh.transports.direct import Channel
 from memspace.node.mesh.wire.protocol import METHODS, Method
 from memspace.origin.errors import Refused, Unreachable
 from memspace.origin.query import Query

@@ -185,6 +185,6 @@ def test_a_channel_that_is_closed_as_a_call_starts_is_no_crash(desk, laptop, mon
     peer = laptop.state.peers.named("desk")
     channel = Channel(laptop.home, laptop.state.identity, peer.certificate, [desk.address])
     channel.call(HEALTH_CHECK, b"", soon())
-    monkeypatch.setattr(channel, "_metadata", channel.close)
+    monkeypatch.setattr(channel, "_metadata", lambda: channel.close() or [])
     with pytest.raises(Unreachable, match="closed"):
         list((channel.stream if streamed else channel.call)(HEALTH_CHECK, b"", soon()))
