@@ -5,6 +5,8 @@ Import gRPC from here, with the settings that keep it quiet, direct and bounded.
 
 import os
 import socket
+import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from ipaddress import ip_address
@@ -21,6 +23,7 @@ import grpc as grpc
 
 LONGEST_STREAM_SECONDS = 600.0
 LARGEST_REQUEST = 1 << 20
+_QUICK_SECONDS, _PROBE_SECONDS = 0.4, 0.1
 
 _PING_TIMEOUT: tuple[str, int | str] = "grpc.http2.ping_timeout_ms", 600_000
 """On a slow link a ping queues behind minutes of data. A caller goes by what arrives instead."""
@@ -54,6 +57,31 @@ def dial(
     credentials = grpc.ssl_channel_credentials(*(pem.encode() for pem in (peer.pem, *identity)))
     options = [*_CHANNEL_OPTIONS, ("grpc.ssl_target_name_override", peer.tls_name)]
     return grpc.secure_channel(_target(addresses, deadline), credentials, options)
+
+
+class Connecting:
+    """Tells a device that is far away from one that is silent, or that connects and then hangs."""
+
+    def __init__(self, channel: grpc.Channel) -> None:
+        self._channel, self._ended = channel, threading.Event()
+        self.was_slow = False
+        """The connection was made, and took long."""
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def close(self) -> None:
+        self._ended.set()
+
+    def _watch(self) -> None:
+        if self._ended.wait(_QUICK_SECONDS):
+            return
+        ready, since = grpc.channel_ready_future(self._channel), time.monotonic()
+
+        def note(future: "grpc.Future[object]") -> None:
+            self.was_slow = not future.cancelled() and time.monotonic() - since > _PROBE_SECONDS
+
+        ready.add_done_callback(note)
+        self._ended.wait()
+        ready.cancel()
 
 
 def _target(addresses: Sequence[Address], deadline: float) -> str:

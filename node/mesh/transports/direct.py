@@ -4,13 +4,13 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any, TypeVar, cast
 
 from memspace.node.mesh.devices.peers import Certificate, Identity, Peer
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.discovery.lookup import find_again, may_look_for
-from memspace.node.mesh.transports.dialling import LONGEST_STREAM_SECONDS, dial, grpc
+from memspace.node.mesh.transports.dialling import LONGEST_STREAM_SECONDS, Connecting, dial, grpc
 from memspace.node.mesh.transports.watchdog import Watched
 from memspace.node.mesh.wire.chunks import CHUNKS_KEY, Joiner
 from memspace.node.mesh.wire.protocol import (
@@ -39,6 +39,8 @@ T = TypeVar("T")
 
 _SLOWEST_UPLOAD = 8000
 """Bytes a second. A request with thousands of cursors has to arrive before its reply can start."""
+_FAR_AWAY_SECONDS = 1.2
+"""For each of the first calls, when connecting has used up their time."""
 _LONGEST_RECEIPT = 64
 _CLOSED = "the connection to it was closed: ask again"
 _TIMED_OUT = (grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
@@ -66,6 +68,9 @@ class HungUp(NeedsPairing):
 
 
 class Channel:
+    _repeats = False
+    """Whether a call may be made twice, which a pairing's may not."""
+
     def __init__(
         self, home: Home, identity: Identity, peer: Certificate, addresses: Sequence[Address]
     ) -> None:
@@ -75,6 +80,7 @@ class Channel:
         self._addresses = tuple(addresses)
         self._warm: grpc.Channel | None = None
         self._closed = False
+        self._far_until = 0.0
         self._broken: dict[str, Joiner] = {}
         """For each method, what had come of a stream that broke off."""
 
@@ -143,13 +149,24 @@ class Channel:
         """A connection that has gone is made anew, since the peer may have just restarted."""
         try:
             if (warm := self._warm) is not None:
+                if (now := time.monotonic()) < self._far_until:  # a question's further steps
+                    deadline = max(deadline, now + _FAR_AWAY_SECONDS)
                 try:
                     return ask(warm, deadline)
                 except grpc.RpcError as error:
                     if error.code() != grpc.StatusCode.UNAVAILABLE:
                         raise
             fresh = self._warm = dial(self._identity, self._certificate, self._addresses, deadline)
-            return ask(fresh, deadline)
+            with closing(Connecting(fresh)) as connecting:
+                try:
+                    return ask(fresh, deadline)
+                except grpc.RpcError as error:
+                    if not (self._repeats and connecting.was_slow and error.code() in _TIMED_OUT):
+                        raise
+                finally:
+                    if connecting.was_slow:
+                        self._far_until = time.monotonic() + 2 * _FAR_AWAY_SECONDS
+            return ask(fresh, time.monotonic() + _FAR_AWAY_SECONDS)
         except grpc.RpcError as error:
             raise self._explain(error) from None
         except ValueError:  # how gRPC says that another thread has just closed the channel
@@ -194,6 +211,8 @@ class Channel:
 
 class PeerChannel(Channel):
     """When a call fails or stalls, it looks for its peer on the LAN and then asks again."""
+
+    _repeats = True
 
     def __init__(self, state: MeshState, peer: Peer) -> None:
         super().__init__(state.home, state.identity, peer.certificate, peer.addresses)

@@ -161,3 +161,11 @@ def test_a_long_answer_gives_the_hits_that_arrive_in_time(desk, laptop, link, ra
         assert len(answer.hits) < 200 and f"only its first {len(answer.hits)} " in far.note
     with cut_off():  # the part that arrived did not read as the end of the grant
         assert len(laptop.memory.search("quokka", limit=200).hits) == 200
+
+
+@pytest.mark.parametrize("limit", [10, 200])
+def test_a_device_is_heard_even_if_connecting_took_most_of_the_time(desk, laptop, link, limit):
+    work(desk, 30, 600)
+    link.rate, link.round_trip = 250_000, 0.4
+    answer = laptop.memory.search("quokka", limit=limit)
+    assert answer.devices[1].state == "live" and answer.hits
