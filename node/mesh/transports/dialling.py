@@ -76,7 +76,7 @@ class Connecting:
             return
         ready, since = grpc.channel_ready_future(self._channel), time.monotonic()
 
-        def note(future: "grpc.Future[object]") -> None:
+        def note(future: "grpc.Future[None]") -> None:
             self.was_slow = not future.cancelled() and time.monotonic() - since > _PROBE_SECONDS
 
         ready.add_done_callback(note)
