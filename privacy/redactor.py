@@ -25,7 +25,7 @@ from memspace.privacy.spans import (
     without_colour,
 )
 
-RULES_VERSION = 7  # raise it when a change alters what is masked: indexes are then rebuilt
+RULES_VERSION = 8  # raise it when a change alters what is masked: indexes are then rebuilt
 
 _KIND_CHARACTERS = frozenset("abcdefghijklmnopqrstuvwxyz0123456789_-")
 _LONGEST_KIND = 64

@@ -29,6 +29,7 @@ def _marked(kind: str, mark: str, shape: str, example: str, counter_example: str
 
 # Where two rules match the same text, the earlier one names it.
 VENDOR_RULES = (
+    _prefixed("memspace-token", "memspace_tk1_", "memspace_tk1_<w150>"),
     # Code hosts, registries and CI
     _vendor("github-token", "gh[pousr]_", _BASE62 + "{16,}", "ghp_<a36>"),
     _prefixed("github-token", "github_pat_", "github_pat_<a22>_<a59>"),

@@ -64,4 +64,4 @@ def test_changed_rules_come_with_a_new_version():
     for path in sorted(Path(redactor_module.__file__).parent.glob("*.py")):
         lines = [line.strip() for line in path.read_text(encoding="utf-8").splitlines()]
         digest.update("".join(line for line in lines if not line.startswith("#")).encode())
-    assert (RULES_VERSION, digest.hexdigest()[:12]) == (7, "f1efe7905ba7")
+    assert (RULES_VERSION, digest.hexdigest()[:12]) == (8, "c4affa3faa22")
