@@ -90,10 +90,11 @@ class Devices:
             seen = viewer().workspaces
             private = {w.project for w in self._history.workspaces() if w.id not in seen}
         is_agent = self._history.audit.actor == AGENT
-        return [*live, *(KeptCopy(name, kept[name], is_agent, private) for name in kept)]
+        owners = [peer for peer in self.state.peers.kept() if peer.name in kept] if kept else []
+        return [*live, *(KeptCopy(peer, kept[peer.name], is_agent, private) for peer in owners)]
 
     def kept_copies(self) -> "dict[str, CopyFolder]":
-        """Of removed devices, by name."""
+        """Of removed devices and of tokens, by name."""
         peers = self.state.peers.kept() if self._has_state() else []
         if not peers:
             return {}
@@ -121,7 +122,7 @@ class Devices:
         """This device as that one reaches it, through the same boundary as its real calls."""
         from memspace.node.mesh.server.methods import Preview
 
-        peer = self.state.peers.by_fingerprint(fingerprint)
+        peer = self.state.peers.reader(fingerprint)
         if peer is None:
             raise MemspaceError("That device has been removed. Pair it again to see what it would.")
         return Preview(self.state, self._history, peer)

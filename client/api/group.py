@@ -147,7 +147,7 @@ class MyDevices:
         state = self._state
         peer = state.peers.named(device, or_kept=True)
         folder = folder_of(state.home, peer)  # it notes whose it is, which a removal forgets
-        if peer.kept and keep:
+        if peer.kept and keep and not peer.store_only:
             self._vouch_for(folder)
             return self.tell() if self._is_of_group(peer) else []
         if self._is_of_group(peer):
@@ -188,7 +188,8 @@ class MyDevices:
             folder.trust()
 
     def _is_of_group(self, peer: Peer) -> bool:
-        return peer.member or (peer.kept and self._group.roster().is_kept(peer.fingerprint))
+        roster, key = self._group.roster(), peer.fingerprint
+        return peer.member or key in roster.tokens or (peer.kept and roster.is_kept(key))
 
     def _require_paired(self, mount: Mount) -> None:
         try:

@@ -49,6 +49,8 @@ class CheckedDevice(Device, frozen=True, kw_only=True):
     """Why it is not `live`."""
     kept: bool = False
     """Removed, so that only its copy answers."""
+    token: bool = False
+    """Reached only through the store, with a token."""
     clone_note: str | None = None
     """Says so if two live machines use its key."""
 
@@ -67,7 +69,8 @@ class CheckedDevice(Device, frozen=True, kw_only=True):
         except (Refused, Unreachable) as error:
             found = asdict(state_of(mount, error)) | {"cause": error.cause}
         peer = state.peers.by_fingerprint(peer.fingerprint) or peer  # it may have moved
-        return CheckedDevice(**found | asdict(Device.of(peer)), kept=peer.kept)
+        found |= {"kept": peer.kept and not peer.store_only, "token": peer.store_only}
+        return CheckedDevice(**found | asdict(Device.of(peer)))
 
 
 class NearbyDevice(Struct, frozen=True, kw_only=True):

@@ -74,7 +74,7 @@ def list_devices(as_json: bool) -> None:
         "No device is paired. Run `memspace pair`.",
         {
             "name": lambda one: one.name,
-            "whose": lambda one: "removed" if one.kept else "mine" if one.mine else "guest",
+            "whose": _whose,
             "state": lambda one: one.state,
             "latency": lambda one: "-" if one.latency_ms is None else f"{one.latency_ms:.1f} ms",
             "last seen": lambda one: describe_age(one.last_seen) if one.last_seen else "never",
@@ -94,6 +94,12 @@ def list_devices(as_json: bool) -> None:
             say(f"{one.name}: {one.clone_note}")
     for invited in devices.mine.invited() if checked else ():
         say(f"{invited}: joins your devices after `memspace pair {devices.name} --mine` there")
+
+
+def _whose(device: "CheckedDevice") -> str:
+    if device.token:
+        return "token"
+    return "removed" if device.kept else "mine" if device.mine else "guest"
 
 
 def _with_copies(device: "CheckedDevice", members: list["Member"]) -> dict[str, object]:

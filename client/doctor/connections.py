@@ -189,6 +189,10 @@ def _device_sign(device: CheckedDevice) -> Sign:
     """It gives the very reason that a search would."""
     if device.clone_note:
         return Sign("fault", "Two machines use its key, and take turns to answer.", CURE)
+    if device.token and device.state == "cached":
+        return Sign("ok", f"Its copy of {count(device.origins, 'origin')} came through the store.")
+    if device.token:
+        return Sign("warning", f"It uses a token, and {device.note}.")
     if device.kept:
         is_plain = device.state == "cached" and device.note == KEPT
         return Sign("ok" if is_plain else "warning", f"It was {device.note}.")

@@ -29,7 +29,12 @@ def new_identity() -> Identity:
 @cache
 def guest_identity() -> Identity:
     """The same on every install, and no secret: it gets a stranger through TLS as far as Pair."""
-    number = int.from_bytes(sha256(_GUEST_SEED).digest())
+    return identity_from(sha256(_GUEST_SEED).digest())
+
+
+def identity_from(secret: bytes) -> Identity:
+    """The same 32 bytes always give the same key and the same certificate."""
+    number = int.from_bytes(secret)
     return _issue(ec.derive_private_key(number, ec.SECP256R1()))
 
 

@@ -13,7 +13,15 @@ from memspace.node.mesh.devices.peers import Identity, Peer
 from memspace.node.mesh.devices.receipts import Receipts
 from memspace.node.mesh.devices.roster import MOST_MEMBERS, Roster
 from memspace.node.mesh.devices.state import MeshState
-from memspace.node.mesh.devices.statements import Add, Card, Decision, Entry, Signed, Tombstone
+from memspace.node.mesh.devices.statements import (
+    Add,
+    Card,
+    Decision,
+    Entry,
+    Signed,
+    Token,
+    Tombstone,
+)
 from memspace.node.system.address import Address
 from memspace.origin.errors import BadInput, MemspaceError
 
@@ -50,7 +58,7 @@ class Group:
 
     def lacked_by(self, held: Collection[str]) -> list[Signed]:
         """Removals first, and cards, which count only once their signer is added, last."""
-        kinds, known = (Tombstone, Add, Card), set(held)
+        kinds, known = (Tombstone, Add, Token, Card), set(held)
         lacked = [entry for id_, entry in self._entries().items() if id_ not in known]
         sent, room = [], _MOST_SENT
         for _, signed in sorted(lacked, key=lambda entry: kinds.index(type(entry.statement))):
@@ -93,6 +101,12 @@ class Group:
             tombstone = self._roster_of(entries).removing(peer.fingerprint, keep)
             self._update(entries, _signed(self._state.identity, tombstone))
 
+    def issue(self, token: Token) -> None:
+        with self._database.transaction(durable=True):
+            entries = self._entries()
+            issued = self._roster_of(entries).issuing(token)
+            self._update(entries, _signed(self._state.identity, issued))
+
     def introduce_own(self, new: Identity, name: str) -> None:
         """A key that this machine is about to take, so that it stays a member with no code."""
         old = self._state.identity
@@ -110,7 +124,8 @@ class Group:
     def _admissible(self, new: Entries, held: Entries, sender: Peer) -> Entries:
         """A device that is taken back does not bring the removals that it made while it was out."""
         admitted: Entries = {}
-        removable, merged = set(self._roster_of(held).members), self._roster_of(held | new)
+        before, merged = self._roster_of(held), self._roster_of(held | new)
+        removable = {*before.members, *before.tokens}
         for id_, entry in new.items():
             statement, has_room = entry.statement, len(held) + len(admitted) < MOST_STATEMENTS
             if isinstance(statement, Tombstone):
@@ -127,7 +142,7 @@ class Group:
         before, roster = self._roster_of(entries), self._roster_of(entries | new)
         kept = {id_: (entries | new)[id_] for id_ in roster.worth_keeping()}
         self._store(entries, kept)
-        members = roster.members
+        members, tokens = roster.members, roster.tokens
         arrived = (kept[id_].statement for id_ in kept.keys() - entries.keys())
         lost = self._read_cards(
             [each for each in arrived if isinstance(each, Card)], before, roster
@@ -136,8 +151,11 @@ class Group:
         for peer in [*peers.all(), *peers.kept()]:
             key = peer.fingerprint
             is_out = roster.removals(key).keys() - before.removals(key).keys()
-            if key not in members and (peer.member or is_out):
+            if key not in (*members, *tokens) and (peer.member or peer.store_only or is_out):
                 self._drop(peer, roster)
+        for token in tokens.values():
+            if not peers.reader(token.subject):
+                self._add_token(token)
         certificates = {e.statement.signer: e.signed.certificate for e in kept.values()}
         for key in members:
             known = peers.by_fingerprint(key)
@@ -174,9 +192,19 @@ class Group:
         if by:
             state.home.add_news(f"{peer.name} has joined your devices{by}.")
 
+    def _add_token(self, token: Token) -> None:
+        from memspace.node.mesh.devices.certificates import accept
+
+        state, by = self._state, self._other(token.signer)
+        peer = state.befriend(accept(token.certificate.encode()), token.name)
+        state.peers.set_store_only(peer)
+        state.audit.change("token", f"{peer.name}, key {peer.fingerprint[:16]}{by}")
+        if by:
+            state.home.add_news(f"The token {peer.name} may now send history to your devices{by}.")
+
     def _drop(self, peer: Peer, roster: Roster) -> None:
         state, keep = self._state, roster.is_kept(peer.fingerprint)
-        if peer.kept and keep:
+        if peer.kept and keep and not peer.store_only:
             return
         state.unpair(peer, keep)
         removers = [each.signer for each in roster.removals(peer.fingerprint).values()]

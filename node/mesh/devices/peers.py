@@ -78,6 +78,8 @@ class Peer(NamedTuple):
     """This side has said that it is mine, and waits to hear the same."""
     kept: bool = False
     """Removed, but its copy stays."""
+    store_only: bool = False
+    """A token, or on a token's host a member. It is `kept` too: it never calls or is called."""
 
     @property
     def fingerprint(self) -> str:
@@ -108,8 +110,15 @@ class Peers:
         """None for a stranger, and for a device that was removed."""
         return next(iter(self._select("NOT kept AND fingerprint = ?", fingerprint)), None)
 
+    def reader(self, fingerprint: str) -> Peer | None:
+        """One that may hold grants, though perhaps only to read through the store."""
+        condition = "(store_only OR NOT kept) AND fingerprint = ?"
+        return next(iter(self._select(condition, fingerprint)), None)
+
     def named(self, name: str, or_kept: bool = False) -> Peer:
         for peer in self._select("name = ?", name_from(name, "")):
+            if peer.store_only and not or_kept:
+                raise NotFound(f"{peer.name} is reached only through the store, with a token.")
             if peer.kept and not or_kept:
                 raise NotFound(f"{peer.name} was removed, and only its history is kept here.")
             return peer
@@ -124,8 +133,8 @@ class Peers:
 
     def removed(self) -> list[str]:
         """Their fingerprints."""
-        rows = self._database.rows("SELECT fingerprint FROM peers WHERE name IS NULL OR kept")
-        return [fingerprint for (fingerprint,) in rows]
+        sql = "SELECT fingerprint FROM peers WHERE name IS NULL OR (kept AND NOT store_only)"
+        return [fingerprint for (fingerprint,) in self._database.rows(sql)]
 
     def add(self, certificate: Certificate, wish: str, own_name: str) -> Peer:
         """A device that is paired already keeps its name."""
@@ -151,6 +160,10 @@ class Peers:
     def set_member(self, peer: Peer) -> None:
         self._set("member", True, peer)
 
+    def set_store_only(self, peer: Peer) -> None:
+        sql = "UPDATE peers SET kept = 1, store_only = 1 WHERE fingerprint = ?"
+        self._database.run(sql, (peer.fingerprint,))
+
     def set_wished(self, peer: Peer, wished: bool = True) -> None:
         self._set("wished", wished, peer)
 
@@ -170,7 +183,7 @@ class Peers:
                 self._database.run(f"DELETE FROM {table} WHERE peer = ?", key)
             self._database.run(
                 "UPDATE peers SET name = iif(?2, name, NULL), kept = ?2, listing = NULL, "
-                "granted = NULL, member = 0, wished = 0 WHERE fingerprint = ?1",
+                "granted = NULL, member = 0, wished = 0, store_only = 0 WHERE fingerprint = ?1",
                 (*key, keep),
             )
 
@@ -260,7 +273,7 @@ class Peers:
     def _select(self, condition: str, *parameters: str) -> list[Peer]:
         rows = self._database.rows(
             "SELECT name, fingerprint, certificate, tls_name, paired, last_seen, member, wished, "
-            f"kept FROM peers WHERE name IS NOT NULL AND {condition} ORDER BY name",
+            f"kept, store_only FROM peers WHERE name IS NOT NULL AND {condition} ORDER BY name",
             parameters,
         )
         return [

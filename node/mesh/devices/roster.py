@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from memspace.node.mesh.devices.statements import Add, Card, Decision, Statement, Tombstone
+from msgspec.structs import replace
+
+from memspace.node.mesh.devices.statements import Add, Card, Decision, Statement, Token, Tombstone
 
 MOST_MEMBERS = 32
 
@@ -25,7 +27,7 @@ class Roster:
             ):
                 self.cards[each.signer], self._card_ids[each.signer] = each, id_
         self._follow_adds()
-        if void := self._added_while_out():
+        if void := {id_ for id_, add in self._adds.items() if self._is_disowned(id_, add)}:
             self._adds = {id_: add for id_, add in self._adds.items() if id_ not in void}
             self._follow_adds()
 
@@ -34,6 +36,15 @@ class Roster:
         """Besides this device."""
         reached = (key for key in self.introducers if key != self._me and key in self.cards)
         return [key for key in reached if not self.removals(key)][: MOST_MEMBERS - 1]
+
+    @property
+    def tokens(self) -> dict[str, Token]:
+        """By key: those that are not revoked, whether or not they have expired."""
+        return {key: token for key, token in self.all_tokens.items() if not self.removals(key)}
+
+    @property
+    def all_tokens(self) -> dict[str, Token]:
+        return {token.subject: token for token in self._counted_tokens().values()}
 
     def removals(self, key: str) -> dict[str, Tombstone]:
         """Its tombstones that no new pairing has lifted."""
@@ -59,6 +70,7 @@ class Roster:
         )
         return {
             *self._counted,
+            *self._counted_tokens(),
             *cards,
             *(id_ for each in self._tombstones.values() for id_ in each),
         }
@@ -72,6 +84,9 @@ class Roster:
                 return None
         return wanted
 
+    def issuing(self, token: Token) -> Token:
+        return replace(token, after=self._returns())
+
     def removing(self, subject: str, keep: bool) -> Tombstone:
         heard = (
             id_
@@ -80,6 +95,16 @@ class Roster:
         )
         after = _ids([*self._returns(), *self.removals(subject)])
         return Tombstone(subject=subject, keep=keep, heard=_ids(heard), after=after)
+
+    def _counted_tokens(self) -> dict[str, Token]:
+        """By id. They stand and fall with their signer as its adds do."""
+        return {
+            id_: each
+            for id_, each in sorted(self._statements.items())
+            if isinstance(each, Token) and each.subject not in self.introducers
+            if each.signer in self.introducers and self.stands(id_, each)
+            if not self._is_disowned(id_, each)
+        }
 
     def _returns(self) -> tuple[str, ...]:
         return _ids(id_ for id_, add in self._adds.items() if add.subject == self._me and add.lifts)
@@ -113,14 +138,11 @@ class Roster:
             )
         )
 
-    def _added_while_out(self) -> set[str]:
+    def _is_disowned(self, id_: str, decision: Decision) -> bool:
         """Once it is taken back, this device disowns what a thief may have added with its key."""
-        return {
-            id_
-            for id_, add in self._adds.items()
-            if add.signer == self._me
-            and any(self._lifters[tombstone] for tombstone in self._made_under(id_, add))
-        }
+        return decision.signer == self._me and any(
+            self._lifters[tombstone] for tombstone in self._made_under(id_, decision)
+        )
 
     def _follow_adds(self) -> None:
         """Outward from this device, so that no removed key can vouch for its own return."""

@@ -104,7 +104,11 @@ def _group(database: "sqlite_utils.Database") -> None:
     database.table("receipts").create({"peer": str, "receipt": str}).create_index(["peer"])
 
 
-MIGRATIONS: list[Migration] = [_create_tables, _grants_apart, _group]
+def _tokens(database: "sqlite_utils.Database") -> None:
+    database.table("peers").add_column("store_only", int, not_null_default=0)
+
+
+MIGRATIONS: list[Migration] = [_create_tables, _grants_apart, _group, _tokens]
 
 
 class PairingFailed(MemspaceError):

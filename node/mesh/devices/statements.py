@@ -56,7 +56,16 @@ class Tombstone(Decision, frozen=True, kw_only=True):
     """The subject's decisions that the remover held. Any other may be a thief's."""
 
 
-Statement = Card | Add | Tombstone
+class Token(Decision, frozen=True, kw_only=True):
+    """The subject is the key of short-lived hosts, which use the store and are no members."""
+
+    name: str
+    certificate: str
+    sealing_key: bytes
+    expires: Annotated[datetime, Meta(tz=True)] | None = None
+
+
+Statement = Card | Add | Tombstone | Token
 
 _decode = msgspec.json.Decoder(Statement).decode
 
@@ -92,6 +101,10 @@ def verified(signed: Signed) -> Entry | None:
 
     try:
         statement, certificate = trusted(signed).statement, certificates.accept(signed.certificate)
+        if isinstance(statement, Token):
+            subject = certificates.accept(statement.certificate.encode())
+            if subject.fingerprint != statement.subject:
+                return None
     except (ValueError, msgspec.DecodeError, RecursionError):
         return None
     is_signed = certificates.has_signed(

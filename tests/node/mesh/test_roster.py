@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from memspace.node.mesh.devices import certificates, statements
 from memspace.node.mesh.devices.roster import MOST_MEMBERS, Roster
-from memspace.node.mesh.devices.statements import Add, Card, Tombstone
+from memspace.node.mesh.devices.statements import Add, Card, Token, Tombstone
 
 
 class Statements(dict):
@@ -22,6 +22,14 @@ class Statements(dict):
 
     def removed(self, by, subject, keep=False):
         return self.put(replace(Roster(by, self).removing(subject, keep), signer=by))
+
+    def issued(self, by, subject):
+        token = Token(signer=by, subject=subject, name=subject, certificate="", sealing_key=b"")
+        self.put(Roster(by, self).issuing(token))
+        return self
+
+    def tokens(self, me):
+        return "".join(sorted(Roster(me, self).tokens))
 
     def put(self, statement):
         self[id_ := f"{random.Random(repr(statement)).getrandbits(64):x}"] = statement
@@ -133,3 +141,37 @@ def test_only_the_signers_own_unaltered_words_verify():
         ),
     ]
     assert not any(map(statements.verified, forgeries))
+
+
+def test_a_token_is_known_to_every_member_and_any_may_revoke_it(chain):
+    chain.issued("a", "t").issued("x", "u")
+    assert (chain.tokens("d"), chain.members("d")) == ("t", "abc")
+    chain.removed("d", "t")
+    assert chain.tokens("a") == ""
+
+
+def test_a_token_adds_nobody_and_makes_no_token(chain):
+    chain.issued("a", "t").paired("tx").issued("t", "u")
+    assert (chain.members("a"), chain.tokens("a")) == ("bcd", "t")
+
+
+def test_a_members_key_is_never_a_token(chain):
+    assert chain.issued("a", "c").tokens("d") == ""
+
+
+def test_earlier_tokens_outlive_their_makers_removal_and_later_ones_die(chain):
+    thief = chain.issued("b", "t").copy().issued("b", "u")
+    chain.removed("a", "b")
+    merged = Statements(chain | thief)
+    assert (thief.tokens("d"), merged.tokens("d")) == ("tu", "t")
+    merged.paired("ab").issued("b", "v")
+    assert merged.tokens("d") == merged.tokens("b") == "tv"
+
+
+def test_a_token_with_another_keys_certificate_is_refused():
+    maker, own, other = (certificates.new_identity() for _ in range(3))
+    token = Token(subject=own.fingerprint, name="ci", certificate=own.certificate, sealing_key=b"")
+    assert statements.verified(statements.sign(maker, token).signed)
+    for wrong in (other.certificate, "nonsense"):
+        forged = statements.sign(maker, replace(token, certificate=wrong))
+        assert statements.verified(forged.signed) is None
