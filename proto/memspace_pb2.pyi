@@ -651,20 +651,24 @@ class ChangePage(_message.Message):
     def __init__(self, offer: _Optional[_Union[Offer, _Mapping]] = ..., records: _Optional[_Iterable[_Union[Record, _Mapping]]] = ..., annexes: _Optional[_Iterable[_Union[RecordExtras, _Mapping]]] = ..., place: _Optional[_Union[Place, _Mapping]] = ..., summary: _Optional[str] = ...) -> None: ...
 
 class Offer(_message.Message):
-    __slots__ = ("terms", "loans", "more", "day", "partial", "summary")
+    __slots__ = ("terms", "loans", "more", "day", "partial", "summary", "counter_before", "counter_after")
     TERMS_FIELD_NUMBER: _ClassVar[int]
     LOANS_FIELD_NUMBER: _ClassVar[int]
     MORE_FIELD_NUMBER: _ClassVar[int]
     DAY_FIELD_NUMBER: _ClassVar[int]
     PARTIAL_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    COUNTER_BEFORE_FIELD_NUMBER: _ClassVar[int]
+    COUNTER_AFTER_FIELD_NUMBER: _ClassVar[int]
     terms: str
     loans: _containers.RepeatedCompositeFieldContainer[CopiedWorkspace]
     more: bool
     day: _timestamp_pb2.Timestamp
     partial: bool
     summary: str
-    def __init__(self, terms: _Optional[str] = ..., loans: _Optional[_Iterable[_Union[CopiedWorkspace, _Mapping]]] = ..., more: _Optional[bool] = ..., day: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., partial: _Optional[bool] = ..., summary: _Optional[str] = ...) -> None: ...
+    counter_before: int
+    counter_after: int
+    def __init__(self, terms: _Optional[str] = ..., loans: _Optional[_Iterable[_Union[CopiedWorkspace, _Mapping]]] = ..., more: _Optional[bool] = ..., day: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., partial: _Optional[bool] = ..., summary: _Optional[str] = ..., counter_before: _Optional[int] = ..., counter_after: _Optional[int] = ...) -> None: ...
 
 class CopiedWorkspace(_message.Message):
     __slots__ = ("workspace", "name", "project", "expires", "afresh", "erased", "cursor", "keep")

@@ -52,6 +52,8 @@ class Lease(msgspec.Struct, kw_only=True):
     """False while the copy's files may hold traces of what it has dropped."""
     summary: str | None = None
     """One cursor for all these workspaces, if the owner gave one."""
+    counter: int = 0
+    """It holds all that the owner had put in a store up to this one."""
     mine: bool = False
     """Of one of my own devices, so that silence does not end it. The folder says so."""
 
@@ -87,6 +89,10 @@ class CopyFolder:
         self._doubt = self.path / DOUBTED
         self._mine = self.path / MINE
         self._aside = self.path.with_suffix(".damaged")
+        self._heard = self.path.with_suffix(".heard")
+        self._unordered = self.path.with_suffix(".unordered")
+        self.spool = self.path.with_suffix(".incoming")
+        """For a store's objects, until all that are needed have come."""
 
     def lease(self) -> Lease | None:
         """None if there is no copy that may be used."""
@@ -140,15 +146,47 @@ class CopyFolder:
                 writer.keep_only(kept)
                 settled = writer.settle(in_a_hurry)
                 finished = lease.finished and len(writer.places()) == len(kept)
-            lease.summary = lease.summary if kept == lease.workspaces else None
+            if kept != lease.workspaces:
+                lease.summary, lease.counter = None, 0
             self.write_lease(replace(lease, workspaces=kept, finished=finished, settled=settled))
 
     def write_lease(self, lease: Lease) -> None:
         """Needs the lock."""
         write_private(self._lease, msgspec.json.encode(lease))
 
-    def doubt(self) -> None:
+    def heard_live(self) -> int:
+        """The owner's store counter at its last live offer. It outlives the copy."""
+        try:
+            return int(self._heard.read_bytes())
+        except (FileNotFoundError, ValueError):
+            return 0
+
+    def is_unordered(self) -> bool:
+        """Whether something was taken back live since then, so that any head may be older."""
+        return _may_exist(self._unordered)
+
+    def note_live(self, counter: int, orders_all: bool) -> None:
+        """Needs the lock."""
+        if counter > self.heard_live():
+            write_private(self._heard, b"%d" % counter)
+        if orders_all:
+            self._unordered.unlink(missing_ok=True)
+
+    def revoke(self) -> None:
+        """The owner has said, live, that nothing may be copied. Needs no lock."""
+        if self.has_lease():
+            self._disorder()
+        self.delete()
+
+    def _disorder(self) -> None:
+        with suppress(OSError):
+            if _may_exist(self._mine):  # only my own devices use a store
+                self._unordered.touch(0o600)
+
+    def doubt(self, heard_live: bool = True) -> None:
         """The owner has taken something back, and we have not heard what. Needs no lock."""
+        if heard_live:
+            self._disorder()
         try:
             self._doubt.touch(0o600)
         except OSError:

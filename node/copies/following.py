@@ -97,7 +97,7 @@ class _Follower:
         except Unreachable:
             pass
         except Refused:
-            self._folder.delete()
+            self._folder.revoke()
             pause = _REFUSED_SECONDS
         except Exception as error:
             log.error("Cannot copy from %s: %s", peer.name, loggable(error))

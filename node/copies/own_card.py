@@ -4,6 +4,7 @@ from datetime import datetime
 
 from memspace.node.archive.archive import Archive
 from memspace.node.copies.folder import CopyFolder
+from memspace.node.copies.store.sealing import public_sealing_key
 from memspace.node.mesh.devices.group import Group
 from memspace.node.mesh.devices.receipts import Receipts
 from memspace.node.mesh.devices.state import MeshState
@@ -33,6 +34,7 @@ def update_card(state: MeshState, archive: Archive, joining: bool = False) -> No
             },
             private=private,
             receipts=receipts.latest(),
+            sealing_key=public_sealing_key(state.identity),
         )
     )
 

@@ -3,23 +3,22 @@
 import shutil
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from functools import cached_property
+from typing import NamedTuple, Protocol
 
 import msgspec
 from msgspec.structs import replace
 
 from memspace.node.copies.copy import CopyWriter
 from memspace.node.copies.folder import CopyFolder, Lease
-from memspace.node.mesh.calls.mount import Mount
 from memspace.node.mesh.calls.stub import LONGEST_LINE, join_pieces, require
 from memspace.node.mesh.wire import requests
 from memspace.node.mesh.wire.requests import ChangePage, CopiedWorkspace, Offer, Place, RecordExtras
 from memspace.node.system.database import Damaged, StorageError
 from memspace.origin.errors import Refused, Unreachable
 from memspace.origin.plain_text import one_line
-from memspace.origin.reach import ListRequest
 from memspace.origin.record import Record
 
 FIRST_PAGE_SECONDS = 3.0
@@ -33,13 +32,37 @@ _INDEXING_SECONDS = 2.0
 """A search never has to index more than this much of a transfer that was killed."""
 
 
+class Owner(Protocol):
+    """The device itself, or a recording of it."""
+
+    def changes(
+        self, request: requests.ChangesRequest, deadline: float
+    ) -> Generator[ChangePage]: ...
+
+    def relist(self, deadline: float) -> None: ...
+
+
+class Replayed(NamedTuple):
+    """What a store's head says of one recording."""
+
+    counter: int
+    as_of: datetime
+    is_doubted: bool = False
+    """Whether a later recording takes something back."""
+
+
 class Pull:
     """One contact with the owner. Run it under the folder's lock."""
 
     def __init__(
-        self, mount: Mount, folder: CopyFolder, is_cancelled: Callable[[], bool] = lambda: False
+        self,
+        owner: Owner,
+        folder: CopyFolder,
+        is_cancelled: Callable[[], bool] = lambda: False,
+        replayed: Replayed | None = None,
     ) -> None:
-        self._mount = mount
+        self._owner = owner
+        self._replayed = replayed
         self._folder = folder
         self._is_cancelled = is_cancelled
         self._resources = ExitStack()
@@ -54,7 +77,7 @@ class Pull:
             with self._resources:
                 self._follow(time.monotonic() + seconds, offer_only)
         except Refused:
-            self._folder.delete()
+            self._folder.revoke()
             raise
         except Damaged:
             self._folder.give_up_damaged()
@@ -65,18 +88,21 @@ class Pull:
 
     def _follow(self, deadline: float, offer_only: bool) -> None:
         folder = self._folder
-        lease, doubted = folder.lease(), folder.is_doubted()
+        lease, doubted, unordered = folder.lease(), folder.is_doubted(), folder.is_unordered()
         pages, offer, places = self._open(lease, deadline, offer_only)
         with closing(pages):
             now, news, self._summary = datetime.now(UTC), offer.loans, offer.summary
-            self.answered = True
+            self.answered, counter = True, offer.counter_before
+            if replayed := self._replayed:
+                counter, now = replayed.counter, replayed.as_of
+            else:
+                folder.note_live(offer.counter_after, orders_all=unordered)
             if lease and offer.partial:
                 changed = {each.workspace: each for each in news}
                 offer.loans = [changed.pop(each.workspace, each) for each in lease.workspaces]
                 require(not changed and len({x.name for x in offer.loans}) == len(offer.loans))
             if {place.workspace for place in places} - {each.workspace for each in offer.loans}:
-                with suppress(Unreachable):  # if it may not even be read, no query must go there
-                    self._mount.ask(ListRequest(), deadline)
+                self._owner.relist(deadline)  # if it may not even be read, no query must go there
             if not offer.loans:
                 self.dropped = self._writer.size() if lease else 0
                 self._resources.close()
@@ -85,13 +111,17 @@ class Pull:
             is_same = lease and (offer.terms, offer.loans) == (lease.terms, lease.workspaces)
             if lease and is_same and lease.finished and lease.settled and not offer.more:
                 lease = replace(lease, contact=_contact(offer, lease, now), summary=offer.summary)
-                folder.write_lease(lease := replace(lease, as_of=now, was_whole=True))
+                folder.write_lease(
+                    lease := replace(lease, as_of=now, was_whole=True, counter=counter)
+                )
             else:
                 lease = self._accept(offer, news, lease, now)
-            if doubted:
+            if replayed and replayed.is_doubted:
+                folder.doubt(heard_live=False)
+            elif doubted:
                 folder.trust()
             if not lease.finished and not (offer_only and offer.more) and self._store(pages, offer):
-                self._finish(lease, now)
+                self._finish(replace(lease, counter=counter), now)
 
     def _open(
         self, lease: Lease | None, deadline: float, offer_only: bool
@@ -100,11 +130,11 @@ class Pull:
 
         def ask(places: list[Place], summary: str | None) -> tuple[Generator[ChangePage], Offer]:
             request = requests.ChangesRequest(places=places, offer_only=offer_only, summary=summary)
-            pages = self._resources.enter_context(closing(self._mount.changes(request, deadline)))
+            pages = self._resources.enter_context(closing(self._owner.changes(request, deadline)))
             return pages, _checked_offer(next(pages))
 
         is_behind = False
-        if lease and lease.finished and lease.summary:
+        if lease and lease.finished and lease.summary and not self._replayed:
             allowed = deadline - time.monotonic()
             pages, offer = ask([], lease.summary)
             if offer.partial:
@@ -137,6 +167,9 @@ class Pull:
             was_whole=bool(old and old.was_whole)
             and not any(x.afresh and x.workspace in held for x in offer.loans),
         )
+        starts_over = any(x.afresh and (x.workspace in held or not self._replayed) for x in news)
+        if old and not starts_over and (self._replayed or old.terms == offer.terms):
+            lease.counter = old.counter  # so that a store can go on if this is cut short
         if old is None:
             self._folder.delete()
             self._folder.path.mkdir(mode=0o700)

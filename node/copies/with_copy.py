@@ -52,7 +52,7 @@ class WithCopy:
         try:
             reply = self._mount.ask(request, deadline - _COPY_SECONDS if lease else deadline)
         except Refused:
-            self._folder.delete()
+            self._folder.revoke()
             raise
         self._tried = deadline, None
         if lease:
@@ -63,7 +63,7 @@ class WithCopy:
         """Every live reply is a contact: what the owner has taken back leaves the copy now."""
         folder = self._folder
         if terms is None:
-            folder.delete()
+            folder.revoke()
         elif terms != lease.terms or folder.is_doubted():
             from memspace.node.copies.pulling import Pull
 

@@ -58,6 +58,10 @@ class Mount:
             self._peers.clones.note_answer(self.peer.fingerprint, reply.disk, reply.run)
         return reply
 
+    def relist(self, deadline: float) -> None:
+        with suppress(Unreachable):
+            self.ask(ListRequest(), deadline)
+
     def has_clone(self, deadline: float) -> bool:
         """Whether two machines have taken turns under its key, counting who answers now."""
         with suppress(Unreachable, Refused):

@@ -225,6 +225,18 @@ class MeshState:
         """False if this home's node last ran with --no-discovery."""
         return self._setting("discovery") != "off"
 
+    @property
+    def store_counter(self) -> int:
+        """It orders what this device says live and what it puts in a store."""
+        return int(self._setting("store counter") or 0)
+
+    def raise_store_counter(self, above: int = 0) -> int:
+        """The clock decides nothing, but as a rule spares a restored device being told to jump."""
+        with self.database.transaction(durable=True):
+            counter = max(self.store_counter, above, time.time_ns() // 1_000_000) + 1
+            self._set("store counter", str(counter))
+        return counter
+
     def remember_node(self, listen: Address, discovery: bool) -> None:
         with self.database.transaction():
             self._set("listen", str(listen))

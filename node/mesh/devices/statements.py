@@ -31,6 +31,8 @@ class Card(_Statement, frozen=True, kw_only=True):
     """For itself, in case it is rolled back. The latest comes last."""
     signers: tuple[str, ...] = ()
     """Random marks of the last machines that signed over another's card under this key."""
+    sealing_key: bytes = b""
+    """The public X25519 key that what a store holds for it is sealed to."""
 
 
 class Decision(_Statement, frozen=True, kw_only=True):

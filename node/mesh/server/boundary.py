@@ -37,6 +37,8 @@ class Call(NamedTuple):
     """Where the caller's own node seems to listen."""
     preview: bool = False
     """Made by the owner, to see what this peer would get."""
+    for_store: bool = False
+    """Made by the owner, to put the replies in the store for this peer."""
 
 
 class AuthorisedCall(NamedTuple):
@@ -108,6 +110,8 @@ class Boundary:
         actor = peer.name if peer else f"(key {call.fingerprint[:16]})"
         if call.preview:
             actor, outcome = OWNER, f"as {actor}"
+        elif call.for_store:
+            outcome = ", ".join(filter(None, ("into the store", outcome)))
         self._history.audit.call(actor, call.path.rpartition("/")[2], read, records, masks, outcome)
 
     def _admit(self, call: Call) -> Viewer:
@@ -117,7 +121,8 @@ class Boundary:
             return viewers.NOBODY
         peer = self._peer(call)
         if not call.preview:
-            self._state.peers.saw(peer)
+            if not call.for_store:
+                self._state.peers.saw(peer)
             with suppress(StorageError):
                 Sharing(self._history.choices, []).end_expired(peer.fingerprint)
         if call.node_address is not None:

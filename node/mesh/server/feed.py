@@ -222,9 +222,10 @@ class Feed:
         return PeekReply(digests.everything, disk=self._disk, run=self._run)
 
     def changes(self, caller: AuthorisedCall, request: ChangesRequest) -> Iterator[ChangePage]:
-        peer, copyable = caller.call.fingerprint, self._copyable(caller)
+        peer, counter = caller.call.fingerprint, self._state.store_counter
+        copyable = self._copyable(caller)
         if not copyable:
-            yield ChangePage(offer=Offer())
+            yield ChangePage(offer=Offer(counter_after=self._state.store_counter))
             return
         history = self._history
         with history.db.transaction(write=False):
@@ -252,6 +253,8 @@ class Feed:
                 day=datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0),
                 partial=is_partial,
                 summary=self._cursors.seal(end, whole),
+                counter_before=counter,
+                counter_after=self._state.store_counter,
             )
         caller.read.update(each.name for each in offer.loans if each.erased)
         yield ChangePage(offer=offer)

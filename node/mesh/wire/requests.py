@@ -23,6 +23,7 @@ MOST_OFFERED = 5000
 MOST_TOKENS = 10**12
 
 Tokens = Annotated[int, Meta(ge=0, le=MOST_TOKENS)]
+Counter = Annotated[int, Meta(ge=0, le=2**62)]
 
 
 class PeekReply(Struct):
@@ -70,6 +71,8 @@ class Offer(Struct, kw_only=True):
     day: datetime | None = None
     partial: bool = False
     summary: str | None = None
+    counter_before: Counter = 0
+    counter_after: Counter = 0
 
 
 class ModelCall(Struct):
