@@ -24,6 +24,7 @@ class Form(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     HANDSHAKE: _ClassVar[Form]
     CURSOR: _ClassVar[Form]
     SIGNED: _ClassVar[Form]
+    TLS: _ClassVar[Form]
 TEXT: Form
 REF: Form
 ORIGIN: Form
@@ -35,6 +36,7 @@ ID: Form
 HANDSHAKE: Form
 CURSOR: Form
 SIGNED: Form
+TLS: Form
 FORM_FIELD_NUMBER: _ClassVar[int]
 form: _descriptor.FieldDescriptor
 
@@ -741,6 +743,16 @@ class Signed(_message.Message):
     signature: bytes
     certificate: bytes
     def __init__(self, body: _Optional[bytes] = ..., signature: _Optional[bytes] = ..., certificate: _Optional[bytes] = ...) -> None: ...
+
+class Frame(_message.Message):
+    __slots__ = ("data", "device", "slot")
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    SLOT_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    device: str
+    slot: str
+    def __init__(self, data: _Optional[bytes] = ..., device: _Optional[str] = ..., slot: _Optional[str] = ...) -> None: ...
 
 class PairStep(_message.Message):
     __slots__ = ("certificate", "spake", "proof", "name")

@@ -99,7 +99,8 @@ def serving(home: Home, listen: Address, discovery: bool = True) -> Iterator[Nod
         receive = _repeated("receive OpenTelemetry", partial(_receive, history), _CONFIG_SECONDS)
         next(receive)  # an agent may send as soon as the node is up
         copy = _repeated("keep the offline copies", partial(follow_peers, state, history))
-        stack.enter_context(in_background(receive, copy, _repeated("free memory", trim)))
+        attend = _repeated("attend hubs", partial(server.attendance.keep, address))
+        stack.enter_context(in_background(receive, copy, attend, _repeated("free memory", trim)))
         # These two wait on the network, and must not hold up the others, nor a silent one the stop.
         embed = _repeated("embed", partial(_embed, history), _EMBED_RETRY_SECONDS)
         stack.enter_context(in_background(embed, patience=_RETRY_SECONDS))

@@ -61,6 +61,11 @@ def own_addresses(listening: Address) -> list[Address]:
     return [Address(str(host), listening.port) for host in usable or [ip_address("127.0.0.1")]]
 
 
+def own_end(listening: Address) -> Address:
+    """Where this machine dials its own node."""
+    return listening._replace(host="127.0.0.1") if listening.host in WILDCARDS else listening
+
+
 def is_loopback(text: str) -> bool:
     """`text` is a host, with or without a port."""
     with suppress(ValueError):

@@ -80,6 +80,10 @@ class Peer(NamedTuple):
     """Removed, but its copy stays."""
     store_only: bool = False
     """A token, or on a token's host a member. It is `kept` too: it never calls or is called."""
+    hub: bool = False
+    """A member that relays for the others."""
+    relay_only: bool = False
+    """A member that is granted nothing, and is asked nothing."""
 
     @property
     def fingerprint(self) -> str:
@@ -101,6 +105,23 @@ class Peers:
 
     def kept(self) -> list[Peer]:
         return self._select("kept")
+
+    def hubs(self) -> list[Peer]:
+        return self._select("member AND hub")
+
+    def are_members(self, one: str, other: str) -> bool:
+        sql = "SELECT count(*) = 2 FROM peers WHERE member AND fingerprint IN (?, ?)"
+        return bool(self._database.value(sql, (one, other)))
+
+    def attends(self, peer: Peer) -> bool:
+        """Whether it has a stream open to this device's node, to be called back on."""
+        sql = "SELECT attends FROM peers WHERE fingerprint = ?"
+        return bool(self._database.value(sql, (peer.fingerprint,)))
+
+    def set_attending(self, fingerprints: Sequence[str]) -> None:
+        self._database.run("UPDATE peers SET attends = 0 WHERE attends")
+        for key in ((each,) for each in fingerprints):
+            self._database.run("UPDATE peers SET attends = 1 WHERE fingerprint = ?", key)
 
     def standings(self) -> object:
         """It changes when a device comes or goes, and is quick to ask."""
@@ -183,7 +204,8 @@ class Peers:
                 self._database.run(f"DELETE FROM {table} WHERE peer = ?", key)
             self._database.run(
                 "UPDATE peers SET name = iif(?2, name, NULL), kept = ?2, listing = NULL, "
-                "granted = NULL, member = 0, wished = 0, store_only = 0 WHERE fingerprint = ?1",
+                "granted = NULL, member = 0, wished = 0, store_only = 0, hub = 0, relay_only = 0 "
+                "WHERE fingerprint = ?1",
                 (*key, keep),
             )
 
@@ -273,7 +295,8 @@ class Peers:
     def _select(self, condition: str, *parameters: str) -> list[Peer]:
         rows = self._database.rows(
             "SELECT name, fingerprint, certificate, tls_name, paired, last_seen, member, wished, "
-            f"kept, store_only FROM peers WHERE name IS NOT NULL AND {condition} ORDER BY name",
+            "kept, store_only, hub, relay_only "
+            f"FROM peers WHERE name IS NOT NULL AND {condition} ORDER BY name",
             parameters,
         )
         return [

@@ -108,7 +108,12 @@ def _tokens(database: "sqlite_utils.Database") -> None:
     database.table("peers").add_column("store_only", int, not_null_default=0)
 
 
-MIGRATIONS: list[Migration] = [_create_tables, _grants_apart, _group, _tokens]
+def _hubs(database: "sqlite_utils.Database") -> None:
+    for flag in ("hub", "relay_only", "attends"):
+        database.table("peers").add_column(flag, int, not_null_default=0)
+
+
+MIGRATIONS: list[Migration] = [_create_tables, _grants_apart, _group, _tokens, _hubs]
 
 
 class PairingFailed(MemspaceError):
@@ -236,6 +241,14 @@ class MeshState:
             counter = max(self.store_counter, above, time.time_ns() // 1_000_000) + 1
             self._set("store counter", str(counter))
         return counter
+
+    @property
+    def hub_mode(self) -> str:
+        """`on`, `relay-only` or `off`."""
+        return self._setting("hub") or "off"
+
+    def set_hub_mode(self, mode: str) -> None:
+        self._set("hub", mode)
 
     def remember_node(self, listen: Address, discovery: bool) -> None:
         with self.database.transaction():

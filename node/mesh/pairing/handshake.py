@@ -19,7 +19,8 @@ from memspace.node.mesh.devices.state import MeshState, NobodyNearby, PairingFai
 from memspace.node.mesh.discovery.lookup import certificates_at, nearby
 from memspace.node.mesh.pairing import codes
 from memspace.node.mesh.pairing.codes import Invite, looks_like_invite
-from memspace.node.mesh.transports.direct import Channel, HungUp
+from memspace.node.mesh.transports.direct import Channel
+from memspace.node.mesh.transports.race import HungUp
 from memspace.node.mesh.wire.requests import PairStep
 from memspace.node.system.address import Address
 from memspace.origin.errors import BadInput, Refused, Unreachable

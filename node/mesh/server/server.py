@@ -19,9 +19,11 @@ from memspace.node.mesh.devices.certificates import guest_identity
 from memspace.node.mesh.devices.peers import fingerprint_of
 from memspace.node.mesh.devices.receipts import Receipts
 from memspace.node.mesh.devices.state import MeshState
+from memspace.node.mesh.server.attending import Attendance
 from memspace.node.mesh.server.boundary import AuthorisedCall, Boundary, Call, GrantWithdrawn
 from memspace.node.mesh.server.limits import MOST_CALLS, Budget, CallThreads, OverLimit
 from memspace.node.mesh.server.methods import Service
+from memspace.node.mesh.server.relaying import NotAttending, Relaying
 from memspace.node.mesh.transports.dialling import SERVER_OPTIONS, grpc
 from memspace.node.mesh.wire import chunks, protocol
 from memspace.node.mesh.wire.protocol import (
@@ -32,6 +34,7 @@ from memspace.node.mesh.wire.protocol import (
     Malformed,
     Method,
 )
+from memspace.node.mesh.wire.relaying import ACCEPT, ATTEND, RELAY
 from memspace.node.system.address import Address
 from memspace.origin.errors import BadInput, MemspaceError, Refused, StillImporting, place_of
 
@@ -39,7 +42,8 @@ log = logging.getLogger(__name__)
 
 _GRACE_SECONDS = 0.5
 _HEALTH = (protocol.HEALTH_CHECK, protocol.HEALTH_WATCH)
-_SERVED = {method.path: method for method in (*protocol.METHODS.values(), *_HEALTH)}
+_RELAYING = (ATTEND, RELAY, ACCEPT)
+_SERVED = {method.path: method for method in (*protocol.METHODS.values(), *_HEALTH, *_RELAYING)}
 
 
 class _OtherVersion(Exception):
@@ -51,6 +55,7 @@ _STATUSES: dict[type[Exception], tuple[grpc.StatusCode, str]] = {
     GrantWithdrawn: (grpc.StatusCode.ABORTED, "a grant was withdrawn"),
     StillImporting: (grpc.StatusCode.OUT_OF_RANGE, "still importing"),
     OverLimit: (grpc.StatusCode.RESOURCE_EXHAUSTED, "over a limit"),
+    NotAttending: (grpc.StatusCode.NOT_FOUND, "not attending"),
     BadInput: (grpc.StatusCode.INVALID_ARGUMENT, "bad request"),
     DecodeError: (grpc.StatusCode.INVALID_ARGUMENT, "bad request"),
     _OtherVersion: (grpc.StatusCode.FAILED_PRECONDITION, "another version of the protocol"),
@@ -69,6 +74,8 @@ class Server(grpc.GenericRpcHandler):
         self._port = 0
         self._trusted = ""
         self._boundary = Boundary(state, history)
+        self._relaying = Relaying(state)
+        self.attendance = Attendance(state)
         self._receipts = Receipts(state)
         self._budgets: dict[str, Budget] = {}  # TLS lets no unknown key get this far
         self._service, self._health = Service(state, history, caught_up), HealthServicer()
@@ -122,6 +129,9 @@ class Server(grpc.GenericRpcHandler):
 
         try:
             call = self._call(method.path, context)
+            if method in _RELAYING:
+                yield from self._relaying.serve(method, call.fingerprint, requests, context)
+                return
             metadata: dict[str, Any] = dict(context.invocation_metadata())
             receipt = self._receipts.exchange(call.fingerprint, metadata.get(RECEIPT_KEY))
             is_short = method in _HEALTH or method.request_streams
@@ -146,22 +156,22 @@ class Server(grpc.GenericRpcHandler):
         metadata: dict[str, Any] = dict(context.invocation_metadata())
         if metadata.get(VERSION_KEY, str(VERSION)) != str(VERSION):
             raise _OtherVersion
-        return Call(
-            path,
-            fingerprint_of(leaf.decode()),
-            time.monotonic() + context.time_remaining(),
-            self._node_address(context.peer(), metadata.get(PORT_KEY, "")),
-        )
+        key = fingerprint_of(leaf.decode())
+        address = self._node_address(key, context.peer(), metadata.get(PORT_KEY, ""))
+        return Call(path, key, time.monotonic() + context.time_remaining(), address)
 
-    def _node_address(self, remote_end: str, port: str) -> Address | None:
+    def _node_address(self, key: str, remote_end: str, port: str) -> Address | None:
         """The host is the connection's own, so that a peer cannot point us at a third machine."""
         try:
-            host = ip_address(Address.parse(unquote(remote_end.partition(":")[2])).host)
-            number = int(port)
+            source = Address.parse(unquote(remote_end.partition(":")[2]))
+            host, number = ip_address(source.host), int(port)
         except ValueError:
             return None
         if isinstance(host, IPv6Address):
             host = host.ipv4_mapped or host
+        if self.attendance.is_piped(Address(str(host), source.port)):
+            return None
+        self.attendance.note_dialled_by(key)
         through_tunnel = host.is_loopback and number == self._port
         return Address(str(host), number) if 0 < number < 65536 and not through_tunnel else None
 

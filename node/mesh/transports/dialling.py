@@ -32,7 +32,6 @@ _CHANNEL_OPTIONS = [
     ("grpc.enable_http_proxy", 0),
     ("grpc.enable_retries", 0),
     ("grpc.use_local_subchannel_pool", 1),  # a new channel must not inherit an old one's back-off
-    ("grpc.min_reconnect_backoff_ms", 3000),  # in effect, how long a connection may take
     ("grpc.max_receive_message_length", LARGEST_REPLY),
 ]
 SERVER_OPTIONS = [
@@ -54,9 +53,16 @@ def dial(
 ) -> grpc.Channel:
     if not addresses:
         raise Absent("no address is known yet: start its node with `memspace node start`")
+    return pinned_channel(identity, peer, _target(addresses, deadline))
+
+
+def pinned_channel(
+    identity: Identity, peer: Certificate, target: str, connect_seconds: float = 3.0
+) -> grpc.Channel:
     credentials = grpc.ssl_channel_credentials(*(pem.encode() for pem in (peer.pem, *identity)))
     options = [*_CHANNEL_OPTIONS, ("grpc.ssl_target_name_override", peer.tls_name)]
-    return grpc.secure_channel(_target(addresses, deadline), credentials, options)
+    options.append(("grpc.min_reconnect_backoff_ms", int(connect_seconds * 1000)))  # in effect
+    return grpc.secure_channel(target, credentials, options)
 
 
 class Connecting:

@@ -11,6 +11,16 @@ from memspace.node.mesh.devices.peers import Certificate, Identity, Peer
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.discovery.lookup import find_again, may_look_for
 from memspace.node.mesh.transports.dialling import LONGEST_STREAM_SECONDS, Connecting, dial, grpc
+from memspace.node.mesh.transports.pipes import Route
+from memspace.node.mesh.transports.race import (
+    DIRECT,
+    SILENCE,
+    Attempt,
+    HungUp,
+    Race,
+    why_unavailable,
+)
+from memspace.node.mesh.transports.routes import all_routes
 from memspace.node.mesh.transports.watchdog import Watched
 from memspace.node.mesh.wire.chunks import CHUNKS_KEY, Joiner
 from memspace.node.mesh.wire.protocol import (
@@ -28,7 +38,6 @@ from memspace.node.system.running import listening_node
 from memspace.origin.errors import (
     Absent,
     MemspaceError,
-    NeedsPairing,
     Refused,
     Silent,
     StillImporting,
@@ -59,12 +68,12 @@ _STALL_SECONDS = 0.4
 _LONGEST_DELAY_SECONDS = 0.8
 _OVERTIME_SECONDS = 0.15
 _SECOND_TRY_SECONDS = 0.2
+_JOINABLE_SECONDS = 10.0
+"""For which a race that no call waited out may still give the next one its connection."""
+_BETTER_ROUTE_SECONDS = 30.0
+"""Between two tries of the better routes, while a worse one is in use."""
 _SOONEST_LOOK_SECONDS, _LATEST_LOOK_SECONDS = 2.0, 60.0
 """Between two looks, so that a process that keeps calling a sleeping peer stays quiet."""
-
-
-class HungUp(NeedsPairing):
-    """It proved who it is and then dropped the connection: how TLS turns a stranger away."""
 
 
 class Channel:
@@ -72,12 +81,22 @@ class Channel:
     """Whether a call may be made twice, which a pairing's may not."""
 
     def __init__(
-        self, home: Home, identity: Identity, peer: Certificate, addresses: Sequence[Address]
+        self,
+        home: Home,
+        identity: Identity,
+        peer: Certificate,
+        addresses: Sequence[Address],
+        routes: Sequence[Route] = (),
     ) -> None:
         self._home = home
         self._identity = identity
         self._certificate = peer
         self._addresses = tuple(addresses)
+        self._given_routes = routes
+        self._race: Race | None = None
+        self._taken: Attempt | None = None
+        """Of the race, if there is more than a port to dial."""
+        self._choosing, self._joinable_until = threading.Lock(), 0.0
         self._warm: grpc.Channel | None = None
         self._closed = False
         self._far_until = 0.0
@@ -140,7 +159,18 @@ class Channel:
         self._closed = True
         self._hang_up()
 
+    def route(self) -> tuple[str | None, dict[str, str]]:
+        """The one in use, if any, and why each that would be preferred failed."""
+        name = self._taken.name if self._taken else DIRECT
+        failures = self._race.failures() if self._race else {}
+        if self._warm is None:
+            return None, failures
+        return name, {other: why for other, why in failures.items() if other != name}
+
     def _hang_up(self) -> None:
+        race, self._race = self._race, None
+        if race is not None:
+            race.close()
         warm, self._warm = self._warm, None
         if warm is not None:
             warm.close()
@@ -148,6 +178,7 @@ class Channel:
     def _begin(self, ask: Callable[[grpc.Channel, float], T], deadline: float) -> T:
         """A connection that has gone is made anew, since the peer may have just restarted."""
         try:
+            self._take_better_route()
             if (warm := self._warm) is not None:
                 if (now := time.monotonic()) < self._far_until:  # a question's further steps
                     deadline = max(deadline, now + _FAR_AWAY_SECONDS)
@@ -156,6 +187,9 @@ class Channel:
                 except grpc.RpcError as error:
                     if error.code() != grpc.StatusCode.UNAVAILABLE:
                         raise
+            if routes := self._routes():
+                return ask(*self._choose(routes, deadline))
+            self._race = self._taken = None
             fresh = self._warm = dial(self._identity, self._certificate, self._addresses, deadline)
             with closing(Connecting(fresh)) as connecting:
                 try:
@@ -172,8 +206,48 @@ class Channel:
         except ValueError:  # how gRPC says that another thread has just closed the channel
             raise Unreachable(_CLOSED) from None
 
+    def _routes(self) -> Sequence[Route]:
+        return self._given_routes
+
+    def _is_owed_patience(self) -> bool:
+        return True
+
+    def _choose(self, routes: Sequence[Route], deadline: float) -> tuple[grpc.Channel, float]:
+        """A new connection, and the deadline for its first call."""
+        with self._choosing:
+            race = self._race
+            if race is None or race.is_lost or time.monotonic() > self._joinable_until:
+                race = self._race = Race(self._identity, self._certificate, self._addresses, routes)
+                self._joinable_until = race.began + race.patience + _JOINABLE_SECONDS
+        began, patience = time.monotonic(), race.patience * self._is_owed_patience()
+        try:
+            self._taken, channel = race.winner(max(deadline, race.began + patience))
+        except MemspaceError as error:
+            self._warm = None
+            raise self._reworded(error) from None
+        self._warm, self._joinable_until, now = channel, 0.0, time.monotonic()
+        if now - began > _STALL_SECONDS:
+            self._far_until = now + 2 * _FAR_AWAY_SECONDS
+            deadline = max(deadline, now + _FAR_AWAY_SECONDS)
+        return channel, max(deadline, now + _SECOND_TRY_SECONDS)
+
+    def _take_better_route(self) -> None:
+        """No call waits for one: it is dialled in the background, and taken once it is there."""
+        race, taken = self._race, self._taken
+        if self._warm is None or race is None or taken is None or not taken.rank:
+            return
+        if (best := race.best) and best.rank < taken.rank:
+            self._taken, self._warm = race.winner(0)
+        elif time.monotonic() - race.began > _BETTER_ROUTE_SECONDS:
+            better = [route for route in self._routes() if Attempt(route).rank < taken.rank]
+            self._race = Race(self._identity, self._certificate, self._addresses, better)
+
+    def _reworded(self, error: MemspaceError) -> MemspaceError:
+        return error
+
     def _metadata(self) -> list[tuple[str, str]]:
-        node = listening_node(self._home)
+        """The port is told only to a peer that sees where this device really is."""
+        node = None if self._taken and self._taken.route else listening_node(self._home)
         return [(VERSION_KEY, str(VERSION)), *([(PORT_KEY, str(node.port))] if node else [])]
 
     def _heard(self, call: Any) -> None:
@@ -196,17 +270,12 @@ class Channel:
         # The next call dials afresh, with no back-off. This one closes when its last call ends.
         self._warm = None
         if code in _TIMED_OUT:
-            return Unreachable(_CLOSED) if self._closed else Silent("no answer in time")
+            return Unreachable(_CLOSED) if self._closed else Silent(SILENCE)
         if code != grpc.StatusCode.UNAVAILABLE:
             return Unreachable(_REASONS.get(code, "it failed to answer: see its node's log"))
-        details, where = (error.details() or "").lower(), ", ".join(map(str, self._addresses))
-        if "certificate_verify_failed" in details:
-            return NeedsPairing(
-                f"another key answers at {where}: if it was reinstalled, remove it and pair again"
-            )
-        if any(sign in details for sign in ("socket closed", "reset by peer", "broken pipe")):
-            return HungUp("it hung up: if that goes on, it has forgotten us, so pair again")
-        return Absent(f"no node answers at {where}")
+        if self._taken and self._taken.route:
+            return Absent(f"{self._taken.name}: the connection broke")
+        return self._reworded(why_unavailable(error, ", ".join(map(str, self._addresses))))
 
 
 class PeerChannel(Channel):
@@ -260,11 +329,16 @@ class PeerChannel(Channel):
         if receipt.isascii() and receipt.isalnum() and len(receipt) <= _LONGEST_RECEIPT:
             self._state.peers.keep_receipt(self.peer, receipt)
 
-    def _explain(self, error: grpc.RpcError) -> MemspaceError:
-        explained = super()._explain(error)
-        if isinstance(explained, HungUp) and self.peer.member:
+    def _routes(self) -> Sequence[Route]:
+        return all_routes(self._state, self.peer)
+
+    def _is_owed_patience(self) -> bool:
+        return self._state.peers.outages.short_wait(self.peer) is None
+
+    def _reworded(self, error: MemspaceError) -> MemspaceError:
+        if isinstance(error, HungUp) and self.peer.member:
             return Absent("it hung up: it may have yet to hear of this device from another")
-        return explained
+        return error
 
     def _look(self) -> threading.Thread | None:
         """The latest look, which is a new one if one is due."""

@@ -53,18 +53,22 @@ class Malformed(Exception):
     """A message that breaks the protocol. The text names a field, never a value."""
 
 
+def methods_of(service: Descriptor) -> dict[str, Method]:
+    return {
+        method.name: Method(
+            method.name,
+            f"/{service.full_name}/{method.name}",
+            GetMessageClass(method.input_type),
+            GetMessageClass(method.output_type),
+            method.client_streaming,
+            method.server_streaming,
+        )
+        for method in service.methods
+    }
+
+
 SERVICE: Descriptor = wire.DESCRIPTOR.services_by_name["Node"]
-METHODS = {
-    method.name: Method(
-        method.name,
-        f"/{SERVICE.full_name}/{method.name}",
-        GetMessageClass(method.input_type),
-        GetMessageClass(method.output_type),
-        method.client_streaming,
-        method.server_streaming,
-    )
-    for method in SERVICE.methods
-}
+METHODS = methods_of(SERVICE)
 HEALTH_CHECK = Method("Check", "/grpc.health.v1.Health/Check", Message, Message, False, False)
 HEALTH_WATCH = Method("Watch", "/grpc.health.v1.Health/Watch", Message, Message, False, True)
 

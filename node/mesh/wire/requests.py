@@ -100,6 +100,12 @@ class ChangePage(Struct, kw_only=True):
     summary: str | None = None
 
 
+class Frame(Struct, kw_only=True):
+    data: bytes = b""
+    device: str | None = None
+    slot: str | None = None
+
+
 class PairStep(Struct, kw_only=True):
     certificate: bytes = b""
     spake: bytes = b""
