@@ -141,10 +141,25 @@ class CopyWriter:
     def store(self, records: Sequence[tuple[Record, RecordExtras]], place: Place) -> None:
         with self._db.transaction():
             for record, extras in records:
-                time, session = to_milliseconds(record.time), record.ref.session
-                if not self._is_forgotten(record.identity, time, session, place.workspace):
+                if not self.forgets(record, place.workspace):
                     self._put_extras(self._put(record, place.workspace), extras)
             self._db.run("REPLACE INTO cursors VALUES (?, ?)", (place.workspace, place.cursor))
+
+    def forgets(self, record: Record, workspace: str) -> bool:
+        time = to_milliseconds(record.time)
+        return self._is_forgotten(record.identity, time, record.ref.session, workspace)
+
+    def in_the_way(self, record: Record) -> list[tuple[int, Record]]:
+        """The stored records that have its identity or its ref, with their ids."""
+        rows = self._db.rows(
+            """SELECT id, body FROM records JOIN bodies ON record = id
+               WHERE identity = ? OR (session = ? AND number = ?)""",
+            (record.identity, record.ref.session, record.ref.number),
+        )
+        return [(id_, _unpack(blob)) for id_, blob in rows]
+
+    def erase(self, identities: Sequence[str]) -> int:
+        return self._erase_where(f"identity {_AMONG}", json.dumps(identities))
 
     def drop_forgotten(self) -> None:
         with self._db.transaction():
@@ -202,14 +217,9 @@ class CopyWriter:
     def _make_room(self, record: Record) -> int | None:
         """The id of the stored record that this one revises. Any other in its way is erased."""
         db, revised, unwanted, secrets = self._db, None, [], 0
-        for id_, blob in db.rows(
-            """SELECT id, body FROM records JOIN bodies ON record = id
-               WHERE identity = ? OR (session = ? AND number = ?)""",
-            (record.identity, record.ref.session, record.ref.number),
-        ):
-            old = _unpack(blob)
+        for id_, old in self.in_the_way(record):
             is_same = (record.identity, record.ref.session) == (old.identity, old.ref.session)
-            if not is_same or ((is_cut := _loses_text(record, old)) and _hides_more(record, old)):
+            if not is_same or ((is_cut := loses_text(record, old)) and _hides_more(record, old)):
                 unwanted.append(id_)
                 continue
             revised, secrets = id_, old.secrets
@@ -269,7 +279,7 @@ def _light(record: Record) -> bytes:
     return msgspec.msgpack.encode(Light(title, outline))
 
 
-def _loses_text(new: Record, old: Record) -> bool:
+def loses_text(new: Record, old: Record) -> bool:
     texts = _texts(new)
     return not all(any(text.startswith(was) for text in texts) for was in {*_texts(old)} - {*texts})
 

@@ -131,7 +131,7 @@ class Pull:
         def ask(places: list[Place], summary: str | None) -> tuple[Generator[ChangePage], Offer]:
             request = requests.ChangesRequest(places=places, offer_only=offer_only, summary=summary)
             pages = self._resources.enter_context(closing(self._owner.changes(request, deadline)))
-            return pages, _checked_offer(next(pages))
+            return pages, checked_offer(next(pages))
 
         is_behind = False
         if lease and lease.finished and lease.summary and not self._replayed:
@@ -185,7 +185,7 @@ class Pull:
     def _store(self, pages: Iterator[ChangePage], offer: Offer) -> bool:
         """Whether everything has arrived."""
         indexed = time.monotonic()
-        for batch, place in _checked_batches(map(self._note_summary, pages), offer):
+        for batch, place in checked_batches(map(self._note_summary, pages), offer):
             if self._is_cancelled():
                 return False
             self._require_lease()
@@ -233,7 +233,7 @@ def _contact(offer: Offer, old: Lease | None, now: datetime) -> datetime:
     return max(now, offer.day or (old.contact if old else now))
 
 
-def _checked_offer(page: ChangePage) -> Offer:
+def checked_offer(page: ChangePage) -> Offer:
     if page.offer is None or page.records:
         raise Unreachable("its reply made no sense")
     offered = page.offer.loans
@@ -243,7 +243,7 @@ def _checked_offer(page: ChangePage) -> Offer:
     return page.offer
 
 
-def _checked_batches(
+def checked_batches(
     pages: Iterator[ChangePage], offer: Offer
 ) -> Iterator[tuple[list[tuple[Record, RecordExtras]], Place]]:
     """Whole records, and the place that storing them leads to."""

@@ -1,14 +1,17 @@
 """What a person or an agent types is understood, or refused with the documented error."""
 
+from base64 import urlsafe_b64encode
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from memspace.client import Memory
 from memspace.client.api.sets import ResultSets
+from memspace.node.copies.store import token_text
 from memspace.node.mesh.pairing import codes
 from memspace.node.mesh.pairing.codes import Invite
 from memspace.node.system.address import Address
@@ -42,6 +45,26 @@ def test_refs(text):
     with suppress(BadInput):
         ref = Ref.parse(text)
         assert Ref.parse(str(ref)) == ref
+
+
+TOKEN = token_text.TokenSecret(
+    b"s" * 32, b"c" * 32, "ci", "s3://b/p", datetime.fromtimestamp(9, UTC)
+)
+
+
+@given(text_near(TOKEN.text()))
+def test_tokens(text):
+    with suppress(BadInput):
+        assert token_text.parse_token(text) == TOKEN
+
+
+@given(bytes_near(msgspec.msgpack.encode(TOKEN)))
+def test_tokens_with_a_right_checksum(data):
+    body = urlsafe_b64encode(data).decode().rstrip("=")
+    with suppress(BadInput):
+        secret = token_text.parse_token(token_text.PREFIX + body + token_text._checksum(body))
+        assert secret.identity.fingerprint
+        secret.require_in_force()
 
 
 @given(selectors)

@@ -106,7 +106,7 @@ class Boundary:
                 self._log(call, read, records, masks, outcome)
 
     def _log(self, call: Call, read: set[str], records: int, masks: int, outcome: str) -> None:
-        peer = self._state.peers.by_fingerprint(call.fingerprint)
+        peer = self._state.peers.reader(call.fingerprint)
         actor = peer.name if peer else f"(key {call.fingerprint[:16]})"
         if call.preview:
             actor, outcome = OWNER, f"as {actor}"
@@ -130,8 +130,8 @@ class Boundary:
         return self._history.viewer(viewers.Peer(peer.fingerprint))
 
     def _peer(self, call: Call) -> Peer:
-        peer = self._state.peers.by_fingerprint(call.fingerprint)
-        if peer is None:
+        peer = self._state.peers.reader(call.fingerprint)
+        if peer is None or (peer.store_only and not (call.for_store or call.preview)):
             raise Refused
         return peer
 
