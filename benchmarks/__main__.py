@@ -14,6 +14,7 @@ BENCHMARKS = (
     "redaction",
     "mesh",
     "slow_link",
+    "ssh",
     "terminal",
     "recall",
     "semantic",

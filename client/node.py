@@ -39,6 +39,12 @@ class NodeControl:
         """In this process, until SIGTERM or Ctrl-C. With `restarts`, an upgrade replaces it."""
         run_node(self.home, listen_address(listen), discovery, restarts=restarts)
 
+    def serve_stdio(self, pairing: bool = False, mine: bool = False) -> None:
+        """Take one connection on standard input and output, which are closed afterwards."""
+        from memspace.node.service.stdio import serve_stdio
+
+        serve_stdio(self.home, pairing, mine)
+
     def start(self, listen: str | None = None, discovery: bool = True) -> RunningNode:
         """Returns once a node listens. One that already does is left alone."""
         return control.start_node(self.home, listen, discovery)

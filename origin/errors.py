@@ -3,7 +3,7 @@
 import errno
 from typing import Literal
 
-Cause = Literal["absent", "estranged", "other"]
+Cause = Literal["absent", "estranged", "login", "other"]
 """Why a device did not answer, for programs: the words for people may change."""
 
 _REMEDIES = {

@@ -21,7 +21,7 @@ from memspace.node.mesh.calls.mount import Mounts, Unmounts, WithoutUnmounted
 from memspace.node.mesh.devices import clones
 from memspace.node.mesh.devices.peers import Peer
 from memspace.node.mesh.devices.state import LIFETIME_SECONDS, MeshState, NobodyNearby
-from memspace.node.system.address import Address
+from memspace.node.system.address import Address, SshAddress, is_ssh, parse_place
 from memspace.node.system.home import Home
 from memspace.node.system.locks import wait_until
 from memspace.node.system.running import listening_node
@@ -134,6 +134,8 @@ class Devices:
         """Call every paired device, all at once."""
         from concurrent.futures import ThreadPoolExecutor
 
+        if any(peer.logins for peer in self._peers()):
+            self.state.peers.logins.allow_retry()
         self.tell_mine()
         mounts = {mount.device: mount for mount in self.mounts()}
         known = self._peers() + (self.state.peers.kept() if mounts else [])
@@ -185,16 +187,16 @@ class Devices:
             DeviceAddress(device=peer.name, address=str(address), learned=address in learned)
             for peer in peers
             for learned in [self.state.peers.learned_addresses(peer)]
-            for address in peer.addresses
+            for address in peer.places
         ]
 
     def add_address(self, device: str, address: str) -> list[DeviceAddress]:
         """All of a device's addresses are dialled together, and only its key is trusted."""
-        self.state.peers.add_address(self.state.peers.named(device), Address.parse(address))
+        self.state.peers.add_address(self.state.peers.named(device), parse_place(address))
         return self.addresses(device)
 
     def remove_address(self, device: str, address: str) -> list[DeviceAddress]:
-        self.state.peers.remove_address(self.state.peers.named(device), Address.parse(address))
+        self.state.peers.remove_address(self.state.peers.named(device), parse_place(address))
         return self.addresses(device)
 
     def start_node(self, patience: float = 0) -> Address | None:
@@ -229,13 +231,28 @@ class Devices:
         """Pair with the device that shows this code or invite: at HOST:PORT, or wherever it is."""
         from memspace.node.mesh.pairing.handshake import join
 
+        if at is None and is_ssh(code):
+            return self.join_by_ssh(code, mine=mine)
         address = None if at is None else Address.parse(at)
         if mine:
             self.mine.prepare()
-        peer = join(self.state, code, address)
+        return self._joined(join(self.state, code, address), mine)
+
+    def join_by_ssh(
+        self, address: str, *, mine: bool = False, tell: Callable[[str], None] | None = None
+    ) -> Device:
+        """With `tell`, ssh may prompt on the terminal, and each line that it prints is told."""
+        from memspace.node.mesh.pairing.by_ssh import join_by_ssh
+
+        login = SshAddress.parse(address)
         if mine:
-            self.mine.add(peer.name)
-        return Device.of(self.state.peers.named(peer.name))
+            self.mine.prepare()
+        return self._joined(join_by_ssh(self.state, login, mine, tell), mine)
+
+    def obstacle_to(self, device: str) -> str | None:
+        """Why a search would not reach it now."""
+        checked = CheckedDevice.call(self.state, self.state.peers.named(device), self._of(device))
+        return None if checked.state == "live" else checked.note
 
     def join_nearby(self, code: str, at: str | None, mine: bool) -> Device | None:
         """None if no device on this network waits for the code, so that its address is needed."""
@@ -316,6 +333,14 @@ class Devices:
             opened, self._opened = self._opened, None
         for resource in reversed(opened or ()):
             resource.close()
+
+    def _joined(self, peer: Peer, mine: bool) -> Device:
+        if mine:
+            self.mine.add(peer.name)
+        return Device.of(self.state.peers.named(peer.name))
+
+    def _of(self, device: str) -> Reach:
+        return next(mount for mount in self.mounts() if mount.device == device)
 
     def _changed(self, action: str, peer: Peer) -> Share:
         share = self._share(peer)

@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from memspace.node.system.address import Address
+from memspace.node.system.address import Address, is_ssh
 from memspace.node.system.home import Home
 from memspace.node.system.running import listening_node, node_is_running
 from memspace.node.system.text import decode
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from memspace.client.api.decisions import LabelledDecision
     from memspace.origin.record import Record
 
-__all__ = ["Address", "Home", "decode", "listening_node"]
+__all__ = ["Address", "Home", "decode", "is_ssh", "listening_node"]
 
 _REDACTED_AS = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
 

@@ -31,7 +31,7 @@ class Device(Struct, frozen=True):
 
     @staticmethod
     def of(peer: Peer) -> "Device":
-        addresses = [str(address) for address in peer.addresses]
+        addresses = [str(address) for address in peer.places]
         times = peer.paired, peer.last_seen
         return Device(peer.name, peer.fingerprint, addresses, *times, peer.member)
 

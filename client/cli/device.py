@@ -203,7 +203,10 @@ def address() -> None:
 @click.argument("place", metavar="HOST[:PORT]")
 @json_flag
 def add_address(device_name: str, place: str, as_json: bool) -> None:
-    """Add an address. All are dialled together, and the first with the device's key is used."""
+    """Add an address. All are dialled together, and the first with the device's key is used.
+
+    One that reads ssh://[USER@]HOST[:PORT] goes through your ssh, when no other answers.
+    """
     _print_addresses(open_memory().devices.add_address(device_name, place), as_json)
 
 

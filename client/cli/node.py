@@ -1,5 +1,6 @@
 """`memspace node`: the process that lets other devices read this one."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,7 @@ import click
 from memspace.client.api.machine import Address
 from memspace.client.cli.options import dry_run_flag, json_flag
 from memspace.client.cli.output import paint, print_json, say
+from memspace.origin.errors import BadInput
 
 if TYPE_CHECKING:
     from memspace.client.node import NodeControl, NodeStatus
@@ -127,6 +129,21 @@ def uninstall(dry_run: bool) -> None:
         _print_plan(plan.path, plan.text, plan.commands)
     else:
         print(paint(f"Removed {plan.path}. The node is stopped."))
+
+
+@node.command(epilog="Example: memspace pair ssh://server --mine")
+@click.option("--pair", "pairing", is_flag=True, help="Let the caller pair, with no code.")
+@click.option("--mine", is_flag=True, help="With --pair: the caller is my own device.")
+def stdio(pairing: bool, mine: bool) -> None:
+    """Answer a device on standard input and output. Its memspace runs this through ssh.
+
+    It passes the calls to the node. With none running, it answers by itself and opens no port.
+    """
+    if mine and not pairing:
+        raise BadInput("--mine goes with --pair.")
+    if sys.stdin.isatty():
+        raise BadInput("This is not for a terminal. Run `memspace pair ssh://HOST` elsewhere.")
+    _control().serve_stdio(pairing, mine)
 
 
 def _control() -> "NodeControl":

@@ -48,6 +48,9 @@ def pair(
     CODE, find the device that shows it. CODE may be an invite, or - to read one from standard
     input. A code works once, for ten minutes, and dies after three wrong tries.
 
+    CODE may also be ssh://[USER@]HOST[:PORT]. Your ssh login then stands in for the code, and for
+    --mine on the other side, which needs memspace installed but no node and no open port.
+
     Your own devices all read and copy each other's history, but for what is private. For one that
     is paired already, give its name as CODE, with --mine.
 
@@ -59,6 +62,11 @@ def pair(
         raise BadInput("--at goes with a code. Run `memspace pair` on the other device to get one.")
     if code and len(at) > 1:
         raise BadInput("Give one --at. Add more later with `memspace device address add`.")
+    login = code[0] if code and machine.is_ssh(code[0]) else None
+    if login and (at or len(code) > 1):
+        raise BadInput("An ssh address is all that it takes: give no code and no --at with it.")
+    if login_at := next(filter(machine.is_ssh, at), None):
+        raise BadInput(f"ssh needs no code. Run `memspace pair {login_at[:80]}`.")
     for address in at:
         machine.Address.parse(address)
     talking = sys.stdin.isatty() and sys.stderr.isatty() and not as_json and not run_by_agent()
@@ -74,7 +82,9 @@ def pair(
         elif not talking:
             raise BadInput(f"{device.name} is paired already. If it is your own, add --mine.")
     else:
-        if code:
+        if login:
+            device = devices.join_by_ssh(login, mine=mine, tell=_from_ssh if talking else None)
+        elif code:
             device = _join(devices, code, at[0] if at else None, talking, mine)
         else:
             _start_node(devices, patience=0 if talking else _SCRIPT_PATIENCE_SECONDS)
@@ -87,16 +97,27 @@ def pair(
         except MemspaceError as error:
             say(f"{error} Until a node runs here, {device.name} cannot read this device.")
         if not mine and not device.mine and (mine := ask_if_mine(memory, device.name)):
-            devices.mine.add(device.name)
+            if login:  # the login speaks for the other side too
+                devices.join_by_ssh(login, mine=True, tell=_from_ssh)
+            else:
+                devices.mine.add(device.name)
     device = _paired_already(devices, (device.name,)) or device
     if code and as_json:
         print_json(device)
+    if login and (obstacle := devices.obstacle_to(device.name)):
+        say(f"Searches cannot reach {device.name} yet: {obstacle}.")
+    elif login and not device.mine:
+        say(f"To read it, run there: memspace share add --all --with {devices.name}")
     if mine or device.mine:
         report(_describe_group(memory, device))
     elif talking:
         offer_to_share(memory, device.name)
     else:
         say(f"To let it read this device: memspace share add --all --with {device.name}")
+
+
+def _from_ssh(line: str) -> None:
+    say(f"  {line}")
 
 
 def _paired_already(devices: "Devices", code: tuple[str, ...]) -> "Device | None":
@@ -150,7 +171,7 @@ def _directions(pairing: "Pairing", invite: bool, flag: str) -> str:
     else:
         lines = ["On the other device, run:", f"  memspace pair {pairing.code}{flag} {places}"]
     if first.is_loopback:
-        lines.append("That is a loopback address: another machine needs a tunnel to reach it.")
+        lines.append("That is a loopback address. From another machine: memspace pair ssh://HOST")
     return "\n".join([*lines, "Waiting, for ten minutes at most. Ctrl-C cancels."])
 
 

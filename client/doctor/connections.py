@@ -24,7 +24,7 @@ from memspace.node.copies.folder import LEASE_ENDS
 from memspace.node.copies.kept import KEPT
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.clones import CURE
-from memspace.node.mesh.devices.state import FILE_NAME
+from memspace.node.mesh.devices.state import FILE_NAME, MeshState
 from memspace.node.service.launch import HOME_VARIABLE, node_variables
 from memspace.node.system.home import Home
 from memspace.node.system.running import listening_node
@@ -139,6 +139,7 @@ def check_devices(home: Home) -> Iterator[Sign]:
             members, state = paired.mine.members() if checked else [], paired.state
             if checked and state.peers.clones.has_clone(state.identity.fingerprint):
                 yield Sign("fault", "Another machine uses this one's key.", CURE, state.name)
+            yield from _node_login_signs(state)
     mine = {device.name for device in checked if device.mine}
     for device in checked:
         yield _device_sign(device)._replace(subject=device.name)
@@ -152,6 +153,14 @@ def check_devices(home: Home) -> Iterator[Sign]:
             yield Sign("warning", f"Not shared with it. {reason}.", remedy, share.device)
     if not checked:
         yield Sign("off", "None is paired.", "Run `memspace pair` to add one.")
+
+
+def _node_login_signs(state: MeshState) -> Iterator[Sign]:
+    """A service often lacks the ssh agent that a shell has."""
+    for peer in state.peers.all() if listening_node(state.home) else ():
+        for reason in filter(None, map(state.peers.logins.refusal_of_node, peer.logins)):
+            remedy = "Name a key for it in ~/.ssh/config (IdentityFile, IdentityAgent); restart it."
+            yield Sign("warning", f"This device's node cannot log in: {reason}.", remedy, peer.name)
 
 
 def _group_signs(members: list[Member]) -> Iterator[Sign]:
@@ -210,6 +219,8 @@ def _device_sign(device: CheckedDevice) -> Sign:
         return Sign("warning", message, remedy)
     if device.cause == "absent":
         return Sign("off", message, "It may be asleep. If not, run `memspace doctor` there.")
+    if device.cause == "login":
+        return Sign("fault", message, "Mend that, then run `memspace doctor` again.")
     if device.cause == "estranged" and device.mine:  # removing it would do so on all of mine
         return Sign("fault", message, "Run `memspace pair --mine` there, and give its code here.")
     if device.cause == "estranged":

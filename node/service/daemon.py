@@ -94,6 +94,7 @@ def serving(home: Home, listen: Address, discovery: bool = True) -> Iterator[Nod
         address = node.address = server.start(listen)
         stack.callback(server.stop)
         state.remember_node(address, discovery)  # for the commands that run while no node does
+        state.peers.logins.forget_node()
         running.announce(home, *address, discovery, RULES_VERSION)
 
         receive = _repeated("receive OpenTelemetry", partial(_receive, history), _CONFIG_SECONDS)

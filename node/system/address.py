@@ -14,6 +14,14 @@ WILDCARDS = (ALL_INTERFACES, "::")
 _ADDRESS = re.compile(
     r"(?:\[([0-9a-f]*:[0-9a-f:.]+(?:%[\w.-]+)?)\]|([\w.-]{0,253}))(?::([0-9]{1,5}))?"
 )
+_SSH_SCHEME = "ssh://"
+_SSH_ADDRESS = re.compile(
+    r"(?:(\w[\w.+@-]{0,99})@)?"
+    r"(?:\[([0-9a-fA-F]*:[0-9a-fA-F:.]+(?:%\w[\w.-]*)?)\]|(\w[\w.+-]{0,252}))"
+    r"(?::([0-9]{1,5}))?/?",
+    re.ASCII,
+)
+"""A ProxyCommand hands both names to a shell, so neither may hold what a shell or ssh reads."""
 
 
 class Address(NamedTuple):
@@ -43,6 +51,40 @@ class Address(NamedTuple):
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class SshAddress(NamedTuple):
+    """A login that reaches a device. What it leaves out is for the user's ssh settings to say."""
+
+    host: str
+    user: str | None = None
+    port: int | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = is_ssh(text) and _SSH_ADDRESS.fullmatch(text.strip()[len(_SSH_SCHEME) :])
+        if match and 0 < int(match[4] or 1) <= 65535:
+            return cls(match[2] or match[3], match[1], int(match[4]) if match[4] else None)
+        shown = re.sub(r"(//[^:]*:).*@", r"\1…@", text[:1000], count=1)  # it may be a password
+        raise BadInput(
+            f"{shown[:80]!r} is not an ssh address. Write ssh://[USER@]HOST[:PORT], with no "
+            "password or path. For an unusual name, use a Host entry in ~/.ssh/config."
+        )
+
+    def __str__(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        user, port = f"{self.user}@" if self.user else "", f":{self.port}" if self.port else ""
+        return f"{_SSH_SCHEME}{user}{host}{port}"
+
+
+def is_ssh(text: str) -> bool:
+    """A malformed address too, so that it is reported as such."""
+    return text.strip().lower().startswith(_SSH_SCHEME)
+
+
+def parse_place(text: str) -> Address | SshAddress:
+    """For what a person types. What a device says of itself is only ever an `Address`."""
+    return SshAddress.parse(text) if is_ssh(text) else Address.parse(text)
 
 
 def own_addresses(listening: Address) -> list[Address]:

@@ -4,7 +4,7 @@ import os
 import struct
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -87,6 +87,25 @@ def announce(home: Home, host: str, port: int, discovery: bool = False, rules: i
     """Tell other processes where the node that holds the claim listens."""
     node = RunningNode(os.getpid(), host, port, discovery, rules)
     write_private(home.path / _CARD, msgspec.json.encode(node))
+
+
+def attended_socket(home: Home, fingerprint: str) -> Path | None:
+    """With no node: of the `node stdio` through which that device waits to be called back."""
+    with suppress(OSError):
+        path = Path(os.fsdecode(_attended_file(home, fingerprint).read_bytes()))
+        return path if path.is_socket() else None
+    return None
+
+
+def note_attended(home: Home, fingerprint: str, socket: Path, is_attended: bool) -> None:
+    if is_attended:
+        write_private(_attended_file(home, fingerprint), os.fsencode(socket), durable=False)
+    elif attended_socket(home, fingerprint) in (socket, None):  # or a newer one has taken over
+        _attended_file(home, fingerprint).unlink(missing_ok=True)
+
+
+def _attended_file(home: Home, fingerprint: str) -> Path:
+    return home.path / f"attended-{fingerprint[:16]}"
 
 
 def caught_up(home: Home) -> AbstractContextManager[None]:

@@ -1,5 +1,6 @@
 """What a person or an agent types is understood, or refused with the documented error."""
 
+import shlex
 from base64 import urlsafe_b64encode
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -14,7 +15,9 @@ from memspace.client.api.sets import ResultSets
 from memspace.node.copies.store import token_text
 from memspace.node.mesh.pairing import codes
 from memspace.node.mesh.pairing.codes import Invite
-from memspace.node.system.address import Address
+from memspace.node.mesh.transports.ssh_failures import ended
+from memspace.node.mesh.wire.greeting import Greeting, find_greeting, find_program
+from memspace.node.system.address import Address, SshAddress
 from memspace.origin.answer import as_json
 from memspace.origin.errors import BadInput, MemspaceError, NotFound
 from memspace.origin.origin import Selector
@@ -107,6 +110,24 @@ def test_addresses(text, listening):
     except BadInput:
         return
     assert Address.parse(str(address), listening=listening) == address
+
+
+@given(text_near("ssh://me@server:22", "ssh://[::1%lo]/", "ssh://a", "ssh://-oProxyCommand=$(a)"))
+def test_ssh_addresses(text):
+    with suppress(BadInput):
+        address = SshAddress.parse(text)
+        assert SshAddress.parse(str(address)) == address
+        for name in filter(None, address[:2]):
+            assert shlex.quote(name) == name and not name.startswith("-")
+
+
+@given(bytes_near(b"hi\nmemspace-program:/bin/memspace\n" + Greeting("a", "b").line()))
+def test_what_ssh_prints(data):
+    assert (found := find_greeting(data)) is None or find_greeting(found.line()) == found
+    assert not set(find_program(data) or "") & set("'\"\\$`!\n")
+    for status in (1, 127, 255):
+        reason = ended(SshAddress("server"), status, data.decode(errors="replace")).reason
+        assert not set(reason) & set("\n\r\x1b")
 
 
 @given(text_near(str(INVITE), "-".join(codes.words()[:4])))

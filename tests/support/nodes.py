@@ -58,6 +58,8 @@ class Machine:
         self.folder = folder / "home"
         self.folder.mkdir(parents=True)
         self.home = Home(folder / "state")
+        self.programs = folder / "bin"
+        """First on its PATH."""
         self.log = folder / "node.log"
         self.process = None
         self._resources = ExitStack()
@@ -70,7 +72,7 @@ class Machine:
         kept = {k: v for k, v in os.environ.items() if k in ("PATH", "TMPDIR", "SYSTEMROOT")}
         folder, state = str(self.folder), str(self.home.path)
         own = {"HOME": folder, "USERPROFILE": folder, "MEMSPACE_HOME": state, "LANG": "C.UTF-8"}
-        return kept | own
+        return kept | own | {"PATH": f"{self.programs}{os.pathsep}{kept['PATH']}"}
 
     @cached_property
     def history(self):

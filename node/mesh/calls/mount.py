@@ -129,7 +129,7 @@ class Mounts:
 
 
 def _route(peer: Peer) -> object:
-    return peer.addresses, peer.member
+    return peer.places, peer.member
 
 
 class Unmounts:

@@ -14,8 +14,9 @@ import msgspec
 from msgspec.structs import replace
 
 from memspace.node.mesh.devices.clones import Clones
+from memspace.node.mesh.devices.logins import Logins
 from memspace.node.mesh.devices.outages import Outages
-from memspace.node.system.address import Address
+from memspace.node.system.address import Address, SshAddress
 from memspace.node.system.database import Database, StorageError
 from memspace.origin.errors import NotFound
 from memspace.origin.origin import Workspace
@@ -72,6 +73,7 @@ class Peer(NamedTuple):
     """The latest first."""
     paired: datetime
     last_seen: datetime | None
+    logins: tuple[SshAddress, ...] = ()
     member: bool = False
     """Of my group."""
     wished: bool = False
@@ -90,6 +92,11 @@ class Peer(NamedTuple):
         return self.certificate.fingerprint
 
     @property
+    def places(self) -> tuple[Address | SshAddress, ...]:
+        """All that a person calls its addresses."""
+        return *self.addresses, *self.logins
+
+    @property
     def is_said_mine(self) -> bool:
         return self.member or self.wished
 
@@ -99,6 +106,7 @@ class Peers:
         self._database = database
         self.outages = Outages(database)
         self.clones = Clones(database)
+        self.logins = Logins(database)
 
     def all(self) -> list[Peer]:
         return self._select("NOT kept")
@@ -200,7 +208,7 @@ class Peers:
     def remove(self, peer: Peer, keep: bool = False) -> None:
         key = (peer.fingerprint,)
         with self._database.transaction():
-            for table in ("addresses", "unmounted", "silences"):
+            for table in ("addresses", "logins", "unmounted", "silences"):
                 self._database.run(f"DELETE FROM {table} WHERE peer = ?", key)
             self._database.run(
                 "UPDATE peers SET name = iif(?2, name, NULL), kept = ?2, listing = NULL, "
@@ -209,10 +217,13 @@ class Peers:
                 (*key, keep),
             )
 
-    def add_address(self, peer: Peer, address: Address) -> None:
+    def add_address(self, peer: Peer, address: Address | SshAddress) -> None:
         """One that a person gave, which stays until a person removes it."""
-        sql = "REPLACE INTO addresses VALUES (?, ?, ?, 0, ?)"
-        self._database.run(sql, (peer.fingerprint, *address, time.time()))
+        if isinstance(address, SshAddress):
+            self.logins.add(peer.fingerprint, address)
+        else:
+            sql = "REPLACE INTO addresses VALUES (?, ?, ?, 0, ?)"
+            self._database.run(sql, (peer.fingerprint, *address, time.time()))
         self.outages.end(peer)  # at a new address it deserves the whole deadline again
 
     def set_own_addresses(self, fingerprint: str, addresses: Sequence[Address]) -> None:
@@ -224,12 +235,15 @@ class Peers:
             [(fingerprint, *address, -number) for number, address in enumerate(addresses)],
         )
 
-    def remove_address(self, peer: Peer, address: Address) -> None:
-        if address not in peer.addresses:
-            known = ", ".join(map(str, peer.addresses)) or "none"
+    def remove_address(self, peer: Peer, address: Address | SshAddress) -> None:
+        if address not in peer.places:
+            known = ", ".join(map(str, peer.places)) or "none"
             raise NotFound(f"{address} is not an address of {peer.name}. It has: {known}.")
-        sql = "DELETE FROM addresses WHERE peer = ? AND host = ? AND port = ?"
-        self._database.run(sql, (peer.fingerprint, *address))
+        if isinstance(address, SshAddress):
+            self.logins.remove(peer.fingerprint, address)
+        else:
+            sql = "DELETE FROM addresses WHERE peer = ? AND host = ? AND port = ?"
+            self._database.run(sql, (peer.fingerprint, *address))
 
     def learned_addresses(self, peer: Peer) -> set[Address]:
         sql = "SELECT host, port FROM addresses WHERE peer = ? AND learned"
@@ -306,6 +320,7 @@ class Peers:
                 self._addresses(fingerprint),
                 datetime.fromtimestamp(paired, UTC),
                 datetime.fromtimestamp(seen, UTC) if seen else None,
+                self.logins.of(fingerprint),
                 *map(bool, standing),
             )
             for name, fingerprint, pem, tls_name, paired, seen, *standing in rows

@@ -113,7 +113,16 @@ def _hubs(database: "sqlite_utils.Database") -> None:
         database.table("peers").add_column(flag, int, not_null_default=0)
 
 
-MIGRATIONS: list[Migration] = [_create_tables, _grants_apart, _group, _tokens, _hubs]
+def _logins(database: "sqlite_utils.Database") -> None:
+    names = {"peer": str, "address": str}
+    database.table("logins").create({**names, "program": str}, pk=("peer", "address"))
+    failure = {"kind": str, "reason": str, "repeats": int, "at": float, "by_node": int}
+    database.table("login_failures").create(
+        {"address": str, "agent": str, **failure}, pk=("address", "agent")
+    )
+
+
+MIGRATIONS: list[Migration] = [_create_tables, _grants_apart, _group, _tokens, _hubs, _logins]
 
 
 class PairingFailed(MemspaceError):

@@ -65,7 +65,7 @@ def _situation(state: MeshState, address: Address) -> tuple[list["Link"], str | 
 
 
 def may_look_for(state: MeshState, peer: Peer) -> bool:
-    """A peer on loopback alone is on this machine or behind a tunnel, so the LAN cannot help."""
+    """A peer on loopback alone is on this machine or behind ssh, so the LAN cannot help."""
     return not all(address.is_loopback for address in peer.addresses) and state.discovers
 
 

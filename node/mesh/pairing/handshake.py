@@ -20,9 +20,10 @@ from memspace.node.mesh.discovery.lookup import certificates_at, nearby
 from memspace.node.mesh.pairing import codes
 from memspace.node.mesh.pairing.codes import Invite, looks_like_invite
 from memspace.node.mesh.transports.direct import Channel
+from memspace.node.mesh.transports.pipes import Route
 from memspace.node.mesh.transports.race import HungUp
 from memspace.node.mesh.wire.requests import PairStep
-from memspace.node.system.address import Address
+from memspace.node.system.address import Address, SshAddress
 from memspace.origin.errors import BadInput, Refused, Unreachable
 from memspace.privacy.redactor import Redactor
 
@@ -34,6 +35,7 @@ MOST_GUESSES = 3
 
 _CONNECT_SECONDS = 5.0
 _LOOK_SECONDS = 4.0
+_SAME_HOME = "If it is another machine, it shares or has copied this one's MEMSPACE_HOME."
 
 
 class Handshake:
@@ -107,10 +109,10 @@ def join(state: MeshState, code: str, at: Address | None = None) -> Peer:
     if looks_like_invite(code):
         invite = Invite.parse(code)
         host, addresses = _host_at([at] if at else invite.addresses, invite.key)
-        return _pair(state, invite.secret, host, addresses, given=True)
+        return pair_with(state, invite.secret, host, addresses, given=True)
     if at is None:
         return _join_nearby(state, code)
-    return _pair(state, code, *_host_at([at]), given=True)
+    return pair_with(state, code, *_host_at([at]), given=True)
 
 
 def _join_nearby(state: MeshState, code: str) -> Peer:
@@ -126,7 +128,7 @@ def _join_nearby(state: MeshState, code: str) -> Peer:
             try:
                 host, addresses = _host_at(announced, key, seconds=1.0)
                 tried.add(key)  # only a node that holds the key that it names gets a guess
-                return _pair(state, code, host, addresses[:1], given=False)
+                return pair_with(state, code, host, addresses[:1], given=False)
             except PairingFailed as error:
                 failure = error if key in tried else failure
             if len(tried) == MOST_GUESSES:
@@ -166,15 +168,24 @@ def _host_at(
         ) from None
 
 
-def _pair(
-    state: MeshState, code: str, host: Certificate, addresses: list[Address], *, given: bool
+def pair_with(
+    state: MeshState,
+    code: str,
+    host: Certificate,
+    addresses: Sequence[Address | SshAddress],
+    *,
+    given: bool,
+    route: Route | None = None,
 ) -> Peer:
     """Addresses that were not `given` by a person may be replaced when the host moves."""
     address = addresses[0]
+    ports = [address] if isinstance(address, Address) else []
     if host.fingerprint == state.identity.fingerprint:
-        raise PairingFailed(f"{address} is this device itself. Type the code on the other one.")
+        advice = "Type the code on the other one." if ports else _SAME_HOME
+        raise PairingFailed(f"{address} is this device itself. {advice}")
     try:
-        with closing(Channel(state.home, guest_identity(), host, [address])) as channel:
+        routes = [route] if route else []
+        with closing(Channel(state.home, guest_identity(), host, ports, routes)) as channel:
             name = _exchange(state, Stub(channel, Redactor()), code, host)
     except HungUp:
         raise PairingFailed(
@@ -187,12 +198,14 @@ def _pair(
         ) from None
     except Unreachable as error:
         raise PairingFailed(f"Pairing with {address} failed ({error}). Try again.") from None
-    remember = state.peers.add_address if given else state.peers.moved
     with state.database.transaction():
         peer = state.befriend(host, name)
         _begin_anew(state, peer, mine=False)
         for address in reversed(addresses):
-            remember(peer, address)
+            if given or isinstance(address, SshAddress):
+                state.peers.add_address(peer, address)
+            else:
+                state.peers.moved(peer, address)
     state.audit.change("pair", f"with {peer.name}, key {peer.fingerprint[:16]}")
     return state.peers.named(peer.name)
 

@@ -6,7 +6,7 @@ Any node does so for its own calls. Only a hub does it for others, and only betw
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -54,8 +54,9 @@ class _Connection:
 class Relaying:
     """Its streams wait rather than work, so they have limits of their own and no time limit."""
 
-    def __init__(self, state: MeshState) -> None:
-        self._state = state
+    def __init__(self, state: MeshState, note: Callable[[list[str]], None]) -> None:
+        """`note` tells this device's commands, which are other processes, who attends."""
+        self._state, self._note = state, note
         self._me = state.identity.fingerprint
         self._lock = threading.Lock()
         self._attending: dict[str, _End] = {}
@@ -185,6 +186,5 @@ class Relaying:
         self._allowances[key] = left - 1, now
 
     def _note_attending(self) -> None:
-        """For this device's commands, which are other processes."""
-        with suppress(StorageError), self._state.database.transaction():
-            self._state.peers.set_attending(list(self._attending))
+        with suppress(StorageError, OSError), self._state.database.transaction():
+            self._note(list(self._attending))

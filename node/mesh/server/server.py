@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from ipaddress import IPv6Address, ip_address
-from typing import Any
-from urllib.parse import unquote
+from pathlib import Path
+from typing import Any, Protocol
+from urllib.parse import quote, unquote
 
 from google.protobuf.message import DecodeError, Message
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
@@ -64,9 +65,22 @@ _STATUSES: dict[type[Exception], tuple[grpc.StatusCode, str]] = {
 """All that a caller ever learns of a failure. An exception's own text may quote anything."""
 
 
+class StandIn(Protocol):
+    """What serves one ssh connection while no node runs."""
+
+    def before(self, method: Method, deadline: float) -> None:
+        """A call has been admitted, and is about to be answered."""
+
+    def note_attending(self, fingerprints: list[str]) -> None: ...
+
+
 class Server(grpc.GenericRpcHandler):
     def __init__(
-        self, state: MeshState, history: LocalHistory, caught_up: Callable[[], bool]
+        self,
+        state: MeshState,
+        history: LocalHistory,
+        caught_up: Callable[[], bool],
+        stand_in: StandIn | None = None,
     ) -> None:
         from grpc_health.v1.health import HealthServicer  # it imports gRPC, without our settings
 
@@ -74,7 +88,9 @@ class Server(grpc.GenericRpcHandler):
         self._port = 0
         self._trusted = ""
         self._boundary = Boundary(state, history)
-        self._relaying = Relaying(state)
+        self._stand_in = stand_in
+        note = stand_in.note_attending if stand_in else state.peers.set_attending
+        self._relaying = Relaying(state, note)
         self.attendance = Attendance(state)
         self._receipts = Receipts(state)
         self._budgets: dict[str, Budget] = {}  # TLS lets no unknown key get this far
@@ -86,15 +102,22 @@ class Server(grpc.GenericRpcHandler):
     def start(self, listen: Address) -> Address:
         """Returns where it listens, which port 0 leaves to the system."""
         _try_binding(listen)
-        credentials = grpc.dynamic_ssl_server_credentials(
-            self._changed_tls(), self._changed_tls, require_client_authentication=True
-        )
         try:
-            self._port = self._grpc.add_secure_port(str(listen), credentials)
+            self._port = self._grpc.add_secure_port(str(listen), self._credentials())
         except RuntimeError:
             raise _cannot_listen(listen, "it is in use") from None
         self._grpc.start()
         return Address(listen.host, self._port)
+
+    def start_private(self, path: Path) -> None:
+        """On a Unix socket, and on no port."""
+        self._grpc.add_secure_port(f"unix:{quote(str(path))}", self._credentials())
+        self._grpc.start()
+
+    def _credentials(self) -> grpc.ServerCredentials:
+        return grpc.dynamic_ssl_server_credentials(
+            self._changed_tls(), self._changed_tls, require_client_authentication=True
+        )
 
     def stop(self) -> None:
         self._grpc.stop(_GRACE_SECONDS).wait()
@@ -122,6 +145,8 @@ class Server(grpc.GenericRpcHandler):
     def _serve(self, method: Method, requests: Iterator[bytes], context: Any) -> Iterator[bytes]:
         def respond(caller: AuthorisedCall) -> Iterable[Message]:
             if method not in _HEALTH:
+                if self._stand_in:
+                    self._stand_in.before(method, caller.call.deadline)
                 return self._service.respond(method, requests, caller)
             request = HealthCheckRequest.FromString(next(requests, b""))
             result: Any = getattr(self._health, method.name)(request, context)

@@ -209,9 +209,6 @@ class Channel:
     def _routes(self) -> Sequence[Route]:
         return self._given_routes
 
-    def _is_owed_patience(self) -> bool:
-        return True
-
     def _choose(self, routes: Sequence[Route], deadline: float) -> tuple[grpc.Channel, float]:
         """A new connection, and the deadline for its first call."""
         with self._choosing:
@@ -219,9 +216,9 @@ class Channel:
             if race is None or race.is_lost or time.monotonic() > self._joinable_until:
                 race = self._race = Race(self._identity, self._certificate, self._addresses, routes)
                 self._joinable_until = race.began + race.patience + _JOINABLE_SECONDS
-        began, patience = time.monotonic(), race.patience * self._is_owed_patience()
+        began = time.monotonic()
         try:
-            self._taken, channel = race.winner(max(deadline, race.began + patience))
+            self._taken, channel = race.winner(max(deadline, race.began + race.patience))
         except MemspaceError as error:
             self._warm = None
             raise self._reworded(error) from None
@@ -331,9 +328,6 @@ class PeerChannel(Channel):
 
     def _routes(self) -> Sequence[Route]:
         return all_routes(self._state, self.peer)
-
-    def _is_owed_patience(self) -> bool:
-        return self._state.peers.outages.short_wait(self.peer) is None
 
     def _reworded(self, error: MemspaceError) -> MemspaceError:
         if isinstance(error, HungUp) and self.peer.member:

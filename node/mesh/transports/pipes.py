@@ -29,6 +29,10 @@ class Route(NamedTuple):
     """Seconds that connecting may take, where that is more than a question's deadline."""
     relayed: bool = False
     """Any route that is not is preferred."""
+    delay: float = 0.0
+    """Seconds that the better routes get first, where trying this one has a cost."""
+    tell: Callable[[MemspaceError | None], None] = lambda _failure: None
+    """Hears how TLS fared, unless the route itself failed or was not needed."""
 
 
 class Pipe:
@@ -37,8 +41,7 @@ class Pipe:
     def __init__(self, route: Route) -> None:
         self.failure: MemspaceError | None = None
         """Set before gRPC sees the connection close."""
-        is_short = len(os.fsencode(tempfile.gettempdir())) + 20 < _LONGEST_FOLDER
-        folder = tempfile.mkdtemp(prefix="memspace-", dir=None if is_short else "/tmp")
+        folder = socket_folder()
         path = os.path.join(folder, "pipe")
         listener = socket.create_server(path, family=socket.AF_UNIX)
         self.target = f"unix:{quote(path)}"
@@ -61,6 +64,12 @@ class Pipe:
             except OSError as error:
                 self.failure = Absent(error.strerror or "the connection broke")
             shut(near)
+
+
+def socket_folder() -> str:
+    """A new one, which is private."""
+    is_short = len(os.fsencode(tempfile.gettempdir())) + 20 < _LONGEST_FOLDER
+    return tempfile.mkdtemp(prefix="memspace-", dir=None if is_short else "/tmp")
 
 
 def splice(

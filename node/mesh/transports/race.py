@@ -10,7 +10,7 @@ from memspace.node.mesh.transports.dialling import dial, grpc, pinned_channel
 from memspace.node.mesh.transports.pipes import Pipe, Route
 from memspace.node.mesh.wire.protocol import SERVICE
 from memspace.node.system.address import Address
-from memspace.origin.errors import Absent, MemspaceError, NeedsPairing, Silent
+from memspace.origin.errors import Absent, MemspaceError, NeedsPairing, Silent, Unreachable
 
 DIRECT = "direct"
 SILENCE = "no answer in time"
@@ -122,11 +122,18 @@ class Race:
             return hung_up
         # Another key at a private address is no fault: that address is on another network too.
         kind = Silent if any(isinstance(each, Silent) for each in errors) else Absent
-        return kind("; ".join(f"{name}: {why}" for name, why in self.failures().items()))
+        joined: Unreachable = kind(
+            "; ".join(f"{name}: {why}" for name, why in self.failures().items())
+        )
+        if any(isinstance(each, Unreachable) and each.cause == "login" for each in errors):
+            joined.cause = "login"
+        return joined
 
     def _try(self, attempt: Attempt) -> None:
         channel, failure = None, None
         try:
+            if attempt.route and not self._await_turn(attempt, attempt.route.delay):
+                return
             channel = self._connect(attempt)
         except MemspaceError as error:
             failure = error.with_traceback(None)
@@ -139,6 +146,13 @@ class Race:
                 channel.close()
             attempt.probe = None
             self._changed.notify_all()
+
+    def _await_turn(self, attempt: Attempt, seconds: float) -> bool:
+        """Whether it is still needed."""
+        better = [each for each in self.attempts if each.rank < attempt.rank]
+        with self._changed:
+            self._changed.wait_for(lambda: all(each.failure for each in better), seconds)
+            return attempt.is_pending
 
     def _connect(self, attempt: Attempt) -> grpc.Channel:
         route, pipe = attempt.route, None
@@ -153,10 +167,15 @@ class Race:
         if not attempt.is_pending:
             probe.cancel()
         if probe.code() in (grpc.StatusCode.UNIMPLEMENTED, grpc.StatusCode.OK):
+            if route:
+                route.tell(None)
             return channel
         failure = pipe.failure if pipe else None
         channel.close()
         if failure is None and probe.code() == grpc.StatusCode.UNAVAILABLE:
             where = "its end" if route else ", ".join(map(str, self._addresses))
             failure = why_unavailable(probe, where)
-        raise failure or Silent(SILENCE)
+        failure = failure or Silent(SILENCE)
+        if route and pipe and not pipe.failure and attempt.is_pending:
+            route.tell(failure)
+        raise failure
