@@ -56,7 +56,8 @@ def pull(home: Home, history: LocalHistory) -> PullReport:
     ):
         mine = MyDevices(state, history, mounts)
         mine.tell()
-        pulled = list(pool.map(lambda mount: _pull_one(home, mount), mounts.live()))
+        owners = [] if state.hub_mode == "relay-only" else mounts.with_history()
+        pulled = list(pool.map(lambda mount: _pull_one(home, mount), owners))
         if any(each.received or each.dropped for each in pulled):
             mine.tell()  # which copies this device holds
         return PullReport(pulled)

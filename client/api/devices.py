@@ -32,6 +32,7 @@ from memspace.origin.registry import DEADLINE_SECONDS
 
 if TYPE_CHECKING:
     from memspace.client.api.group import MyDevices
+    from memspace.client.api.hub import Hub
     from memspace.node.access.viewer import Viewer
     from memspace.node.copies.folder import CopyFolder
 
@@ -84,7 +85,7 @@ class Devices:
         from memspace.node.copies.kept import KeptCopy
         from memspace.node.copies.with_copy import WithCopy
 
-        live = [WithCopy(m, folder_of(self._home, m.peer)) for m in self._open()[1].live()]
+        live = [WithCopy(m, folder_of(self._home, m.peer)) for m in self._open()[1].with_history()]
         kept, private = self.kept_copies(), set()
         if kept and viewer:
             seen = viewer().workspaces
@@ -105,7 +106,7 @@ class Devices:
 
     def readable_names(self) -> list[str]:
         """Of the other devices that a search may reach."""
-        return [*(peer.name for peer in self._peers()), *self.kept_copies()]
+        return [*(peer.name for peer in self._peers() if not peer.relay_only), *self.kept_copies()]
 
     def mounted(self, viewer: "Callable[[], Viewer] | None" = None) -> list[Reach]:
         """The mounts, less the origins that were unmounted here."""
@@ -137,13 +138,15 @@ class Devices:
         if any(peer.logins for peer in self._peers()):
             self.state.peers.logins.allow_retry()
         self.tell_mine()
-        mounts = {mount.device: mount for mount in self.mounts()}
+        direct = {mount.device: mount for mount in self._open()[1].live()} if self._peers() else {}
+        mounts: dict[str, Reach] = {**direct, **{mount.device: mount for mount in self.mounts()}}
         known = self._peers() + (self.state.peers.kept() if mounts else [])
         peers = [peer for peer in known if peer.name in mounts]
-        direct = {mount.device: mount for mount in self._open()[1].live()} if peers else {}
 
         def call(peer: Peer) -> CheckedDevice:
             device = CheckedDevice.call(self.state, peer, mounts[peer.name])
+            route, failed = self._open()[1].route(peer)
+            device = replace(device, route=route, failed_routes=failed)
             deadline = time.monotonic() + DEADLINE_SECONDS
             is_cloned = device.state == "live" and direct[peer.name].has_clone(deadline)
             return replace(device, clone_note=clones.NOTE) if is_cloned else device
@@ -156,6 +159,12 @@ class Devices:
         from memspace.client.api.group import MyDevices
 
         return MyDevices(self.state, self._history, self._open()[1])
+
+    @property
+    def hub(self) -> "Hub":
+        from memspace.client.api.hub import Hub
+
+        return Hub(self.state, self.mine)
 
     def tell_mine(self) -> list[str]:
         """After a change to who may read what. Returns my devices that have yet to hear of it."""
@@ -271,7 +280,7 @@ class Devices:
         keep: bool = False,
     ) -> Share:
         """Naming a workspace lifts its exception. An end stays until `expires` gives another."""
-        peer, named = self.state.peers.named(device), self._named(workspaces)
+        peer, named = self._reader(device), self._named(workspaces)
         sharing = self._history.sharing()
         for workspace in named:
             if workspace.id in sharing.refused():
@@ -290,7 +299,7 @@ class Devices:
         keep: bool = False,
     ) -> Share:
         """Later workspaces too, but never a private one. Exceptions and ends stay as they are."""
-        peer, named = self.state.peers.named(device), self._named(excepting)
+        peer, named = self._reader(device), self._named(excepting)
         terms, end = _terms(copy, docs, keep), parse_end(expires)
         self._history.sharing().share_all(peer.fingerprint, named, terms, end)
         return self._changed("share", peer)
@@ -371,6 +380,11 @@ class Devices:
             withheld=[w.name for w in withheld if w.id not in unnamed],
             unidentified=[w.name for w in withheld if not w.seen and w.id not in refused],
         )
+
+    def _reader(self, device: str) -> Peer:
+        if (peer := self.state.peers.named(device)).relay_only:
+            raise MemspaceError(f"{peer.name} is a relay-only hub, so nothing is shared with it.")
+        return peer
 
     def _named(self, workspaces: Names) -> list[LocalWorkspace]:
         return [self._history.as_on_disk(self.workspace(name)) for name in names(workspaces)]

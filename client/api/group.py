@@ -107,7 +107,7 @@ class MyDevices:
     def members(self) -> list[Member]:
         """This device first. Empty if it has no group."""
         state, cards = self._state, self._group.roster().cards
-        peers = [peer for peer in state.peers.all() if peer.member]
+        peers = [peer for peer in state.peers.all() if peer.member and not peer.relay_only]
         kept = [peer for peer in state.peers.kept() if peer.fingerprint in cards]
         if not peers and not kept:
             return []
@@ -151,7 +151,7 @@ class MyDevices:
             self._vouch_for(folder)
             return self.tell() if self._is_of_group(peer) else []
         if self._is_of_group(peer):
-            self._group.remove(peer, keep)
+            self._group.remove(peer.fingerprint, keep)
             return self.tell()
         state.unpair(peer, keep)
         state.audit.change("unpair", f"{peer.name}, key {peer.fingerprint[:16]}")

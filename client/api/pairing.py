@@ -28,12 +28,16 @@ class Device(Struct, frozen=True):
     last_seen: datetime | None
     mine: bool = False
     """One of my own devices, as against a guest."""
+    hub: bool = False
+    relay_only: bool = False
+    """A hub that is granted nothing, and is not searched."""
 
     @staticmethod
     def of(peer: Peer) -> "Device":
         addresses = [str(address) for address in peer.places]
         times = peer.paired, peer.last_seen
-        return Device(peer.name, peer.fingerprint, addresses, *times, peer.member)
+        roles = peer.member, peer.hub, peer.relay_only
+        return Device(peer.name, peer.fingerprint, addresses, *times, *roles)
 
 
 class CheckedDevice(Device, frozen=True, kw_only=True):
@@ -51,6 +55,10 @@ class CheckedDevice(Device, frozen=True, kw_only=True):
     """Removed, so that only its copy answers."""
     token: bool = False
     """Reached only through the store, with a token."""
+    route: str | None = None
+    """`direct`, `called back`, `through HUB` or an ssh address. None if it did not answer."""
+    failed_routes: dict[str, str] = {}
+    """Why each route that would be preferred failed."""
     clone_note: str | None = None
     """Says so if two live machines use its key."""
 

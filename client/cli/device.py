@@ -13,7 +13,7 @@ from memspace.origin.times import describe_age
 
 if TYPE_CHECKING:
     from memspace.client.api.copies import Pulled
-    from memspace.client.api.devices import DeviceAddress
+    from memspace.client.api.devices import DeviceAddress, Devices
     from memspace.client.api.group import Member, Removal
     from memspace.client.api.pairing import CheckedDevice
     from memspace.client.memory import Memory
@@ -75,7 +75,8 @@ def list_devices(as_json: bool) -> None:
         {
             "name": lambda one: one.name,
             "whose": _whose,
-            "state": lambda one: one.state,
+            "state": lambda one: one.state + _role(one),
+            "route": lambda one: one.route or "-",
             "latency": lambda one: "-" if one.latency_ms is None else f"{one.latency_ms:.1f} ms",
             "last seen": lambda one: describe_age(one.last_seen) if one.last_seen else "never",
             "origins": lambda one: one.origins if one.state in ("live", "cached") else "-",
@@ -90,10 +91,61 @@ def list_devices(as_json: bool) -> None:
     for one in checked:
         if one.note:
             say(f"{one.name}: {one.note}")
+        for route, why in one.failed_routes.items() if one.route else ():
+            say(f"{one.name}: {route}: {why}")
         if one.clone_note:
             say(f"{one.name}: {one.clone_note}")
     for invited in devices.mine.invited() if checked else ():
         say(f"{invited}: joins your devices after `memspace pair {devices.name} --mine` there")
+    if checked:
+        say_waiting(devices)
+
+
+def _role(device: "CheckedDevice") -> str:
+    return " (relay-only)" if device.relay_only else " (hub)" * device.hub
+
+
+def say_waiting(devices: "Devices") -> None:
+    for one in devices.hub.waiting():
+        say(
+            f"{one.name} (key {one.fingerprint[:16]}) reads nothing here yet, since "
+            f"{one.introduced_by} only relays. {one.advice(devices.fingerprint)}"
+        )
+
+
+@device.command(epilog="Example: memspace device confirm 3f9a2c7e51b08d46")
+@click.argument("word", metavar="[KEY|NAME]", required=False)
+@click.option("--refuse", is_flag=True, help="It is not mine: remove it from the hub.")
+def confirm(word: str | None, refuse: bool) -> None:
+    """Take in a device that a relay-only hub has introduced.
+
+    Do so on the new device, and on any one of the others. Take the key from the other device's own
+    screen, since whoever holds the hub can offer a device under any name. With no argument, list
+    the devices that wait.
+    """
+    devices = open_memory().devices
+    hub, own = devices.hub, devices.fingerprint[:16]
+    if word is None:
+        devices.tell_mine()
+        print(f"This device is {devices.name} (key {own}).")
+        say_waiting(devices)
+        if not hub.waiting():
+            say("No device waits to be confirmed.")
+        return
+    found = hub.find_waiting(word)
+    named = f"{found.name} (key {found.fingerprint[:16]})"
+    if refuse:
+        hub.refuse(found)
+        print(f"Refused {named}.")
+        return
+    if sys.stdin.isatty() and word.strip().lower() == found.name:
+        question = f"Does `memspace device confirm` there show the key {found.fingerprint[:16]}?"
+        click.confirm(question, abort=True, err=True)
+    is_mutual = hub.confirm(found)
+    print(f"{named} is one of your devices.")
+    if not is_mutual:
+        say(f"Unless you have, run this on {found.name}: memspace device confirm {own}")
+        say("Each can search the other while that one's node runs.")
 
 
 def _whose(device: "CheckedDevice") -> str:

@@ -22,7 +22,7 @@ SECTIONS = {
         *("sync", "status", "sources", "index", "embed", "import", "parse", "backup", "restore"),
     ),
     "Terminal": ("init", "run", "pipe", "shell"),
-    "Devices": ("pair", "share", "device", "origin", "node", "pull"),
+    "Devices": ("pair", "share", "device", "origin", "node", "hub", "pull"),
     "Privacy": ("secrets", "audit", "forget", "redact", "publish"),
     "Agents": ("recall", "note", "decisions", "why", "fix", "mcp", "hook", "eval"),
 }

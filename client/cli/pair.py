@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from memspace.client.api import machine
+from memspace.client.cli.device import say_waiting
 from memspace.client.cli.options import (
     json_flag,
     open_memory,
@@ -110,6 +111,7 @@ def pair(
         say(f"To read it, run there: memspace share add --all --with {devices.name}")
     if mine or device.mine:
         report(_describe_group(memory, device))
+        say_waiting(devices)
     elif talking:
         offer_to_share(memory, device.name)
     else:
@@ -135,6 +137,12 @@ def _describe_group(memory: "Memory", device: "Device") -> str:
     text = (
         f"Your devices are {listed(sorted(names))}. Each searches and copies the others' history."
     )
+    if memory.devices.hub.status().relay_only:
+        return f"{device.name} can be reached through this hub, which reads none of its history."
+    if device.relay_only:
+        text = f"{device.name} relays for your devices, and reads nothing."
+        if not names and not memory.devices.hub.waiting():
+            text += " Pair your next device with it in the same way."
     if not machine.listening_node(memory.home):
         text += " The others can read this one once its node runs: memspace node install"
     return text

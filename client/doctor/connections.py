@@ -137,10 +137,13 @@ def check_devices(home: Home) -> Iterator[Sign]:
         with closing(LocalHistory.open(home)) as history, closing(Devices(home, history)) as paired:
             checked, shares = paired.check(), paired.shares()
             members, state = paired.mine.members() if checked else [], paired.state
+            for one in paired.hub.waiting() if checked else ():
+                message = f"It waits to be confirmed, since {one.introduced_by} only relays."
+                yield Sign("warning", message, one.advice(paired.fingerprint), one.name)
             if checked and state.peers.clones.has_clone(state.identity.fingerprint):
                 yield Sign("fault", "Another machine uses this one's key.", CURE, state.name)
             yield from _node_login_signs(state)
-    mine = {device.name for device in checked if device.mine}
+    mine = {device.name for device in checked if device.mine and not device.relay_only}
     for device in checked:
         yield _device_sign(device)._replace(subject=device.name)
     yield from _group_signs(members)
@@ -207,10 +210,17 @@ def _device_sign(device: CheckedDevice) -> Sign:
         return Sign("ok" if is_plain else "warning", f"It was {device.note}.")
     if device.state == "live":
         shared = count(device.origins, "origin") if device.origins else "nothing"
-        message = f"It answers in {device.latency_ms:.0f} ms, and shares {shared} with this device."
+        role = "only relays" if device.relay_only else f"shares {shared} with this device"
+        route = "" if device.route in (None, "direct") else f" ({device.route})"
+        message = f"It answers in {device.latency_ms:.0f} ms{route}, and {role}."
+        message += "".join(f" Not {name}: {why}." for name, why in device.failed_routes.items())
         if device.note:
             return Sign("warning", f"{message} It notes: {device.note}.")
-        return Sign("ok", message, None if device.origins else "Run `memspace share add` there.")
+        return Sign(
+            "ok",
+            message,
+            None if device.origins or device.relay_only else "Run `memspace share add` there.",
+        )
     message = f"{device.state.capitalize()}: {device.note}."
     if device.as_of:
         message += f" Its copy of {device.as_of.astimezone():%Y-%m-%d %H:%M} answers for it."

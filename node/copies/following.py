@@ -112,6 +112,8 @@ class _Follower:
             if mount.peer.wished or (digests[0] != digests[1] and digests != self._swapped):
                 swap_rosters(self._state, mount)
                 self._swapped = digests
+        if mount.peer.relay_only or self._state.hub_mode == "relay-only":
+            return False
         if self._followed is None:  # what it shares may have changed while this node was down
             mount.ask(ListRequest(), time.monotonic() + FIRST_PAGE_SECONDS)
         is_due = lease and (folder.is_doubted() or datetime.now(UTC) - lease.as_of > _RENEWAL)

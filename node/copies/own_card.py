@@ -33,6 +33,8 @@ def update_card(state: MeshState, archive: Archive, joining: bool = False) -> No
                 for key, as_of in copies_held(state).items()
             },
             private=private,
+            hub=state.hub_mode != "off",
+            relay_only=state.hub_mode == "relay-only",
             receipts=receipts.latest(),
             sealing_key=public_sealing_key(state.identity),
         )

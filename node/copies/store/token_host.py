@@ -157,6 +157,7 @@ class TokenHost:
         """Private projects are learnt before any member is granted anything."""
         state, cards = self._state, self._roster.cards
         members = [key for key in self._members() if key in cards and cards[key].sealing_key]
+        members = [key for key in members if not self._roster.is_relay_only(key)]
         self._keep_only(members)
         adopt_private(state.choices, (x for key in members for x in cards[key].private))
         for key in members:

@@ -112,6 +112,15 @@ class Mounts:
                 del self._channels[fingerprint]  # it closes when its last call ends
         return [Mount(peer, self._state.peers, self._stub) for peer in peers]
 
+    def with_history(self) -> list[Mount]:
+        """Not a relay-only hub: it would learn the question, and its answer deserves no trust."""
+        return [mount for mount in self.live() if not mount.peer.relay_only]
+
+    def route(self, peer: Peer) -> tuple[str | None, dict[str, str]]:
+        """After a call: the route in use, and why each that would be preferred failed."""
+        channel = self._channels.get(peer.fingerprint)
+        return channel.route() if channel else (None, {})
+
     def close(self) -> None:
         with self._lock:
             while self._channels:

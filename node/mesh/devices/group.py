@@ -8,6 +8,7 @@ from hashlib import sha256
 from msgspec.structs import astuple, replace
 
 from memspace.node.access.members import adopt_private, grant_to_member
+from memspace.node.access.sharing import withdraw_all
 from memspace.node.mesh.devices import statements
 from memspace.node.mesh.devices.peers import Identity, Peer
 from memspace.node.mesh.devices.receipts import Receipts
@@ -18,12 +19,14 @@ from memspace.node.mesh.devices.statements import (
     Card,
     Decision,
     Entry,
+    RelayOnly,
     Signed,
     Token,
     Tombstone,
 )
 from memspace.node.system.address import Address
 from memspace.origin.errors import BadInput, MemspaceError
+from memspace.origin.ref import name_from
 
 MOST_STATEMENTS = 4096
 """Beyond this only removals are taken, so that no flood can keep one from getting round."""
@@ -58,7 +61,7 @@ class Group:
 
     def lacked_by(self, held: Collection[str]) -> list[Signed]:
         """Removals first, and cards, which count only once their signer is added, last."""
-        kinds, known = (Tombstone, Add, Token, Card), set(held)
+        kinds, known = (RelayOnly, Tombstone, Add, Token, Card), set(held)
         lacked = [entry for id_, entry in self._entries().items() if id_ not in known]
         sent, room = [], _MOST_SENT
         for _, signed in sorted(lacked, key=lambda entry: kinds.index(type(entry.statement))):
@@ -95,13 +98,31 @@ class Group:
                 self._require_room(self._roster_of(entries | new))
             self._update(entries, new)
 
-    def remove(self, peer: Peer, keep: bool) -> None:
+    def remove(self, key: str, keep: bool) -> None:
+        self._require_deciding("remove a device")
         with self._database.transaction(durable=True):
             entries = self._entries()
-            tombstone = self._roster_of(entries).removing(peer.fingerprint, keep)
+            tombstone = self._roster_of(entries).removing(key, keep)
             self._update(entries, _signed(self._state.identity, tombstone))
 
+    def is_relay_only(self) -> bool:
+        return self.roster().is_relay_only(self._state.identity.fingerprint)
+
+    def give_up_reading(self) -> None:
+        with self._database.transaction(durable=True):
+            if not self.is_relay_only():
+                limit = self.roster().giving_up_reading()
+                self._update(self._entries(), _signed(self._state.identity, limit))
+
+    def confirm(self, key: str) -> None:
+        """Take in a device that a relay-only hub has introduced."""
+        with self._database.transaction(durable=True):
+            roster = self.roster()
+            if key in roster.waiting and (add := roster.adding(key)):
+                self._update(self._entries(), _signed(self._state.identity, add))
+
     def issue(self, token: Token) -> None:
+        self._require_deciding("make a token")
         with self._database.transaction(durable=True):
             entries = self._entries()
             issued = self._roster_of(entries).issuing(token)
@@ -128,7 +149,14 @@ class Group:
         removable = {*before.members, *before.tokens}
         for id_, entry in new.items():
             statement, has_room = entry.statement, len(held) + len(admitted) < MOST_STATEMENTS
+            if isinstance(statement, RelayOnly) and before.is_relay_only(statement.signer):
+                continue  # a second could disown its earlier introductions, and so remove devices
             if isinstance(statement, Tombstone):
+                if any(each.made_relay_only(id_, statement) for each in (before, merged)):
+                    continue
+                is_sound = statement.signer in merged.introducers and merged.stands(id_, statement)
+                if not is_sound and (sender.relay_only or merged.is_relay_only(sender.fingerprint)):
+                    continue  # or it could remove devices with a key that it has made up
                 if statement.signer == sender.fingerprint and not merged.stands(id_, statement):
                     continue
                 has_room |= statement.subject in removable
@@ -142,6 +170,8 @@ class Group:
         before, roster = self._roster_of(entries), self._roster_of(entries | new)
         kept = {id_: (entries | new)[id_] for id_ in roster.worth_keeping()}
         self._store(entries, kept)
+        for key in before.waiting.keys() & roster.members:
+            adopt_private(self._state.choices, roster.cards[key].private)
         members, tokens = roster.members, roster.tokens
         arrived = (kept[id_].statement for id_ in kept.keys() - entries.keys())
         lost = self._read_cards(
@@ -163,6 +193,12 @@ class Group:
                 self._add(certificates[key], roster)
             if not (known and known.member) or roster.cards[key] != before.cards.get(key):
                 peers.set_own_addresses(key, _addresses_on(roster.cards[key]))
+            self._set_role(key, roster)
+        for key in roster.waiting.keys() - before.waiting.keys():
+            self._state.home.add_news(
+                f"{name_from(roster.cards[key].name, 'device')} waits to join your devices"
+                f"{self._other(roster.waiting[key])}. See `memspace device confirm`."
+            )
         # Last, since a grant that was just written again may be one that had been withdrawn.
         Receipts(self._state).check_own(lost)
 
@@ -173,6 +209,8 @@ class Group:
             key, old = card.signer, before.cards.get(card.signer, Card())
             if key in before.cards and card is roster.cards[key] and card.signers != old.signers:
                 state.peers.clones.note_card(key, card.signers)
+            if key in roster.waiting or before.is_relay_only(key):
+                continue
             if key != state.identity.fingerprint:
                 adopt_private(state.choices, set(card.private) - set(old.private))
             elif unknown := Receipts(state).unknown(card.receipts):
@@ -185,12 +223,24 @@ class Group:
 
         state, certificate = self._state, accept(pem)
         peer = state.befriend(certificate, roster.cards[certificate.fingerprint].name)
-        grant_to_member(state.choices, peer.fingerprint)
+        if not roster.is_relay_only(peer.fingerprint):
+            grant_to_member(state.choices, peer.fingerprint)
         state.peers.set_member(peer)
         by = self._other(roster.introducers[peer.fingerprint])
         state.audit.change("join", f"{peer.name}, key {peer.fingerprint[:16]}{by}")
         if by:
             state.home.add_news(f"{peer.name} has joined your devices{by}.")
+
+    def _set_role(self, key: str, roster: Roster) -> None:
+        state, is_hub, relay_only = self._state, roster.cards[key].hub, roster.is_relay_only(key)
+        peer = state.peers.by_fingerprint(key)
+        if peer is None or (peer.hub, peer.relay_only) == (is_hub, relay_only):
+            return
+        if relay_only != peer.relay_only:
+            (withdraw_all if relay_only else grant_to_member)(state.choices, key)
+            role = "only relays, and reads nothing" if relay_only else "is a full member again"
+            state.audit.change("hub", f"{peer.name} {role}")
+        state.peers.set_role(peer, is_hub, relay_only)
 
     def _add_token(self, token: Token) -> None:
         from memspace.node.mesh.devices.certificates import accept
@@ -223,6 +273,10 @@ class Group:
             return ""
         peer = self._state.peers.by_fingerprint(key)
         return f", through {peer.name if peer else f'key {key[:16]}'}"
+
+    def _require_deciding(self, action: str) -> None:
+        if self.is_relay_only():
+            raise MemspaceError(f"A relay-only hub cannot {action}. Do it on another of yours.")
 
     def _require_room(self, roster: Roster) -> None:
         if sum(not roster.removals(key) for key in roster.introducers) > MOST_MEMBERS:

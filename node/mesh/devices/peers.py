@@ -193,6 +193,10 @@ class Peers:
         sql = "UPDATE peers SET kept = 1, store_only = 1 WHERE fingerprint = ?"
         self._database.run(sql, (peer.fingerprint,))
 
+    def set_role(self, peer: Peer, hub: bool, relay_only: bool) -> None:
+        self._set("hub", hub, peer)
+        self._set("relay_only", relay_only, peer)
+
     def set_wished(self, peer: Peer, wished: bool = True) -> None:
         self._set("wished", wished, peer)
 

@@ -5,7 +5,15 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from memspace.node.mesh.devices.statements import Add, Card, Decision, Statement, Token, Tombstone
+from memspace.node.mesh.devices.statements import (
+    Add,
+    Card,
+    Decision,
+    RelayOnly,
+    Statement,
+    Token,
+    Tombstone,
+)
 
 MOST_MEMBERS = 32
 
@@ -17,11 +25,14 @@ class Roster:
         self._statements = statements
         self._adds = {id_: each for id_, each in statements.items() if isinstance(each, Add)}
         self._tombstones: dict[str, dict[str, Tombstone]] = defaultdict(dict)
+        self._limits: dict[str, dict[str, RelayOnly]] = defaultdict(dict)
         self._card_ids: dict[str, str] = {}
         self.cards: dict[str, Card] = {}
         for id_, each in sorted(statements.items()):
             if isinstance(each, Tombstone):
                 self._tombstones[each.subject][id_] = each
+            elif isinstance(each, RelayOnly) and each.subject == each.signer:
+                self._limits[each.subject][id_] = each
             elif (
                 isinstance(each, Card) and each.counter >= self.cards.get(each.signer, each).counter
             ):
@@ -46,6 +57,27 @@ class Roster:
     def all_tokens(self) -> dict[str, Token]:
         return {token.subject: token for token in self._counted_tokens().values()}
 
+    @property
+    def waiting(self) -> dict[str, str]:
+        """The keys that only a relay-only hub has added, each with that hub."""
+        members = self.members
+        return {
+            add.subject: add.signer
+            for add in self._unconfirmed_adds().values()
+            if add.subject in self.cards and add.subject not in (self._me, *members)
+            if self.removals(add.subject).keys() <= set(add.lifts)
+        }
+
+    def is_relay_only(self, key: str) -> bool:
+        return any(not self._lifters[id_] for id_ in self._limits_of(key))
+
+    def made_relay_only(self, id_: str, decision: Decision) -> bool:
+        """Whether its signer had given up deciding, for all that anyone can tell."""
+        return not isinstance(decision, RelayOnly) and any(
+            id_ not in limit.heard and self._lifters[limit_id].isdisjoint(decision.after)
+            for limit_id, limit in self._limits_of(decision.signer).items()
+        )
+
     def removals(self, key: str) -> dict[str, Tombstone]:
         """Its tombstones that no new pairing has lifted."""
         return {id_: each for id_, each in self._tombstones[key].items() if not self._lifters[id_]}
@@ -58,26 +90,34 @@ class Roster:
 
     def stands(self, id_: str, decision: Decision) -> bool:
         """Whether it was made before each removal of its signer, or after the return from it."""
-        return decision.signer == self._me or not self._made_under(id_, decision)
+        return decision.signer == self._me or not (
+            self._made_under(id_, decision) or self.made_relay_only(id_, decision)
+        )
 
     def worth_keeping(self) -> set[str]:
         """A removal is final, even if its signer is removed later."""
+        known = {*self.introducers, *self.waiting}
         cards = (
             id_
             for id_, each in self._statements.items()
-            if isinstance(each, Card) and each.signer in self.introducers
+            if isinstance(each, Card) and each.signer in known
             if id_ == self._card_ids[each.signer] or self._shows_rollback(each)
         )
         return {
             *self._counted,
             *self._counted_tokens(),
+            *self._unconfirmed_adds(),
+            *(id_ for key in known for id_ in self._limits_of(key)),
             *cards,
             *(id_ for each in self._tombstones.values() for id_ in each),
         }
 
     def adding(self, subject: str) -> Add | None:
         """What this device must sign to take a key in. None if it has."""
-        wanted = Add(subject=subject, lifts=_ids(self._tombstones[subject]), after=self._returns())
+        lifts, limits = [*self._tombstones[subject]], self._limits_of(subject)
+        starts_over = self.removals(subject) and not self.cards.get(subject, Card()).relay_only
+        lifts += [id_ for id_ in limits if starts_over or self._lifters[id_]]
+        wanted = Add(subject=subject, lifts=_ids(lifts), after=self._returns())
         for add in self._adds.values():
             is_same = (add.signer, add.subject) == (self._me, subject)
             if is_same and (add.lifts, add.after) == (wanted.lifts, wanted.after):
@@ -86,6 +126,11 @@ class Roster:
 
     def issuing(self, token: Token) -> Token:
         return replace(token, after=self._returns())
+
+    def giving_up_reading(self) -> RelayOnly:
+        me, decisions = self._me, self._statements.items()
+        own = (id_ for id_, each in decisions if isinstance(each, Decision) and each.signer == me)
+        return RelayOnly(subject=me, heard=_ids(own), after=self._returns())
 
     def removing(self, subject: str, keep: bool) -> Tombstone:
         heard = (
@@ -104,6 +149,19 @@ class Roster:
             if isinstance(each, Token) and each.subject not in self.introducers
             if each.signer in self.introducers and self.stands(id_, each)
             if not self._is_disowned(id_, each)
+        }
+
+    def _limits_of(self, key: str) -> dict[str, RelayOnly]:
+        """One that a removed key has signed would undo its earlier introductions."""
+        limits = self._limits[key].items()
+        return {id_: each for id_, each in limits if self.stands(id_, each)}
+
+    def _unconfirmed_adds(self) -> dict[str, Add]:
+        hubs = {key for key in self.members if self.is_relay_only(key)}
+        return {
+            id_: add
+            for id_, add in self._adds.items()
+            if add.signer in hubs and id_ not in self._counted and not self._made_under(id_, add)
         }
 
     def _returns(self) -> tuple[str, ...]:
@@ -158,8 +216,9 @@ class Roster:
             for id_, add in found:
                 self._counted.add(id_)
                 self.introducers.setdefault(add.subject, add.signer)
-                for tombstone in self._tombstones[add.subject].keys() & add.lifts:
-                    self._lifters[tombstone].add(id_)
+                ended = {*self._tombstones[add.subject], *self._limits[add.subject]}
+                for lifted in ended.intersection(add.lifts):
+                    self._lifters[lifted].add(id_)
 
 
 def _ids(ids: Iterable[str]) -> tuple[str, ...]:

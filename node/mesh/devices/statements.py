@@ -33,6 +33,9 @@ class Card(_Statement, frozen=True, kw_only=True):
     """Random marks of the last machines that signed over another's card under this key."""
     sealing_key: bytes = b""
     """The public X25519 key that what a store holds for it is sealed to."""
+    hub: bool = False
+    relay_only: bool = False
+    """Only its wish, which a thief could change: what holds is a `RelayOnly`."""
 
 
 class Decision(_Statement, frozen=True, kw_only=True):
@@ -67,7 +70,17 @@ class Token(Decision, frozen=True, kw_only=True):
     expires: Annotated[datetime, Meta(tz=True)] | None = None
 
 
-Statement = Card | Add | Tombstone | Token
+class RelayOnly(Decision, frozen=True, kw_only=True):
+    """The subject, which signs it, is granted nothing, and its decisions from now on do not count.
+
+    It lasts until the subject is removed and paired again.
+    """
+
+    heard: tuple[str, ...] = ()
+    """Its earlier decisions, which stand."""
+
+
+Statement = Card | Add | Tombstone | RelayOnly | Token
 
 _decode = msgspec.json.Decoder(Statement).decode
 

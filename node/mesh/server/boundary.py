@@ -127,6 +127,8 @@ class Boundary:
                 Sharing(self._history.choices, []).end_expired(peer.fingerprint)
         if call.node_address is not None:
             self._state.peers.learn_address(peer, call.node_address)
+        if peer.relay_only:
+            return viewers.NOBODY
         return self._history.viewer(viewers.Peer(peer.fingerprint))
 
     def _peer(self, call: Call) -> Peer:

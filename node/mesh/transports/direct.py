@@ -161,6 +161,9 @@ class Channel:
 
     def route(self) -> tuple[str | None, dict[str, str]]:
         """The one in use, if any, and why each that would be preferred failed."""
+        if race := self._race:
+            race.await_better(race.began + _FAR_AWAY_SECONDS - time.monotonic())
+            self._take_better_route()
         name = self._taken.name if self._taken else DIRECT
         failures = self._race.failures() if self._race else {}
         if self._warm is None:

@@ -80,17 +80,23 @@ class Race:
         return all(each.failure for each in self.attempts)
 
     def winner(self, deadline: float) -> tuple[Attempt, grpc.Channel]:
+        with self._changed:
+            self._changed.wait_for(lambda: self.best or self.is_lost, deadline - time.monotonic())
+            self.await_better(_PREFERENCE_SECONDS)
+            if (best := self.best) and best.channel:
+                self._give_up(best)
+                return best, best.channel
+            raise self._failure()
+
+    def await_better(self, seconds: float) -> None:
+        """Until no route that is better than the best so far is still being tried."""
+
         def is_settled() -> bool:
             best = self.best
             return not any(e.is_pending and best and e.rank < best.rank for e in self.attempts)
 
         with self._changed:
-            self._changed.wait_for(lambda: self.best or self.is_lost, deadline - time.monotonic())
-            self._changed.wait_for(is_settled, _PREFERENCE_SECONDS)
-            if (best := self.best) and best.channel:
-                self._give_up(best)
-                return best, best.channel
-            raise self._failure()
+            self._changed.wait_for(is_settled, seconds)
 
     def failures(self) -> dict[str, str]:
         """Why each route that is better than the one in use, or each of all, gave no connection."""

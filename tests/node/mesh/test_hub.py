@@ -1,0 +1,184 @@
+"""A hub, between devices that know no address of each other."""
+
+import threading
+from contextlib import closing
+
+import pytest
+
+from memspace.node.mesh.devices import statements
+from memspace.node.mesh.devices.certificates import new_identity
+from memspace.node.mesh.devices.group import Group
+from memspace.node.mesh.devices.statements import Add, Card, RelayOnly, Tombstone
+from memspace.node.mesh.server import attending, relaying
+from memspace.node.mesh.transports.dialling import dial, grpc
+from memspace.node.mesh.wire.relaying import ACCEPT, RELAY, frame
+from memspace.origin.errors import MemspaceError, NotFound
+from support.nodes import PATIENCE, eventually, pair, soon
+
+
+@pytest.fixture
+def hub(network, monkeypatch):
+    monkeypatch.setattr(attending, "_LOOK_SECONDS", 0.02)
+    monkeypatch.setattr(attending, "GRACE_SECONDS", PATIENCE)
+    monkeypatch.setattr("memspace.node.copies.own_card.own_addresses", lambda _: [])
+    return network.machine("hub").serve()
+
+
+def join(network, hub, name, serve=False):
+    machine = network.machine(name)
+    machine.transcript("orders").prompt(f"feed the quokka on {name}").save()
+    machine.serve() if serve else machine.sync()
+    pair(hub, machine, mine=True)
+    if serve:
+        eventually(lambda: name in hub.devices.hub.status().connected)
+    return machine
+
+
+def found(machine):
+    return {hit.origin for hit in machine.memory.search("quokka").hits}
+
+
+def states(machine):
+    return {device.name: device.state for device in machine.memory.search("quokka").devices}
+
+
+def names(machine):
+    return [device.name for device in machine.devices.paired()]
+
+
+def sent_by(hub, reader, *entries):
+    """What a thief who holds the hub could send."""
+    Group(reader.state).take([entry.signed for entry in entries], reader.state.peers.named("hub"))
+
+
+def test_a_device_with_no_node_searches_through_the_hub_until_it_is_off(network, hub):
+    hub.devices.hub.turn_on()
+    desk, laptop = join(network, hub, "desk", serve=True), join(network, hub, "laptop")
+    desk.devices.tell_mine()
+    assert found(laptop) == {"desk/orders", "laptop/orders"}
+    checked = {device.name: device for device in laptop.devices.check()}
+    assert (checked["desk"].route, checked["hub"].route) == ("through hub", "direct")
+    hub.devices.hub.turn_off()
+    assert states(laptop)["desk"] == "unreachable"
+
+
+def test_no_address_is_learnt_from_a_relayed_call(network, hub, monkeypatch):
+    """Not even from a caller that gives its port."""
+    hub.devices.hub.turn_on()
+    desk, laptop = join(network, hub, "desk", serve=True), join(network, hub, "laptop")
+    desk.devices.tell_mine()
+    told = "memspace.node.mesh.transports.direct.Channel._metadata"
+    monkeypatch.setattr(told, lambda _: [("memspace-port", "7477")])
+    assert states(laptop)["desk"] == "live"
+    assert desk.state.peers.named("laptop").addresses == ()
+
+
+def test_the_hub_cuts_off_a_removed_device_and_serves_no_guest(network, hub):
+    hub.devices.hub.turn_on()
+    desk, laptop = join(network, hub, "desk", serve=True), join(network, hub, "laptop")
+    desk.devices.tell_mine()
+    assert states(laptop)["desk"] == "live"
+    Group(hub.state).remove(laptop.devices.fingerprint, keep=False)
+    assert states(laptop)["desk"] == "unreachable"
+    pair(hub, guest := network.machine("guest"))
+    with Streams(guest, hub) as streams:
+        assert streams.relay(desk).code() == grpc.StatusCode.PERMISSION_DENIED
+
+
+class Streams(closing):
+    def __init__(self, machine, hub):
+        super().__init__(self)
+        certificate = machine.state.peers.named("hub").certificate
+        self._channel = dial(machine.state.identity, certificate, [hub.address], soon())
+        self._ended = threading.Event()
+
+    def open(self, method, opening):
+        def requests():
+            yield opening
+            self._ended.wait(PATIENCE)
+
+        return self._channel.stream_stream(method.path)(requests(), PATIENCE)
+
+    def relay(self, callee):
+        return self.open(RELAY, frame(device=callee.devices.fingerprint))
+
+    def close(self):
+        self._ended.set()
+        self._channel.close()
+
+
+def test_one_device_cannot_use_up_the_hub(network, hub, monkeypatch):
+    monkeypatch.setattr(relaying, "MOST_STREAMS", 4)
+    hub.devices.hub.turn_on()
+    desk = join(network, hub, "desk", serve=True)
+    laptop, greedy = join(network, hub, "laptop"), join(network, hub, "greedy")
+    desk.devices.tell_mine()
+    with Streams(greedy, hub) as streams:
+        calls = [streams.relay(desk) for _ in range(12)]
+        eventually(lambda: sum(call.done() for call in calls) >= 8)
+        assert grpc.StatusCode.RESOURCE_EXHAUSTED in {c.code() for c in calls if c.done()}
+        assert states(laptop) == {"laptop": "live", "desk": "live", "hub": "live"}
+        assert streams.open(ACCEPT, frame(slot="ab" * 16)).code() == grpc.StatusCode.NOT_FOUND
+        assert streams.open(RELAY, b"\xff").code() == grpc.StatusCode.INVALID_ARGUMENT
+
+
+def test_devices_that_a_relay_only_hub_introduces_wait_to_be_confirmed(network, hub):
+    hub.devices.hub.turn_on(relay_only=True)
+    desk, laptop = join(network, hub, "desk", serve=True), join(network, hub, "laptop")
+    assert states(laptop) == {"laptop": "live"} and found(hub) == set()
+    assert not laptop.devices.hub.confirm(laptop.devices.hub.find_waiting("desk"))
+    assert found(laptop) == {"laptop/orders"}
+    desk.devices.hub.confirm(desk.devices.hub.find_waiting(laptop.devices.fingerprint[:16]))
+    assert found(laptop) == {"desk/orders", "laptop/orders"}
+    assert found(hub) == set() and not any(each.origins for each in hub.memory.pull().devices)
+    with pytest.raises(MemspaceError, match="relay-only"):
+        desk.devices.share_all("hub")
+    with pytest.raises(MemspaceError, match="relay-only"):
+        hub.devices.remove("desk")
+
+    third = join(network, hub, "third")
+    third.devices.hub.confirm(third.devices.hub.find_waiting("desk"))
+    desk.devices.hub.confirm(desk.devices.hub.find_waiting("third"))
+    for each in (third, laptop):
+        each.devices.tell_mine()
+    assert names(third) == ["desk", "hub", "laptop"] and names(laptop) == ["desk", "hub", "third"]
+
+
+def test_a_refused_device_leaves_the_hub(network, hub):
+    hub.devices.hub.turn_on(relay_only=True)
+    desk, _ = join(network, hub, "desk"), join(network, hub, "stranger")
+    desk.devices.hub.refuse(desk.devices.hub.find_waiting("stranger"))
+    assert names(hub) == ["desk"] and not desk.devices.hub.waiting()
+    with pytest.raises(NotFound):
+        desk.devices.hub.find_waiting("stranger")
+
+
+def test_a_member_that_turns_relay_only_stays_so_whatever_its_thief_signs(network, hub):
+    hub.devices.hub.turn_on()
+    desk, laptop = join(network, hub, "desk", serve=True), join(network, hub, "laptop")
+    hub.memory.pull()
+    assert "desk/orders" in found(hub) and hub.devices.hub.copies() == ["desk"]
+    hub.devices.hub.turn_on(relay_only=True)
+    assert found(hub) == set() and not hub.devices.hub.copies()
+    assert names(desk) == ["hub", "laptop"] and "desk/orders" in found(laptop)
+
+    hub.devices.hub.turn_on()
+    desk.devices.mine.add("hub")
+    key, made_up, victim = hub.state.identity, new_identity(), laptop.devices.fingerprint
+    forged = [
+        statements.sign(key, Tombstone(subject=victim)),
+        statements.sign(key, RelayOnly(subject=key.fingerprint, nonce="again")),
+        statements.sign(key, Add(subject=made_up.fingerprint)),
+        statements.sign(made_up, Card(name="laptop", counter=1)),
+        statements.sign(made_up, Tombstone(subject=victim)),
+    ]
+    for entry in forged:
+        sent_by(hub, desk, entry)
+    sent_by(hub, desk, *forged)
+    assert found(hub) == set() and names(desk) == ["hub", "laptop"]
+    assert [each.fingerprint for each in desk.devices.hub.waiting()] == [made_up.fingerprint]
+
+    desk.devices.remove("hub")
+    pair(hub, desk, mine=True)
+    eventually(lambda: "desk/orders" in found(hub))
+    assert not hub.devices.hub.status().relay_only and not desk.devices.hub.waiting()
