@@ -19,7 +19,7 @@ TRIALS := tests/survival tests/fuzz tests/client/test_evaluation.py \
 	tests/node/mesh/test_slow_links.py \
 	$(addprefix tests/node/terminal/test_,hooks.py recording.py unrecorded.py) \
 	$(addprefix tests/end_to_end/test_,containers.py finding_devices.py readme.py) \
-	$(addprefix tests/end_to_end/test_,three_devices.py five_devices.py ssh.py)
+	$(addprefix tests/end_to_end/test_,three_devices.py five_devices.py behind_nats.py ssh.py)
 PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
 
 test: $(READY)

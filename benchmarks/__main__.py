@@ -15,6 +15,7 @@ BENCHMARKS = (
     "mesh",
     "slow_link",
     "ssh",
+    "hub",
     "terminal",
     "recall",
     "semantic",

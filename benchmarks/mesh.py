@@ -32,7 +32,7 @@ def measure(bench: Bench) -> Figures:
     for count in NODES:
         reader = named_device(bench.folder / f"reader-of-{count}")
         with ExitStack() as stack:
-            owners = _deal(bench, count)
+            owners = deal(bench, count)
             for owner in owners:
                 stack.enter_context(owner.node())
                 pair(owner, reader)
@@ -116,8 +116,8 @@ def _idling(owners: list[Device], reader: Device) -> Figures:
         }
 
 
-def _deal(bench: Bench, count: int) -> list[Device]:
-    owners = [named_device(bench.folder / f"node-{number}-of-{count}") for number in range(count)]
+def deal(bench: Bench, count: int, name: str = "node") -> list[Device]:
+    owners = [named_device(bench.folder / f"{name}-{number}-of-{count}") for number in range(count)]
     for number, path in enumerate(sorted(bench.history.rglob("*.jsonl"))):
         target = owners[number % count].home / path.relative_to(bench.history)
         target.parent.mkdir(parents=True, exist_ok=True)

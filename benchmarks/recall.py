@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from benchmarks.harness import Bench, Figures, milliseconds, p95, warm_timings
-from benchmarks.mesh import _deal, named_device, pair
+from benchmarks.mesh import deal, named_device, pair
 from memspace.client import Memory
 
 NODES = 4
@@ -18,7 +18,7 @@ def measure(bench: Bench) -> Figures:
     own = Bench(bench.folder / "recall", bench.megabytes, bench.history)
     reader = named_device(own.folder / "reader")
     with ExitStack() as stack:
-        for owner in _deal(own, NODES):
+        for owner in deal(own, NODES):
             stack.enter_context(owner.node())
             pair(owner, reader)
         stack.enter_context(reader.memory())  # for its environment

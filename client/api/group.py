@@ -107,10 +107,11 @@ class MyDevices:
     def members(self) -> list[Member]:
         """This device first. Empty if it has no group."""
         state, cards = self._state, self._group.roster().cards
-        peers = [peer for peer in state.peers.all() if peer.member and not peer.relay_only]
+        peers = [peer for peer in state.peers.all() if peer.member]
         kept = [peer for peer in state.peers.kept() if peer.fingerprint in cards]
         if not peers and not kept:
             return []
+        peers = [peer for peer in peers if not peer.relay_only]
         holders = {state.name: copies_held(state)}
         holders |= {peer.name: cards[peer.fingerprint].copies for peer in peers}
         names = {state.identity.fingerprint: state.name}

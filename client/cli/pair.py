@@ -141,7 +141,7 @@ def _describe_group(memory: "Memory", device: "Device") -> str:
         return f"{device.name} can be reached through this hub, which reads none of its history."
     if device.relay_only:
         text = f"{device.name} relays for your devices, and reads nothing."
-        if not names and not memory.devices.hub.waiting():
+        if len(names) == 1 and not memory.devices.hub.waiting():
             text += " Pair your next device with it in the same way."
     if not machine.listening_node(memory.home):
         text += " The others can read this one once its node runs: memspace node install"

@@ -67,13 +67,32 @@ def test_three_containers_pair_and_search(containers):
     pair_and_search(*containers)
 
 
-def test_the_compose_file_describes_three_separate_unprivileged_nodes():
+def configured(*options):
     if shutil.which("docker-compose") is None:
         pytest.skip("docker-compose is not installed")
-    command = ["docker-compose", "--file", "docker-compose.yml", "config", "--format", "json"]
+    command = [
+        "docker-compose",
+        "--file",
+        "docker-compose.yml",
+        *options,
+        "config",
+        "--format",
+        "json",
+    ]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=PATIENCE)
     assert (done.returncode, done.stderr) == (0, "")
-    services = json.loads(done.stdout)["services"]
+    return json.loads(done.stdout)["services"]
+
+
+def test_in_the_compose_file_only_the_hub_and_the_store_join_the_two_networks():
+    services = configured("--profile", "reach")
+    assert {name for name in services if len(services[name]["networks"]) == 2} == {"hub", "s3"}
+    assert services["roamer"]["networks"].keys().isdisjoint(services["desk"]["networks"])
+    assert not any("ports" in service for service in services.values())
+
+
+def test_the_compose_file_describes_three_separate_unprivileged_nodes():
+    services = configured()
     assert tuple(services) == NAMES
     for name, service in services.items():
         assert service["hostname"] == name and [v["source"] for v in service["volumes"]] == [name]

@@ -12,9 +12,12 @@ from hypothesis import strategies as st
 from memspace.client import Memory
 from memspace.node.mesh.calls.mount import Mounts
 from memspace.node.mesh.calls.stub import Stub
+from memspace.node.mesh.devices.statements import Card, RelayOnly, sign
 from memspace.node.mesh.pairing.handshake import Handshake
 from memspace.node.mesh.server.methods import Preview
-from memspace.node.mesh.wire.protocol import METHODS
+from memspace.node.mesh.wire.protocol import METHODS, Malformed, to_message
+from memspace.node.mesh.wire.relaying import frame, read_frame
+from memspace.node.mesh.wire.requests import RosterStep
 from memspace.origin.errors import BadInput, Refused
 from memspace.proto import memspace_pb2 as wire
 from support.cli import run
@@ -77,7 +80,7 @@ def commands(lines):
 
 
 @pytest.fixture
-def requests(lines, commands):
+def requests(lines, commands, desk, laptop):
     """Those that real commands make."""
     for command in commands:
         assert run(*command).status == 0
@@ -88,6 +91,12 @@ def requests(lines, commands):
         if hit.source == "claude"
     ]
     made["Peek"] = [b""]
+    identity, held = laptop.state.identity, ["ab" * 16]
+    said = [Card(name="laptop", hub=True), RelayOnly(subject=identity.fingerprint)]
+    signed = [sign(identity, statement).signed for statement in said]
+    step = RosterStep(held=held, statements=signed, answers=True)
+    made["Roster"] = [to_message(step, wire.RosterStep).SerializeToString()]
+    desk.state.peers.set_wished(desk.state.peers.named("laptop"))  # or it would not be read
     assert made.keys() == METHODS.keys() - {"Pair"}
     return [(METHODS[name], data) for name in sorted(made) for data in made[name]]
 
@@ -107,6 +116,13 @@ def test_requests(lines, requests, data, random):
         request = distorted(method.request.FromString(request), random).SerializeToString()
     with suppress(BadInput, DecodeError):
         assert list(lines["desk"].boundary.stream(method, request, soon()))
+
+
+@given(bytes_near(frame(b"\x17\x03\x03 record", "ab" * 32, "cd" * 16)) | st.binary())
+def test_frames(data):
+    with suppress(Malformed):
+        read = read_frame(data)
+        assert read_frame(frame(read.data, read.device, read.slot)) == read
 
 
 @costly

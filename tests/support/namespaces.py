@@ -6,6 +6,7 @@ with Lan() as lan, Network(tmp_path) as network:
     desk.host.change_address()
     desk.host.drop_packets()
     desk.host.restore_packets()
+    laptop = network.machine("laptop", lan.host_behind_nat())  # dials the LAN, and none can dial it
 
 A namespace has no name, so none can collide. It is held by a process that waits on a pipe from
 this one, so it ends with the test run even when that is killed. Every `ip` and `nft` command runs
@@ -36,6 +37,18 @@ table bridge lan {
 }
 """
 """ARP still passes, so that a dialler hears nothing at all, not even "no route to host"."""
+_NAT = """
+table ip router {
+    chain out { type nat hook postrouting priority 100; oifname "eth0" masquerade fully-random; }
+    chain through {
+        type filter hook forward priority 0; policy drop;
+        iifname "inside" accept
+        ct state established,related accept
+    }
+    chain self { type filter hook input priority 0; policy drop; }
+}
+"""
+"""As a home router does, it drops in silence. Its random ports defeat hole punching."""
 
 
 @cache
@@ -111,6 +124,40 @@ class Host:
         self._switch.nft(f'delete element bridge lan dropped {{ "{self._port}" }}')
 
 
+class HostBehindNat:
+    """It has a router of its own on the LAN, and a private address that nobody there can reach."""
+
+    def __init__(self, inside, new_router):
+        self.prefix = inside.prefix
+        self._inside, self._new_router = inside, new_router
+        inside.ip("link set lo up")
+        self._connect()
+
+    def change_network(self):
+        """Moves behind another router. Its open connections end with no word to either side."""
+        self.router.drop_packets()
+        self._inside.ip("link delete eth0")
+        self._connect()
+
+    def _connect(self):
+        self.router = self._new_router()
+        router, subnet = self.router._inside, f"10.0.{self.router.address.rpartition('.')[2]}"
+        self.address = f"{subnet}.2"
+        router.ip(
+            f"link add inside type veth peer name eth0 netns {self._inside.pid}",
+            f"address add {subnet}.1/24 dev inside",
+            "link set inside up",
+        )
+        router.nft(_NAT)
+        router._feed(["sh"], "echo 1 >/proc/sys/net/ipv4/ip_forward")
+        self._inside.ip(
+            "link set eth0 addrgenmode none",
+            f"address add {self.address}/24 dev eth0",
+            "link set eth0 up",
+            f"route add default via {subnet}.1",
+        )
+
+
 class Lan(ExitStack):
     """Skips the test where namespaces are not permitted, except in CI, where it fails."""
 
@@ -129,5 +176,10 @@ class Lan(ExitStack):
         return self
 
     def host(self):
-        inside = _Namespace(self, [*self._switch.prefix, _TOOLS["unshare"]], self._as_root)
-        return Host(inside, self._switch, self._addresses)
+        return Host(self._namespace(), self._switch, self._addresses)
+
+    def host_behind_nat(self):
+        return HostBehindNat(self._namespace(), self.host)
+
+    def _namespace(self):
+        return _Namespace(self, [*self._switch.prefix, _TOOLS["unshare"]], self._as_root)

@@ -10,8 +10,9 @@ from memspace.node.mesh.devices.certificates import new_identity
 from memspace.node.mesh.devices.group import Group
 from memspace.node.mesh.devices.statements import Add, Card, RelayOnly, Tombstone
 from memspace.node.mesh.server import attending, relaying
+from memspace.node.mesh.server.methods import Service
 from memspace.node.mesh.transports.dialling import dial, grpc
-from memspace.node.mesh.wire.relaying import ACCEPT, RELAY, frame
+from memspace.node.mesh.wire.relaying import ACCEPT, RELAY, frame, read_frame
 from memspace.origin.errors import MemspaceError, NotFound
 from support.nodes import PATIENCE, eventually, pair, soon
 
@@ -60,6 +61,33 @@ def test_a_device_with_no_node_searches_through_the_hub_until_it_is_off(network,
     assert (checked["desk"].route, checked["hub"].route) == ("through hub", "direct")
     hub.devices.hub.turn_off()
     assert states(laptop)["desk"] == "unreachable"
+
+
+def test_the_hub_cannot_read_what_it_relays_and_is_asked_nothing(network, hub, monkeypatch):
+    relayed, asked = [], []
+    frames, respond = relaying.Relaying._frames, Service.respond
+
+    def tapped(*arguments):
+        for message in frames(*arguments):
+            relayed.append(message)
+            yield message
+
+    def overheard(service, method, requests, caller):
+        if service._state.name == "hub":
+            asked.append(method.name)
+        return respond(service, method, requests, caller)
+
+    monkeypatch.setattr(relaying.Relaying, "_frames", tapped)
+    monkeypatch.setattr(Service, "respond", overheard)
+    hub.devices.hub.turn_on(relay_only=True)
+    desk, laptop = join(network, hub, "desk", serve=True), join(network, hub, "laptop")
+    for one, other in ((laptop, "desk"), (desk, "laptop")):
+        one.devices.hub.confirm(one.devices.hub.find_waiting(other))
+    assert "desk/orders" in found(laptop) and laptop.memory.pull().devices[0].received
+    seen = b"".join(read_frame(message).data for message in relayed)
+    assert len(seen) > 4000 and not any(word in seen for word in (b"quokka", b"orders", b"Search"))
+    assert set(asked) <= {"Pair", "Peek", "Roster"}
+    assert found(hub) == set() and not hub.devices.hub.copies()
 
 
 def test_no_address_is_learnt_from_a_relayed_call(network, hub, monkeypatch):
