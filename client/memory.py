@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from memspace.client.api.notes import Notes
     from memspace.client.api.privacy import Privacy
     from memspace.client.api.recall import Packet
+    from memspace.client.api.store import PushReport
     from memspace.client.api.usage import UsageReport
     from memspace.client.api.workspaces import Workspaces
     from memspace.node.local.status import Status
@@ -136,11 +137,15 @@ class Memory:
 
         return self._own().history.sync(only=[job_for(path, source) for path in paths])
 
-    def pull(self) -> "PullReport":
-        """Bring the offline copies of other devices up to date."""
+    def pull(self, progress: Progress | None = None) -> "PullReport":
+        """Bring the offline copies of other devices up to date: live, then from the store."""
         from memspace.client.api.copies import pull
 
-        return pull(self.home, self._own().history)
+        return pull(self.home, self._own().history, progress)
+
+    def push(self, progress: Progress | None = None) -> "PushReport":
+        """Write what is archived to the store, for my other devices."""
+        return self._own().devices.store.push(progress)
 
     def embed(self) -> "EmbedReport":
         """Turn semantic search on, fetching the model if need be, and embed what is missing."""

@@ -4,11 +4,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import datetime
+from functools import partial
 from typing import Literal
 
 from msgspec import Struct
 
 from memspace.client.api.group import MyDevices
+from memspace.client.api.store import MyStore, Progress, StoreStatus
 from memspace.node.copies.folder import CopyFolder
 from memspace.node.copies.pulling import FIRST_PAGE_SECONDS, Pull
 from memspace.node.local.history import LocalHistory
@@ -40,13 +42,17 @@ class Pulled(Struct, kw_only=True):
     finished: bool = True
     as_of: datetime | None = None
     note: str | None = None
+    from_store: bool = False
+    """Whether some of what changed came through the store."""
 
 
 class PullReport(Struct):
     devices: list[Pulled]
+    store: StoreStatus | None = None
+    """None if no store is set."""
 
 
-def pull(home: Home, history: LocalHistory) -> PullReport:
+def pull(home: Home, history: LocalHistory, progress: Progress | None = None) -> PullReport:
     if not (home.path / FILE_NAME).exists():
         return PullReport([])
     with (
@@ -57,10 +63,24 @@ def pull(home: Home, history: LocalHistory) -> PullReport:
         mine = MyDevices(state, history, mounts)
         mine.tell()
         owners = [] if state.hub_mode == "relay-only" else mounts.with_history()
-        pulled = list(pool.map(lambda mount: _pull_one(home, mount), owners))
-        if any(each.received or each.dropped for each in pulled):
+        live = {mount.peer.fingerprint: mount for mount in owners}
+        pulled = dict(zip(live, pool.map(partial(_pull_one, home), live.values()), strict=True))
+        fetched, store = MyStore(state, history).pull(progress)
+        for peer in [*state.peers.all(), *state.peers.kept()]:
+            key = peer.fingerprint
+            if (more := fetched.get(key)) is not None:
+                unasked = Pulled(name=peer.name, state="unreachable", note="not called")
+                report = pulled.setdefault(key, unasked)
+                report.received += more.received
+                report.dropped += more.dropped
+                report.from_store = bool(more.received or more.dropped)
+        for key, report in pulled.items():
+            if lease := CopyFolder(home, key).drop_expired():
+                report.origins = len(lease.in_force())
+                report.finished, report.as_of = lease.finished, lease.as_of
+        if any(x.received or x.dropped for x in pulled.values()):
             mine.tell()  # which copies this device holds
-        return PullReport(pulled)
+        return PullReport(list(pulled.values()), store if store.url or store.problem else None)
 
 
 def _pull_one(home: Home, mount: Mount) -> Pulled:
@@ -73,9 +93,6 @@ def _pull_one(home: Home, mount: Mount) -> Pulled:
         report.note = str(error)
     if report.state == "live" and mount.has_clone(time.monotonic() + FIRST_PAGE_SECONDS):
         report.note = clones.NOTE
-    if lease := folder.drop_expired():
-        report.origins = len(lease.in_force())
-        report.finished, report.as_of = lease.finished, lease.as_of
     return report
 
 

@@ -33,6 +33,7 @@ from memspace.origin.registry import DEADLINE_SECONDS
 if TYPE_CHECKING:
     from memspace.client.api.group import MyDevices
     from memspace.client.api.hub import Hub
+    from memspace.client.api.store import MyStore
     from memspace.node.access.viewer import Viewer
     from memspace.node.copies.folder import CopyFolder
 
@@ -165,6 +166,12 @@ class Devices:
         from memspace.client.api.hub import Hub
 
         return Hub(self.state, self.mine)
+
+    @property
+    def store(self) -> "MyStore":
+        from memspace.client.api.store import MyStore
+
+        return MyStore(self.state, self._history)
 
     def tell_mine(self) -> list[str]:
         """After a change to who may read what. Returns my devices that have yet to hear of it."""

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from memspace.client.api.store import MyStore
 from memspace.node.access.audit import AGENT
 from memspace.node.copies.folder import CopyFolder, delete_unpaired, folder_of
 from memspace.node.copies.own_card import copies_held, update_card
@@ -136,6 +137,8 @@ class MyDevices:
         if not self._is_of_group(peer):
             ends = lease.first_end() if (lease := folder.lease()) else None
             return Removal(name=peer.name, mine=False, copies=copies, lease_ends=ends)
+        if not copies and MyStore(state, self._history).may_hold(key):
+            copies = ["the store"]
         return Removal(
             name=peer.name,
             mine=True,
@@ -153,7 +156,9 @@ class MyDevices:
             return self.tell() if self._is_of_group(peer) else []
         if self._is_of_group(peer):
             self._group.remove(peer.fingerprint, keep)
-            return self.tell()
+            untold = self.tell()
+            MyStore(state, self._history).pass_on()
+            return untold
         state.unpair(peer, keep)
         state.audit.change("unpair", f"{peer.name}, key {peer.fingerprint[:16]}")
         self.tell()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from memspace.client.cli.options import device_names, json_flag, open_memory
-from memspace.client.cli.output import print_json, print_listing, print_table, say
+from memspace.client.cli.output import print_json, print_listing, print_table, progress_bar, say
 from memspace.client.text import count, listed
 from memspace.origin.errors import BadInput
 from memspace.origin.times import describe_age
@@ -62,7 +62,9 @@ def _take_new_key(memory: "Memory", name: str | None) -> None:
 @json_flag
 def list_devices(as_json: bool) -> None:
     """Call every paired device. Show how each answered, and who holds a copy of whom."""
-    devices = open_memory().devices
+    devices = (memory := open_memory()).devices
+    for problem in () if memory.home.stands_alone else devices.store.check().problems():
+        say(problem)
     checked = devices.check()
     members = devices.mine.members() if checked else []
     if as_json:
@@ -226,7 +228,8 @@ def remove(device_name: str, keep: bool, yes: bool) -> None:
         say(f"It introduced {listed(removal.introduced)}. Remove any that you do not know.")
     if untold:
         say(
-            f"Not told yet: {listed(untold)}. Each hears of it from the first device that it meets."
+            f"Not told yet: {listed(untold)}. Each hears of it from the first device that it "
+            "meets, or from the store."
         )
 
 
@@ -297,9 +300,11 @@ def _print_addresses(addresses: list["DeviceAddress"], as_json: bool) -> None:
 def pull(as_json: bool) -> None:
     """Bring offline copies up to date now.
 
-    A running node does this by itself. A device that does not answer is named, and is no error.
+    It asks each device, then reads the store if one is set. A running node does this by itself.
+    A device or a store that does not answer is named, and is no error.
     """
-    report = open_memory().pull()
+    with progress_bar("Pulling") as progress:
+        report = open_memory().pull(progress)
     if as_json:
         print_json(report)
         return
@@ -307,6 +312,8 @@ def pull(as_json: bool) -> None:
         print(f"{device.name}: {_describe(device)}")
         if device.state == "live" and device.note:
             say(f"{device.name}: {device.note}")
+    for problem in report.store.problems() if report.store else ():
+        say(problem)
     if not report.devices:
         say("No device is paired. Pair one with `memspace pair`.")
     elif any(device.state == "live" and not device.origins for device in report.devices):
@@ -315,8 +322,9 @@ def pull(as_json: bool) -> None:
 
 def _describe(device: "Pulled") -> str:
     facts = [] if device.state == "live" else [f"{device.state} ({device.note})"]
+    through = " through the store" * device.from_store
     if device.received:
-        facts.append(f"{count(device.received, 'record')} received")
+        facts.append(f"{count(device.received, 'record')} received" + through)
     if device.dropped:
         facts.append(f"{count(device.dropped, 'record')} dropped")
     if device.as_of is None:

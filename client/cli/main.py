@@ -22,7 +22,7 @@ SECTIONS = {
         *("sync", "status", "sources", "index", "embed", "import", "parse", "backup", "restore"),
     ),
     "Terminal": ("init", "run", "pipe", "shell"),
-    "Devices": ("pair", "share", "device", "origin", "node", "hub", "pull"),
+    "Devices": ("pair", "share", "device", "origin", "node", "hub", "store", "push", "pull"),
     "Privacy": ("secrets", "audit", "forget", "redact", "publish"),
     "Agents": ("recall", "note", "decisions", "why", "fix", "mcp", "hook", "eval"),
 }
@@ -38,6 +38,7 @@ _FAMILIES = {
     "setup": ("doctor",),
     "share": ("origin",),
     "show": ("export", "publish"),
+    "store": ("push",),
     "sync": ("status", "sources", "index", "embed", "import", "parse"),
     "terminal": ("init", "run", "pipe", "shell"),
 }

@@ -10,6 +10,7 @@ from pathlib import Path
 from memspace.client.api.devices import Devices
 from memspace.client.api.group import Member
 from memspace.client.api.pairing import CheckedDevice
+from memspace.client.api.store import StoreStatus
 from memspace.client.doctor.finding import SET_UP, Sign, State
 from memspace.client.hosts import files
 from memspace.client.hosts.catalog import HOSTS, Host, found_hosts
@@ -135,6 +136,7 @@ def check_devices(home: Home) -> Iterator[Sign]:
     checked, shares, members = [], [], []
     if os.path.exists(home.path / FILE_NAME):
         with closing(LocalHistory.open(home)) as history, closing(Devices(home, history)) as paired:
+            yield from _store_signs(paired.store.check())
             checked, shares = paired.check(), paired.shares()
             members, state = paired.mine.members() if checked else [], paired.state
             for one in paired.hub.waiting() if checked else ():
@@ -164,6 +166,18 @@ def _node_login_signs(state: MeshState) -> Iterator[Sign]:
         for reason in filter(None, map(state.peers.logins.refusal_of_node, peer.logins)):
             remedy = "Name a key for it in ~/.ssh/config (IdentityFile, IdentityAgent); restart it."
             yield Sign("warning", f"This device's node cannot log in: {reason}.", remedy, peer.name)
+
+
+def _store_signs(status: StoreStatus) -> Iterator[Sign]:
+    if status.problem:
+        cause, _, remedy = status.problem.partition(". ")
+        yield Sign("fault", f"{cause}.", remedy, "store")
+    elif status.url and not status.problems():
+        yield Sign("ok", f"{status.url} answers.", subject="store")
+    for device in [] if status.problem else status.devices:
+        if device.problem:
+            remedy = f"If it lasts, run `memspace push` on {device.name}, then `memspace pull`."
+            yield Sign("warning", f"{device.name}: {device.problem}.", remedy, "store")
 
 
 def _group_signs(members: list[Member]) -> Iterator[Sign]:

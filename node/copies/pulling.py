@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import msgspec
@@ -111,9 +112,8 @@ class Pull:
             is_same = lease and (offer.terms, offer.loans) == (lease.terms, lease.workspaces)
             if lease and is_same and lease.finished and lease.settled and not offer.more:
                 lease = replace(lease, contact=_contact(offer, lease, now), summary=offer.summary)
-                folder.write_lease(
-                    lease := replace(lease, as_of=now, was_whole=True, counter=counter)
-                )
+                lease = replace(lease, as_of=now, was_whole=True, counter=counter)
+                folder.write_lease(lease)
             else:
                 lease = self._accept(offer, news, lease, now)
             if replayed and replayed.is_doubted:
@@ -189,8 +189,7 @@ class Pull:
             if self._is_cancelled():
                 return False
             self._require_lease()
-            if shutil.disk_usage(self._folder.path).free < SPARE_DISK:
-                raise StorageError("This disk is nearly full. Free some space, then pull again.")
+            require_spare_disk(self._folder.path)
             self._writer.store(batch, place)
             self.received += len(batch)
             if time.monotonic() - indexed > _INDEXING_SECONDS:
@@ -226,6 +225,11 @@ class Pull:
         is_due = not self._is_finished and self._folder.lease()
         if is_due and not writer.settle(self._in_a_hurry) and (lease := self._folder.lease()):
             self._folder.write_lease(replace(lease, settled=False))
+
+
+def require_spare_disk(folder: Path) -> None:
+    if shutil.disk_usage(folder).free < SPARE_DISK:
+        raise StorageError("This disk is nearly full. Free some space, then pull again.")
 
 
 def _contact(offer: Offer, old: Lease | None, now: datetime) -> datetime:

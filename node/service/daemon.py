@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from memspace.node.copies.following import follow_peers
+from memspace.node.copies.store.chore import visiting_store
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.discovery.lookup import announce
@@ -105,6 +106,7 @@ def serving(home: Home, listen: Address, discovery: bool = True) -> Iterator[Nod
         # These two wait on the network, and must not hold up the others, nor a silent one the stop.
         embed = _repeated("embed", partial(_embed, history), _EMBED_RETRY_SECONDS)
         stack.enter_context(in_background(embed, patience=_RETRY_SECONDS))
+        stack.enter_context(visiting_store(state, history, node.synced.is_set))
         if discovery:
             be_found = _repeated("announce this node", partial(announce, state, address))
             stack.enter_context(in_background(be_found))

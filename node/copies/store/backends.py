@@ -138,6 +138,16 @@ class FolderStore:
             ) from None
 
 
+@contextmanager
+def _without_aws_variables() -> Iterator[None]:
+    """The library would mix in the shell's, which may be for another account or server."""
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("AWS_")}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
+
+
 class BucketStore:
     def __init__(self, url: str, variables: Mapping[str, str]) -> None:
         from obstore.store import S3Store
@@ -163,7 +173,7 @@ class BucketStore:
             "read_timeout": timedelta(seconds=60),
         }
         retries: Any = {"max_retries": 2, "retry_timeout": timedelta(seconds=10)}
-        with self._using():
+        with self._using(), _without_aws_variables():
             self._bucket = S3Store.from_url(
                 url, config=config, client_options=options, retry_config=retries
             )

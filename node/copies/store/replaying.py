@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from memspace.node.copies.folder import CopyFolder, Lease
-from memspace.node.copies.pulling import SPARE_DISK, Pull, Replayed
+from memspace.node.copies.pulling import Pull, Replayed, require_spare_disk
 from memspace.node.copies.store.backends import Store
 from memspace.node.copies.store.heads import Head, Recording
 from memspace.node.copies.store.recording import LENGTH
@@ -19,7 +19,6 @@ from memspace.node.mesh.devices.peers import Identity
 from memspace.node.mesh.wire.chunks import LARGEST_REPLY
 from memspace.node.mesh.wire.protocol import Method
 from memspace.node.mesh.wire.requests import ChangePage, ChangesRequest
-from memspace.node.system.database import StorageError
 from memspace.node.system.home import write_private
 from memspace.origin.errors import Unreachable
 from memspace.privacy.redactor import Redactor
@@ -37,7 +36,7 @@ def needed(head: Head, counter: int, terms: str | None) -> list[Recording]:
     Under other terms, a grant that was withdrawn and restored between two pushes would leave a
     hole, so that copy starts from the base.
     """
-    last, chosen = head.recordings[-1], []
+    last = head.recordings[-1]
     for at, held in ((counter, terms), (0, None)):
         chosen = []
         while fitting := [
@@ -118,10 +117,7 @@ class Replay:
                 if _name_of(data) != name:
                     raise DamagedObject(name)
                 spool.mkdir(mode=0o700, parents=True, exist_ok=True)
-                if shutil.disk_usage(spool).free < SPARE_DISK:
-                    raise StorageError(
-                        "This disk is nearly full. Free some space, then pull again."
-                    )
+                require_spare_disk(spool)
                 write_private(path, data, durable=False)
             self._advance(size)
 

@@ -1,0 +1,90 @@
+"""Devices that are never up together."""
+
+import shutil
+
+import pytest
+
+from memspace.node.copies.store.backends import StoreDown, open_store, store_url
+from memspace.origin.errors import BadInput
+from support.cli import run
+from support.copies import _readings, files_holding
+from support.fake_secrets import github_token
+from support.store import counting_requests, folder_for, forget, held, write
+
+
+def cli(machine, *arguments):
+    with machine.here():
+        return run(*arguments)
+
+
+def test_history_erasures_and_a_removal_cross_a_folder(desk, laptop, root):
+    write(desk, f"axolotl deploy with {github_token()}")
+    write(laptop, "numbat notes")
+    assert "3 records pushed" in cli(desk, "push").out
+    assert "3 records received through the store" in cli(laptop, "pull").out
+    laptop.memory.push()
+    desk.memory.pull()
+    assert held(desk, laptop) == ["numbat notes"] and len(held(laptop, desk)) == 3
+    assert not files_holding(laptop, github_token())
+    assert "into the store" in cli(desk, "audit").out
+    for path in filter(lambda path: path.is_file(), root.rglob("*")):
+        data = b"".join([str(path.relative_to(root)).encode(), *_readings(path.read_bytes())])
+        for word in ("quokka", "axolotl", "orders", "desk", "laptop", github_token()):
+            assert word.encode() not in data
+
+    first = {path.name for path in folder_for(root, laptop, desk).iterdir()}
+    forget(desk, "wombat")
+    write(desk, "dingo next")
+    desk.memory.push()
+    assert first & {path.name for path in folder_for(root, laptop, desk).iterdir()} == {"head"}
+    (pulled,) = laptop.memory.pull().devices
+    assert (pulled.received, pulled.dropped) == (1, 1) and not files_holding(laptop, "wombat")
+
+    with counting_requests() as made:
+        desk.memory.push()
+        laptop.memory.pull()
+    assert made == {"get": 5, "list": 1}
+
+    assert cli(desk, "device", "remove", "laptop", "--yes").status == 0
+    assert "it has removed this device" in cli(laptop, "pull").err
+    assert cli(laptop, "push").status == 1 and not files_holding(laptop, "quokka")
+    assert sorted(p.name for p in root.rglob("*") if p.is_file()) == ["head", "memspace.txt"]
+
+
+def test_a_dead_device_that_is_kept_is_read_to_its_end(desk, laptop, root):
+    desk.memory.push()
+    assert "copied on the store" in cli(laptop, "device", "remove", "desk").err
+    root.rename(away := root.with_name("unmounted"))
+    assert cli(laptop, "device", "remove", "desk", "--keep").status == 0
+    for command, status in (("push", 1), ("pull", 0), ("device list", 0), ("doctor", 1)):
+        result = cli(laptop, *command.split())
+        assert result.status == status and "is not there" in " ".join(result[1:])
+    assert not root.exists()
+    away.rename(root)
+    laptop.memory.push()
+    laptop.memory.pull()
+    assert len(held(laptop, desk)) == 2 and not folder_for(root, laptop, desk).exists()
+    shutil.rmtree(folder_for(root, desk, laptop))
+    write(desk, "by a thief")
+    desk.memory.push()
+    laptop.memory.pull()
+    assert len(held(laptop, desk)) == 2
+
+
+@pytest.mark.parametrize(
+    "url", ["", "https://a/b", "s3://", "s3://key:secret@bucket", "s3://bucket/../a", "file://a/b"]
+)
+def test_what_is_no_store_is_refused(url):
+    with pytest.raises(BadInput) as error:
+        store_url(url)
+    assert "secret" not in str(error.value)
+
+
+def test_a_folder_has_one_spelling(tmp_path):
+    folder = tmp_path / "a b%20#"
+    assert store_url(str(folder)) == store_url(folder.as_uri() + "/") == folder.as_uri()
+
+
+def test_a_bucket_without_keys_is_not_dialled():
+    with pytest.raises(StoreDown, match="no keys"):
+        open_store("s3://bucket", {"AWS_ENDPOINT_URL": "http://127.0.0.1:1"})
