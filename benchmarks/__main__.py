@@ -14,6 +14,7 @@ BENCHMARKS = (
     "redaction",
     "mesh",
     "slow_link",
+    "store",
     "ssh",
     "hub",
     "terminal",

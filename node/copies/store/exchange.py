@@ -35,6 +35,8 @@ from memspace.origin.origin import Workspace
 Progress = Callable[[int, int], None]
 """Told how much is done, of how much. It may raise to stop the work."""
 
+_HEARD = "heard.json"
+
 
 class Heard(Struct, kw_only=True):
     """What this device remembers of another's heads, outside the copy."""
@@ -71,6 +73,7 @@ class Exchange:
         self._me, self._group = state.identity.fingerprint, Group(state)
         self._heads: dict[str, Head | None] = {}
         self.heard = heard_in(folder)
+        self._saved = msgspec.json.encode(self.heard)
 
     def read_heads(self) -> None:
         """Before all else, so that no removed device is written to or read."""
@@ -79,6 +82,12 @@ class Exchange:
             if head and peer.member:
                 self._take_notice(peer, head)
         delete_unpaired(self._state)
+        self.save()  # or after a killed replay an older head could undo it
+
+    def save(self) -> None:
+        if (heard := msgspec.json.encode(self.heard)) != self._saved:
+            write_private(self.folder / _HEARD, heard)
+            self._saved = heard
 
     def pull(self, wait: float, progress: Progress) -> dict[str, Fetched]:
         """By fingerprint. `wait` is for each copy's lock, which raises Busy."""
@@ -216,8 +225,10 @@ class Exchange:
 
     def _writer_for(self, reader: str) -> Writer | None:
         folder, card = Folder(reader, self._me), self._group.roster().cards.get(reader)
-        earlier = (sent.key for sent in sent_in(self.folder).values() if sent.folder == folder)
-        key = card.sealing_key if card else next(earlier, None)
+        earlier = [] if card else sent_in(self.folder).values()
+        key = (
+            card.sealing_key if card else next((x.key for x in earlier if x.folder == folder), b"")
+        )
         return Writer(self.boundary, self.store, self.folder, folder, key) if key else None
 
     def _notice(self, peer: Peer) -> Notice:
@@ -260,7 +271,7 @@ class Exchange:
 
 def heard_in(folder: Path) -> dict[str, Heard]:
     try:
-        return msgspec.json.decode((folder / "heard.json").read_bytes(), type=dict[str, Heard])
+        return msgspec.json.decode((folder / _HEARD).read_bytes(), type=dict[str, Heard])
     except (FileNotFoundError, msgspec.DecodeError):
         return {}
 
@@ -277,10 +288,8 @@ def visiting(boundary: OwnBoundary, wait: float) -> Iterator[Exchange | None]:
             yield None
             return
         exchange = Exchange(boundary, settings.folder, setting.open())
-        before = msgspec.json.encode(exchange.heard)
         try:
             exchange.read_heads()
             yield exchange
         finally:
-            if (after := msgspec.json.encode(exchange.heard)) != before:
-                write_private(settings.folder / "heard.json", after)
+            exchange.save()

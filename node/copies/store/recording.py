@@ -109,6 +109,7 @@ def record(
             next(replies, None)  # so that the audit log does not say that it was cut short
             return Recorded(reached=since if offer.loans else Reached(), objects={})
         cursors = {each.workspace: each.cursor for each in offer.loans}
+        erased = {identity for each in offer.loans for identity in each.erased}
         pending += LENGTH.pack(len(first)) + first
         for data in replies:
             pending += LENGTH.pack(len(data)) + data
@@ -116,10 +117,10 @@ def record(
             page = reply.FromString(data)
             if page.HasField("place"):
                 cursors[page.place.workspace] = page.place.cursor
+            erased.difference_update(each.record for each in page.annexes)  # these only moved
             records += (done := len(page.annexes))
             progress(done)
     put(1)
-    erased = [identity for each in offer.loans for identity in each.erased]
     going_on = {each.workspace for each in offer.loans if not each.afresh}
     held = [replace(x, afresh=False, erased=[], cursor=cursors[x.workspace]) for x in offer.loans]
     return Recorded(
@@ -128,5 +129,5 @@ def record(
         records=records,
         withdraws=any(each.workspace not in going_on for each in since.workspaces),
         erases=bool(erased),
-        erases_history=bool(erased and boundary.history.db.row(_HISTORY, (json.dumps(erased),))),
+        erases_history=bool(erased and boundary.history.db.row(_HISTORY, (json.dumps([*erased]),))),
     )

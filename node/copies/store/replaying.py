@@ -85,6 +85,8 @@ class Replay:
                 copy.doubt(heard_live=False)
             raise
         for number, each in enumerate(recordings, 1):
+            if copy.is_unordered() or (each.start and not copy.has_lease()):
+                raise Unusable("was overtaken by news from the device itself")
             replayed = Replayed(
                 counter=each.end,
                 as_of=as_of if number == len(recordings) else min(each.as_of, as_of),
@@ -170,7 +172,8 @@ class RecordedCall:
 def _renew(copy: CopyFolder, lease: Lease, as_of: datetime) -> None:
     if as_of > lease.as_of:
         copy.write_lease(replace(lease, as_of=as_of, contact=max(lease.contact, as_of)))
-    copy.trust()
+    if not copy.is_unordered():
+        copy.trust()
 
 
 def _name_of(data: bytes) -> str:

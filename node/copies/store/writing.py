@@ -24,6 +24,8 @@ MOST_IN_A_RUN = 32
 """So many increments become one."""
 _MOST_RECORDINGS = 160
 _HEADS_KNOWN = 64
+_LONGEST_JUMP = 2**42
+"""Or one reader could use up the counter, which all the others depend on."""
 _DAY = timedelta(days=1)
 _NEVER = datetime.fromtimestamp(0, UTC)
 
@@ -37,6 +39,8 @@ class Sent(Struct, kw_only=True):
     as_of: datetime = _NEVER
     recordings: list[Recording] = []
     reached: Reached = Reached()
+    end: int = 0
+    """Of the recording that leads there."""
     run_start: int = 0
     run_reached: Reached = Reached()
     """Where the increments that have not been merged begin."""
@@ -86,6 +90,8 @@ class Writer:
     ) -> Written:
         """`heard` is the reader's latest. Unless `thorough`, no news means no request at all."""
         sent, heard, reader = self._sent, heard or Notice(), self._folder.reader
+        if heard.wants_above > self._state.store_counter + _LONGEST_JUMP:
+            heard = replace(heard, wants_above=0)
         is_due = (
             not sent.is_done
             or heard.wants_above >= sent.counter
@@ -99,7 +105,7 @@ class Writer:
             return Written()
         if heard.wants_above > self._state.store_counter:  # this device has lost some of its past
             sent.recordings, sent.reached = [], Reached()
-        used = (heard.wants_above, sent.counter, *(each.end for each in sent.recordings))
+        used = heard.wants_above, sent.counter, sent.end
         counter, now = self._state.raise_store_counter(max(used)), datetime.now(UTC)
         digest = self._boundary.digest(reader)
         self._record(now, progress)
@@ -167,25 +173,25 @@ class Writer:
             or len(sent.recordings) >= _MOST_RECORDINGS
         )
         run = [each for each in sent.recordings if each.start >= sent.run_start]
-        last = max((each.end for each in sent.recordings), default=sent.run_start)
-        made, kept = [(last, sent.reached, step)], sent.recordings
+        made, kept = [(sent.end, sent.reached, step)], sent.recordings
         if not sent.reached.workspaces:
             made, kept, needs_base = [(0, Reached(), step)], [], True
         else:
-            if not needs_base and len(run) + 1 >= MOST_IN_A_RUN:
+            if step.objects and not needs_base and len(run) + 1 >= MOST_IN_A_RUN:
                 made.append((sent.run_start, sent.run_reached, merged := since(sent.run_reached)))
                 kept = [each for each in kept if each not in run]
                 needs_base = merged.reached.terms != step.reached.terms
             if needs_base:
                 made, kept = [made[0], (0, Reached(), base := since(Reached()))], []
-                if base.reached.terms != step.reached.terms or not step.objects:
+                if base.reached.terms != step.reached.terms:
                     del made[0]
-        # Raised again, so that a live offer which bears this one is later than all that was read.
-        end = self._state.raise_store_counter()
+        if made[0][2].objects:  # else a reader that is up to date needs no new base
+            # Raised again, so that a live offer which bears it is later than all that was read.
+            sent.end = self._state.raise_store_counter()
         sent.recordings = kept + [
             Recording(
                 start=start,
-                end=end,
+                end=sent.end,
                 as_of=now,
                 terms_before=before.terms,
                 terms=each.reached.terms,
@@ -197,7 +203,7 @@ class Writer:
         ]
         sent.reached = made[0][2].reached
         if needs_base or len(made) > 1:
-            sent.run_start, sent.run_reached = end, sent.reached
+            sent.run_start, sent.run_reached = sent.end, sent.reached
         if needs_base:
             sent.scrubs, sent.erased_since = scrubs, None
 

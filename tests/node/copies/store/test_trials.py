@@ -14,9 +14,9 @@ from msgspec.structs import replace
 from memspace.node.copies import own_card
 from memspace.node.copies.copy import CopyWriter
 from memspace.node.copies.folder import CopyFolder
-from memspace.node.copies.store import heads, recording, writing
+from memspace.node.copies.store import exchange, heads, recording, writing
 from memspace.node.copies.store.backends import FolderStore
-from memspace.node.copies.store.heads import Folder
+from memspace.node.copies.store.heads import Folder, Notice
 from memspace.node.copies.store.sealing import public_sealing_key
 from memspace.node.mesh.devices.certificates import new_identity
 from memspace.node.service import daemon
@@ -101,7 +101,7 @@ def test_an_unread_head_undoes_nothing_that_was_heard_live(desk, laptop, heard_b
     write(desk, "dingo", "payroll")
     desk.memory.push()
     desk.devices.unshare_all("laptop") if everything else desk.devices.unshare("laptop", "payroll")
-    with awake(desk, laptop), mock.patch("memspace.client.api.store.MyStore.visit"):
+    with awake(desk, laptop):
         laptop.memory.search("quokka") if heard_by == "search" else laptop.memory.pull()
     laptop.memory.pull()
     assert held(laptop, desk) == ([] if everything else BOTH[:1])
@@ -142,6 +142,41 @@ def test_half_synced_and_damaged_objects_mean_not_yet(desk, laptop, root):
     laptop.memory.push()
     assert desk.memory.push().devices[0].mended
     assert not problems(laptop) and len(held(laptop, desk)) == 3 and conflict.exists()
+
+
+def test_a_base_that_replaces_lost_objects_leaves_no_hole(desk, laptop, root):
+    cross(desk, laptop)
+    for text in ("missed", "next"):
+        for path in objects(folder_for(root, laptop, desk)) if text == "next" else ():
+            path.unlink()
+        write(desk, text)
+        desk.memory.push()
+    assert not problems(laptop) and held(laptop, desk) == ["missed", "next", *BOTH]
+    for path in objects(folder_for(root, laptop, desk)):
+        path.unlink()
+    assert cross(desk, laptop).devices[0].received == 0
+    shelf_of(laptop, desk).delete()
+    assert laptop.memory.pull().devices[0].received == 4
+
+
+def test_an_edited_document_makes_a_new_base_only_daily(desk, laptop, root):
+    desk.put("code/orders/plan.md", "# Plan\n\nFirst wording.\n")
+    desk.run("index", "code/orders")
+    cross(desk, laptop)
+    before = objects(folder := folder_for(root, laptop, desk))
+    desk.put("code/orders/plan.md", "# Other\n\nA numbat instead.\n")
+    desk.run("index", "code/orders")
+    cross(desk, laptop)
+    assert before < objects(folder) and laptop.memory.search("numbat").hits
+    with mock.patch.object(writing, "_DAY", timedelta()):
+        assert cross(desk, laptop).devices[0].received == 0
+    assert not before & objects(folder)
+
+
+def test_no_reader_can_use_up_the_counter(desk, laptop):
+    with mock.patch.object(exchange, "Notice", lambda **_: Notice(wants_above=2**62)):
+        laptop.memory.push()
+    assert cross(desk, laptop).devices[0].received == 2 and desk.state.store_counter < 2**50
 
 
 @pytest.mark.parametrize("clock", ["right", "behind"])
