@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from memspace.node.system.running import listening_node
+from memspace.node.system import running
 from memspace.origin.errors import MemspaceError
 from support.namespaces import Lan
 from support.nodes import eventually
@@ -75,7 +75,7 @@ def test_a_server_with_only_ssh_open_is_paired_searched_copied_and_searches_back
     laptop.start()
     eventually(lambda: found_by_command(server, "wombat") == (1, "live"))
     listening = subprocess.check_output([*server.host.prefix, "ss", "-Hltn"], text=True)
-    assert len(listening.splitlines()) == 1 and listening_node(server.home) is None
+    assert len(listening.splitlines()) == 1 and running.listening_node(server.home) is None
 
     server.start()  # the connections move over to it
     eventually(lambda: server.json("pull")["devices"][0]["as_of"])
@@ -112,11 +112,11 @@ def test_a_refused_login_is_explained_and_not_repeated(server, sshd, laptop):
     connections = sshd.connections
     for _ in range(3):
         state = search(laptop)[1]
-        assert "refused the ssh login, and no ssh agent" in state.note
+        assert "login to server was refused, and no ssh agent" in state.note
         laptop.close_files()
     assert sshd.connections == connections + 1
     report = laptop.run("doctor", status=1).stdout
-    assert "refused the ssh login" in " ".join(report.split())
+    assert "login to server was refused" in " ".join(report.split())
     assert sshd.connections == connections + 2
     sshd.authorized.write_text(keys)
     assert laptop.json("device", "list")[0]["state"] == "live"
@@ -155,7 +155,7 @@ def test_a_memspace_that_only_a_login_shell_finds_is_remembered(server, sshd, la
 def test_a_host_that_never_answers_is_waited_for_once(server, sshd, laptop, monkeypatch):
     join(laptop, mine=False)
     sshd.close()
-    monkeypatch.setattr("memspace.node.mesh.transports.ssh.LOGIN_SECONDS", 1.2)
+    monkeypatch.setattr("memspace.node.mesh.transports.ssh.LOGIN_SECONDS", 0.5)
     with socket.create_server((sshd.host, sshd.port)) as mute:
         for _ in range(2):
             assert search(laptop)[1].note == "server does not answer ssh"
@@ -200,6 +200,42 @@ def test_only_a_master_that_stays_in_the_background_is_shared(network, server, s
             assert session.wait(10) == 0
         finally:
             subprocess.run([*ssh, "-O", "exit"], env=laptop.environment, capture_output=True)
+
+
+def test_after_a_refusal_a_login_by_hand_is_shared_at_once(network, server, sshd):
+    laptop, master = network.machine("laptop"), f"/tmp/memspace-test-{os.getpid()}"
+    sshd.admit(laptop, "ControlMaster auto", f"ControlPath {master}", "ControlPersist 60")
+    join(laptop, mine=False)
+    sshd.authorized.write_text(new_key(by_hand := laptop.folder / "other"))
+    assert "login to server was refused" in search(laptop)[1].note
+    ssh = [laptop.programs / "ssh", "-i", by_hand, "server"]
+    subprocess.run([*ssh, "true"], env=laptop.environment, check=True)
+    try:
+        connections = sshd.connections
+        assert search(laptop)[1].state == "live"
+        assert sshd.connections == connections
+    finally:
+        subprocess.run([*ssh, "-O", "exit"], env=laptop.environment, capture_output=True)
+
+
+def test_two_connections_with_no_node_are_not_taken_for_clones(server, laptop):
+    join(laptop, mine=False)
+    with laptop.here():
+        callers = laptop.devices, laptop.memory.devices
+        assert not any(devices.check()[0].clone_note for devices in callers * 2)
+
+
+def test_a_node_whose_connections_keep_breaking_stops_logging_in(sshd, laptop, monkeypatch):
+    join(laptop, mine=False)
+    monkeypatch.setattr("memspace.node.mesh.transports.ssh._MOST_NODE_LOGINS", 2)
+    monkeypatch.setattr("memspace.node.mesh.transports.ssh._node_logins", {})
+    connections = sshd.connections
+    with running.claim(laptop.home):
+        running.announce(laptop.home, "127.0.0.1", 1)
+        for expected in ("live", "live", "unreachable"):
+            assert search(laptop)[1].state == expected
+            laptop.close_files()
+    assert sshd.connections == connections + 2
 
 
 def test_a_key_may_be_held_to_the_one_command(server, sshd, laptop):

@@ -41,8 +41,14 @@ _SPARE_SECONDS = 3.0
 
 class Service:
     def __init__(
-        self, state: MeshState, history: LocalHistory, caught_up: Callable[[], bool]
+        self,
+        state: MeshState,
+        history: LocalHistory,
+        caught_up: Callable[[], bool],
+        is_alone: bool = True,
     ) -> None:
+        """Unless it `is_alone`, other processes answer for this home too, and are no clones."""
+        self._is_alone = is_alone
         self._state = state
         self._history = history
         self._caught_up = caught_up
@@ -89,6 +95,8 @@ class Service:
 
     def _peek(self, caller: AuthorisedCall, request: ListRequest) -> PeekReply:
         reply = self._feed.peek(caller, request)
+        if not self._is_alone:
+            reply.run = None
         reply.roster = Group(self._state).digest() if self._said_mine(caller) else None
         return reply
 

@@ -94,7 +94,8 @@ class Server(grpc.GenericRpcHandler):
         self.attendance = Attendance(state)
         self._receipts = Receipts(state)
         self._budgets: dict[str, Budget] = {}  # TLS lets no unknown key get this far
-        self._service, self._health = Service(state, history, caught_up), HealthServicer()
+        self._service = Service(state, history, caught_up, is_alone=stand_in is None)
+        self._health = HealthServicer()
         self._health.set(protocol.SERVICE.full_name, HealthCheckResponse.SERVING)
         self._workers = CallThreads()
         self._grpc = grpc.server(self._workers, [self], None, SERVER_OPTIONS, MOST_CALLS)

@@ -5,6 +5,7 @@ import os
 import socket
 import sqlite3
 import time
+from collections import deque
 from contextlib import closing, suppress
 
 from memspace.node.mesh.devices.logins import Failure
@@ -15,17 +16,20 @@ from memspace.node.mesh.transports.ssh_process import Failed, SshProcess, shared
 from memspace.node.system.address import SshAddress
 from memspace.node.system.database import StorageError
 from memspace.node.system.running import listening_node
-from memspace.origin.errors import MemspaceError, Silent
+from memspace.origin.errors import Absent, MemspaceError, Silent
 
 LOGIN_SECONDS = 5.0
 _NODE_LOGIN_SECONDS = 20.0
 """Nobody waits for a node."""
 _HEAD_START_SECONDS = 0.4
 """For a device's port, which costs no login."""
-_TLS_SECONDS = 0.2
+_TLS_SECONDS = 0.3
 _SETTINGS_SECONDS = 60.0
+_MOST_NODE_LOGINS, _PER_SECONDS = 10, 300.0
+"""A node connects anew after a call has failed, and a far side may fail them all."""
 
 _masters: dict[SshAddress, tuple[float, str | None]] = {}
+_node_logins: dict[SshAddress, deque[float]] = {}
 
 
 def ssh_route(state: MeshState, address: SshAddress) -> Route:
@@ -33,7 +37,7 @@ def ssh_route(state: MeshState, address: SshAddress) -> Route:
     return Route(
         str(address),
         login.carry,
-        patience=0 if login.is_held() else login.seconds,
+        patience=0 if login.is_held() else _HEAD_START_SECONDS + login.seconds + _TLS_SECONDS,
         delay=_HEAD_START_SECONDS,
         tell=login.note,
     )
@@ -51,7 +55,10 @@ class _Login:
         return self._logins.is_held(self._address) and not self._has_master()
 
     def carry(self, near: socket.socket) -> None:
-        deadline = time.monotonic() + self.seconds - _HEAD_START_SECONDS - _TLS_SECONDS
+        deadline = time.monotonic() + self.seconds
+        recent = _node_logins.setdefault(self._address, deque(maxlen=_MOST_NODE_LOGINS))
+        if len(recent) == _MOST_NODE_LOGINS and time.monotonic() - recent[0] < _PER_SECONDS:
+            raise Absent("its connections keep breaking")
         held = self._logins.hold(self._address)
         if held and not (held.kind == "refused" and self._has_master()):
             raise _not_tried(held)
@@ -61,6 +68,8 @@ class _Login:
             with closing(SshProcess(self._address, master, program, only_shared=bool(held))) as ssh:
                 if ssh.greeting(deadline, near) is not None:
                     self._is_own_login = not held
+                    if self._by_node:
+                        recent.append(time.monotonic())
                     self._logins.keep_program(self._address, ssh.program)
                     ssh.carry(near)
         except Failed as failed:
@@ -100,5 +109,5 @@ def _master(address: SshAddress, at_most: float) -> str | None:
 
 def _not_tried(held: Failure) -> MemspaceError:
     minutes = math.ceil(held.pause_left() / 60)
-    later = f" (not tried again for {minutes} min, but by `memspace device list`)"
+    later = f"; the next try is in {minutes} min, or at `memspace device list`"
     return as_error(held, later if minutes > 1 else "")

@@ -28,7 +28,7 @@ _SIGNS: list[tuple[str, Kind, str]] = [
     (
         r"permission denied \(|too many authentication failures",
         "refused",
-        "{host} refused the ssh login{agent}: `{ssh}` must work with no prompt, "
+        "the ssh login to {host} was refused{agent}: `{ssh}` must work with no prompt, "
         "so load your key with `ssh-add`, or install it with `ssh-copy-id`",
     ),
     (
