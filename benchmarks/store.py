@@ -1,4 +1,4 @@
-"""What a store costs: its size, and the requests of a push and a pull with no news and with some."""
+"""What a store costs: its size, and the requests of a push and a pull, with news and without."""
 
 import sys
 from pathlib import Path

@@ -91,11 +91,11 @@ class Exchange:
 
     def pull(self, wait: float, progress: Progress) -> dict[str, Fetched]:
         """By fingerprint. `wait` is for each copy's lock, which raises Busy."""
-        fetched = {}
+        fetched, only_relays = {}, self._group.is_relay_only()
         for peer in self._writers():
             key, copy = peer.fingerprint, CopyFolder(self._state.home, peer.fingerprint)
             heard = self.heard[key]
-            if head := self._heads.get(key):
+            if (head := self._heads.get(key)) and not (peer.relay_only or only_relays):
                 with copy.locked(wait):
                     fetched[key] = self._replay(peer, head, copy, progress)
             if peer.kept and not heard.problem and (head or copy.has_lease()):
