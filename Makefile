@@ -17,6 +17,7 @@ demo: $(READY)
 TRIALS := tests/survival tests/fuzz tests/client/test_evaluation.py \
 	tests/client/setup/test_hooked_shells.py tests/node/copies/test_kept.py \
 	tests/node/copies/store/test_trials.py tests/node/mesh/test_slow_links.py \
+	tests/node/copies/store/test_tokens.py tests/end_to_end/test_short_lived_hosts.py \
 	$(addprefix tests/node/terminal/test_,hooks.py recording.py unrecorded.py) \
 	$(addprefix tests/end_to_end/test_,containers.py finding_devices.py readme.py) \
 	$(addprefix tests/end_to_end/test_,three_devices.py five_devices.py behind_nats.py ssh.py)

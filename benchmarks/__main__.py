@@ -17,6 +17,7 @@ BENCHMARKS = (
     "store",
     "ssh",
     "hub",
+    "tokens",
     "terminal",
     "recall",
     "semantic",

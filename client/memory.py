@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from memspace.client.api.privacy import Privacy
     from memspace.client.api.recall import Packet
     from memspace.client.api.store import PushReport
+    from memspace.client.api.tokens import Tokens
     from memspace.client.api.usage import UsageReport
     from memspace.client.api.workspaces import Workspaces
     from memspace.node.local.status import Status
@@ -127,6 +128,13 @@ class Memory:
 
         return Privacy(self._own())
 
+    @property
+    def tokens(self) -> "Tokens":
+        """Keys for short-lived hosts."""
+        from memspace.client.api.tokens import Tokens
+
+        return Tokens(self._own())
+
     def sync(self, progress: Progress | None = None, *, reparse: bool = False) -> SyncReport:
         """Archive what is new, after any sync under way. `reparse` reads every file again."""
         return self._own().history.sync(progress=progress, reparse=reparse)
@@ -139,12 +147,19 @@ class Memory:
 
     def pull(self, progress: Progress | None = None) -> "PullReport":
         """Bring the offline copies of other devices up to date: live, then from the store."""
+        from memspace.client.api import token_host
         from memspace.client.api.copies import pull
 
+        if token := token_host.given_token():
+            return token_host.pull(self.home, self._own().history, token)
         return pull(self.home, self._own().history, progress)
 
     def push(self, progress: Progress | None = None) -> "PushReport":
         """Write what is archived to the store, for my other devices."""
+        from memspace.client.api import token_host
+
+        if token := token_host.given_token():
+            return token_host.push(self.home, self._own().history, token)
         return self._own().devices.store.push(progress)
 
     def embed(self) -> "EmbedReport":

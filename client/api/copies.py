@@ -32,7 +32,8 @@ class Pulled(Struct, kw_only=True):
     """How it went with one device, and what is held of it now."""
 
     name: str
-    state: Literal["live", "unreachable", "refused"] = "live"
+    state: Literal["live", "unreachable", "refused", "store"] = "live"
+    """`store` is for a token, or on its host: neither side is ever called."""
     origins: int = 0
     """How many of its origins the copy holds. 0 means that there is no copy."""
     received: int = 0
@@ -70,6 +71,8 @@ def pull(home: Home, history: LocalHistory, progress: Progress | None = None) ->
             key = peer.fingerprint
             if (more := fetched.get(key)) is not None:
                 unasked = Pulled(name=peer.name, state="unreachable", note="not called")
+                if peer.store_only:
+                    unasked = Pulled(name=peer.name, state="store")
                 report = pulled.setdefault(key, unasked)
                 report.received += more.received
                 report.dropped += more.dropped

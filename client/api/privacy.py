@@ -107,6 +107,8 @@ class Privacy:
         changed = [w.name for w in history.workspaces() if w.id in before ^ sharing.refused()]
         history.audit.change("private" if private else "not private", origins=changed)
         self._context.devices.tell_mine()
+        if not self._context.home.stands_alone:
+            self._context.devices.store.tell_tokens()
         return others
 
     def audit(

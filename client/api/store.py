@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from memspace.node.copies.own_card import update_card
 from memspace.node.copies.store.backends import StoreDown
 from memspace.node.copies.store.settings import StoreSettings
 from memspace.node.local.history import LocalHistory
@@ -59,6 +60,7 @@ class Pushed(Struct, frozen=True, kw_only=True):
 class PushReport(Struct):
     devices: list[Pushed]
     store: StoreStatus
+    note: str | None = None
 
 
 class MyStore:
@@ -125,6 +127,14 @@ class MyStore:
             if exchange:
                 exchange.pull(_CHECK_SECONDS, _unwatched)
                 exchange.push(False, _unwatched)
+
+    def tell_tokens(self) -> None:
+        """After a change to what they may read. If this fails, the next push does it."""
+        if any(peer.store_only for peer in self._state.peers.kept()):
+            with suppress(MemspaceError), self.visit(_CHECK_SECONDS) as exchange:
+                if exchange:
+                    update_card(self._state, self._history)
+                    exchange.push_to_tokens()
 
     @contextmanager
     def visit(self, wait: float = _LONGEST_WAIT_SECONDS) -> "Iterator[Exchange | None]":

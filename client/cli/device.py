@@ -206,7 +206,7 @@ def rename(device_name: str, new_name: str) -> None:
 @click.option("--keep", is_flag=True, help="Keep the copies of its history.")
 @click.option("--yes", "-y", is_flag=True, help="Delete the copies without asking.")
 def remove(device_name: str, keep: bool, yes: bool) -> None:
-    """Unpair a device: from all of your devices, if it is one of them.
+    """Unpair a device, or revoke a token: on all of your devices, if it is yours.
 
     Its grants end. The copies of its history are deleted, unless you keep them.
     """
@@ -314,14 +314,14 @@ def pull(as_json: bool) -> None:
             say(f"{device.name}: {device.note}")
     for problem in report.store.problems() if report.store else ():
         say(problem)
-    if not report.devices:
+    if not report.devices and not (report.store and report.store.problem):
         say("No device is paired. Pair one with `memspace pair`.")
     elif any(device.state == "live" and not device.origins for device in report.devices):
         say("A device allows a copy with `memspace share add WORKSPACE --with DEVICE --copy`.")
 
 
 def _describe(device: "Pulled") -> str:
-    facts = [] if device.state == "live" else [f"{device.state} ({device.note})"]
+    facts = [] if device.state in ("live", "store") else [f"{device.state} ({device.note})"]
     through = " through the store" * device.from_store
     if device.received:
         facts.append(f"{count(device.received, 'record')} received" + through)

@@ -78,6 +78,8 @@ def push(as_json: bool) -> None:
             print(f"{device.name}: {_describe(device)}")
         for problem in report.store.problems():
             say(problem)
+        if report.note:
+            say(report.note)
         if not report.devices:
             say("A store serves only your own devices. Add one with `memspace pair --mine`.")
     if any(device.problem for device in report.devices):

@@ -64,7 +64,8 @@ class Machine:
         self.process = None
         self._resources = ExitStack()
         self._node = ExitStack()
-        self.devices.set_name(name)
+        if name:
+            self.devices.set_name(name)
 
     @property
     def environment(self):

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from memspace.node.copies.store.backends import Store
 from memspace.node.copies.store.heads import Folder, Head, Notice
 from memspace.node.copies.store.recording import OwnBoundary
 from memspace.node.copies.store.replaying import DamagedObject, Replay
+from memspace.node.copies.store.runs import Runs, clear_runs
 from memspace.node.copies.store.sealing import Unusable
 from memspace.node.copies.store.settings import StoreSettings
 from memspace.node.copies.store.writing import Writer, Written, sent_in
@@ -26,8 +27,9 @@ from memspace.node.copies.with_copy import describe
 from memspace.node.mesh.devices.group import Group
 from memspace.node.mesh.devices.peers import Peer
 from memspace.node.mesh.devices.receipts import Receipts
+from memspace.node.mesh.devices.statements import Token
 from memspace.node.mesh.server.boundary import GrantWithdrawn
-from memspace.node.system.database import Damaged
+from memspace.node.system.database import Damaged, StorageError
 from memspace.node.system.home import write_private
 from memspace.origin.errors import Refused, StillImporting
 from memspace.origin.origin import Workspace
@@ -100,6 +102,8 @@ class Exchange:
                     fetched[key] = self._replay(peer, head, copy, progress)
             if peer.kept and not heard.problem and (head or copy.has_lease()):
                 heard.is_drained = True
+        for peer, token in self._tokens():
+            fetched[peer.fingerprint] = self._read_runs(peer, token, wait, progress)
         self._part_with_removed()
         if any(each.received or each.dropped for each in fetched.values()):
             update_card(self._state, self.boundary.history)
@@ -116,10 +120,20 @@ class Exchange:
             nonlocal done
             progress(min(done := done + records, each * len(readers)), each * len(readers))
 
-        return {peer.name: self._push_to(peer, thorough, advance) for peer in readers}
+        written = {peer.name: self._push_to(peer, thorough, advance) for peer in readers}
+        return written | self.push_to_tokens(thorough, advance)
+
+    def push_to_tokens(
+        self, thorough: bool = False, advance: Callable[[int], None] = lambda _: None
+    ) -> dict[str, Written | str]:
+        """Every member writes to each, so that its hosts hear of a removal from any."""
+        tokens = [peer for peer, _ in self._tokens() if peer.store_only]
+        return {peer.name: self._push_to(peer, thorough, advance) for peer in tokens}
 
     def holds_history_of(self, key: str) -> bool:
         """Or may, if its head cannot be read."""
+        if key in self._group.roster().all_tokens:
+            return bool(self.store.list(Folder(self._me, key).path))
         head = self._heads.get(key)
         return bool(head.recordings if head else key in self.heard and self.heard[key].problem)
 
@@ -129,12 +143,34 @@ class Exchange:
         for peer in members:
             heard = self.heard.setdefault(peer.fingerprint, Heard())
             heard.is_told = heard.is_drained = heard.is_cleared = False
-        return members + [
+        tokens = self._group.roster().all_tokens
+        return members + [peer for peer in self._undrained() if peer.fingerprint not in tokens]
+
+    def _tokens(self) -> list[tuple[Peer, Token]]:
+        tokens = self._group.roster().all_tokens
+        peers = [peer for peer in self._state.peers.kept() if peer.store_only] + self._undrained()
+        return [(peer, tokens[peer.fingerprint]) for peer in peers if peer.fingerprint in tokens]
+
+    def _undrained(self) -> list[Peer]:
+        return [
             peer
             for peer in self._state.peers.kept()
             if self._group.roster().is_kept(peer.fingerprint)
             and not self.heard.setdefault(peer.fingerprint, Heard()).is_drained
         ]
+
+    def _read_runs(self, peer: Peer, token: Token, wait: float, progress: Progress) -> Fetched:
+        """A copy that fails is left as it is: its runs may be nowhere else."""
+        heard = self.heard.setdefault(peer.fingerprint, Heard())
+        copy = CopyFolder(self._state.home, peer.fingerprint)
+        runs = Runs(self.store, self._state.identity, token, copy, progress)
+        try:
+            with copy.locked(wait):
+                heard.replay_problem = runs.pull()
+            heard.is_drained = not peer.store_only and not runs.are_awaited
+        except StorageError as error:
+            heard.replay_problem = f"was not all read. {error}".removesuffix(".")
+        return Fetched(runs.received, runs.dropped)
 
     def _read_head(self, peer: Peer) -> Head | None:
         heard, folder = self.heard[peer.fingerprint], Folder(self._me, peer.fingerprint)
@@ -224,7 +260,8 @@ class Exchange:
             return f"history {error}"
 
     def _writer_for(self, reader: str) -> Writer | None:
-        folder, card = Folder(reader, self._me), self._group.roster().cards.get(reader)
+        folder, roster = Folder(reader, self._me), self._group.roster()
+        card = roster.cards.get(reader) or roster.all_tokens.get(reader)
         earlier = [] if card else sent_in(self.folder).values()
         key = (
             card.sealing_key if card else next((x.key for x in earlier if x.folder == folder), b"")
@@ -233,6 +270,9 @@ class Exchange:
 
     def _notice(self, peer: Peer) -> Notice:
         heard = self.heard.setdefault(peer.fingerprint, Heard())
+        token = self._group.roster().tokens.get(peer.fingerprint)
+        if token and token.expires and token.expires <= datetime.now(UTC):
+            return Notice()
         return Notice(
             statements=self._group.lacked_by(()),
             receipt_given=Receipts(self._state).latest_for(peer.fingerprint),
@@ -244,9 +284,9 @@ class Exchange:
     def _part_with_removed(self) -> None:
         """The last head comes first, so that the device does not fill its folder again."""
         state, roster = self._state, self._group.roster()
-        ours = {*self.heard, *roster.cards}
+        ours = {*self.heard, *roster.cards, *roster.all_tokens}
         removed = [key for key in state.peers.removed() if key in ours]
-        waiting = {peer.fingerprint for peer in self._writers()}
+        waiting = {peer.fingerprint for peer in self._undrained()}
         for key in removed:
             heard = self.heard.setdefault(key, Heard())
             if not heard.is_told and (writer := self._writer_for(key)):
@@ -261,6 +301,9 @@ class Exchange:
             heard.is_told = True
             if not heard.is_cleared and key not in waiting:
                 heads.clear(self.store, Folder(self._me, key))
+                clear_runs(self.store, self._me, key)
+                for token in roster.all_tokens:
+                    clear_runs(self.store, key, token)
                 for other in set(removed) - {key}:
                     heads.clear(self.store, Folder(key, other))
                     heads.clear(self.store, Folder(other, key))

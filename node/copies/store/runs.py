@@ -17,7 +17,7 @@ from msgspec.structs import astuple, replace
 
 from memspace.node.copies.copy import CopyWriter
 from memspace.node.copies.folder import CopyFolder, Lease
-from memspace.node.copies.pulling import SPARE_DISK, checked_batches, checked_offer
+from memspace.node.copies.pulling import checked_batches, checked_offer, require_spare_disk
 from memspace.node.copies.store import folding
 from memspace.node.copies.store.backends import Store, Stored
 from memspace.node.copies.store.folding import Batch, Fold
@@ -84,9 +84,11 @@ class Runs:
         self._folder = Folder(reader.fingerprint, token.subject)
         self._progress = progress
         self.received = self.dropped = 0
+        self.are_awaited = False
+        """Whether some could not be read, and may yet be."""
 
     def pull(self) -> str | None:
-        """Returns what is wrong with some runs. With no news it makes one listing."""
+        """Returns words that complete "its history ...", if any. No news costs one listing."""
         listed, lease = _listed(self._store, self._folder), self._copy.lease()
         if not listed and not lease:
             return None
@@ -112,8 +114,9 @@ class Runs:
             self._write_lease(as_of=now, finished=True, was_whole=True, settled=True)
             self._clear_quiet(runs, listed)
         faults = Counter(runs[id_].fault for id_ in listed if runs[id_].fault)
-        notes = (f"the history of {n} of its runs {fault}" for fault, n in faults.items())
-        return "; ".join(notes) or None
+        self.are_awaited = any(not runs[id_].is_spent for id_ in listed)
+        notes = (f"{fault} (in {n} of {len(listed)} runs)" for fault, n in faults.items())
+        return ", and ".join(notes) or None
 
     def _fold_all(self, due: list[_Run], listed: dict[str, dict[str, Stored]]) -> None:
         self._write_lease(settled=False)
@@ -186,7 +189,7 @@ class Runs:
 
     def _within(self, most: int, batches: Iterator[Batch]) -> Iterator[Batch]:
         for batch in batches:
-            self._require_disk()
+            require_spare_disk(self._copy.path)
             if self._size() > most:
                 raise _Rejected(f"unpacks to over {_MOST_GROWTH >> 20} MB")
             yield batch
@@ -206,10 +209,6 @@ class Runs:
                 f"This token's history has reached {MOST_COPY_BYTES >> 30} GB here, so later runs "
                 "wait in the store. `memspace forget` some of it."
             )
-
-    def _require_disk(self) -> None:
-        if shutil.disk_usage(self._copy.path).free < SPARE_DISK:
-            raise StorageError("This disk is nearly full. Free some space, then pull again.")
 
     def _size(self) -> int:
         pages, free, size = (

@@ -12,12 +12,13 @@ from msgspec import Struct
 from memspace.node.access.members import adopt_private, grant_to_member
 from memspace.node.copies.folder import CopyFolder, delete_unpaired
 from memspace.node.copies.store import heads
-from memspace.node.copies.store.backends import aws_variables, open_store, store_url
+from memspace.node.copies.store.backends import aws_variables, store_url
 from memspace.node.copies.store.heads import Folder, Head, Notice
 from memspace.node.copies.store.recording import OwnBoundary
 from memspace.node.copies.store.replaying import Replay
 from memspace.node.copies.store.runs import MOST_RUN_BYTES
 from memspace.node.copies.store.sealing import Unusable
+from memspace.node.copies.store.settings import Setting
 from memspace.node.copies.store.token_text import TokenSecret
 from memspace.node.copies.store.writing import Writer, Written
 from memspace.node.local.history import LocalHistory
@@ -63,7 +64,7 @@ class TokenHost:
         self._identity, self._creator = secret.identity, secret.creator.hex()
         self._folder = state.home.path / "token"
         state.sign_as(self._identity)
-        self._store = open_store(store_url(secret.store), aws_variables(environment))
+        self._store = Setting(store_url(secret.store), aws_variables(environment)).open()
         self._heads: dict[str, Head] = {}
         self._roster = Roster(self._creator, {})
 
@@ -114,7 +115,10 @@ class TokenHost:
         state, folder = self._state, self._folder_for(member)
         key = self._roster.cards[member.fingerprint].sealing_key
         boundary = OwnBoundary(state, self._history)
-        written = Writer(boundary, self._store, self._folder, folder, key).push(Notice)
+        try:
+            written = Writer(boundary, self._store, self._folder, folder, key).push(Notice)
+        except Unusable as error:
+            raise MemspaceError(f"History for {member.name} {error}.") from None
         if sum(x.size for x in heads.contents(self._store, folder).values()) > MOST_RUN_BYTES:
             raise MemspaceError(
                 f"This host's history is over the {MOST_RUN_BYTES >> 20} MB that one run of a "

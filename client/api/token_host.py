@@ -1,0 +1,66 @@
+"""`pull` and `push` on a host that has MEMSPACE_TOKEN."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from memspace.client.api.copies import Pulled, PullReport
+from memspace.client.api.store import Pushed, PushReport, StoreStatus
+from memspace.client.text import count
+from memspace.node.copies.folder import CopyFolder
+from memspace.node.copies.store.backends import StoreDown
+from memspace.node.copies.store.token_host import TokenHost
+from memspace.node.copies.store.token_text import TokenSecret, parse_token
+from memspace.node.local.history import LocalHistory
+from memspace.node.mesh.devices.state import MeshState
+from memspace.node.system.home import Home
+
+
+def given_token() -> str:
+    """A CI service sets a secret that it withholds to nothing."""
+    return os.environ.get("MEMSPACE_TOKEN", "").strip()
+
+
+def pull(home: Home, history: LocalHistory, token: str) -> PullReport:
+    """A store that is down is no error, so that the job goes on without what it would recall."""
+    secret = parse_token(token)
+    status = StoreStatus(url=secret.store)
+    try:
+        with _as_host(home, history, secret) as host:
+            host.learn()
+            pulled = host.pull()
+    except StoreDown as error:
+        status.problem = str(error)
+        return PullReport([], status)
+    if pulled is None:
+        status.problem = "The device that made this token was removed, so it reads nothing."
+        return PullReport([], status)
+    creator, replay = pulled
+    report = Pulled(name=creator.name, state="store", from_store=True)
+    report.received, report.dropped = replay.received, replay.dropped
+    if lease := CopyFolder(home, creator.fingerprint).drop_expired():
+        report.origins = len(lease.in_force())
+        report.finished, report.as_of = lease.finished, lease.as_of
+    return PullReport([report], status)
+
+
+def push(home: Home, history: LocalHistory, token: str) -> PushReport:
+    secret = parse_token(token)
+    with _as_host(home, history, secret) as host:
+        written = {member.name: host.push(member) for member in host.learn()}
+    devices = [Pushed(name=name, records=x.records, bytes=x.size) for name, x in written.items()]
+    report = PushReport(devices, StoreStatus(url=secret.store))
+    if private := history.sharing().refused():
+        report.note = (
+            f"Not sent: {count(len(private), 'workspace')} that is private here or on one of your "
+            "devices. Its history stays on this host."
+        )
+    return report
+
+
+@contextmanager
+def _as_host(home: Home, history: LocalHistory, secret: TokenSecret) -> Iterator[TokenHost]:
+    with closing(MeshState(home)) as state:
+        host = TokenHost(state, history, secret, os.environ)
+        with host.locked():
+            yield host

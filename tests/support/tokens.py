@@ -1,0 +1,37 @@
+"""Short-lived hosts, and a look at a store with a token's key."""
+
+import os
+from contextlib import suppress
+
+from memspace.node.copies.store.sealing import Unusable, sealing_key, unseal
+from memspace.node.copies.store.token_text import parse_token
+from support.nodes import Machine
+
+
+class TokenMachine(Machine):
+    def __init__(self, folder, token, **variables):
+        self.variables = {"MEMSPACE_TOKEN": token, **variables}
+        super().__init__(folder, None)
+
+    @property
+    def environment(self):
+        return super().environment | self.variables
+
+    def pull(self):
+        with self.here():
+            return self.memory.pull()
+
+    def push(self):
+        with self.here():
+            self.memory.sync()
+            return self.memory.push()
+
+
+def readable_with(token, store):
+    """All that its key opens in a folder, with what is readable with no key."""
+    key, seen = sealing_key(parse_token(token).identity), b""
+    for path in filter(os.path.isfile, store.rglob("*")):
+        seen += path.read_bytes()
+        with suppress(Unusable):
+            seen += unseal(path.read_bytes(), key, path.parent.relative_to(store).as_posix())
+    return seen
