@@ -16,6 +16,8 @@ from memspace.origin.ref import session_key
 _INPUT_SECONDS = 1.0
 _SYNC_SECONDS = 1.0
 """Enough to archive the session that just ended. A longer sync goes on without us."""
+_LOGIN_SECONDS = 2.0
+"""For ssh. A silent host must not use up the time that the whole packet has."""
 _LONGEST_INPUT = 1 << 20
 
 
@@ -29,6 +31,8 @@ def session_start(host: str) -> str:
         with suppress(subprocess.TimeoutExpired):
             syncing.wait(_SYNC_SECONDS)
     memory = Memory(cwd=_project_folder(event), agent=True)
+    if not memory.home.stands_alone:
+        memory.devices.state.peers.logins.longest_wait = _LOGIN_SECONDS
     packet = memory.recall(without_sessions=_starting_session(event))
     return _reply(host, packet.text()) if packet.items() else ""
 

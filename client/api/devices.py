@@ -7,10 +7,18 @@ from contextlib import AbstractContextManager, closing, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from memspace.client.api.pairing import CheckedDevice, Device, NearbyDevice, Pairing, look_around
+from memspace.client.api.pairing import (
+    CheckedDevice,
+    Device,
+    DeviceAddress,
+    NearbyDevice,
+    Pairing,
+    Tell,
+    join_with,
+    look_around,
+)
 from memspace.client.api.shares import Share, SharedWorkspace
 from memspace.node.access.audit import AGENT
 from memspace.node.access.projects import LocalWorkspace
@@ -21,7 +29,7 @@ from memspace.node.mesh.calls.mount import Mounts, Unmounts, WithoutUnmounted
 from memspace.node.mesh.devices import clones
 from memspace.node.mesh.devices.peers import Peer
 from memspace.node.mesh.devices.state import LIFETIME_SECONDS, MeshState, NobodyNearby
-from memspace.node.system.address import Address, SshAddress, is_ssh, parse_place
+from memspace.node.system.address import Address, parse_place
 from memspace.node.system.home import Home
 from memspace.node.system.locks import wait_until
 from memspace.node.system.running import listening_node
@@ -41,13 +49,6 @@ Expiry = str | datetime | None
 """A moment, or words for one: `7d`, `2026-05-01`, `never`."""
 _LOOK_SECONDS = 2.0
 """Nodes answer within 0.2 s as a rule, but mDNS lets them hold an answer back for over 1 s."""
-
-
-class DeviceAddress(Struct, frozen=True, kw_only=True):
-    device: str
-    address: str
-    learned: bool
-    """Found by memspace, which may replace it, as against given by a person."""
 
 
 def _terms(copy: bool, docs: bool, keep: bool) -> Terms:
@@ -243,32 +244,19 @@ class Devices:
             self.mine.prepare()
         return closing(Pairing(self.state, seconds, patience, invite, addresses, mine))
 
-    def join(self, code: str, at: str | None = None, *, mine: bool = False) -> Device:
-        """Pair with the device that shows this code or invite: at HOST:PORT, or wherever it is."""
-        from memspace.node.mesh.pairing.handshake import join
-
-        if at is None and is_ssh(code):
-            return self.join_by_ssh(code, mine=mine)
-        address = None if at is None else Address.parse(at)
-        if mine:
-            self.mine.prepare()
-        return self._joined(join(self.state, code, address), mine)
-
-    def join_by_ssh(
-        self, address: str, *, mine: bool = False, tell: Callable[[str], None] | None = None
+    def join(
+        self, code: str, at: str | None = None, *, mine: bool = False, tell: Tell | None = None
     ) -> Device:
-        """With `tell`, ssh may prompt on the terminal, and each line that it prints is told."""
-        from memspace.node.mesh.pairing.by_ssh import join_by_ssh
+        """Pair with the device that shows this code or invite: at HOST:PORT, or wherever it is.
 
-        login = SshAddress.parse(address)
+        `code` may be an ssh address. With `tell`, ssh may prompt, and what it prints is told.
+        """
         if mine:
             self.mine.prepare()
-        return self._joined(join_by_ssh(self.state, login, mine, tell), mine)
-
-    def obstacle_to(self, device: str) -> str | None:
-        """Why a search would not reach it now."""
-        checked = CheckedDevice.call(self.state, self.state.peers.named(device), self._of(device))
-        return None if checked.state == "live" else checked.note
+        peer = join_with(self.state, code, at, mine, tell)
+        if mine:
+            self.mine.add(peer.name)
+        return Device.of(self.state.peers.named(peer.name))
 
     def join_nearby(self, code: str, at: str | None, mine: bool) -> Device | None:
         """None if no device on this network waits for the code, so that its address is needed."""
@@ -349,14 +337,6 @@ class Devices:
             opened, self._opened = self._opened, None
         for resource in reversed(opened or ()):
             resource.close()
-
-    def _joined(self, peer: Peer, mine: bool) -> Device:
-        if mine:
-            self.mine.add(peer.name)
-        return Device.of(self.state.peers.named(peer.name))
-
-    def _of(self, device: str) -> Reach:
-        return next(mount for mount in self.mounts() if mount.device == device)
 
     def _changed(self, action: str, peer: Peer) -> Share:
         share = self._share(peer)

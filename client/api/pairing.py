@@ -1,6 +1,7 @@
 """Other devices: listed, checked by a real call, heard on the LAN, or let in by a code."""
 
 import time
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any, Literal
 
@@ -9,12 +10,14 @@ from msgspec.structs import asdict
 
 from memspace.node.mesh.devices.peers import Peer
 from memspace.node.mesh.devices.state import MeshState, PairingFailed
-from memspace.node.system.address import Address, own_addresses
+from memspace.node.system.address import Address, SshAddress, is_ssh, own_addresses
 from memspace.node.system.locks import wait_until
 from memspace.node.system.running import listening_node
 from memspace.origin.errors import Cause, Refused, Unreachable
 from memspace.origin.reach import ListRequest, Reach
 from memspace.origin.registry import DEADLINE_SECONDS, state_of
+
+Tell = Callable[[str], None]
 
 _POLL_SECONDS = 0.05
 _JOIN_SECONDS = 4.0
@@ -81,6 +84,13 @@ class CheckedDevice(Device, frozen=True, kw_only=True):
         return CheckedDevice(**found | asdict(Device.of(peer)))
 
 
+class DeviceAddress(Struct, frozen=True, kw_only=True):
+    device: str
+    address: str
+    learned: bool
+    """Found by memspace, which may replace it, as against given by a person."""
+
+
 class NearbyDevice(Struct, frozen=True, kw_only=True):
     """What a node on the LAN claims. Nothing here is proven."""
 
@@ -109,6 +119,24 @@ def look_around(state: MeshState, seconds: float) -> list[NearbyDevice]:
         for peer in [next((p for p in state.peers.all() if one.is_from(p.fingerprint)), None)]
     ]
     return sorted(found, key=lambda one: (one.name is None, one.name or "", one.key))
+
+
+def join_with(state: MeshState, code: str, at: str | None, mine: bool, tell: Tell | None) -> Peer:
+    from memspace.node.mesh.pairing.by_ssh import join_by_ssh
+    from memspace.node.mesh.pairing.handshake import join
+
+    if at is None and is_ssh(code):
+        return join_by_ssh(state, SshAddress.parse(code), mine, tell)
+    return join(state, code, None if at is None else Address.parse(at))
+
+
+def obstacle_to(state: MeshState, mounts: list[Reach], device: str) -> str | None:
+    """Why a search would not reach it now."""
+    for mount in mounts:
+        if mount.device == device:
+            checked = CheckedDevice.call(state, state.peers.named(device), mount)
+            return None if checked.state == "live" else checked.note
+    return None
 
 
 class Pairing:

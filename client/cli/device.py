@@ -13,9 +13,9 @@ from memspace.origin.times import describe_age
 
 if TYPE_CHECKING:
     from memspace.client.api.copies import Pulled
-    from memspace.client.api.devices import DeviceAddress, Devices
+    from memspace.client.api.devices import Devices
     from memspace.client.api.group import Member, Removal
-    from memspace.client.api.pairing import CheckedDevice
+    from memspace.client.api.pairing import CheckedDevice, DeviceAddress
     from memspace.client.memory import Memory
 
 _device_argument = click.argument("device_name", metavar="DEVICE", shell_complete=device_names)

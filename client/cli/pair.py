@@ -84,7 +84,7 @@ def pair(
             raise BadInput(f"{device.name} is paired already. If it is your own, add --mine.")
     else:
         if login:
-            device = devices.join_by_ssh(login, mine=mine, tell=_from_ssh if talking else None)
+            device = devices.join(login, mine=mine, tell=_from_ssh if talking else None)
         elif code:
             device = _join(devices, code, at[0] if at else None, talking, mine)
         else:
@@ -99,16 +99,14 @@ def pair(
             say(f"{error} Until a node runs here, {device.name} cannot read this device.")
         if not mine and not device.mine and (mine := ask_if_mine(memory, device.name)):
             if login:  # the login speaks for the other side too
-                devices.join_by_ssh(login, mine=True, tell=_from_ssh)
+                devices.join(login, mine=True, tell=_from_ssh)
             else:
                 devices.mine.add(device.name)
     device = _paired_already(devices, (device.name,)) or device
     if code and as_json:
         print_json(device)
-    if login and (obstacle := devices.obstacle_to(device.name)):
-        say(f"Searches cannot reach {device.name} yet: {obstacle}.")
-    elif login and not device.mine:
-        say(f"To read it, run there: memspace share add --all --with {devices.name}")
+    if login:
+        _advise_on_login(devices, device)
     if mine or device.mine:
         report(_describe_group(memory, device))
         say_waiting(devices)
@@ -116,6 +114,16 @@ def pair(
         offer_to_share(memory, device.name)
     else:
         say(f"To let it read this device: memspace share add --all --with {device.name}")
+
+
+def _advise_on_login(devices: "Devices", device: "Device") -> None:
+    """The login that paired may have had a password, which a search cannot give."""
+    from memspace.client.api.pairing import obstacle_to
+
+    if obstacle := obstacle_to(devices.state, devices.mounts(), device.name):
+        say(f"Searches cannot reach {device.name} yet: {obstacle}.")
+    elif not device.mine:
+        say(f"To read it, run there: memspace share add --all --with {devices.name}")
 
 
 def _from_ssh(line: str) -> None:

@@ -9,6 +9,7 @@ import time
 import pytest
 
 from memspace.node.system import running
+from memspace.node.system.locks import wait_until
 from memspace.origin.errors import MemspaceError
 from support.namespaces import Lan
 from support.nodes import eventually
@@ -164,6 +165,15 @@ def test_a_host_that_never_answers_is_waited_for_once(server, sshd, laptop, monk
         mute.accept()[0].close()
         with pytest.raises(BlockingIOError):
             mute.accept()
+
+
+def test_a_silent_host_costs_a_session_neither_its_packet_nor_a_process(sshd, laptop):
+    join(laptop, mine=False)
+    sshd.close()
+    laptop.run("note", "save", "deploys", "quokka deploys on Fridays", "--global")
+    with socket.create_server((sshd.host, sshd.port)):
+        assert "quokka" in laptop.run("hook", "--recall").stdout
+        assert wait_until(lambda: not processes_of(laptop, "node stdio"), 10)
 
 
 def test_a_slow_login_is_given_its_time(server, sshd, laptop):

@@ -34,10 +34,11 @@ _node_logins: dict[SshAddress, deque[float]] = {}
 
 def ssh_route(state: MeshState, address: SshAddress) -> Route:
     login = _Login(state, address)
+    whole = _HEAD_START_SECONDS + login.seconds + _TLS_SECONDS
     return Route(
         str(address),
         login.carry,
-        patience=0 if login.is_held() else _HEAD_START_SECONDS + login.seconds + _TLS_SECONDS,
+        patience=0 if login.is_held() else min(whole, state.peers.logins.longest_wait),
         delay=_HEAD_START_SECONDS,
         tell=login.note,
     )

@@ -106,7 +106,7 @@ class SshProcess:
                     stdin=theirs.fileno(),
                     stdout=theirs.fileno(),
                     stderr=subprocess.PIPE,
-                    cwd=os.path.abspath(os.sep),
+                    cwd=os.sep,
                     env=os.environ | unattended,
                     start_new_session=not tell,
                 )
@@ -114,6 +114,7 @@ class SshProcess:
             self._socket.close()
             reason = f"ssh cannot be run ({error.strerror}): install OpenSSH's client"
             raise Failed(Failure("down", reason)) from None
+        self._guard = None if tell else _guard(self._process.pid)
         atexit.register(self.close)
         self._reader = threading.Thread(target=self._read_log, daemon=True)
         self._reader.start()
@@ -158,6 +159,9 @@ class SshProcess:
         """Its proxy ends with it."""
         self._is_closed = True
         shut(self._socket)
+        if self._guard:
+            with self._guard:
+                self._guard.kill()
         for number in (signal.SIGTERM, signal.SIGKILL):
             if self._process.poll() is None:
                 with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
@@ -177,6 +181,18 @@ class SshProcess:
                 if self._tell:
                     self._tell(line.rstrip())
         self._process.wait()
+
+
+def _guard(group: int) -> "subprocess.Popen[bytes]":
+    """It ends the group if this process dies first. While it logs in, ssh would not notice."""
+    return subprocess.Popen(
+        ["/bin/sh", "-c", f"read _; kill -s TERM -- -{group}"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd=os.sep,
+        start_new_session=True,
+    )
 
 
 def _destination(address: SshAddress) -> list[str]:
