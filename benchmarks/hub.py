@@ -26,11 +26,9 @@ def measure(bench: Bench) -> Figures:
                 relayed.devices.remove_address(name, address.address)
             wait_for(lambda: name in relaying.devices.hub.status().connected)
             timings = _alternate([direct, relayed], name, bench.truth["queries"])
-            routes = [
-                d.route for m in (direct, relayed) for d in m.devices.check() if d.name == name
-            ]
-    if routes != ["direct", "through hub"]:
-        raise RuntimeError(f"The searches took other routes: {routes}")
+            routes = {each.name: each.route for each in direct.devices.check()}
+            if routes[name] != "direct" or relayed.devices.addresses(name):
+                raise RuntimeError("The searches took other routes.")
     return {
         f"warm search through a hub, {label}": f"{milliseconds(of(timings[1]))} "
         f"({of(timings[1]) / of(timings[0]):.2f}× direct)"

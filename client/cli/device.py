@@ -94,7 +94,7 @@ def list_devices(as_json: bool) -> None:
         if one.note:
             say(f"{one.name}: {one.note}")
         for route, why in one.failed_routes.items() if one.route else ():
-            say(f"{one.name}: {route}: {why}")
+            say(f"{one.name}: not {route}: {why}")
         if one.clone_note:
             say(f"{one.name}: {one.clone_note}")
     for invited in devices.mine.invited() if checked else ():

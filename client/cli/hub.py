@@ -45,7 +45,7 @@ def on(relay_only: bool, yes: bool) -> None:
         say(_STAYS)
     if not machine.listening_node(memory.home):
         say("It relays once its node runs: memspace node install")
-    if not memory.devices.mine.members():
+    if not any(device.mine for device in memory.devices.paired()):
         say("Pair each of your devices with it: memspace pair --mine --invite --at HOST:PORT")
     _say_untold(untold)
 

@@ -133,12 +133,13 @@ def check_node(home: Home) -> Iterator[Sign]:
 
 
 def check_devices(home: Home) -> Iterator[Sign]:
-    checked, shares, members = [], [], []
+    checked, shares, members, only_relays = [], [], [], False
     if os.path.exists(home.path / FILE_NAME):
         with closing(LocalHistory.open(home)) as history, closing(Devices(home, history)) as paired:
             yield from _store_signs(paired.store.check())
             checked, shares = paired.check(), paired.shares()
             members, state = paired.mine.members() if checked else [], paired.state
+            only_relays = bool(checked) and paired.hub.status().relay_only
             for one in paired.hub.waiting() if checked else ():
                 message = f"It waits to be confirmed, since {one.introduced_by} only relays."
                 yield Sign("warning", message, one.advice(paired.fingerprint), one.name)
@@ -147,7 +148,8 @@ def check_devices(home: Home) -> Iterator[Sign]:
             yield from _node_login_signs(state)
     mine = {device.name for device in checked if device.mine and not device.relay_only}
     for device in checked:
-        yield _device_sign(device)._replace(subject=device.name)
+        sign = _device_sign(device)._replace(subject=device.name)
+        yield sign._replace(remedy=None) if only_relays and sign.state == "ok" else sign
     yield from _group_signs(members)
     for share in shares:
         if not share.all and not share.workspaces and share.device in mine:

@@ -334,6 +334,9 @@ class PeerChannel(Channel):
 
     def _reworded(self, error: MemspaceError) -> MemspaceError:
         if isinstance(error, HungUp) and self.peer.member:
+            if any(hub.relay_only for hub in self._state.peers.hubs()):
+                key = self._state.identity.fingerprint[:16]
+                return Absent(f"it hung up: it may need `memspace device confirm {key}` there")
             return Absent("it hung up: it may have yet to hear of this device from another")
         return error
 

@@ -5,6 +5,7 @@ import shutil
 import socket
 import tempfile
 import threading
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
@@ -45,9 +46,11 @@ class Pipe:
         path = os.path.join(folder, "pipe")
         listener = socket.create_server(path, family=socket.AF_UNIX)
         self.target = f"unix:{quote(path)}"
-        threading.Thread(target=self._serve, args=(route, listener, folder), daemon=True).start()
+        self.unlink = weakref.finalize(self, shutil.rmtree, folder, True)
+        """Also at exit, since a route that lost the race may never be connected to."""
+        threading.Thread(target=self._serve, args=(route, listener), daemon=True).start()
 
-    def _serve(self, route: Route, listener: socket.socket, folder: str) -> None:
+    def _serve(self, route: Route, listener: socket.socket) -> None:
         try:
             with listener:
                 listener.settimeout(_ACCEPT_SECONDS)
@@ -55,7 +58,7 @@ class Pipe:
         except OSError:
             return
         finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            self.unlink()
         with near:
             try:
                 route.carry(near)

@@ -178,6 +178,8 @@ class Race:
             return channel
         failure = pipe.failure if pipe else None
         channel.close()
+        if pipe:
+            pipe.unlink()
         if failure is None and probe.code() == grpc.StatusCode.UNAVAILABLE:
             where = "its end" if route else ", ".join(map(str, self._addresses))
             failure = why_unavailable(probe, where)
