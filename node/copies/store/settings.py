@@ -52,6 +52,8 @@ class StoreSettings:
             return msgspec.json.decode(self._path.read_bytes(), type=Setting)
         except FileNotFoundError:
             return None
+        except OSError as error:
+            raise StoreDown(f"Cannot read {self._path}: {error.strerror}. Mend that.") from None
         except msgspec.DecodeError:
             raise StoreDown(f"{self._path} is damaged. Run `memspace store set` again.") from None
 
