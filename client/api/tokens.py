@@ -10,10 +10,10 @@ from memspace.client.api.devices import Expiry
 from memspace.node.access.sharing import Terms, parse_end
 from memspace.node.copies.folder import CopyFolder
 from memspace.node.copies.own_card import update_card
-from memspace.node.copies.store.sealing import public_sealing_key
 from memspace.node.copies.store.settings import StoreSettings
 from memspace.node.copies.store.token_text import TokenSecret
 from memspace.node.mesh.devices.group import Group
+from memspace.node.mesh.devices.sealing import public_sealing_key
 from memspace.node.mesh.devices.statements import Token
 from memspace.origin.errors import BadInput, MemspaceError, explained
 from memspace.origin.query import Names, names

@@ -4,9 +4,9 @@ from datetime import datetime
 
 from memspace.node.archive.archive import Archive
 from memspace.node.copies.folder import CopyFolder
-from memspace.node.copies.store.sealing import public_sealing_key
 from memspace.node.mesh.devices.group import Group
 from memspace.node.mesh.devices.receipts import Receipts
+from memspace.node.mesh.devices.sealing import public_sealing_key
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.devices.statements import Card
 from memspace.node.system.address import own_addresses

@@ -14,8 +14,8 @@ from memspace.node.copies.store.backends import store_url
 from memspace.node.copies.store.heads import Folder, Head, Notice, Recording, open_head
 from memspace.node.copies.store.recording import LENGTH
 from memspace.node.copies.store.replaying import Replay, needed
-from memspace.node.copies.store.sealing import Unusable, public_sealing_key, seal
 from memspace.node.mesh.devices import certificates
+from memspace.node.mesh.devices.sealing import Unusable, public_sealing_key, seal
 from memspace.node.mesh.devices.statements import Signed
 from memspace.node.mesh.wire.protocol import METHODS, to_message
 from memspace.node.mesh.wire.requests import ChangePage, CopiedWorkspace, Offer

@@ -3,8 +3,8 @@
 import os
 from contextlib import suppress
 
-from memspace.node.copies.store.sealing import Unusable, sealing_key, unseal
 from memspace.node.copies.store.token_text import parse_token
+from memspace.node.mesh.devices.sealing import Unusable, sealing_key, unseal
 from support.nodes import Machine
 
 

@@ -20,13 +20,13 @@ from memspace.node.copies.store.heads import Folder, Head, Notice
 from memspace.node.copies.store.recording import OwnBoundary
 from memspace.node.copies.store.replaying import DamagedObject, Replay
 from memspace.node.copies.store.runs import Runs, clear_runs
-from memspace.node.copies.store.sealing import Unusable
 from memspace.node.copies.store.settings import StoreSettings
 from memspace.node.copies.store.writing import Writer, Written, sent_in
 from memspace.node.copies.with_copy import describe
 from memspace.node.mesh.devices.group import Group
 from memspace.node.mesh.devices.peers import Peer
 from memspace.node.mesh.devices.receipts import Receipts
+from memspace.node.mesh.devices.sealing import Unusable
 from memspace.node.mesh.devices.statements import Token
 from memspace.node.mesh.server.boundary import GrantWithdrawn
 from memspace.node.system.database import Damaged, StorageError

@@ -9,9 +9,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from memspace.node.copies.store.backends import ROOT, Store, Stored
-from memspace.node.copies.store.sealing import Unusable, seal, sealing_key, unseal
 from memspace.node.mesh.devices import certificates
 from memspace.node.mesh.devices.peers import Identity
+from memspace.node.mesh.devices.sealing import Unusable, seal, sealing_key, unseal
 from memspace.node.mesh.devices.statements import Signed
 from memspace.node.mesh.wire.requests import Counter
 from memspace.origin.errors import BadInput

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 
 from memspace.node.copies.store.backends import Store
 from memspace.node.copies.store.heads import Folder
-from memspace.node.copies.store.sealing import MOST_SEALED, seal
 from memspace.node.local.history import LocalHistory
+from memspace.node.mesh.devices.sealing import MOST_SEALED, seal
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.server.boundary import Boundary, Call
 from memspace.node.mesh.server.methods import Service

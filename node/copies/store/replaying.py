@@ -13,9 +13,9 @@ from memspace.node.copies.pulling import Pull, Replayed, require_spare_disk
 from memspace.node.copies.store.backends import Store
 from memspace.node.copies.store.heads import Head, Recording
 from memspace.node.copies.store.recording import LENGTH
-from memspace.node.copies.store.sealing import Unusable, sealing_key, unseal
 from memspace.node.mesh.calls.stub import Stub
 from memspace.node.mesh.devices.peers import Identity
+from memspace.node.mesh.devices.sealing import Unusable, sealing_key, unseal
 from memspace.node.mesh.wire.chunks import LARGEST_REPLY
 from memspace.node.mesh.wire.protocol import Method
 from memspace.node.mesh.wire.requests import ChangePage, ChangesRequest

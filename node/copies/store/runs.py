@@ -23,9 +23,9 @@ from memspace.node.copies.store.backends import Store, Stored
 from memspace.node.copies.store.folding import Batch, Fold
 from memspace.node.copies.store.heads import Folder, Head, Recording, read_head
 from memspace.node.copies.store.replaying import Replay, needed
-from memspace.node.copies.store.sealing import Unusable
 from memspace.node.mesh.calls.stub import require
 from memspace.node.mesh.devices.peers import Identity
+from memspace.node.mesh.devices.sealing import Unusable
 from memspace.node.mesh.devices.statements import Token
 from memspace.node.mesh.wire.requests import ChangesRequest, Offer
 from memspace.node.system.database import StorageError

@@ -17,7 +17,6 @@ from memspace.node.copies.store.heads import Folder, Head, Notice
 from memspace.node.copies.store.recording import OwnBoundary
 from memspace.node.copies.store.replaying import Replay
 from memspace.node.copies.store.runs import MOST_RUN_BYTES
-from memspace.node.copies.store.sealing import Unusable
 from memspace.node.copies.store.settings import Setting
 from memspace.node.copies.store.token_text import TokenSecret
 from memspace.node.copies.store.writing import Writer, Written
@@ -26,6 +25,7 @@ from memspace.node.mesh.devices import certificates, statements
 from memspace.node.mesh.devices.group import Group
 from memspace.node.mesh.devices.peers import Peer
 from memspace.node.mesh.devices.roster import Roster
+from memspace.node.mesh.devices.sealing import Unusable
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.devices.statements import Entry, Signed
 from memspace.node.system.home import write_private

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from memspace.node.copies.store import runs
 from memspace.node.copies.store.heads import Folder, open_head, seal_head
-from memspace.node.copies.store.sealing import public_sealing_key
 from memspace.node.copies.store.token_text import parse_token
 from memspace.node.mesh.calls.mount import Mounts
 from memspace.node.mesh.devices import certificates
+from memspace.node.mesh.devices.sealing import public_sealing_key
 from memspace.origin.errors import BadInput, MemspaceError, Refused
 from memspace.privacy.redactor import Redactor
 from support.copies import files_holding

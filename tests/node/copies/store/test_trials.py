@@ -17,8 +17,8 @@ from memspace.node.copies.folder import CopyFolder
 from memspace.node.copies.store import exchange, heads, recording, writing
 from memspace.node.copies.store.backends import FolderStore
 from memspace.node.copies.store.heads import Folder, Notice
-from memspace.node.copies.store.sealing import public_sealing_key
 from memspace.node.mesh.devices.certificates import new_identity
+from memspace.node.mesh.devices.sealing import public_sealing_key
 from memspace.node.service import daemon
 from memspace.origin.errors import StillImporting
 from support.copies import files_holding, shelf_of
