@@ -51,6 +51,8 @@ class Removal(Struct, frozen=True, kw_only=True):
     """The devices that hold a copy of its history, this one included."""
     introduced: list[str] = []
     """The members that it brought in. They stay."""
+    tokens: list[str] = []
+    """Those that it made. They stay."""
     lease_ends: datetime | None = None
     """When a kept copy of someone else's history begins to go."""
 
@@ -144,6 +146,11 @@ class MyDevices:
             mine=True,
             copies=copies + [m.name for m in members if key in roster.cards[m.fingerprint].copies],
             introduced=[m.name for m in members if roster.introducers[m.fingerprint] == key],
+            tokens=[
+                each.name
+                for each in state.peers.kept()
+                if (token := roster.tokens.get(each.fingerprint)) and token.signer == key
+            ],
         )
 
     def remove(self, device: str, keep: bool) -> list[str]:

@@ -33,7 +33,9 @@ def pull(home: Home, history: LocalHistory, token: str) -> PullReport:
         status.problem = str(error)
         return PullReport([], status)
     if pulled is None:
-        status.problem = "The device that made this token was removed, so it reads nothing."
+        status.problem = (
+            "The device that made this token was removed, or only relays: it shares nothing."
+        )
         return PullReport([], status)
     creator, replay = pulled
     report = Pulled(name=creator.name, state="store", from_store=True)

@@ -226,6 +226,11 @@ def remove(device_name: str, keep: bool, yes: bool) -> None:
         say("No device is known to hold a copy of its history. Any that does will keep it.")
     if removal.introduced:
         say(f"It introduced {listed(removal.introduced)}. Remove any that you do not know.")
+    if removal.tokens:
+        say(
+            f"Tokens that it made: {listed(removal.tokens)}. If it was stolen, remove those too, "
+            "since their hosts believe it."
+        )
     if untold:
         say(
             f"Not told yet: {listed(untold)}. Each hears of it from the first device that it "

@@ -19,7 +19,7 @@ from memspace.node.copies.store.backends import Store
 from memspace.node.copies.store.heads import Folder, Head, Notice
 from memspace.node.copies.store.recording import OwnBoundary
 from memspace.node.copies.store.replaying import DamagedObject, Replay
-from memspace.node.copies.store.runs import Runs, clear_runs
+from memspace.node.copies.store.runs import Runs, clear_tokens_part
 from memspace.node.copies.store.settings import StoreSettings
 from memspace.node.copies.store.writing import Writer, Written, sent_in
 from memspace.node.copies.with_copy import describe
@@ -147,7 +147,7 @@ class Exchange:
         return members + [peer for peer in self._undrained() if peer.fingerprint not in tokens]
 
     def _tokens(self) -> list[tuple[Peer, Token]]:
-        tokens = self._group.roster().all_tokens
+        tokens = {} if self._group.is_relay_only() else self._group.roster().all_tokens
         peers = [peer for peer in self._state.peers.kept() if peer.store_only] + self._undrained()
         return [(peer, tokens[peer.fingerprint]) for peer in peers if peer.fingerprint in tokens]
 
@@ -301,9 +301,7 @@ class Exchange:
             heard.is_told = True
             if not heard.is_cleared and key not in waiting:
                 heads.clear(self.store, Folder(self._me, key))
-                clear_runs(self.store, self._me, key)
-                for token in roster.all_tokens:
-                    clear_runs(self.store, key, token)
+                clear_tokens_part(self.store, roster, key)
                 for other in set(removed) - {key}:
                     heads.clear(self.store, Folder(key, other))
                     heads.clear(self.store, Folder(other, key))

@@ -18,13 +18,14 @@ from msgspec.structs import astuple, replace
 from memspace.node.copies.copy import CopyWriter
 from memspace.node.copies.folder import CopyFolder, Lease
 from memspace.node.copies.pulling import checked_batches, checked_offer, require_spare_disk
-from memspace.node.copies.store import folding
+from memspace.node.copies.store import folding, heads
 from memspace.node.copies.store.backends import Store, Stored
 from memspace.node.copies.store.folding import Batch, Fold
 from memspace.node.copies.store.heads import Folder, Head, Recording, read_head
 from memspace.node.copies.store.replaying import Replay, needed
 from memspace.node.mesh.calls.stub import require
 from memspace.node.mesh.devices.peers import Identity
+from memspace.node.mesh.devices.roster import Roster
 from memspace.node.mesh.devices.sealing import Unusable
 from memspace.node.mesh.devices.statements import Token
 from memspace.node.mesh.wire.requests import ChangesRequest, Offer
@@ -228,8 +229,22 @@ class Runs:
         self._copy.write_lease(self._lease)
 
 
-def clear_runs(store: Store, reader: str, token: str) -> None:
-    """Of a token that was revoked."""
+def clear_tokens_part(store: Store, roster: Roster, removed: str) -> None:
+    """What was shared with a token goes too, as its maker may be asleep or gone.
+
+    Heads stay: a host starts from its maker's, and learns of the removal from the others'.
+    """
+    if removed in roster.cards:
+        for token in roster.all_tokens:
+            _clear_runs(store, removed, token)
+            heads.clear(store, Folder(token, removed), keeping=["head"])
+        return
+    _clear_runs(store, roster.me, removed)
+    if token_removed := roster.all_tokens.get(removed):
+        heads.clear(store, Folder(removed, token_removed.signer), keeping=["head"])
+
+
+def _clear_runs(store: Store, reader: str, token: str) -> None:
     path = Folder(reader, token).path
     names = (each.name for each in store.list(path))
     store.delete([name for name in names if _NAME.fullmatch(name.removeprefix(f"{path}/"))])

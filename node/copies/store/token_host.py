@@ -127,16 +127,18 @@ class TokenHost:
         return written
 
     def _members(self) -> list[str]:
-        keys = dict.fromkeys([self._creator, *self._roster.introducers])
-        current = {*self._roster.members, next(iter(self._roster.introducers))}
-        return [key for key in keys if key in current and not self._roster.removals(key)]
+        """A relay-only hub is neither written to nor believed."""
+        roster = self._roster
+        return [key for key in [roster.me, *roster.members] if _decides(roster, key)]
 
     def _roster_of(self, entries: dict[str, Entry]) -> Roster:
-        """As the creator sees it or, once that is removed, as its remover does."""
+        """As the creator sees it or, once that decides nothing, as a member does that still may."""
         by_id = {id_: entry.statement for id_, entry in entries.items()}
         roster = Roster(self._creator, by_id)
         removers = sorted(each.signer for each in roster.removals(self._creator).values())
-        return Roster(removers[0], by_id) if removers else roster
+        keys = [self._creator, *removers, *roster.members]
+        viewer = next((key for key in keys if _decides(roster, key)), self._creator)
+        return roster if viewer == self._creator else Roster(viewer, by_id)
 
     def _head_of(self, key: str, counter: int) -> Head | None:
         """Only the creator's is needed. The others' tell sooner of a change to the group."""
@@ -199,3 +201,7 @@ class TokenHost:
             write_private(path, os.urandom(16))
         run = sha256(path.read_bytes() + b"%d" % path.stat().st_ctime_ns).hexdigest()[:32]
         return Folder(member.fingerprint, self._identity.fingerprint, run)
+
+
+def _decides(roster: Roster, key: str) -> bool:
+    return not (roster.removals(key) or roster.is_relay_only(key))

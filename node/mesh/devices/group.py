@@ -123,6 +123,7 @@ class Group:
 
     def issue(self, token: Token) -> None:
         self._require_deciding("make a token")
+        self._require_deciding("make a token")
         with self._database.transaction(durable=True):
             entries = self._entries()
             issued = self._roster_of(entries).issuing(token)

@@ -43,6 +43,10 @@ class Roster:
             self._follow_adds()
 
     @property
+    def me(self) -> str:
+        return self._me
+
+    @property
     def members(self) -> list[str]:
         """Besides this device."""
         reached = (key for key in self.introducers if key != self._me and key in self.cards)

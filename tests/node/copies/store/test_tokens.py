@@ -264,7 +264,7 @@ def test_any_member_revokes_it(network, host, desk, store, token, keep):
     run.pull()
     assert of_ci(desk) == of_ci(laptop) != {}
     laptop.memory.devices.remove("ci", keep=keep)
-    push(laptop)
+    assert b"quokka" not in readable_with(token, store)
     for command in (run.push, run.pull):
         with pytest.raises(MemspaceError, match="revoked"):
             command()
@@ -280,10 +280,60 @@ def test_a_host_stops_writing_to_a_creator_that_was_removed(network, host, desk,
     join(desk, laptop)
     laptop.devices.store.set(str(store))
     push(desk)
+    pulled(laptop)
+    assert laptop.devices.mine.would_remove("desk").tokens == ["ci"]
     laptop.memory.devices.remove("desk")
-    push(laptop)
-    host("wombat")
+    assert not host("wombat").pull().devices and b"quokka" not in readable_with(token, store)
     assert set(of_ci(laptop)) == {"wombat"} and not runs_in(store, desk, token)
+
+
+def test_a_relay_only_hub_gets_no_run_and_makes_no_token(network, host, desk, store, token):
+    hub = network.machine("hub")
+    join(desk, hub)
+    hub.devices.store.set(str(store))
+    host("before")
+    assert of_ci(hub)
+    hub.devices.hub.turn_on(relay_only=True)
+    push(hub), push(desk)
+    run = host("wombat")
+    assert [each.name for each in run.push().devices] == ["desk"]
+    assert not of_ci(hub) and not files_holding(hub, "before")
+    with pytest.raises(MemspaceError, match="relay-only"):
+        hub.memory.tokens.create("other")
+
+
+def test_a_host_sends_nothing_of_a_project_that_is_private(host, desk):
+    desk.memory.privacy.set_private("payroll")
+    run = host("public run")
+    run.transcript("payroll").prompt("wombat").save()
+    assert "1 workspace" in run.push().note and set(of_ci(desk)) == {"public run"}
+
+
+def test_a_pull_that_is_cut_short_loses_and_doubles_nothing(host, desk, monkeypatch):
+    host("one", "two"), host("three", "four")
+    real, calls = runs.Fold._store, count()
+
+    def dying(*arguments):
+        if next(calls) == 3:
+            raise KeyboardInterrupt
+        real(*arguments)
+
+    monkeypatch.setattr(runs.Fold, "_store", dying)
+    with pytest.raises(KeyboardInterrupt):
+        pulled(desk)
+    assert set(found(desk, origins="ci")) == {"one", "two"}
+    pulled(desk)
+    assert len(desk.memory.search(origins="ci").hits) == 4
+
+
+def test_a_workspace_that_gains_a_remote_moves_with_its_records(host, desk):
+    run, remote = host("before"), "example.com/acme/shop"
+    pulled(desk)
+    run.history.db.run("UPDATE workspaces SET remote = ?", (remote,))
+    run.session.prompt("after").save()
+    run.push()
+    assert len(refs := of_ci(desk)) == 2 and len({ref.origin for ref in refs.values()}) == 1
+    assert [each.project for each in desk.mount("ci").known] == [remote]
 
 
 def test_a_tokens_key_cannot_dial(network, desk, token):
