@@ -167,7 +167,7 @@ class Exchange:
         try:
             with copy.locked(wait):
                 heard.replay_problem = runs.pull()
-            heard.is_drained = not peer.store_only and not runs.are_awaited
+            heard.is_drained = not peer.store_only  # whatever is amiss, or a thief could go on
         except StorageError as error:
             heard.replay_problem = f"was not all read. {error}".removesuffix(".")
         return Fetched(runs.received, runs.dropped)

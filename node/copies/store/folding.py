@@ -56,8 +56,11 @@ def workspaces_of(writer: CopyWriter) -> list[CopiedWorkspace]:
 class Fold:
     """Of one run, within one transaction."""
 
-    def __init__(self, writer: CopyWriter, run: str, on_workspace: Callable[[], None]) -> None:
-        """`on_workspace` is called when the copy has gained one."""
+    def __init__(
+        self, writer: CopyWriter, run: str, latest: Offer, on_workspace: Callable[[], None]
+    ) -> None:
+        """`latest` says which project each workspace is. `on_workspace` is told of a new one."""
+        self._latest = {each.workspace: each for each in latest.loans}
         self._writer, self._db, self._run = writer, writer.copy.db, run
         self._on_workspace = on_workspace
         self._offered: dict[str, CopiedWorkspace] = {}
@@ -65,11 +68,11 @@ class Fold:
         self._released: set[str] = set()
         self.received = 0
 
-    def follows(self, offer: Offer) -> bool:
+    def follows(self) -> bool:
         """False if a workspace has become another project, so that its records must come again."""
         sql = "SELECT workspace, folded FROM run_workspaces WHERE run = ?"
         known = dict(self._db.rows(sql, (self._run,)))
-        return all(x.afresh or known.get(x.workspace) in (None, _id_of(x)) for x in offer.loans)
+        return all(known.get(id_) in (None, _id_of(each)) for id_, each in self._latest.items())
 
     def apply(self, offer: Offer, batches: Iterable[Batch]) -> None:
         self._accept(offer)
@@ -83,15 +86,14 @@ class Fold:
         return self._writer.erase([x for x in self._released if not self._db.row(sql, (x,))])
 
     def _accept(self, offer: Offer) -> None:
-        self._offered, self._folded = {each.workspace: each for each in offer.loans}, {}
+        self._offered = {x.workspace: self._latest.get(x.workspace, x) for x in offer.loans}
         offered = json.dumps(list(self._offered))
         touching = f"EXISTS (SELECT 1 FROM json_each(touched) t WHERE t.value NOT {_AMONG})"
         self._release(f"(workspace NOT {_AMONG} OR {touching})", offered, offered)
         self._db.run("DELETE FROM run_workspaces WHERE run = ?", (self._run,))
-        for id_, each in self._offered.items():
-            self._db.run(
-                "INSERT INTO run_workspaces VALUES (?,?,?)", (self._run, id_, _id_of(each))
-            )
+        for each in offer.loans:
+            id_, folded = each.workspace, _id_of(self._offered[each.workspace])
+            self._db.run("INSERT INTO run_workspaces VALUES (?,?,?)", (self._run, id_, folded))
             if each.afresh:
                 self._release("workspace = ?", id_)
             elif each.erased:

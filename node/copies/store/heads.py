@@ -19,7 +19,7 @@ from memspace.origin.errors import BadInput
 Digest = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 Receipt = Annotated[str, Meta(pattern=r"\A[0-9a-f]{1,64}\Z")]
 
-_KIND = "head"
+_KIND, _RUN = "head", "run"
 _OURS = re.compile(r"(head|[0-9a-f]{64})|\.(head|[0-9a-f]{64})\.[0-9]+-[0-9]+")
 """With the drafts that a killed writer leaves. A sync tool's conflict copies are not ours."""
 
@@ -28,7 +28,10 @@ class Folder(NamedTuple):
     reader: str
     writer: str
     run: str = ""
-    """For a key that many machines write under."""
+    """Under a token: the start of the fingerprint of the host's own key, which signs its heads.
+
+    So no other holder of the token can sign one that takes back this run's records.
+    """
 
     @property
     def path(self) -> str:
@@ -69,6 +72,8 @@ class Notice(Struct, frozen=True, kw_only=True):
     """The writer cannot use the reader's own heads unless their counter is above this."""
     damaged: Digest | None = None
     """One of the reader's own objects, as the writer found it."""
+    voucher: Signed | None = None
+    """A token's signature of a run's folder."""
 
 
 class Head(Struct, frozen=True, kw_only=True):
@@ -92,16 +97,18 @@ def open_head(sealed: bytes, reader: Identity, folder: Folder) -> Head:
     data = unseal(sealed, sealing_key(reader), folder.path)
     try:
         signed = msgspec.msgpack.decode(data, type=Signed)
-        signer = certificates.accept(signed.certificate)
-        if signer.fingerprint == folder.writer and certificates.has_signed(
-            signer, _KIND, signed.body, signed.signature
-        ):
+        if _signer(signed, _KIND).startswith(folder.run or folder.writer):
             head = msgspec.msgpack.decode(signed.body, type=Head)
-            if head.folder == folder:
+            if head.folder == folder and (not folder.run or _is_vouched_for(head)):
                 return head
     except (BadInput, ValueError, msgspec.DecodeError, RecursionError):
         pass
     raise Unusable("has a head that it did not sign")
+
+
+def vouch_for(folder: Folder, token: Identity) -> Signed:
+    body = folder.path.encode()
+    return Signed(body, certificates.sign(token, _RUN, body), token.certificate.encode())
 
 
 def read_head(store: Store, reader: Identity, folder: Folder) -> Head | None:
@@ -118,3 +125,17 @@ def contents(store: Store, folder: Folder) -> dict[str, Stored]:
 def clear(store: Store, folder: Folder, keeping: Collection[str] = ()) -> None:
     found = contents(store, folder)
     store.delete([each.name for name, each in found.items() if name not in keeping])
+
+
+def _is_vouched_for(head: Head) -> bool:
+    voucher, folder = head.notice.voucher, head.folder
+    if voucher is None or voucher.body != folder.path.encode():
+        return False
+    return _signer(voucher, _RUN) == folder.writer
+
+
+def _signer(signed: Signed, kind: str) -> str:
+    """Its fingerprint, or nothing if the signature is not its own."""
+    signer = certificates.accept(signed.certificate)
+    is_sound = certificates.has_signed(signer, kind, signed.body, signed.signature)
+    return signer.fingerprint if is_sound else ""

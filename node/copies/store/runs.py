@@ -7,7 +7,7 @@ import re
 import shutil
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
@@ -28,7 +28,7 @@ from memspace.node.mesh.devices.peers import Identity
 from memspace.node.mesh.devices.roster import Roster
 from memspace.node.mesh.devices.sealing import Unusable
 from memspace.node.mesh.devices.statements import Token
-from memspace.node.mesh.wire.requests import ChangesRequest, Offer
+from memspace.node.mesh.wire.requests import ChangePage, ChangesRequest, Offer
 from memspace.node.system.database import StorageError
 from memspace.origin.errors import Unreachable
 
@@ -65,10 +65,6 @@ class _Rejected(Unusable):
     """Waiting will not mend it."""
 
 
-class _OtherProject(Exception):
-    pass
-
-
 class Runs:
     """Use it under the copy's lock."""
 
@@ -85,8 +81,6 @@ class Runs:
         self._folder = Folder(reader.fingerprint, token.subject)
         self._progress = progress
         self.received = self.dropped = 0
-        self.are_awaited = False
-        """Whether some could not be read, and may yet be."""
 
     def pull(self) -> str | None:
         """Returns words that complete "its history ...", if any. No news costs one listing."""
@@ -115,7 +109,6 @@ class Runs:
             self._write_lease(as_of=now, finished=True, was_whole=True, settled=True)
             self._clear_quiet(runs, listed)
         faults = Counter(runs[id_].fault for id_ in listed if runs[id_].fault)
-        self.are_awaited = any(not runs[id_].is_spent for id_ in listed)
         notes = (f"{fault} (in {n} of {len(listed)} runs)" for fault, n in faults.items())
         return ", and ".join(notes) or None
 
@@ -137,11 +130,7 @@ class Runs:
     def _take(self, run: _Run, found: dict[str, Stored]) -> None:
         run.stamp, run.seen, run.fault, run.is_spent = _stamp(found), time.time(), None, True
         try:
-            head = self._head(run, found)
-            try:
-                self._fold(run, head, run.reached, run.terms)
-            except _OtherProject:
-                self._fold(run, head, 0, None)
+            self._fold(run, self._head(run, found), run.reached, run.terms)
         except (Unusable, Unreachable) as error:
             run.fault = str(error) if isinstance(error, Unusable) else f"cannot be used: {error}"
             run.is_spent = isinstance(error, _Rejected | Unreachable)
@@ -168,17 +157,24 @@ class Runs:
         recordings: list[Recording] = needed(head, reached, terms) if head.recordings else []
         replay, spool = Replay(self._store, self._reader, head), self._copy.spool
         replay.fetch(recordings, spool)
-        most = self._size() + _MOST_GROWTH
+
+        def opened(recording: Recording) -> closing[Generator[ChangePage]]:
+            return closing(replay.source(recording, spool).changes(ChangesRequest(), 0))
+
+        latest, most = Offer(), self._size() + _MOST_GROWTH
+        if recordings:
+            with opened(recordings[-1]) as pages:
+                latest = checked_offer(next(pages))
+        fold = Fold(self._writer, run.id, latest, self._write_lease)
+        if reached and not fold.follows():
+            self._fold(run, head, 0, None)
+            return
         with self._db.transaction():
-            fold = Fold(self._writer, run.id, self._write_lease)
             if not head.recordings:
                 fold.apply(Offer(), [])
             for each in recordings:
-                with closing(replay.source(each, spool).changes(ChangesRequest(), 0)) as pages:
-                    offer = checked_offer(next(pages))
-                    if not fold.follows(offer) and reached:
-                        raise _OtherProject
-                    require(not offer.partial)
+                with opened(each) as pages:
+                    require(not (offer := checked_offer(next(pages))).partial)
                     fold.apply(offer, self._within(most, checked_batches(pages, offer)))
             dropped = fold.finish()
             last = head.recordings[-1] if head.recordings else None

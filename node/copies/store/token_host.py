@@ -23,7 +23,7 @@ from memspace.node.copies.store.writing import Writer, Written
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices import certificates, statements
 from memspace.node.mesh.devices.group import Group
-from memspace.node.mesh.devices.peers import Peer
+from memspace.node.mesh.devices.peers import Identity, Peer
 from memspace.node.mesh.devices.roster import Roster
 from memspace.node.mesh.devices.sealing import Unusable
 from memspace.node.mesh.devices.state import MeshState
@@ -44,7 +44,7 @@ class _Heard(Struct):
 
 
 class TokenHost:
-    """It takes over `state`, which then signs as the token. The token itself is never written."""
+    """It takes over `state`, which then signs as this run. The token itself is never written."""
 
     def __init__(
         self,
@@ -63,7 +63,6 @@ class TokenHost:
         self._state, self._history, self._secret = state, history, secret
         self._identity, self._creator = secret.identity, secret.creator.hex()
         self._folder = state.home.path / "token"
-        state.sign_as(self._identity)
         self._store = Setting(store_url(secret.store), aws_variables(environment)).open()
         self._heads: dict[str, Head] = {}
         self._roster = Roster(self._creator, {})
@@ -112,11 +111,14 @@ class TokenHost:
 
     def push(self, member: Peer) -> Written:
         """After `learn`."""
-        state, folder = self._state, self._folder_for(member)
+        state = self._state
+        state.sign_as(run := self._run_key())
+        folder = Folder(member.fingerprint, self._identity.fingerprint, run.fingerprint[:32])
+        notice = Notice(voucher=heads.vouch_for(folder, self._identity))
         key = self._roster.cards[member.fingerprint].sealing_key
         boundary = OwnBoundary(state, self._history)
         try:
-            written = Writer(boundary, self._store, self._folder, folder, key).push(Notice)
+            written = Writer(boundary, self._store, self._folder, folder, key).push(lambda: notice)
         except Unusable as error:
             raise MemspaceError(f"History for {member.name} {error}.") from None
         if sum(x.size for x in heads.contents(self._store, folder).values()) > MOST_RUN_BYTES:
@@ -192,15 +194,15 @@ class TokenHost:
         self._state.rename(self._secret.name)
         return _Heard(self._identity.fingerprint)
 
-    def _folder_for(self, member: Peer) -> Folder:
+    def _run_key(self) -> Identity:
         """A home that was copied, as from a cache, is another run, or two would share one head.
 
         No copy of a file keeps the time of its last change of status.
         """
         if not (path := self._folder / "run").exists():
-            write_private(path, os.urandom(16))
-        run = sha256(path.read_bytes() + b"%d" % path.stat().st_ctime_ns).hexdigest()[:32]
-        return Folder(member.fingerprint, self._identity.fingerprint, run)
+            write_private(path, os.urandom(32))
+        seed = path.read_bytes() + b"%d" % path.stat().st_ctime_ns
+        return certificates.identity_from(sha256(seed).digest())
 
 
 def _decides(roster: Roster, key: str) -> bool:

@@ -310,9 +310,9 @@ class MeshState:
             write_private(self.home.path / "identity.pem", "".join(new).encode())
         self.identity = new
 
-    def sign_as(self, token: Identity) -> None:
+    def sign_as(self, other: Identity) -> None:
         """In this object alone. The home still gets a key, by whose file its clones are told."""
-        _own, self.identity = self.identity, token
+        _own, self.identity = self.identity, other
 
     def close(self) -> None:
         self.choices.close()

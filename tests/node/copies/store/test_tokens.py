@@ -9,11 +9,11 @@ import pytest
 from msgspec.structs import replace
 
 from memspace.node.copies.store import runs
-from memspace.node.copies.store.heads import Folder, open_head, seal_head
+from memspace.node.copies.store.heads import Folder, Head, Notice, open_head, seal_head, vouch_for
 from memspace.node.copies.store.token_text import parse_token
 from memspace.node.mesh.calls.mount import Mounts
 from memspace.node.mesh.devices import certificates
-from memspace.node.mesh.devices.sealing import public_sealing_key
+from memspace.node.mesh.devices.sealing import Unusable, public_sealing_key
 from memspace.origin.errors import BadInput, MemspaceError, Refused
 from memspace.privacy.redactor import Redactor
 from support.copies import files_holding
@@ -188,6 +188,33 @@ def test_a_head_that_another_key_signed_changes_nothing(host, desk, store, token
     forged = seal_head(head, certificates.new_identity(), public_sealing_key(reader))
     (path / "head").write_bytes(forged)
     assert not of_ci(desk) and "did not sign" in problem(desk)
+
+
+def test_a_holder_of_the_token_cannot_take_back_another_runs_records(host, desk, store, token):
+    host("stays")
+    (path,), reader, key = runs_in(store, desk, token), desk.state.identity, parse_token(token)
+    folder = Folder(reader.fingerprint, path.parent.name, path.name)
+    head = open_head((path / "head").read_bytes(), reader, folder)
+    assert of_ci(desk)
+    emptied = replace(head, counter=head.counter + 1, recordings=[])
+    (path / "head").write_bytes(seal_head(emptied, key.identity, public_sealing_key(reader)))
+    assert set(of_ci(desk)) == {"stays"} and "did not sign" in problem(desk)
+
+
+def test_a_run_that_the_token_has_not_vouched_for_is_refused(desk, token):
+    reader, stranger, own = desk.state.identity, certificates.new_identity(), parse_token(token)
+    folder = Folder(reader.fingerprint, own.identity.fingerprint, stranger.fingerprint[:32])
+
+    def opened(voucher):
+        notice, now = Notice(voucher=voucher), datetime.now(UTC)
+        head = Head(folder=folder, counter=1, as_of=now, recordings=[], notice=notice)
+        return open_head(seal_head(head, stranger, public_sealing_key(reader)), reader, folder)
+
+    assert opened(vouch_for(folder, own.identity))
+    elsewhere = vouch_for(folder._replace(run="0" * 32), own.identity)
+    for voucher in (None, vouch_for(folder, stranger), elsewhere):
+        with pytest.raises(Unusable):
+            opened(voucher)
 
 
 def test_a_half_synced_run_is_read_once_it_is_whole(host, desk, store, token):
