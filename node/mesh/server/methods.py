@@ -21,7 +21,14 @@ from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.server import paging
 from memspace.node.mesh.server.boundary import AuthorisedCall, Boundary, Call
 from memspace.node.mesh.server.feed import Feed
-from memspace.node.mesh.wire.protocol import Malformed, Method, from_message, parse, to_message
+from memspace.node.mesh.wire.protocol import (
+    METHODS,
+    Malformed,
+    Method,
+    from_message,
+    parse,
+    to_message,
+)
 from memspace.node.mesh.wire.requests import (
     QUESTIONS,
     ChangesRequest,
@@ -155,4 +162,5 @@ class Preview:
     ) -> Generator[bytes]:
         call = Call(method.path, self._peer.fingerprint, deadline + _SPARE_SECONDS, preview=True)
         data = [requests] if isinstance(requests, bytes) else requests
-        yield from self._boundary.serve(call, partial(self._service.respond, method, data))
+        declared = METHODS[method.name]  # a caller may await a stream as if it were one reply
+        yield from self._boundary.serve(call, partial(self._service.respond, declared, data))
