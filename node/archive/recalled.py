@@ -31,8 +31,9 @@ _NAMED_TOOL = re.compile(rf"^(?:tool|name|tool_?[nN]ame): \S{{0,80}}{_TOOLS}", r
 
 _MAY_ANSWER = (
     "audit|backup|browse|completions|config|copy|decisions|demo|device|eval|export|filter|fix"
-    "|forget|hook|import|mcp|node|note|origin|origins|pair|parse|publish|pull|recall|restore|resume"
-    "|search|secrets|sessions|sets|setup|share|shell|show|sources|star|usage|why"
+    "|forget|hook|hub|import|mcp|node|note|origin|origins|pair|parse|publish|pull|push|recall"
+    "|restore|resume|search|secrets|sessions|sets|setup|share|shell|show|sources|star|store|token"
+    "|usage|why"
 )
 _NO_ANSWER = ("sync", "index", "embed", "redact", "init", "status", "doctor", "note save")
 # Anything may launch the program, so it is known by its subcommand, or a variable for one.
