@@ -14,13 +14,15 @@ demo: $(READY)
 	$(BIN)/memspace demo
 
 # Slow, or in need of more than Python: real shells, network namespaces, containers, kills and fuzzing.
-TRIALS := tests/survival tests/fuzz tests/client/test_evaluation.py \
-	tests/client/setup/test_hooked_shells.py tests/node/copies/test_kept.py \
-	tests/node/copies/store/test_trials.py tests/node/mesh/test_slow_links.py \
-	tests/node/copies/store/test_tokens.py tests/end_to_end/test_short_lived_hosts.py \
-	$(addprefix tests/node/terminal/test_,hooks.py recording.py unrecorded.py) \
-	$(addprefix tests/end_to_end/test_,containers.py finding_devices.py readme.py) \
-	$(addprefix tests/end_to_end/test_,three_devices.py five_devices.py behind_nats.py ssh.py)
+TRIALS := tests/survival tests/fuzz tests/compatibility/test_choices.py
+TRIALS += $(addprefix tests/client/,test_evaluation.py setup/test_hooked_shells.py warm/test_workers.py)
+TRIALS += $(addprefix tests/node/copies/test_,following.py hostile_peers.py kept.py mending.py)
+TRIALS += $(addprefix tests/node/copies/store/test_,tokens.py trials.py)
+TRIALS += $(addprefix tests/node/,mesh/test_discovery.py mesh/test_slow_links.py service/test_receiver.py)
+TRIALS += $(addprefix tests/node/terminal/test_,hooks.py recording.py unrecorded.py)
+TRIALS += $(addprefix tests/end_to_end/test_,containers.py finding_devices.py readme.py my_devices.py)
+TRIALS += $(addprefix tests/end_to_end/test_,three_devices.py five_devices.py behind_nats.py ssh.py)
+TRIALS += tests/end_to_end/test_short_lived_hosts.py
 PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
 
 test: $(READY)
