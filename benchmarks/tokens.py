@@ -8,6 +8,7 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -67,7 +68,8 @@ def _write_session(host: Device, number: int) -> None:
         return " ".join(f"word{chance.randrange(5000)}" for _ in range(count))
 
     (project := host.home / "orders").mkdir(parents=True)
-    session = Transcript(host.home, str(uuid.UUID(int=chance.getrandbits(128))), project)
+    id_ = str(uuid.UUID(int=chance.getrandbits(128)))
+    session = Transcript(host.home, id_, project, start=datetime.now(UTC))
     for _ in range(TURNS):
         session.prompt(words(20)).reply(words(150))
     session.save()

@@ -154,12 +154,15 @@ class Memory:
             return token_host.pull(self.home, self._own().history, token)
         return pull(self.home, self._own().history, progress)
 
-    def push(self, progress: Progress | None = None) -> "PushReport":
-        """Write what is archived to the store, for my other devices."""
+    def push(self, progress: Progress | None = None, *, older: bool = False) -> "PushReport":
+        """Write what is archived to the store, for my other devices.
+
+        With MEMSPACE_TOKEN, it takes `older` if there is history from before the token.
+        """
         from memspace.client.api import token_host
 
         if token := token_host.given_token():
-            return token_host.push(self.home, self._own().history, token)
+            return token_host.push(self.home, self._own().history, token, older)
         return self._own().devices.store.push(progress)
 
     def embed(self) -> "EmbedReport":

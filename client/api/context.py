@@ -170,6 +170,11 @@ class Context(Struct):
     def where(self, origins: Names = (), here: bool = False) -> Where:
         return Where(names(origins), self.projects if here else ())
 
+    def tell_store(self) -> None:
+        """After something was erased, or kept back from everyone."""
+        if not self.home.stands_alone:
+            self.devices.store.take_back()
+
     def refuse_peer(self) -> None:
         if self.peer:
             raise MemspaceError(

@@ -346,6 +346,8 @@ class Devices:
             extent += ", with documents"
         self._history.audit.change(action, f"({peer.name} may now read {extent})", shared)
         self.tell_mine()
+        if peer.member:
+            self.store.take_back(peer.fingerprint)
         return share
 
     def _share(self, peer: Peer) -> Share:

@@ -43,6 +43,7 @@ class Documents:
         with self._history.changing():
             removal = remove_root(self._history, self._locate(path)[1])
         self._log("unindex", removal.path, [], 0)
+        self._context.tell_store()
         return removal
 
     def roots(self) -> list[Root]:

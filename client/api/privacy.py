@@ -107,8 +107,7 @@ class Privacy:
         changed = [w.name for w in history.workspaces() if w.id in before ^ sharing.refused()]
         history.audit.change("private" if private else "not private", origins=changed)
         self._context.devices.tell_mine()
-        if not self._context.home.stands_alone:
-            self._context.devices.store.tell_tokens()
+        self._context.tell_store()
         return others
 
     def audit(
@@ -164,6 +163,7 @@ class Privacy:
             names = {workspace.id: workspace.name for workspace in history.workspaces()}
             renamed = {w.name: names[w.id] for w in before if names[w.id] != w.name}
             sets.rename_in_last(self._context.devices.name, renamed)
+        self._context.tell_store()
         return [erasure for _, erasure in planned]
 
     def _plan(self, target: str) -> tuple[forgetting.ErasePlan, Erasure]:

@@ -12,8 +12,10 @@ from memspace.node.copies.own_card import update_card
 from memspace.node.copies.store.backends import StoreDown
 from memspace.node.copies.store.settings import StoreSettings
 from memspace.node.local.history import LocalHistory
+from memspace.node.mesh.devices.group import Group
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.system.locks import Busy
+from memspace.node.system.running import node_is_running
 from memspace.origin.errors import MemspaceError
 
 if TYPE_CHECKING:
@@ -39,11 +41,14 @@ class StoreStatus(Struct, kw_only=True):
     """The names of those that were saved."""
     problem: str | None = None
     """With the store as a whole."""
+    pending: str | None = None
+    """That it still offers what was erased or withdrawn here."""
     devices: list[StoredDevice] = []
 
     def problems(self) -> list[str]:
         each = (f"{one.name}: {one.problem}" for one in self.devices if one.problem)
-        return [self.problem] if self.problem else list(each)
+        found = [self.problem] if self.problem else list(each)
+        return [*found, self.pending] if self.pending else found
 
 
 class Pushed(Struct, frozen=True, kw_only=True):
@@ -71,14 +76,30 @@ class MyStore:
 
     def set(self, url: str) -> str:
         """A folder, `file:///…` or `s3://…`, with this process's AWS variables. Returns its URL."""
-        setting = self._settings.set(url, os.environ)
+        setting = self._settings.prepare(url, os.environ)
+        if setting.url != self.url():
+            self._leave()
+        self._settings.save(setting)
         self._history.audit.change("store", "set")
         return setting.url
 
     def turn_off(self) -> None:
-        """Its keys are forgotten. What is in the store stays."""
+        """Its keys are forgotten. What is in the store for my devices stays."""
+        self._leave()
         self._settings.clear()
         self._history.audit.change("store", "off")
+
+    def url(self) -> str | None:
+        with suppress(StoreDown):
+            return setting.url if (setting := self._settings.get()) else None
+        return None
+
+    def tokens(self) -> list[str]:
+        """The names of those that were made here, and are not revoked."""
+        state = self._state
+        tokens, me = Group(state).roster().tokens, state.identity.fingerprint
+        made = {key for key, token in tokens.items() if token.signer == me}
+        return [peer.name for peer in state.peers.kept() if peer.fingerprint in made]
 
     def check(self) -> StoreStatus:
         """Reads the heads, and adds what the last pull found."""
@@ -122,19 +143,54 @@ class MyStore:
             return True
 
     def pass_on(self) -> None:
-        """After a removal. If this fails, the next push does it."""
-        with suppress(MemspaceError), self.visit(_CHECK_SECONDS) as exchange:
-            if exchange:
-                exchange.pull(_CHECK_SECONDS, _unwatched)
-                exchange.push(False, _unwatched)
-
-    def tell_tokens(self) -> None:
-        """After a change to what they may read. If this fails, the next push does it."""
-        if any(peer.store_only for peer in self._state.peers.kept()):
-            with suppress(MemspaceError), self.visit(_CHECK_SECONDS) as exchange:
+        """After a removal. If this fails, the next push does it, and `pending` says so."""
+        with suppress(MemspaceError):
+            if self._settings.get():
+                self._settings.note_withdrawal()
+            with self.visit(_CHECK_SECONDS) as exchange:
                 if exchange:
+                    exchange.pull(_CHECK_SECONDS, _unwatched)
+                    exchange.push(False, _unwatched)
+
+    def take_back(self, reader: str | None = None) -> None:
+        """After an erasure, or a change to what any reader, or this one, may read.
+
+        It starts no member's share: the owner may have more to keep back before the first push.
+        If this fails, the next push does it, and `pending` says so.
+        """
+        with suppress(MemspaceError):
+            if self._settings.get() is None:
+                return
+            from memspace.node.copies.store.writing import readers_of_history
+
+            readers = readers_of_history(self._settings.folder)
+            has_tokens = any(peer.store_only for peer in self._state.peers.kept())
+            if not (reader in readers if reader else readers or has_tokens):
+                return
+            self._settings.note_withdrawal()
+            with self.visit(_CHECK_SECONDS) as exchange:
+                if exchange and node_is_running(self._state.home):  # it spares us a long upload
                     update_card(self._state, self._history)
                     exchange.push_to_tokens()
+                elif exchange:
+                    exchange.push(False, _unwatched, only=readers)
+
+    def pending(self) -> str | None:
+        """A warning, while the store still offers what was erased or withdrawn here."""
+        with suppress(StoreDown):
+            if self._settings.get() and self._settings.withdrawal():
+                is_tried = node_is_running(self._state.home)
+                step = "The node tries each minute." if is_tried else "Run `memspace push`."
+                return f"The store has yet to get the last erasure, grant or removal. {step}"
+        return None
+
+    def _leave(self) -> None:
+        """Or hosts would read on there, whatever is erased or revoked, and push to nobody."""
+        if self.tokens():
+            with suppress(StoreDown), self.visit() as exchange:
+                if exchange:
+                    exchange.shut_out_tokens()
+                    exchange.pull(_LONGEST_WAIT_SECONDS, _unwatched)
 
     @contextmanager
     def visit(self, wait: float = _LONGEST_WAIT_SECONDS) -> "Iterator[Exchange | None]":
@@ -149,7 +205,7 @@ class MyStore:
             yield exchange
 
     def _status(self, error: StoreDown | None = None) -> StoreStatus:
-        status = StoreStatus(problem=str(error) if error else None)
+        status = StoreStatus(problem=str(error) if error else None, pending=self.pending())
         with suppress(StoreDown):
             if setting := self._settings.get():
                 status.url, status.variables = setting.url, sorted(setting.variables)

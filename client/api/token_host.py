@@ -46,9 +46,10 @@ def pull(home: Home, history: LocalHistory, token: str) -> PullReport:
     return PullReport([report], status)
 
 
-def push(home: Home, history: LocalHistory, token: str) -> PushReport:
+def push(home: Home, history: LocalHistory, token: str, older: bool) -> PushReport:
     secret = parse_token(token)
     with _as_host(home, history, secret) as host:
+        host.allow_push(older)
         written = {member.name: host.push(member) for member in host.learn()}
     devices = [Pushed(name=name, records=x.records, bytes=x.size) for name, x in written.items()]
     report = PushReport(devices, StoreStatus(url=secret.store))
@@ -62,7 +63,10 @@ def push(home: Home, history: LocalHistory, token: str) -> PushReport:
 
 @contextmanager
 def _as_host(home: Home, history: LocalHistory, secret: TokenSecret) -> Iterator[TokenHost]:
-    with closing(MeshState(home)) as state:
-        host = TokenHost(state, history, secret, os.environ)
-        with host.locked():
-            yield host
+    try:
+        with closing(MeshState(home)) as state:
+            host = TokenHost(state, history, secret, os.environ)
+            with host.locked():
+                yield host
+    except StoreDown as error:
+        raise StoreDown(error.for_host) from None

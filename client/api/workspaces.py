@@ -57,6 +57,7 @@ class Workspaces:
             workspaces.merge(history.db, moved, target)
             withdraw_permissions(history.choices, moved.id)
             history.audit.change("merge", f"{moved.name} into", [target.name])
+        self._context.tell_store()
 
     def unmount(self, origin: str) -> None:
         """Leave a paired device's origin out of searches and listings."""

@@ -5,7 +5,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from memspace.client.cli.options import device_names, json_flag, open_memory
+from memspace.client.cli.options import (
+    device_names,
+    json_flag,
+    open_memory,
+    warn_if_store_is_behind,
+)
 from memspace.client.cli.output import print_json, print_listing, print_table, progress_bar, say
 from memspace.client.text import count, listed
 from memspace.origin.errors import BadInput
@@ -210,7 +215,8 @@ def remove(device_name: str, keep: bool, yes: bool) -> None:
 
     Its grants end. The copies of its history are deleted, unless you keep them.
     """
-    mine = open_memory().devices.mine
+    memory = open_memory()
+    mine = memory.devices.mine
     removal = mine.would_remove(device_name)
     if removal.copies and not keep and not yes:
         keep = _wants_to_keep(removal)
@@ -236,6 +242,7 @@ def remove(device_name: str, keep: bool, yes: bool) -> None:
             f"Not told yet: {listed(untold)}. Each hears of it from the first device that it "
             "meets, or from the store."
         )
+    warn_if_store_is_behind(memory)
 
 
 def _wants_to_keep(removal: "Removal") -> bool:

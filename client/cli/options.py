@@ -181,6 +181,12 @@ def finish_import(memory: "Memory") -> None:
             memory.sync(progress)
 
 
+def warn_if_store_is_behind(memory: "Memory") -> None:
+    """After something was erased or withdrawn."""
+    if not memory.home.stands_alone and (pending := memory.devices.store.pending()):
+        say(pending)
+
+
 def open_memory(sync: bool = False, viewer: str | None = None, whole: bool = False) -> "Memory":
     """The memory, closed when the command ends. With `sync`, it is brought up to date first.
 

@@ -141,6 +141,7 @@ def forget(targets: tuple[str, ...], yes: bool, as_json: bool, no_sync: bool) ->
     erasures = memory.privacy.forget(*named)
     erased = count(sum(erasure.records for erasure in erasures), "record")
     print_result(erasures, as_json, f"Erased {erased}.")
+    options.warn_if_store_is_behind(memory)
     for device in sorted({each.kept_copy for each in erasures if each.kept_copy}):
         members = (member for member in memory.devices.mine.members() if member.name == device)
         holders = {copy.device for member in members for copy in member.copies}

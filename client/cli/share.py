@@ -73,6 +73,7 @@ def add(
     else:
         granted = memory.devices.share(device, workspaces, **terms)
     print_result(granted, as_json, describe_share(granted))
+    options.warn_if_store_is_behind(memory)
 
 
 @share.command(epilog="Example: memspace share remove payroll --with laptop")
@@ -83,9 +84,11 @@ def remove(workspaces: tuple[str, ...], everything: bool, device: str, as_json: 
     Where everything was shared, the workspaces named become exceptions.
     """
     _require_one(workspaces, everything)
-    devices = (open_memory() if everything else _memory_with(*workspaces)).devices
+    memory = open_memory() if everything else _memory_with(*workspaces)
+    devices = memory.devices
     left = devices.unshare_all(device) if everything else devices.unshare(device, workspaces)
     print_result(left, as_json, describe_share(left))
+    options.warn_if_store_is_behind(memory)
 
 
 @share.command("list", epilog="Example: memspace share list --json")
@@ -166,6 +169,7 @@ def private(workspace: str, off: bool) -> None:
     for granted in memory.devices.shares():
         if advice := granted.advice():
             print(f"{granted.device} cannot read all the rest. {advice}")
+    options.warn_if_store_is_behind(memory)
 
 
 @origin.command(epilog="Example: memspace origin rename api-2 billing-api")
@@ -186,8 +190,10 @@ def merge(workspace: str, into: str, yes: bool) -> None:
     The result keeps the name and the grants of INTO, and is kept back from whoever either was
     kept back from. This cannot be undone.
     """
-    _memory_with(workspace, into).workspaces.merge(workspace, into, widen=yes)
+    memory = _memory_with(workspace, into)
+    memory.workspaces.merge(workspace, into, widen=yes)
     print(f"{workspace} is now part of {into}.")
+    options.warn_if_store_is_behind(memory)
 
 
 @origin.command(epilog="Example: memspace origin unmount desk/experiments")

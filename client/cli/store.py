@@ -26,7 +26,11 @@ def set_store(url: str) -> None:
     Do it on each of your devices. For S3, the AWS_* variables are saved in a private file. All that
     is put in the store is sealed to the device that it is for.
     """
-    print(f"The store is {open_memory().devices.store.set(url)}.")
+    mine = open_memory().devices.store
+    before, tokens = mine.url(), mine.tokens()
+    print(f"The store is {(url := mine.set(url))}.")
+    if before and before != url:
+        _say_left_behind(tokens)
     say("Set it on your other devices too. A node uses it by itself; else run `memspace push`.")
 
 
@@ -54,14 +58,29 @@ def show(as_json: bool) -> None:
 
 @store.command(epilog="Example: memspace store off")
 def off() -> None:
-    """Stop using the store, and forget its keys. What it holds stays there."""
-    open_memory().devices.store.turn_off()
+    """Stop using the store, and forget its keys.
+
+    What it holds for your devices stays there. The tokens that were made here stop working.
+    """
+    mine = open_memory().devices.store
+    tokens = mine.tokens() if mine.url() else []
+    mine.turn_off()
     print("This device uses no store.")
+    _say_left_behind(tokens)
+
+
+def _say_left_behind(tokens: list[str]) -> None:
+    if tokens:
+        say(
+            f"A token works only through the store that it was made for: {listed(tokens)}. "
+            "Revoke each with `memspace device remove NAME`, or set that store again."
+        )
 
 
 @click.command(epilog="Example: memspace push --json")
+@click.option("--older", is_flag=True, help="With a token: even if history here predates it.")
 @json_flag
-def push(as_json: bool) -> None:
+def push(older: bool, as_json: bool) -> None:
     """Archive what is new, and write it to the store for your other devices.
 
     A running node does this by itself. It fails if the store is down.
@@ -70,7 +89,7 @@ def push(as_json: bool) -> None:
     with progress_bar() as progress:
         memory.sync(progress)
     with progress_bar("Pushing", in_bytes=False) as progress:
-        report = memory.push(progress)
+        report = memory.push(progress, older=older)
     if as_json:
         print_json(report)
     else:

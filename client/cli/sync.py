@@ -150,7 +150,8 @@ def _index(paths: tuple[str, ...], remove: bool, listing: bool, as_json: bool) -
     """
     if bool(paths) == listing or (listing and remove):
         raise BadInput("Either name files or folders, as in `memspace index .`, or give --list.")
-    documents = open_memory().documents
+    memory = open_memory()
+    documents = memory.documents
     if listing:
         output.print_listing(
             documents.roots(),
@@ -172,6 +173,8 @@ def _index(paths: tuple[str, ...], remove: bool, listing: bool, as_json: bool) -
             print(reports[-1].describe(), flush=True)
     if as_json:
         print_json(reports)
+    if remove:
+        options.warn_if_store_is_behind(memory)
 
 
 @click.command(epilog="Example: memspace embed")

@@ -176,6 +176,9 @@ def _store_signs(status: StoreStatus) -> Iterator[Sign]:
         yield Sign("fault", f"{cause}.", remedy, "store")
     elif status.url and not status.problems():
         yield Sign("ok", f"{status.url} answers.", subject="store")
+    if status.pending:
+        cause, _, remedy = status.pending.partition(". ")
+        yield Sign("warning", f"{cause}.", remedy, "store")
     for device in [] if status.problem else status.devices:
         if device.problem:
             remedy = f"If it lasts, run `memspace push` on {device.name}, then `memspace pull`."

@@ -51,7 +51,7 @@ def test_refs(text):
 
 
 TOKEN = token_text.TokenSecret(
-    b"s" * 32, b"c" * 32, "ci", "s3://b/p", datetime.fromtimestamp(9, UTC)
+    b"s" * 32, b"c" * 32, "ci", "s3://b/p", *[datetime.fromtimestamp(9, UTC)] * 2
 )
 
 

@@ -2,10 +2,13 @@
 
 import os
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 from memspace.node.copies.store.token_text import parse_token
 from memspace.node.mesh.devices.sealing import Unusable, sealing_key, unseal
 from support.nodes import Machine
+
+LATELY = datetime.now(UTC).replace(microsecond=0) - timedelta(hours=1)
 
 
 class TokenMachine(Machine):
@@ -17,14 +20,17 @@ class TokenMachine(Machine):
     def environment(self):
         return super().environment | self.variables
 
+    def transcript(self, workspace, session_id=None, start=LATELY):
+        return super().transcript(workspace, session_id, start=start)
+
     def pull(self):
         with self.here():
             return self.memory.pull()
 
-    def push(self):
+    def push(self, **options):
         with self.here():
             self.memory.sync()
-            return self.memory.push()
+            return self.memory.push(**options)
 
 
 def readable_with(token, store):

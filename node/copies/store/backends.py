@@ -33,6 +33,11 @@ _OTHERS = ("AWS_ENDPOINT_URL_S3", "AWS_ALLOW_HTTP", "AWS_VIRTUAL_HOSTED_STYLE_RE
 class StoreDown(MemspaceError):
     """The text names the cause and the next step, and never a credential."""
 
+    def __init__(self, text: str, for_host: str | None = None) -> None:
+        """A token's host has no store to set, so its next step may be another."""
+        super().__init__(text)
+        self.for_host = for_host or text
+
 
 class Stored(NamedTuple):
     name: str
@@ -64,7 +69,7 @@ def store_url(text: str) -> str:
         return url
     if text.lower().startswith(("file:///", "file://localhost/")):
         text = url2pathname("/" + text.split("/", 3)[3])
-    elif not text or "://" in text:
+    elif not text or "://" in text or text.lower().startswith(("s3:", "file:")):
         raise BadInput("A store is a folder, as a path or file:///PATH, or s3://BUCKET/PREFIX.")
     if "\0" in text:
         raise BadInput("A folder's name cannot hold a null character.")
@@ -129,7 +134,8 @@ class FolderStore:
             if not (self._root / ROOT).is_dir():
                 raise StoreDown(
                     f"The store in {self._root} is not there. Mount it, or run "
-                    "`memspace store set` to start it anew."
+                    "`memspace store set` to start it anew.",
+                    for_host=f"The store in {self._root} is not there. Mount it at that path.",
                 )
             yield
         except OSError as error:
@@ -206,10 +212,11 @@ class BucketStore:
         try:
             yield
         except (exceptions.PermissionDeniedError, exceptions.UnauthenticatedError):
-            raise StoreDown(
+            text = (
                 f"{self._url} refuses these keys. Check the AWS_* variables and this machine's "
-                "clock, then run `memspace store set` again."
-            ) from None
+                "clock"
+            )
+            raise StoreDown(f"{text}, then run `memspace store set` again.", f"{text}.") from None
         except FileNotFoundError:
             raise StoreDown(f"There is no bucket at {self._url}. Create it first.") from None
         except (exceptions.BaseError, OSError, ValueError):

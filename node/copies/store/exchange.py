@@ -1,7 +1,7 @@
 """One visit to the store for this device's group: read the heads, then pull, push, or both."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -69,12 +69,13 @@ class Fetched(Struct):
 class Exchange:
     """Each method may raise StoreDown. Make one with `visiting`."""
 
-    def __init__(self, boundary: OwnBoundary, folder: Path, store: Store) -> None:
-        self.boundary, self.folder, self.store = boundary, folder, store
+    def __init__(self, boundary: OwnBoundary, settings: StoreSettings, store: Store) -> None:
+        self.boundary, self.folder, self.store = boundary, settings.folder, store
+        self._settings, self._is_behind = settings, False
         self._state = state = boundary.state
         self._me, self._group = state.identity.fingerprint, Group(state)
         self._heads: dict[str, Head | None] = {}
-        self.heard = heard_in(folder)
+        self.heard = heard_in(self.folder)
         self._saved = msgspec.json.encode(self.heard)
 
     def read_heads(self) -> None:
@@ -109,11 +110,15 @@ class Exchange:
             update_card(self._state, self.boundary.history)
         return fetched
 
-    def push(self, thorough: bool, progress: Progress) -> dict[str, Written | str]:
-        """By the members' names: what was written, or why nothing was."""
+    def push(
+        self, thorough: bool, progress: Progress, only: Container[str] | None = None
+    ) -> dict[str, Written | str]:
+        """By the readers' names: what was written, or why nothing was. `only` these members."""
+        withdrawal = self._settings.withdrawal()
         update_card(self._state, self.boundary.history)
         self._part_with_removed()
         readers = [peer for peer in self._state.peers.all() if peer.member]
+        readers = [peer for peer in readers if only is None or peer.fingerprint in only]
         each, done = max(1, count_records(self.boundary.history.db)), 0
 
         def advance(records: int) -> None:
@@ -121,7 +126,10 @@ class Exchange:
             progress(min(done := done + records, each * len(readers)), each * len(readers))
 
         written = {peer.name: self._push_to(peer, thorough, advance) for peer in readers}
-        return written | self.push_to_tokens(thorough, advance)
+        written |= self.push_to_tokens(thorough, advance)
+        if not self._is_behind:
+            self._settings.settle_withdrawal(withdrawal)
+        return written
 
     def push_to_tokens(
         self, thorough: bool = False, advance: Callable[[int], None] = lambda _: None
@@ -129,6 +137,12 @@ class Exchange:
         """Every member writes to each, so that its hosts hear of a removal from any."""
         tokens = [peer for peer, _ in self._tokens() if peer.store_only]
         return {peer.name: self._push_to(peer, thorough, advance) for peer in tokens}
+
+    def shut_out_tokens(self) -> None:
+        """Until the next push here. A host can do nothing without the head of its token's maker."""
+        for peer, token in self._tokens():
+            if token.signer == self._me and (writer := self._writer_for(peer.fingerprint)):
+                writer.clear()
 
     def holds_history_of(self, key: str) -> bool:
         """Or may, if its head cannot be read."""
@@ -253,11 +267,13 @@ class Exchange:
             heard = head.notice if head else None
             return writer.push(partial(self._notice, peer), heard, thorough, advance)
         except StillImporting:
-            return "this device is still importing its history: push when that is done"
+            problem = "this device is still importing its history: push when that is done"
         except (GrantWithdrawn, Refused):
-            return "what it may read changed meanwhile: push again"
+            problem = "what it may read changed meanwhile: push again"
         except Unusable as error:
-            return f"history {error}"
+            problem = f"history {error}"
+        self._is_behind = True
+        return problem
 
     def _writer_for(self, reader: str) -> Writer | None:
         folder, roster = Folder(reader, self._me), self._group.roster()
@@ -328,7 +344,7 @@ def visiting(boundary: OwnBoundary, wait: float) -> Iterator[Exchange | None]:
         if (setting := settings.get()) is None:
             yield None
             return
-        exchange = Exchange(boundary, settings.folder, setting.open())
+        exchange = Exchange(boundary, settings, setting.open())
         try:
             exchange.read_heads()
             yield exchange

@@ -84,6 +84,8 @@ class Head(Struct, frozen=True, kw_only=True):
     recordings: list[Recording]
     """None at all means that nothing may be copied. The last has the latest terms."""
     notice: Notice
+    taken_back: Counter = 0
+    """The `end` of the last recording that took something back, though a base has replaced it."""
 
 
 def seal_head(head: Head, writer: Identity, key: bytes) -> bytes:

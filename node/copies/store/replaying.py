@@ -81,7 +81,7 @@ class Replay:
         try:
             self.fetch(recordings, spool)
         except Unusable:
-            if lease and any(x.takes_back for x in head.recordings if x.end > lease.counter):
+            if lease and head.taken_back > lease.counter:
                 copy.doubt(heard_live=False)
             raise
         for number, each in enumerate(recordings, 1):

@@ -3,9 +3,10 @@
 The file is private and enters no backup: a backup travels, and the keys are quick to give again.
 """
 
+import os
 import shutil
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 import msgspec
@@ -35,7 +36,9 @@ class Setting(Struct, frozen=True):
         if store.get(MARKER) is None:
             raise StoreDown(
                 f"There is no store at {self.url} any more. Bring it back, or run "
-                "`memspace store set` to start it anew."
+                "`memspace store set` to start it anew.",
+                for_host=f"There is no store at {self.url}. Check that this host has the folder "
+                "or the AWS_* variables of the device that made the token.",
             )
         return store
 
@@ -46,6 +49,7 @@ class StoreSettings:
         self.folder = home.path / "store"
         """For all that this device remembers of the store."""
         self._path = self.folder / "settings.json"
+        self._withdrawal = self.folder / "withdrawal"
 
     def get(self) -> Setting | None:
         try:
@@ -57,8 +61,8 @@ class StoreSettings:
         except msgspec.DecodeError:
             raise StoreDown(f"{self._path} is damaged. Run `memspace store set` again.") from None
 
-    def set(self, text: str, environment: Mapping[str, str]) -> Setting:
-        """Nothing changes unless the store can be written, read and listed."""
+    def prepare(self, text: str, environment: Mapping[str, str]) -> Setting:
+        """Raises unless the store can be written, read and listed."""
         url = backends.store_url(text)
         root = backends.folder_at(url)
         setting = Setting(url, {} if root else backends.aws_variables(environment))
@@ -68,9 +72,11 @@ class StoreSettings:
         store.put(MARKER, _MARKER_TEXT)
         store.list(f"{ROOT}/none")
         setting.open()
+        return setting
+
+    def save(self, setting: Setting) -> None:
         with self.locked():
             write_private(self._path, msgspec.json.encode(setting))
-        return setting
 
     def clear(self) -> None:
         """The counters stay, or an old head could be replayed once a store is set again."""
@@ -79,6 +85,20 @@ class StoreSettings:
                 self._path.unlink(missing_ok=True)
                 for spool in self._home.path.glob("copies/*.incoming"):
                     shutil.rmtree(spool, ignore_errors=True)
+
+    def note_withdrawal(self) -> None:
+        """Needs no lock. Each is told from the last, since a push under way may have missed it."""
+        write_private(self._withdrawal, os.urandom(16))
+
+    def withdrawal(self) -> bytes | None:
+        """The latest erasure, narrowed grant or removal, unless the store has had it."""
+        with suppress(FileNotFoundError):
+            return self._withdrawal.read_bytes()
+        return None
+
+    def settle_withdrawal(self, pushed: bytes | None) -> None:
+        if pushed and pushed == self.withdrawal():
+            self._withdrawal.unlink(missing_ok=True)
 
     def locked(self, wait: float = _LONGEST_WAIT_SECONDS) -> AbstractContextManager[None]:
         self._home.create()

@@ -1,9 +1,11 @@
 """A short-lived host, which has a token and no pairing. It knows the group from the store alone."""
 
+import json
 import os
 import shutil
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
+from datetime import timedelta
 from hashlib import sha256
 
 import msgspec
@@ -33,6 +35,11 @@ from memspace.node.system.locks import locked
 from memspace.origin.errors import BadInput, MemspaceError
 
 _WAIT_SECONDS = 3600
+_SLACK = timedelta(days=1)
+"""For a wrong clock, and for the container in which the want of a token was noticed."""
+_OLDER = """SELECT count(*) FROM records r JOIN sessions s ON s.key = r.session
+            WHERE r.time < ? AND s.source != 'doc'
+              AND r.workspace NOT IN (SELECT value FROM json_each(?))"""
 
 
 class _Heard(Struct):
@@ -69,6 +76,25 @@ class TokenHost:
 
     def locked(self) -> AbstractContextManager[None]:
         return locked(self._folder.with_suffix(".lock"), _WAIT_SECONDS)
+
+    def allow_push(self, older: bool) -> None:
+        """History from before the token marks a machine that somebody lives on, and no host.
+
+        A home that has been let through once stays so, for later tokens of the same device too.
+        """
+        path, creator = self._folder.with_suffix(".allowed"), self._secret.creator
+        if path.exists() and path.read_bytes() == creator:
+            return
+        before = int((self._secret.made - _SLACK).timestamp() * 1000)
+        private = json.dumps([*self._history.sharing().refused()])
+        if not older and (number := self._history.db.value(_OLDER, (before, private))):
+            raise MemspaceError(
+                "Nothing was sent: this machine has history from before the token in "
+                f"MEMSPACE_TOKEN was made ({number:,} record{'s' * (number != 1)}), so it may be "
+                "no short-lived host. Unset MEMSPACE_TOKEN, or send all of its history with "
+                "`memspace push --older`."
+            )
+        write_private(path, creator)
 
     def learn(self) -> list[Peer]:
         """Read the members' heads, the creator's first. Returns the members."""
@@ -157,7 +183,8 @@ class TokenHost:
                 return None
             raise MemspaceError(
                 f"What this token needs from {self._secret.store} {error}. "
-                "Run `memspace push` on the device that made the token, then try again."
+                "Run `memspace push` on the device that made the token, then try again. "
+                "If that device has moved to another store, make another token."
             ) from None
         return head
 

@@ -29,13 +29,15 @@ class TokenSecret(Struct, frozen=True, array_like=True):
     name: str
     store: str
     expires: Annotated[datetime, Meta(tz=True)] | None
+    made: Annotated[datetime, Meta(tz=True)]
 
     def __repr__(self) -> str:
         return f"<TokenSecret {self.name}>"
 
     @classmethod
     def new(cls, creator: str, name: str, store: str, expires: datetime | None) -> "TokenSecret":
-        return cls(os.urandom(32), bytes.fromhex(creator), name, store, expires)
+        made = datetime.now(UTC).replace(microsecond=0)
+        return cls(os.urandom(32), bytes.fromhex(creator), name, store, expires, made)
 
     @property
     def identity(self) -> Identity:

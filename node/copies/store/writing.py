@@ -41,6 +41,7 @@ class Sent(Struct, kw_only=True):
     reached: Reached = Reached()
     end: int = 0
     """Of the recording that leads there."""
+    taken_back: int = 0
     run_start: int = 0
     run_reached: Reached = Reached()
     """Where the increments that have not been merged begin."""
@@ -66,6 +67,12 @@ class Written(NamedTuple):
 def sent_in(state_folder: Path) -> dict[Path, Sent]:
     found = {path: _load(path) for path in sorted((state_folder / SENT).glob("*.json"))}
     return {path: sent for path, sent in found.items() if sent}
+
+
+def readers_of_history(state_folder: Path) -> set[str]:
+    """Those for whom the store holds some of this device's, or may after a push that was cut."""
+    accounts = sent_in(state_folder).values()
+    return {sent.folder.reader for sent in accounts if sent.recordings or not sent.is_done}
 
 
 class Writer:
@@ -118,6 +125,11 @@ class Writer:
         self._sent.recordings, self._sent.reached = [], Reached()
         self._publish(self._state.raise_store_counter(), datetime.now(UTC), notice)
         self._path.unlink()
+
+    def clear(self) -> None:
+        """The next push starts the folder over."""
+        self._path.unlink(missing_ok=True)
+        heads.clear(self._store, self._folder)
 
     def _lists(self, name: str | None) -> bool:
         return any(name in each.objects for each in self._sent.recordings)
@@ -188,6 +200,8 @@ class Writer:
         if made[0][2].objects:  # else a reader that is up to date needs no new base
             # Raised again, so that a live offer which bears it is later than all that was read.
             sent.end = self._state.raise_store_counter()
+        if step.withdraws or step.erases:
+            sent.taken_back = sent.end
         sent.recordings = kept + [
             Recording(
                 start=start,
@@ -211,7 +225,12 @@ class Writer:
         """The account is saved first, so that a head which it does not know is not this home's."""
         sent, folder = self._sent, self._folder
         head = Head(
-            folder=folder, counter=counter, as_of=now, recordings=sent.recordings, notice=notice
+            folder=folder,
+            counter=counter,
+            as_of=now,
+            recordings=sent.recordings,
+            notice=notice,
+            taken_back=sent.taken_back,
         )
         sealed = heads.seal_head(head, self._state.identity, self._key)
         sent.counter, sent.as_of, sent.notice, sent.is_done = counter, now, _gist(notice), False

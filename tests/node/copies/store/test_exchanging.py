@@ -51,6 +51,37 @@ def test_history_erasures_and_a_removal_cross_a_folder(desk, laptop, root):
     assert sorted(p.name for p in root.rglob("*") if p.is_file()) == ["head", "memspace.txt"]
 
 
+WITHDRAWALS = [
+    "forget payroll --yes",
+    "share remove payroll --with laptop",
+    "origin private payroll",
+]
+
+
+@pytest.mark.parametrize("command", WITHDRAWALS)
+def test_what_is_taken_back_leaves_the_store_with_no_node_and_no_push(desk, laptop, command):
+    desk.memory.push()
+    result = cli(desk, *command.split())
+    assert result.status == 0 and "store" not in result.err
+    laptop.memory.pull()
+    assert held(laptop, desk) == ["quokka build"] and not files_holding(laptop, "wombat")
+
+
+def test_taking_back_starts_no_share_and_tells_of_a_store_that_is_down(desk, laptop, root):
+    assert "store" not in cli(desk, "share", "remove", "payroll", "--with", "laptop").err
+    assert not folder_for(root, laptop, desk).exists()
+    desk.memory.push()
+    root.rename(away := root.with_name("unmounted"))
+    for command in [*WITHDRAWALS[::-1], "device remove laptop --yes"]:
+        result = cli(desk, *command.split())
+        assert result.status == 0 and "The store has yet to get" in result.err
+    away.rename(root)
+    for command in ("store show", "doctor"):
+        assert "has yet to get" in " ".join(cli(desk, *command.split())[1:])
+    desk.memory.push()
+    assert not desk.devices.store.check().problems()
+
+
 def test_a_dead_device_that_is_kept_is_read_to_its_end(desk, laptop, root):
     desk.memory.push()
     assert "copied on the store" in cli(laptop, "device", "remove", "desk").err
@@ -72,7 +103,16 @@ def test_a_dead_device_that_is_kept_is_read_to_its_end(desk, laptop, root):
 
 
 @pytest.mark.parametrize(
-    "url", ["", "https://a/b", "s3://", "s3://key:secret@bucket", "s3://bucket/../a", "file://a/b"]
+    "url",
+    [
+        "",
+        "s3:/bucket",
+        "https://a/b",
+        "s3://",
+        "s3://key:secret@bucket",
+        "s3://bucket/../a",
+        "file://a/b",
+    ],
 )
 def test_what_is_no_store_is_refused(url):
     with pytest.raises(BadInput) as error:

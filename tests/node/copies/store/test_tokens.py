@@ -381,6 +381,41 @@ def test_a_device_refuses_a_token(desk, token, store, monkeypatch):
     assert before == (readable_with(token, store), desk.state.database.rows("SELECT * FROM peers"))
 
 
+def test_a_machine_with_older_history_sends_it_only_when_told_to(host, desk, store, token):
+    lived_on = host()
+    lived_on.transcript("diary", start=datetime(2020, 1, 1, tzinfo=UTC)).prompt("wombat").save()
+    lived_on.transcript("orders").prompt("numbat").save()
+    lived_on.pull()
+    with pytest.raises(MemspaceError, match="push --older"):
+        lived_on.push()
+    assert not runs_in(store, desk, token)
+    lived_on.push(older=True)
+    assert set(of_ci(desk)) == {"wombat", "numbat"}
+    lived_on.variables["MEMSPACE_TOKEN"] = desk.memory.tokens.create("renewed").token
+    assert lived_on.push().devices[0].records == 2
+
+
+@pytest.mark.parametrize("moves", [True, False])
+def test_a_store_that_is_left_serves_no_host(host, desk, store, token, tmp_path, moves):
+    run = host("waiting")
+    desk.devices.store.set(str(tmp_path / "other")) if moves else desk.devices.store.turn_off()
+    assert b"quokka" not in readable_with(token, store) and found(desk, "waiting")
+    with pytest.raises(MemspaceError, match="another store"):
+        run.push()
+    desk.devices.store.set(str(store))
+    push(desk)
+    run.pull()
+    assert found(run, "quokka")
+
+
+def test_a_host_is_not_told_to_set_a_store(host, store):
+    (store / "v1/memspace.txt").unlink()
+    assert "Check that this host" in host().pull().store.problem
+    shutil.rmtree(store)
+    with pytest.raises(MemspaceError, match=r"Mount it at that path\.$"):
+        host().push()
+
+
 def test_a_home_that_changes_tokens_loses_what_the_first_read(host, desk):
     (run := host()).pull()
     run.variables["MEMSPACE_TOKEN"] = desk.memory.tokens.create("other", read="payroll").token

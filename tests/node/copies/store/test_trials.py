@@ -11,6 +11,7 @@ from unittest import mock
 import pytest
 from msgspec.structs import replace
 
+from memspace.client.api.store import MyStore
 from memspace.node.copies import own_card
 from memspace.node.copies.copy import CopyWriter
 from memspace.node.copies.folder import CopyFolder
@@ -32,6 +33,12 @@ BOTH = ["quokka build", "wombat salaries"]
 @pytest.fixture(autouse=True)
 def no_following(monkeypatch):
     monkeypatch.setattr(daemon, "follow_peers", lambda *_: (60 for _ in count()))
+
+
+@pytest.fixture(autouse=True)
+def pushed_only_when_told(monkeypatch):
+    """As if the store were down at each erasure, so that a test decides when it hears."""
+    monkeypatch.setattr(MyStore, "take_back", lambda *_: None)
 
 
 @contextmanager
@@ -142,6 +149,19 @@ def test_half_synced_and_damaged_objects_mean_not_yet(desk, laptop, root):
     laptop.memory.push()
     assert desk.memory.push().devices[0].mended
     assert not problems(laptop) and len(held(laptop, desk)) == 3 and conflict.exists()
+
+
+def test_a_half_synced_base_tells_of_an_erasure_whose_increment_is_gone(desk, laptop, root):
+    cross(desk, laptop)
+    forget(desk, "wombat")
+    for text in ("dingo", "numbat"):
+        write(desk, text)
+        desk.memory.push()
+        for path in objects(folder_for(root, laptop, desk)):
+            path.unlink()
+    assert "has not all arrived" in problems(laptop) and not laptop.memory.search("wombat").hits
+    cross(desk, laptop)
+    assert held(laptop, desk) == ["dingo", "numbat", BOTH[0]]
 
 
 def test_a_base_that_replaces_lost_objects_leaves_no_hole(desk, laptop, root):
