@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 
 from memspace.client.api.copies import Pulled, PullReport
 from memspace.client.api.store import Pushed, PushReport, StoreStatus
@@ -50,13 +51,17 @@ def push(home: Home, history: LocalHistory, token: str, older: bool) -> PushRepo
     secret = parse_token(token)
     with _as_host(home, history, secret) as host:
         host.allow_push(older)
-        written = {member.name: host.push(member) for member in host.learn()}
+        members = host.learn()
+        written = {member.name: host.push(member) for member in members}
     devices = [Pushed(name=name, records=x.records, bytes=x.size) for name, x in written.items()]
     report = PushReport(devices, StoreStatus(url=secret.store))
-    if private := history.sharing().refused():
+    sharing, now = history.sharing(), datetime.now(UTC)
+    sent = {id_ for member in members for id_ in sharing.readable(member.fingerprint, now)}
+    held = {id_ for (id_,) in history.db.rows("SELECT DISTINCT workspace FROM records")}
+    if unsent := held - sent:
         report.note = (
-            f"Not sent: {count(len(private), 'workspace')} that is private here or on one of your "
-            "devices. Its history stays on this host."
+            f"Not sent: the history of {count(len(unsent), 'workspace')}, which is or may be of a "
+            "project that is private here or on one of your devices. It stays on this host."
         )
     return report
 

@@ -326,6 +326,13 @@ def pull(as_json: bool) -> None:
             say(f"{device.name}: {device.note}")
     for problem in report.store.problems() if report.store else ():
         say(problem)
+    if report.store and not report.store.problem:
+        silent = {one.name for one in report.store.devices if not (one.as_of or one.problem)}
+        if away := [x.name for x in report.devices if x.name in silent and x.state != "live"]:
+            say(
+                f"The store has nothing from {listed(away)} yet. "
+                "Set the same one there, and run `memspace push`."
+            )
     if not report.devices and not (report.store and report.store.problem):
         say("No device is paired. Pair one with `memspace pair`.")
     elif any(device.state == "live" and not device.origins for device in report.devices):

@@ -39,6 +39,7 @@ def set_store(url: str) -> None:
 def show(as_json: bool) -> None:
     """Show the store, and when each of your devices last wrote to it."""
     from memspace.client.api.store import NO_STORE
+    from memspace.client.api.token_host import given_token
 
     status = open_memory().devices.store.check()
     if as_json:
@@ -49,7 +50,8 @@ def show(as_json: bool) -> None:
             status.url + f" (with {listed(status.variables)})" if status.variables else status.url
         )
     elif not status.problem:
-        say(NO_STORE)
+        on_host = "`pull` and `push` use the store that MEMSPACE_TOKEN names. None need be set."
+        say(on_host if given_token() else NO_STORE)
     for one in status.devices:
         print(f"{one.name}: {f'wrote {describe_age(one.as_of)}' if one.as_of else 'nothing yet'}")
     for problem in status.problems():

@@ -28,6 +28,17 @@ _KEY_DETAILS = (
 )
 _PLACES = ("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ENDPOINT", "AWS_ENDPOINT_URL")
 _OTHERS = ("AWS_ENDPOINT_URL_S3", "AWS_ALLOW_HTTP", "AWS_VIRTUAL_HOSTED_STYLE_REQUEST")
+_FORMS = (
+    (
+        "ENDPOINT",
+        r"https?://([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(/[A-Za-z0-9._~%/-]*)?",
+        "a URL such as https://HOST:PORT",
+    ),
+    ("REGION", r"[A-Za-z0-9._-]+", "a name such as eu-west-1"),
+    ("ACCESS_KEY_ID", r"[ -~]+", "the key alone, on one line"),
+    ("SESSION_TOKEN", r"[ -~]+", "the token alone, on one line"),
+)
+"""By a part of a variable's name."""
 
 
 class StoreDown(MemspaceError):
@@ -82,7 +93,8 @@ def folder_at(url: str) -> Path | None:
 
 def aws_variables(environment: Mapping[str, str]) -> dict[str, str]:
     names = (*_KEY_SOURCES, *_KEY_DETAILS, *_PLACES, *_OTHERS)
-    return {name: environment[name] for name in names if environment.get(name)}
+    given = {name: environment.get(name, "").strip() for name in names}  # as pasted into a CI
+    return {name: value for name, value in given.items() if value}
 
 
 def open_store(url: str, variables: Mapping[str, str]) -> Store:
@@ -154,15 +166,25 @@ def _without_aws_variables() -> Iterator[None]:
         os.environ.update(hidden)
 
 
+def _check_variables(url: str, variables: Mapping[str, str]) -> None:
+    """The library panics at what fits no request, and with no keys asks the metadata address."""
+    is_half = ("AWS_ACCESS_KEY_ID" in variables) != ("AWS_SECRET_ACCESS_KEY" in variables)
+    if is_half or not any(name in variables for name in _KEY_SOURCES):
+        raise StoreDown(
+            f"There are no keys for {url}. Set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
+    for name, value in variables.items():
+        for part, form, wanted in _FORMS:
+            if part in name and not re.fullmatch(form, value):
+                raise StoreDown(f"{name} cannot be used. Set it to {wanted}.")
+
+
 class BucketStore:
     def __init__(self, url: str, variables: Mapping[str, str]) -> None:
         from obstore.store import S3Store
 
         self._url = url
-        if not any(name in variables for name in _KEY_SOURCES):  # or it asks the metadata address
-            raise StoreDown(
-                f"There are no keys for {url}. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
-            )
+        _check_variables(url, variables)
         config: Any = {name.lower(): value for name, value in variables.items()}
         for wanted, spellings in (
             ("aws_endpoint", ("aws_endpoint_url_s3", "aws_endpoint_url", "aws_endpoint")),
@@ -222,4 +244,10 @@ class BucketStore:
         except (exceptions.BaseError, OSError, ValueError):
             raise StoreDown(
                 f"Cannot reach {self._url}. Check the network, AWS_ENDPOINT_URL and AWS_REGION."
+            ) from None
+        except BaseException as error:
+            if type(error).__name__ != "PanicException":  # the library does not export it
+                raise
+            raise StoreDown(
+                f"No request can be made to {self._url}. Check AWS_ENDPOINT_URL and the keys."
             ) from None

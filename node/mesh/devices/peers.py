@@ -147,7 +147,10 @@ class Peers:
     def named(self, name: str, or_kept: bool = False) -> Peer:
         for peer in self._select("name = ?", name_from(name, "")):
             if peer.store_only and not or_kept:
-                raise NotFound(f"{peer.name} is reached only through the store, with a token.")
+                raise NotFound(
+                    f"{peer.name} is reached only through the store, with a token. To change what "
+                    "a token reads, revoke it with `memspace device remove`, and make another."
+                )
             if peer.kept and not or_kept:
                 raise NotFound(f"{peer.name} was removed, and only its history is kept here.")
             return peer

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from memspace.node.copies.store.backends import StoreDown, open_store, store_url
+from memspace.node.copies.store.backends import StoreDown, aws_variables, open_store, store_url
 from memspace.origin.errors import BadInput
 from support.cli import run
 from support.copies import _readings, files_holding
@@ -20,6 +20,7 @@ def cli(machine, *arguments):
 def test_history_erasures_and_a_removal_cross_a_folder(desk, laptop, root):
     write(desk, f"axolotl deploy with {github_token()}")
     write(laptop, "numbat notes")
+    assert "nothing from desk yet" in cli(laptop, "pull").err
     assert "3 records pushed" in cli(desk, "push").out
     assert "3 records received through the store" in cli(laptop, "pull").out
     laptop.memory.push()
@@ -123,6 +124,25 @@ def test_what_is_no_store_is_refused(url):
 def test_a_folder_has_one_spelling(tmp_path):
     folder = tmp_path / "a b%20#"
     assert store_url(str(folder)) == store_url(folder.as_uri() + "/") == folder.as_uri()
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "said"),
+    [
+        ("AWS_ENDPOINT_URL", "127.0.0.1:1", "AWS_ENDPOINT_URL cannot"),
+        ("AWS_ENDPOINT_URL", "http://127.0.0.1:1/a b", "AWS_ENDPOINT_URL cannot"),
+        ("AWS_ENDPOINT_URL", "http://127.0.0.1:99999", "AWS_ENDPOINT_URL"),
+        ("AWS_REGION", "a\nb", "AWS_REGION cannot"),
+        ("AWS_ACCESS_KEY_ID", "a\nb", "AWS_ACCESS_KEY_ID cannot"),
+        ("AWS_SESSION_TOKEN", "a\nb", "AWS_SESSION_TOKEN cannot"),
+        ("AWS_SECRET_ACCESS_KEY", "", "Set both"),
+    ],
+)
+def test_a_variable_that_fits_no_request_is_named(name, value, said):
+    given = {"AWS_ACCESS_KEY_ID": "a\n", "AWS_SECRET_ACCESS_KEY": "b"}
+    given |= {"AWS_ENDPOINT_URL": "http://127.0.0.1:1", name: value}
+    with pytest.raises(StoreDown, match=said):
+        open_store("s3://bucket", aws_variables(given)).get("v1/a")
 
 
 def test_a_bucket_without_keys_is_not_dialled():

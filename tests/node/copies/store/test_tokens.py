@@ -16,10 +16,11 @@ from memspace.node.mesh.devices import certificates
 from memspace.node.mesh.devices.sealing import Unusable, public_sealing_key
 from memspace.origin.errors import BadInput, MemspaceError, Refused
 from memspace.privacy.redactor import Redactor
+from support.claude import Transcript
 from support.copies import files_holding
 from support.nodes import soon
 from support.store import counting_requests, join
-from support.tokens import TokenMachine, readable_with
+from support.tokens import LATELY, TokenMachine, readable_with
 
 SESSION = "11111111-1111-4111-8111-111111111111"
 
@@ -334,6 +335,14 @@ def test_a_host_sends_nothing_of_a_project_that_is_private(host, desk):
     run = host("public run")
     run.transcript("payroll").prompt("wombat").save()
     assert "1 workspace" in run.push().note and set(of_ci(desk)) == {"public run"}
+
+
+def test_a_host_tells_of_mixed_history_that_it_holds_back(host, desk):
+    desk.memory.privacy.set_private("payroll")
+    run = host()
+    run.transcript("payroll").prompt("wombat").save()
+    Transcript(run.folder, SESSION, run.folder, start=LATELY).prompt("numbat at home").save()
+    assert "2 workspaces" in run.push().note and not of_ci(desk)
 
 
 def test_a_pull_that_is_cut_short_loses_and_doubles_nothing(host, desk, monkeypatch):
