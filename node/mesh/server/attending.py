@@ -4,7 +4,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Generator
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 from memspace.node.mesh.devices.peers import Peer
 from memspace.node.mesh.devices.state import MeshState
 from memspace.node.mesh.transports import frames
-from memspace.node.mesh.transports.dialling import grpc
+from memspace.node.mesh.transports.dialling import dial, grpc
 from memspace.node.mesh.transports.pipes import Route, shut
 from memspace.node.mesh.transports.race import Race
 from memspace.node.mesh.transports.routes import own_routes
@@ -31,8 +31,10 @@ _RETRY_SECONDS, _DECLINED_SECONDS = 1.0, 60.0
 _DIALLED_SECONDS, _DIALLED_SECONDS_PER_PEER = 15.0, 4.0
 """A node that can dial this one does so more often, to ask for news."""
 _AWAKE_SECONDS = 120.0
-_MOST_SHARED, _MOST_ACCEPTED = 64, 512
-"""A connection takes only so many streams, so further ones each get their own."""
+_MOST_ACCEPTED = 512
+_MOST_PER_LOGIN = 64
+"""Relayed connections in one ssh login. Otherwise each has a connection to itself, or a search
+would queue behind another device's copying."""
 
 
 class Attendance:
@@ -107,6 +109,8 @@ class _Stream:
         connect: Callable[[], socket.socket],
     ) -> None:
         self._race = partial(Race, state.identity, peer.certificate, peer.addresses, routes)
+        self._dial_port = partial(dial, state.identity, peer.certificate, peer.addresses)
+        self._is_direct = False
         self._connect = connect
         self._channel: grpc.Channel | None = None
         self._accepted: set[socket.socket] = set()
@@ -135,20 +139,24 @@ class _Stream:
             self._channel.close()
 
     def _dial(self) -> grpc.Channel:
+        if self._is_direct:  # it is proven already, and a caller is waiting
+            return self._dial_port(time.monotonic() + _CONNECT_SECONDS)
         with closing(self._race()) as race:
-            return race.winner(race.began + max(_CONNECT_SECONDS, race.patience))[1]
+            taken, channel = race.winner(race.began + max(_CONNECT_SECONDS, race.patience))
+        self._is_direct = taken.route is None
+        return channel
 
     def _attend(self) -> None:
         pause, began = _RETRY_SECONDS, time.monotonic()
         try:
             channel = self._channel = self._dial()
-            self._heard = time.monotonic()
+            self._heard, room = time.monotonic(), 1 if self._is_direct else _MOST_PER_LOGIN
             start: Any = channel.unary_stream(ATTEND.path)
             for message in () if self._closed else start(b""):
                 self._heard, slot = time.monotonic(), read_frame(message).slot
                 if slot and len(self._accepted) < _MOST_ACCEPTED:
                     self._accepted.add(near := self._connect())
-                    arguments = channel if len(self._accepted) <= _MOST_SHARED else None, slot, near
+                    arguments = channel if len(self._accepted) <= room else None, slot, near
                     threading.Thread(target=self._accept, args=arguments, daemon=True).start()
         except grpc.RpcError as error:
             if error.code() in (grpc.StatusCode.UNIMPLEMENTED, grpc.StatusCode.PERMISSION_DENIED):
@@ -160,9 +168,10 @@ class _Stream:
             self._retry_at = began + pause
 
     def _accept(self, shared: grpc.Channel | None, slot: str, near: socket.socket) -> None:
-        with near, suppress(MemspaceError, ValueError):
+        with near, suppress(MemspaceError, ValueError), ExitStack() as stack:
             try:
-                frames.carry(shared or self._dial(), ACCEPT, frame(slot=slot), near, self._hear)
+                channel = shared or stack.enter_context(self._dial())
+                frames.carry(channel, ACCEPT, frame(slot=slot), near, self._hear)
             finally:
                 shut(near)
                 self._accepted.discard(near)
