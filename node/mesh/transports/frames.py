@@ -12,7 +12,7 @@ from memspace.node.mesh.wire.relaying import frame, read_frame
 from memspace.origin.errors import Absent
 
 _REASONS = {
-    grpc.StatusCode.NOT_FOUND: "it is not connected there",
+    grpc.StatusCode.NOT_FOUND: "its node is not connected there",
     grpc.StatusCode.PERMISSION_DENIED: "that does not relay between these two devices",
     grpc.StatusCode.RESOURCE_EXHAUSTED: "this device has too many connections there",
     grpc.StatusCode.UNIMPLEMENTED: "that cannot relay: upgrade memspace there",

@@ -122,7 +122,8 @@ class Race:
 
     def _failure(self) -> MemspaceError:
         errors = [each.failure or Silent(SILENCE) for each in self.attempts]
-        if len(errors) == 1:
+        route = self.attempts[0].route
+        if len(errors) == 1 and not (route and route.relayed):  # whose reasons name no place
             return errors[0]
         if hung_up := next((each for each in errors if isinstance(each, HungUp)), None):
             return hung_up
