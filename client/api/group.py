@@ -108,11 +108,11 @@ class MyDevices:
         return [p.name for p in self._state.peers.all() if p.member and p.name not in told]
 
     def members(self) -> list[Member]:
-        """This device first. Empty if it has no group."""
+        """This device first. Empty if it has no group, or only relays for it."""
         state, cards = self._state, self._group.roster().cards
         peers = [peer for peer in state.peers.all() if peer.member]
         kept = [peer for peer in state.peers.kept() if peer.fingerprint in cards]
-        if not peers and not kept:
+        if not (peers or kept) or self._group.is_relay_only():
             return []
         peers = [peer for peer in peers if not peer.relay_only]
         holders = {state.name: copies_held(state)}

@@ -1,8 +1,11 @@
 """The Python API behind `memspace hub` and `device confirm`."""
 
+import shutil
+
 from msgspec import Struct
 
 from memspace.client.api.group import MyDevices
+from memspace.client.api.pairing import Device, Tell, join_with
 from memspace.node.access.audit import AGENT
 from memspace.node.copies.folder import CopyFolder
 from memspace.node.mesh.devices.group import Group
@@ -12,6 +15,7 @@ from memspace.origin.errors import BadInput, MemspaceError, NotFound
 from memspace.origin.ref import name_from
 
 _SHORTEST_KEY = 8
+_TRANSFER_SECONDS = 60.0
 
 
 class HubStatus(Struct, frozen=True, kw_only=True):
@@ -59,9 +63,32 @@ class Hub:
         self._set("relay-only" if relay_only else "on")
         if relay_only:
             self._group.give_up_reading()
+            self._mine.tell()  # which ends the transfers that are under way
             for folder in self._folders().values():
-                folder.delete()
+                with folder.locked(_TRANSFER_SECONDS):
+                    folder.follow(None)
+                    shutil.rmtree(folder.spool, ignore_errors=True)
         return self._mine.tell()
+
+    def join_relay_only(self, code: str, at: str | None = None, tell: Tell | None = None) -> Device:
+        """Pair with a hub that must prove to be relay-only, since its thief would not say so."""
+        state = self._state
+        self._mine.prepare()
+        peer = join_with(state, code, at, True, tell)
+        if peer.member and not peer.relay_only:
+            raise MemspaceError(
+                f"{peer.name} is one of your devices already, and reads this one. Run "
+                "`memspace hub on --relay-only` there."
+            )
+        state.peers.set_role(peer, peer.hub, relay_only=True)
+        self._mine.add(peer.name)
+        if not (peer := state.peers.named(peer.name)).is_said_mine:
+            self._mine.remove(peer.name, keep=False)
+            raise MemspaceError(
+                f"{peer.name} is not relay-only, or was a full member first, so nothing was "
+                "paired. Run `memspace hub on --relay-only` there, in a new MEMSPACE_HOME."
+            )
+        return Device.of(peer)
 
     def turn_off(self) -> list[str]:
         self._set("off")

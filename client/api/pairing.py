@@ -80,6 +80,8 @@ class CheckedDevice(Device, frozen=True, kw_only=True):
         except (Refused, Unreachable) as error:
             found = asdict(state_of(mount, error)) | {"cause": error.cause}
         peer = state.peers.by_fingerprint(peer.fingerprint) or peer  # it may have moved
+        if peer.relay_only:  # whatever it offers is never searched
+            found["origins"] = 0
         found |= {"kept": peer.kept and not peer.store_only, "token": peer.store_only}
         return CheckedDevice(**found | asdict(Device.of(peer)))
 

@@ -316,7 +316,7 @@ def pull(as_json: bool) -> None:
     A device or a store that does not answer is named, and is no error.
     """
     with progress_bar("Pulling") as progress:
-        report = open_memory().pull(progress)
+        report = (memory := open_memory()).pull(progress)
     if as_json:
         print_json(report)
         return
@@ -334,7 +334,10 @@ def pull(as_json: bool) -> None:
                 "Set the same one there, and run `memspace push`."
             )
     if not report.devices and not (report.store and report.store.problem):
-        say("No device is paired. Pair one with `memspace pair`.")
+        if memory.devices.paired():
+            say("Nothing is copied to or from a relay-only hub.")
+        else:
+            say("No device is paired. Pair one with `memspace pair`.")
     elif any(device.state == "live" and not device.origins for device in report.devices):
         say("A device allows a copy with `memspace share add WORKSPACE --with DEVICE --copy`.")
 

@@ -29,7 +29,7 @@ def on(relay_only: bool, yes: bool) -> None:
 
     Pair each of your devices with it, with --mine. A hub is one of your devices, and copies their
     history. With --relay-only it gets none, cannot remove a device, and each device that it
-    introduces waits for `memspace device confirm`.
+    introduces waits for `memspace device confirm`. Give `pair` that flag too, on each device.
     """
     memory = open_memory()
     own = memory.devices.hub

@@ -39,9 +39,15 @@ _LONGEST_INVITE = 10_000
     help="Where the device that shows the code can be dialled. With --invite, it repeats.",
 )
 @click.option("--invite", is_flag=True, help="Print a long code that works off the LAN.")
+@click.option("--relay-only", is_flag=True, help="As --mine, for a hub that must read nothing.")
 @json_flag
 def pair(
-    code: tuple[str, ...], mine: bool, at: tuple[str, ...], invite: bool, as_json: bool
+    code: tuple[str, ...],
+    mine: bool,
+    at: tuple[str, ...],
+    invite: bool,
+    relay_only: bool,
+    as_json: bool,
 ) -> None:
     """Pair with another device: one of your own, or someone else's.
 
@@ -61,6 +67,8 @@ def pair(
         raise BadInput("--invite makes an invite. To use one, run `memspace pair INVITE`.")
     if at and not code and not invite:
         raise BadInput("--at goes with a code. Run `memspace pair` on the other device to get one.")
+    if relay_only and not code:
+        raise BadInput("--relay-only goes with a hub's code. On the hub: `memspace pair --mine`.")
     if code and len(at) > 1:
         raise BadInput("Give one --at. Add more later with `memspace device address add`.")
     login = code[0] if code and machine.is_ssh(code[0]) else None
@@ -78,16 +86,24 @@ def pair(
         report(f"{name} was your own, so silence does not end its copy.")
         return
     if device := _paired_already(devices, code):
+        if relay_only:
+            raise BadInput("--relay-only needs a new code. On the hub: `memspace pair --mine`.")
         if mine:
             devices.mine.add(device.name)
         elif not talking:
             raise BadInput(f"{device.name} is paired already. If it is your own, add --mine.")
     else:
-        if login:
-            device = devices.join(login, mine=mine, tell=_from_ssh if talking else None)
+        tell = _from_ssh if talking else None
+        if relay_only:
+            device = devices.hub.join_relay_only(_read(code), at[0] if at else None, tell)
+            mine = True
+        elif login:
+            device = devices.join(login, mine=mine, tell=tell)
         elif code:
             device = _join(devices, code, at[0] if at else None, talking, mine)
         else:
+            if not mine and devices.hub.status().relay_only:
+                raise BadInput("A relay-only hub serves only your own devices. Add --mine.")
             _start_node(devices, patience=0 if talking else _SCRIPT_PATIENCE_SECONDS)
             device = _host(devices, invite, at, as_json, mine)
         report(f"Paired with {device.name} (key {device.fingerprint[:16]}).")
@@ -105,7 +121,7 @@ def pair(
     device = _paired_already(devices, (device.name,)) or device
     if code and as_json:
         print_json(device)
-    if login:
+    if login and not relay_only:
         _advise_on_login(devices, device)
     if mine or device.mine:
         report(_describe_group(memory, device))
@@ -167,7 +183,8 @@ def _host(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the window is closed
     with devices.pairing(invite=invite, at=at, mine=mine) as pairing:
         print_result({"code": pairing.code}, as_json, paint(pairing.code, bold=True))
-        say(_directions(pairing, invite, " --mine" * mine))
+        flag = " --relay-only" if devices.hub.status().relay_only else " --mine" * mine
+        say(_directions(pairing, invite, flag))
         device = pairing.wait()
     devices.tell_mine()
     return device
@@ -191,12 +208,16 @@ def _directions(pairing: "Pairing", invite: bool, flag: str) -> str:
     return "\n".join([*lines, "Waiting, for ten minutes at most. Ctrl-C cancels."])
 
 
+def _read(words: tuple[str, ...]) -> str:
+    if words == ("-",) and sys.stdin.isatty():
+        say("Paste the invite, then press Enter and Ctrl-D.")
+    return read_piped()[:_LONGEST_INVITE] if words == ("-",) else " ".join(words)
+
+
 def _join(
     devices: "Devices", words: tuple[str, ...], at: str | None, talking: bool, mine: bool
 ) -> "Device":
-    if words == ("-",) and sys.stdin.isatty():
-        say("Paste the invite, then press Enter and Ctrl-D.")
-    code = read_piped()[:_LONGEST_INVITE] if words == ("-",) else " ".join(words)
+    code = _read(words)
     if not talking:
         return devices.join(code, at, mine=mine)
     if device := devices.join_nearby(code, at, mine):

@@ -32,10 +32,10 @@ def started(network, **hosts):
     return [machine.wait_until_synced() for machine in machines]
 
 
-def pair_with(host, joiner):
+def pair_with(host, joiner, flag="--mine"):
     waiting = host.spawn("pair", "--mine", "--json")
     code = json.loads(waiting.stdout.readline())["code"]
-    joined = joiner.run("pair", code, "--mine", "--at", host.address)
+    joined = joiner.run("pair", code, flag, "--at", host.address)
     assert waiting.wait(PATIENCE) == 0
     return joined
 
@@ -54,8 +54,8 @@ def test_two_devices_meet_at_a_relay_only_hub_and_one_moves(lan, network):
     hosts = {"hub": lan.host(), "desk": lan.host_behind_nat(), "laptop": lan.host_behind_nat()}
     hub, desk, laptop = started(network, **hosts)
     hub.run("hub", "on", "--relay-only")
-    pair_with(hub, desk)
-    advice = pair_with(hub, laptop).stderr
+    pair_with(hub, desk, "--relay-only")
+    advice = pair_with(hub, laptop, "--relay-only").stderr
     assert not reads_live(laptop, desk)
     follow_advice(laptop, follow_advice(desk, advice).stderr)
     eventually(lambda: reads_live(laptop, desk) and reads_live(desk, laptop))

@@ -96,6 +96,11 @@ class Group:
             if peer.wished and (add := self._roster_of(entries | new).adding(peer.fingerprint)):
                 new |= _signed(self._state.identity, add)
                 self._require_room(self._roster_of(entries | new))
+            is_on_trial = peer.relay_only and not peer.member
+            if is_on_trial and not self._roster_of(entries | new).is_harmless(
+                peer.fingerprint, self._roster_of(entries).standing()
+            ):
+                return
             self._update(entries, new)
 
     def remove(self, key: str, keep: bool) -> None:
@@ -122,7 +127,6 @@ class Group:
                 self._update(self._entries(), _signed(self._state.identity, add))
 
     def issue(self, token: Token) -> None:
-        self._require_deciding("make a token")
         self._require_deciding("make a token")
         with self._database.transaction(durable=True):
             entries = self._entries()

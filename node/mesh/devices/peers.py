@@ -85,7 +85,7 @@ class Peer(NamedTuple):
     hub: bool = False
     """A member that relays for the others."""
     relay_only: bool = False
-    """A member that is granted nothing, and is asked nothing."""
+    """It is granted nothing, and is asked nothing. If it is no member, it may join only as such."""
 
     @property
     def fingerprint(self) -> str:

@@ -75,6 +75,20 @@ class Roster:
     def is_relay_only(self, key: str) -> bool:
         return any(not self._lifters[id_] for id_ in self._limits_of(key))
 
+    def is_harmless(self, key: str, accepted: set[str]) -> bool:
+        """Whether it is relay-only, and exempts from that no decision but those accepted already.
+
+        A thief could exempt the add of a key of its own, and send that add later.
+        """
+        return any(
+            not self._lifters[id_] and accepted.issuperset(limit.heard)
+            for id_, limit in self._limits_of(key).items()
+        )
+
+    def standing(self) -> set[str]:
+        decisions = self._statements.items()
+        return {id_ for id_, e in decisions if isinstance(e, Decision) and self.stands(id_, e)}
+
     def made_relay_only(self, id_: str, decision: Decision) -> bool:
         """Whether its signer had given up deciding, for all that anyone can tell."""
         return not isinstance(decision, RelayOnly) and any(

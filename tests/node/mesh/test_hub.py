@@ -1,19 +1,26 @@
 """A hub, between devices that know no address of each other."""
 
+import shutil
+import socket
 import threading
 from contextlib import closing
 
 import pytest
 
+from memspace.client.doctor.connections import check_devices
+from memspace.node.copies.folder import CopyFolder
 from memspace.node.mesh.devices import statements
 from memspace.node.mesh.devices.certificates import new_identity
 from memspace.node.mesh.devices.group import Group
+from memspace.node.mesh.devices.roster import Roster
 from memspace.node.mesh.devices.statements import Add, Card, RelayOnly, Tombstone
 from memspace.node.mesh.server import attending, relaying
 from memspace.node.mesh.server.methods import Service
 from memspace.node.mesh.transports.dialling import dial, grpc
 from memspace.node.mesh.wire.relaying import ACCEPT, RELAY, frame, read_frame
+from memspace.node.system.address import Address
 from memspace.origin.errors import MemspaceError, NotFound
+from support.cli import run
 from support.nodes import PATIENCE, eventually, pair, soon
 
 
@@ -61,6 +68,38 @@ def test_a_device_with_no_node_searches_through_the_hub_until_it_is_off(network,
     assert (checked["desk"].route, checked["hub"].route) == ("through hub", "direct")
     hub.devices.hub.turn_off()
     assert states(laptop)["desk"] == "unreachable"
+
+
+def test_device_list_and_doctor_give_the_route_and_why_the_others_failed(network, hub):
+    hub.devices.hub.turn_on()
+    desk, laptop = join(network, hub, "desk", serve=True), join(network, hub, "laptop")
+    desk.devices.tell_mine()
+    with socket.socket() as closed, laptop.here():
+        closed.bind(("127.0.0.1", 0))
+        place = f"127.0.0.1:{closed.getsockname()[1]}"
+        laptop.devices.add_address("desk", place)
+        listed, why = run("device", "list"), f"direct: no node answers at {place}"
+        assert "through hub" in listed.out and f"desk: not {why}" in listed.err
+        signs = [sign.message for sign in check_devices(laptop.home) if sign.subject == "desk"]
+        assert "(through hub)" in signs[0] and f"Not {why}" in signs[0]
+        laptop.devices.remove_address("desk", place)
+        desk.stop()
+        eventually(lambda: "desk" not in hub.devices.hub.status().connected)
+        assert "desk: through hub: its node is not connected" in run("device", "list").err
+
+
+def test_a_node_on_a_new_network_attends_anew_without_waiting_for_silence(
+    network, hub, monkeypatch
+):
+    monkeypatch.setattr(attending, "_SILENT_SECONDS", 2 * PATIENCE)
+    hub.devices.hub.turn_on()
+    desk, attended = join(network, hub, "desk", serve=True), []
+    attend = relaying.Relaying._attend
+    monkeypatch.setattr(
+        relaying.Relaying, "_attend", lambda own, end: attended.append(end.key) or attend(own, end)
+    )
+    monkeypatch.setattr(attending, "own_addresses", lambda _: [Address("192.0.2.7", 7477)])
+    eventually(lambda: desk.devices.fingerprint in attended)
 
 
 def test_the_hub_cannot_read_what_it_relays_and_is_asked_nothing(network, hub, monkeypatch):
@@ -150,6 +189,24 @@ def test_one_device_cannot_use_up_the_hub(network, hub, monkeypatch):
         assert streams.open(RELAY, b"\xff").code() == grpc.StatusCode.INVALID_ARGUMENT
 
 
+def test_no_two_relayed_connections_queue_in_one(network, hub, monkeypatch):
+    """Or one device's copying would hold up another's search on a slow uplink."""
+    remote_ends, accept = [], relaying.Relaying._accept
+
+    def noted(own, end, slot):
+        if own._connections[slot].caller.key == laptop.devices.fingerprint:
+            remote_ends.append(end.context.peer())
+        return accept(own, end, slot)
+
+    hub.devices.hub.turn_on()
+    desk, laptop = join(network, hub, "desk", serve=True), join(network, hub, "laptop")
+    monkeypatch.setattr(relaying.Relaying, "_accept", noted)
+    with Streams(laptop, hub) as streams:
+        calls = [streams.relay(desk) for _ in range(3)]
+        eventually(lambda: len(remote_ends) >= len(calls))
+        assert len(set(remote_ends)) == len(remote_ends)
+
+
 def test_devices_that_a_relay_only_hub_introduces_wait_to_be_confirmed(network, hub):
     hub.devices.hub.turn_on(relay_only=True)
     desk, laptop = join(network, hub, "desk", serve=True), join(network, hub, "laptop")
@@ -170,6 +227,57 @@ def test_devices_that_a_relay_only_hub_introduces_wait_to_be_confirmed(network, 
     for each in (third, laptop):
         each.devices.tell_mine()
     assert names(third) == ["desk", "hub", "laptop"] and names(laptop) == ["desk", "hub", "third"]
+
+
+def join_relay_only(hub, machine):
+    with hub.devices.pairing(seconds=PATIENCE, mine=True) as pairing:
+        return machine.devices.hub.join_relay_only(pairing.code, str(hub.address))
+
+
+@pytest.mark.parametrize("thief", ["hides its limit", "exempts a key of its own"])
+def test_a_stolen_hub_gets_nothing_from_a_device_that_pairs_later(network, hub, monkeypatch, thief):
+    desk, laptop = network.machine("desk").serve(), network.machine("laptop")
+    desk.transcript("orders").prompt("feed the quokka").save()
+    desk.sync()
+    pair(desk, laptop, mine=True)
+    hub.devices.hub.turn_on()
+    if thief == "exempts a key of its own":
+        key = hub.state.identity
+        later = statements.sign(key, Add(subject=new_identity().fingerprint)).signed.id
+        limit = RelayOnly(subject=key.fingerprint, heard=(later,))
+        monkeypatch.setattr(Roster, "giving_up_reading", lambda _: limit)
+        hub.devices.hub.turn_on(relay_only=True)
+    with pytest.raises(MemspaceError, match="nothing was paired"):
+        join_relay_only(hub, laptop)
+    hub.devices.tell_mine()
+    assert found(hub) == set() and names(desk) == ["laptop"] and names(laptop) == ["desk"]
+
+
+def test_a_hub_that_proves_to_be_relay_only_is_so_for_all_my_devices(network, hub):
+    desk, laptop = network.machine("desk").serve(), network.machine("laptop")
+    pair(desk, laptop, mine=True)
+    hub.devices.hub.turn_on(relay_only=True)
+    joined = join_relay_only(hub, laptop)
+    assert joined.mine and joined.hub and joined.relay_only and not hub.devices.mine.members()
+    assert desk.state.peers.named("hub").relay_only
+
+
+def test_turning_relay_only_leaves_no_copy_that_was_set_aside_or_under_way(network, hub):
+    hub.devices.hub.turn_on()
+    desk = join(network, hub, "desk", serve=True)
+    hub.memory.pull()
+    hub.stop()
+    folder = CopyFolder(hub.home, desk.devices.fingerprint)
+    shutil.copytree(folder.path, folder.spool)
+    whole = shutil.copytree(folder.path, hub.folder / "whole")
+    folder.give_up_damaged()
+    turning = threading.Thread(target=hub.devices.hub.turn_on, args=(True,))
+    with folder.locked(PATIENCE):
+        turning.start()
+        eventually(lambda: desk.state.peers.named("hub").relay_only)
+        shutil.copytree(whole, folder.path)  # a transfer writes its last page
+    turning.join()
+    assert not [each for each in folder.path.parent.iterdir() if each.is_dir()]
 
 
 def test_a_refused_device_leaves_the_hub(network, hub):
