@@ -61,12 +61,15 @@ def pull(home: Home, history: LocalHistory, progress: Progress | None = None) ->
         ThreadPoolExecutor(_AT_ONCE) as pool,
         closing(Mounts(state, lambda: history.redactor)) as mounts,
     ):
-        mine = MyDevices(state, history, mounts)
+        mine, private = MyDevices(state, history, mounts), history.sharing().refused()
         mine.tell()
         owners = [] if state.hub_mode == "relay-only" else mounts.with_history()
         live = {mount.peer.fingerprint: mount for mount in owners}
         pulled = dict(zip(live, pool.map(partial(_pull_one, home), live.values()), strict=True))
-        fetched, store = MyStore(state, history).pull(progress)
+        fetched, store = (my_store := MyStore(state, history)).pull(progress)
+        if history.sharing().refused() - private:  # as another of my devices has just told
+            my_store.take_back()
+            store.pending = my_store.pending()
         for peer in [*state.peers.all(), *state.peers.kept()]:
             key = peer.fingerprint
             if (more := fetched.get(key)) is not None:

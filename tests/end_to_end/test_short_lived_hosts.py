@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters
 
 from support.nodes import COMMAND, PATIENCE
 from support.store import s3_server
-from support.tokens import TokenMachine
+from support.tokens import TokenMachine, check_out
 
 REMOTE = "https://example.com/acme/orders.git"
 
@@ -23,13 +23,6 @@ def store(request, tmp_path):
     else:
         with s3_server(tmp_path / "minio") as variables:
             yield "s3://bucket/memspace", variables
-
-
-def check_out(machine, name, remote):
-    (project := machine.folder / "code" / name).mkdir(parents=True)
-    for arguments in (["init"], ["remote", "add", "origin", remote]):
-        subprocess.run(["git", *arguments], cwd=project, check=True, capture_output=True)
-    return project
 
 
 def output(machine, project, *arguments, input=""):

@@ -1,6 +1,7 @@
 """Short-lived hosts, and a look at a store with a token's key."""
 
 import os
+import subprocess
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -31,6 +32,13 @@ class TokenMachine(Machine):
         with self.here():
             self.memory.sync()
             return self.memory.push(**options)
+
+
+def check_out(machine, name, remote):
+    (project := machine.folder / "code" / name).mkdir(parents=True)
+    for arguments in (["init"], ["remote", "add", "origin", remote]):
+        subprocess.run(["git", *arguments], cwd=project, check=True, capture_output=True)
+    return project
 
 
 def readable_with(token, store):

@@ -20,7 +20,7 @@ from support.claude import Transcript
 from support.copies import files_holding
 from support.nodes import soon
 from support.store import counting_requests, join
-from support.tokens import LATELY, TokenMachine, readable_with
+from support.tokens import LATELY, TokenMachine, check_out, readable_with
 
 SESSION = "11111111-1111-4111-8111-111111111111"
 
@@ -280,6 +280,33 @@ def test_a_private_workspace_is_not_named_and_leaves_the_store(host, desk, token
     reader.pull()
     assert b"quokka" not in readable_with(token, store) and not files_holding(reader, "quokka")
     assert [each.name for each in desk.memory.tokens.all()] == ["ci"]
+
+
+def test_a_project_made_private_elsewhere_leaves_the_store_at_a_pull(network, desk, token, store):
+    laptop = network.machine("laptop")
+    for machine in (desk, laptop):
+        check_out(machine, "shop", "https://example.com/acme/shop.git")
+        machine.transcript("shop").prompt("wombat").save()
+        machine.sync()
+    join(desk, laptop)
+    laptop.devices.store.set(str(store))
+    token = desk.memory.tokens.create("other", read="shop").token
+    laptop.memory.privacy.set_private("shop")
+    push(laptop)
+    assert b"wombat" in readable_with(token, store)
+    assert problem(desk) is None and b"wombat" not in readable_with(token, store)
+
+
+def test_an_expired_token_reads_nothing_on_its_host_or_in_the_store(host, desk, store):
+    end = datetime.now(UTC) + timedelta(seconds=8)
+    token = desk.memory.tokens.create("brief", read="payroll", expires=end).token
+    (run := host(token=token)).pull()
+    assert found(run) and b"salaries" in readable_with(token, store)
+    time.sleep(max(0, end.timestamp() - time.time()))
+    assert not found(run)
+    push(desk)
+    seen = readable_with(token, store)
+    assert b"salaries" not in seen and b"desk" not in seen
 
 
 @pytest.mark.parametrize("keep", [True, False])
