@@ -157,12 +157,12 @@ def _describe_group(memory: "Memory", device: "Device") -> str:
             f"{device.name} joins your devices once you say so there too: by its question, or with "
             f"`memspace pair {memory.devices.name} --mine`. Until then, this shares nothing."
         )
+    if memory.devices.hub.status().relay_only:
+        return f"{device.name} can be reached through this hub, which reads none of its history."
     names = [member.name for member in memory.devices.mine.members() if not member.kept]
     text = (
         f"Your devices are {listed(sorted(names))}. Each searches and copies the others' history."
     )
-    if memory.devices.hub.status().relay_only:
-        return f"{device.name} can be reached through this hub, which reads none of its history."
     if device.relay_only:
         text = f"{device.name} relays for your devices, and reads nothing."
         if len(names) == 1 and not memory.devices.hub.waiting():

@@ -36,7 +36,7 @@ def pair_with(host, joiner, flag="--mine"):
     waiting = host.spawn("pair", "--mine", "--json")
     code = json.loads(waiting.stdout.readline())["code"]
     joined = joiner.run("pair", code, flag, "--at", host.address)
-    assert waiting.wait(PATIENCE) == 0
+    assert waiting.wait(PATIENCE) == 0, waiting.stderr.read()
     return joined
 
 
