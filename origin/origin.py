@@ -98,3 +98,5 @@ class Where(NamedTuple):
     """A local one that the question holds text from, wherever it is asked."""
     quoted_workspaces: Sequence[str] = ()
     """Likewise, by name."""
+    tell_only_mine: bool = False
+    """Its words go to no guest, whose offline copy may answer instead."""

@@ -152,6 +152,9 @@ class Context(Struct):
     def may_leave(self, device: str | None = None, about: Where | None = None) -> bool:
         """Whether what is asked here, perhaps `about` another place, may be told to a device."""
         to = self.devices.fingerprint_of(device) if device else EVERYONE
+        only_mine = about and about.tell_only_mine
+        if device and only_mine and not self.devices.state.peers.named(device, or_kept=True).member:
+            return False
         folder, names = (about.quoted_folder, about.quoted_workspaces) if about else ("", ())
         if about and not device:  # a question put to a private workspace is about it too
             names = [*names, *(each.strip().lower().rpartition("/")[2] for each in about.selectors)]

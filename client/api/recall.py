@@ -152,11 +152,11 @@ def recall(
     packet = Packet(project=next(iter(projects), None), devices=answer.devices)
 
     offered: dict[str, list[Item]] = {section: [] for section in _SECTIONS}
-    notes, packet.unaccepted = _accepted_notes(context, notes_in(context, found))
+    notes, packet.unaccepted = accepted_notes(context, notes_in(context, found))
     for note in notes:
         if not (is_strike(note) or is_recorded(note)):
-            offered[_SECTION_OF[note.kind]].append(_from_note(note))
-    offered["decisions"] = list(map(_from_decision, _guiding_decisions(context, found)))
+            offered[_SECTION_OF[note.kind]].append(from_note(note))
+    offered["decisions"] = list(map(from_decision, guiding_decisions(context, found)))
     offered["last_session"] = list(_last_session(found))
     hits = [*filter(_is_news, answer.hits)]
     offered["hits"] = [
@@ -193,7 +193,7 @@ def _fill(packet: Packet, offered: Mapping[str, Sequence[Item]], budget: int) ->
     longest = max(_SHORTEST_CUT, round(_LONGEST_ITEM * budget))
     for turn in zip_longest(*(offered[section] for section in _SECTIONS)):
         for section, whole in zip(_SECTIONS, turn, strict=True):
-            item = whole and replace(whole, text=_cut(whole.text, longest))
+            item = whole and replace(whole, text=cut(whole.text, longest))
             cost = count_tokens(f"{item.line()}\n") if item else 0
             if item and cost <= min(room, rooms[section]):
                 getattr(packet, section).append(item)
@@ -202,7 +202,7 @@ def _fill(packet: Packet, offered: Mapping[str, Sequence[Item]], budget: int) ->
     packet.left_out = {section: count for section, count in packet.left_out.items() if count}
 
 
-def _cut(text: str, tokens: int) -> str:
+def cut(text: str, tokens: int) -> str:
     if count_tokens(text) <= tokens:
         return text
     text = text[: 4 * tokens]
@@ -216,7 +216,7 @@ def item(text: str, ref: Ref, time: datetime | None, label: str = "", remark: st
     return Item(label=label, text=plain(text), ref=ref, time=time, age=age, remark=remark)
 
 
-def _from_note(note: StandingNote) -> Item:
+def from_note(note: StandingNote) -> Item:
     remarks = [f"by {'an agent' if note.author == 'agent' else 'the user'}"]
     for other in note.disputes[:2]:
         said = f"says {quoted(one_line(other.text, _DISPUTE_WIDTH))}"
@@ -227,7 +227,7 @@ def _from_note(note: StandingNote) -> Item:
     return item(note.text, note.ref, note.updated, note.key, "; ".join(remarks))
 
 
-def _accepted_notes(
+def accepted_notes(
     context: Context, notes: list[Note]
 ) -> tuple[list[StandingNote], dict[str, int]]:
     """Those that stand, and for each device how many of its global instructions are left out."""
@@ -245,7 +245,7 @@ def _accepted_notes(
     return [note for note in standing if not note.forgotten], dict(left_out)
 
 
-def _guiding_decisions(context: Context, found: Sequence[RecallReply]) -> Iterator[Decision]:
+def guiding_decisions(context: Context, found: Sequence[RecallReply]) -> Iterator[Decision]:
     prompts = [prompt for each in found for prompt in each.prompts]
     for decision in filter(still_guides, standing_decisions(context, found)):
         later = (p for p in prompts if timestamp(p.time) > timestamp(decision.time))
@@ -253,7 +253,7 @@ def _guiding_decisions(context: Context, found: Sequence[RecallReply]) -> Iterat
             yield decision
 
 
-def _from_decision(decision: Decision) -> Item:
+def from_decision(decision: Decision) -> Item:
     remark = ", ".join(filter(None, ["a ban" * decision.ban, "by an agent" * decision.by_agent]))
     question = one_line(decision.question or "", _QUESTION_WIDTH)
     return item(decision.text, decision.ref, decision.time, question, remark)
