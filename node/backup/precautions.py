@@ -97,17 +97,19 @@ def regrouped(present: Present, restored: Database) -> dict[str, set[str]]:
 def _forget_what_turns_up(present: Present, restored: Archive) -> None:
     """Records that only the backup has, in a session or folder that was forgotten since."""
     db, forgotten = restored.db, Forgotten(restored.choices)
-    late = [
-        ("record", identity)
-        for identity, time, session, workspace, checkout in db.rows(
-            """SELECT identity, time, session, r.workspace, checkout
-               FROM records r JOIN sessions s ON s.key = r.session"""
-        )
-        if identity not in present.records
-        and forgotten.reaches_back_to(
-            time, [("session", session), *forgetting.places_in(db, workspace, [checkout])]
-        )
-    ]
+    folders: dict[str, list[str]] = defaultdict(list)
+    for path, workspace in db.rows("SELECT path, workspace FROM checkouts"):
+        folders[workspace].append(path)
+    late = []
+    for identity, time, session, workspace, checkout in db.rows(
+        """SELECT identity, time, session, r.workspace, checkout
+           FROM records r JOIN sessions s ON s.key = r.session"""
+    ):
+        if identity not in present.records:
+            its_folders = [checkout] if checkout else folders[workspace]  # a note has no checkout
+            places = [("session", session), *forgetting.places_in(db, workspace, its_folders)]
+            if forgotten.reaches_back_to(time, places):
+                late.append(("record", identity))
     if late:
         record_forgotten(restored.choices, late)
 

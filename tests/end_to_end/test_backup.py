@@ -111,3 +111,22 @@ def test_a_title_that_a_restore_carried_over_is_forgotten_with_its_workspace(bac
     backups.restore(backup, replace=True)
     assert run("forget", "diary", "--yes").status == 0
     assert b"walrus plan" not in (memory.home.path / "archive.db").read_bytes()
+
+
+def test_a_note_that_only_the_backup_has_is_forgotten_with_its_folder_and_no_other(home, tmp_path):
+    folders = {name: home / name for name in ("diary", "shop")}
+    for name, folder in folders.items():
+        folder.mkdir()
+        Transcript(home, name, cwd=folder).prompt(name).save()
+    assert run("backup", tmp_path / "before").status == 0
+    for name, folder in folders.items():
+        with Memory(cwd=folder) as memory:
+            memory.notes.save("early", f"walrus {name}")
+    assert run("backup", tmp_path / "with-notes").status == 0
+    backups.restore(tmp_path / "before", replace=True)
+    with Memory(cwd=folders["diary"]) as memory:
+        memory.notes.save("late", "one more")
+        memory.privacy.forget("diary")
+    backups.restore(tmp_path / "with-notes", replace=True)
+    with Memory() as memory:
+        assert [hit.ref.workspace for hit in memory.search("walrus").hits] == ["shop"]
