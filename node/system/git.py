@@ -58,21 +58,26 @@ def first_commit(repository: Repository) -> str | None:
     """Along first parents, so that a library that was merged in does not count."""
     if not os.path.isdir(os.path.join(repository.git_dir, "objects")):
         return None
+    asked = ["rev-list", "--max-parents=0", "--first-parent", "HEAD", "--"]
+    return ask_git(f"--git-dir={repository.git_dir}", *asked) or None
+
+
+def ask_git(*arguments: str) -> str | None:
+    """What it prints, or None if it fails or is missing. It never reaches the network."""
     import subprocess
 
     variables = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    asked = ["rev-list", "--max-parents=0", "--first-parent", "HEAD", "--"]
     try:
         done = subprocess.run(
-            ["git", "-c", "protocol.allow=never", f"--git-dir={repository.git_dir}", *asked],
+            ["git", "-c", "protocol.allow=never", "--literal-pathspecs", *arguments],
             env=variables,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_GIT_SECONDS,
         )
-    except (OSError, subprocess.TimeoutExpired):
+    except (OSError, ValueError, subprocess.TimeoutExpired):
         return None
-    return done.stdout.decode("ascii", "replace").strip() or None
+    return None if done.returncode else done.stdout.decode(errors="replace").rstrip("\n")
 
 
 def normalise_remote(url: str | None) -> str | None:

@@ -1,0 +1,1 @@
+"""Continues a session of any device here."""
