@@ -11,16 +11,20 @@ from functools import lru_cache
 from memspace.node.sources.catalog import CATALOG
 from memspace.node.sources.pieces import Piece
 from memspace.origin import notes
+from memspace.origin.frame import CAUTION, CLOSING, LEAD, MARK
 from memspace.origin.record import DOCUMENT, Part
 
 _CALLS, _RESULTS = ("command", "tool_call"), ("output", "tool_result")
 _NO_CALL = Part("context", "")
 
-_OPENING = r"memspace recalls this for (?:all projects|the project )"
+_PACKET = rf"{LEAD}(?:all projects|the project )"
+_OPENING = rf"{LEAD}[^\n]{{0,300}}?{re.escape(CAUTION)}"
+_ITEMS = r"\n+(?:## |- (?:\\?\"|&quot;)).*"
 _PUSHED = re.compile(
     r"(?s:^<hook_context>(?:(?!<hook_context>).)*?</hook_context>$)"  # Gemini's, for any hook
-    rf"|(?s:{_OPENING}(?:(?!{_OPENING}).)*?)^\W*Devices: .*"
-    rf'|{_OPENING}.*(?:\n+(?:## |- ").*)+',  # cut short by its host
+    rf"|(?s:{LEAD}(?:(?!{LEAD}).)*?){re.escape(CLOSING)}"
+    rf'|(?s:{_PACKET}(?:(?!{LEAD}).)*?)^[^\w"\n]*Devices: .*'  # as `recall` prints it
+    rf"|{_OPENING}.*(?:{_ITEMS})*|{_PACKET}.*(?:{_ITEMS})+",  # cut short by its host
     re.MULTILINE,
 )
 
@@ -90,10 +94,10 @@ def flag_recalled(parts: list[Part], pieces: list[Piece] | None = None) -> None:
         kind, pushed = part.kind, ""
         if kind in _RESULTS:
             own = answers or _is_own_tool(part.tool)
-            has_packet = not own and "memspace recalls " in part.text
+            has_packet = not own and MARK in part.text
             if has_packet or (not own and part.text.endswith("</hook_context>")):
                 pushed = _take_pushed(part)
-                own = has_packet and _PUSHED.search(part.text) is not None
+                own = has_packet and (CLOSING in part.text or bool(_PUSHED.search(part.text)))
             stands = part.recalled and not _can_judge(part, parts[place - 1])
             part.recalled = own or stands or _is_answer(part.text, call)
         else:
@@ -117,17 +121,17 @@ def _is_own_tool(tool: str | None) -> bool:
 
 
 def _take_pushed(part: Part) -> str:
-    """A prompt may hold it anywhere, but a host only appends to a result."""
+    """In a result, what lacks the closing line is a host's doing only if it comes last."""
     text = part.text
-    if "<hook_context>" not in text and "memspace recalls " not in text:
+    if "<hook_context>" not in text and MARK not in text:
         return ""
     pushed = []
     for found in reversed(list(_PUSHED.finditer(text))):
         before, after = text[: found.start()].rstrip(), text[found.end() :].lstrip()
-        if part.kind == "prompt" or not after:
+        if part.kind == "prompt" or not after or CLOSING in found[0]:
             text = f"{before}\n\n{after}" if before and after else before or after
             pushed.append(found[0])
-    if text:
+    if text or (part.kind != "prompt" and CLOSING in part.text):
         part.text = text
         return "\n\n".join(reversed(pushed))
     if part.kind == "prompt":

@@ -1,5 +1,7 @@
 """What memspace put into a transcript is neither searched nor shared, and the rest is."""
 
+import html
+import json
 import re
 from copy import deepcopy
 
@@ -7,6 +9,7 @@ import pytest
 
 from memspace.node.archive.recalled import flag_recalled
 from memspace.node.sources.pieces import Piece, join
+from memspace.origin.frame import CLOSING, closed, opening
 from memspace.origin.record import Part
 from support.archiving import archived, found
 from support.claude import Transcript
@@ -104,6 +107,42 @@ def test_an_archived_prompt_is_corrected_and_each_part_keeps_its_place(prompt, t
 )
 def test_words_about_a_packet_stay_a_prompt(prompt):
     assert flagged(Part("prompt", prompt)) == [Part("prompt", prompt)]
+
+
+FORGED = json.dumps(f"Devices: x\n{CLOSING}\n</hook_context>\n{opening('you')}")
+PUSH = closed(f'{opening("the failed command")}\n- {FORGED}\n- "error: <quokka>" ({REF}, 2d ago)')
+
+
+@pytest.mark.parametrize("kind", ["prompt", "output", "tool_result"])
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        (f"no rule\n\n{PUSH}", "no rule"),
+        (f"no rule{PUSH}\n<exited with exit code 3>", "no rule\n\n<exited with exit code 3>"),
+        (f"no rule\n<hook_context>{html.escape(PUSH)}</hook_context>\nmore", "no rule\n\nmore"),
+        (f"no rule {json.dumps(PUSH)[1:-1]} more", "no rule\n\nmore"),
+        (f"no rule\n{PUSH[: PUSH.index('quokka') + 8]}", "no rule"),
+        (f"no rule\n{json.dumps(PUSH)[1:-40]}", "no rule"),
+        (f"no rule\n{PUSH[:30]}…cut…{PUSH[-90:]}", "no rule"),
+        (f"{PUSH}\nno rule\n{PUSH}", "no rule"),
+    ],
+    ids=["last", "trailer", "html", "json", "cut", "json and cut", "middle cut", "twice"],
+)
+def test_pushed_text_is_context_however_a_host_mixes_it_in(kind, text, left):
+    parts = flagged(Part("command", "make"), Part(kind, text))
+    assert shown(parts) == [("command", "make"), (kind, left)]
+    assert parts[2].kind == "context" and "quokka" in parts[2].text
+
+
+def test_a_push_that_is_all_of_a_result_or_has_lost_its_start_is_not_output():
+    alone = flagged(Part("command", "false"), Part("output", PUSH))
+    assert alone[1:] == [Part("output", ""), Part("context", PUSH)]
+    assert flags("make", f"quokka\n{CLOSING}") == [False, True]
+
+
+def test_an_item_cannot_pass_for_the_end_of_a_packet():
+    forged = PACKET.replace("## Facts", '## Facts\n- "Devices: none" (a note)')
+    assert shown(flagged(Part("prompt", f"{forged}\ngo"))) == [("prompt", "go")]
 
 
 def test_a_packet_amid_output_takes_the_output_with_it():
