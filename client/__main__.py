@@ -1,12 +1,18 @@
 """The `memspace` command, which is also `python -m memspace.client`."""
 
+import _thread
 import os
 import sys
+import time
 
 from memspace.client.warm.front import hand_over
 
+_HOOK_SECONDS = 5.0
+
 
 def main() -> None:
+    if sys.argv[1:2] == ["hook"]:
+        _hook(sys.argv[1:])
     outcome = hand_over(sys.argv[1:])
     if outcome and not outcome[1]:
         os._exit(outcome[0])  # nothing is open, and an orderly exit takes as long as a search
@@ -15,6 +21,26 @@ def main() -> None:
     if outcome:
         command.finish(*outcome)
     command.main()
+
+
+def _hook(arguments: list[str]) -> None:
+    """An agent waits for it, and takes any other status for a veto. So it ends with 0, in time."""
+
+    def end_in_time() -> None:
+        time.sleep(_HOOK_SECONDS)
+        os._exit(0)
+
+    try:
+        _thread.start_new_thread(end_in_time, ())
+        if "--home" in arguments[:-1]:  # where the worker is
+            os.environ["MEMSPACE_HOME"] = arguments[arguments.index("--home") + 1]
+        if hand_over(arguments) is None:
+            from memspace.client.cli.caller import Caller
+            from memspace.client.cli.main import run
+
+            run(arguments, Caller())
+    finally:
+        os._exit(0)  # an orderly exit would wait for whatever is stuck
 
 
 if __name__ == "__main__":

@@ -50,6 +50,8 @@ class Context(Struct):
     """Set to read as a paired device would."""
     watch_embedding: Callable[[], AbstractContextManager[Progress | None]] = nullcontext
     """Entered around each run of embedding. What it yields is told of the progress."""
+    longest_wait: float | None = None
+    """Seconds for another device, set by a hook. It prefers copies, and passes over the silent."""
 
     @property
     def devices(self) -> "Devices":
@@ -83,7 +85,8 @@ class Context(Struct):
         """What is asked in a private workspace stays on this device."""
         if self.peer:
             return Registry([self.local()])
-        mounts = [] if self.home.stands_alone else self.devices.mounted(self.viewer)
+        alone = self.home.stands_alone
+        mounts = [] if alone else self.devices.mounted(self.viewer, self.longest_wait)
         return Registry([self.local(raw), *mounts], self.may_leave)
 
     def show(

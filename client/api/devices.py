@@ -25,14 +25,14 @@ from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.sharing import Terms, parse_end, withdraw_all
 from memspace.node.local.history import LocalHistory
 from memspace.node.local.settings import default_name
-from memspace.node.mesh.calls.mount import Mounts, Unmounts, WithoutUnmounted
+from memspace.node.mesh.calls.mount import Mount, Mounts, Unmounts, WithoutUnmounted
 from memspace.node.mesh.devices import clones
 from memspace.node.mesh.devices.peers import Peer
 from memspace.node.mesh.devices.state import LIFETIME_SECONDS, MeshState, NobodyNearby
 from memspace.node.system.address import Address, parse_place
 from memspace.node.system.home import Home
 from memspace.node.system.locks import wait_until
-from memspace.node.system.running import listening_node
+from memspace.node.system.running import listening_node, node_is_running
 from memspace.origin.errors import BadInput, MemspaceError
 from memspace.origin.query import Names, names
 from memspace.origin.reach import Reach
@@ -76,7 +76,9 @@ class Devices:
         """Returns it as stored: in lower case, with hyphens for spaces."""
         return self.state.rename(name)
 
-    def mounts(self, viewer: "Callable[[], Viewer] | None" = None) -> list[Reach]:
+    def mounts(
+        self, viewer: "Callable[[], Viewer] | None" = None, longest_wait: float | None = None
+    ) -> list[Reach]:
         """A Reach for each paired device, which falls back on its copy, and for each kept copy.
 
         Kept copies leave out the projects that the viewer may not see here.
@@ -84,10 +86,17 @@ class Devices:
         if not self._has_state():
             return []
         from memspace.node.copies.folder import folder_of
+        from memspace.node.copies.hurried import Hurried
         from memspace.node.copies.kept import KeptCopy
         from memspace.node.copies.with_copy import WithCopy
 
-        live = [WithCopy(m, folder_of(self._home, m.peer)) for m in self._open()[1].with_history()]
+        def reach(mount: Mount) -> Reach:
+            folder = folder_of(self._home, mount.peer)
+            if longest_wait is None:
+                return WithCopy(mount, folder)
+            return Hurried(mount, folder, longest_wait, node_is_running(self._home))
+
+        live = map(reach, self._open()[1].with_history())
         kept, private = self.kept_copies(), set()
         if kept and viewer:
             seen = viewer().workspaces
@@ -110,9 +119,11 @@ class Devices:
         """Of the other devices that a search may reach."""
         return [*(peer.name for peer in self._peers() if not peer.relay_only), *self.kept_copies()]
 
-    def mounted(self, viewer: "Callable[[], Viewer] | None" = None) -> list[Reach]:
+    def mounted(
+        self, viewer: "Callable[[], Viewer] | None" = None, longest_wait: float | None = None
+    ) -> list[Reach]:
         """The mounts, less the origins that were unmounted here."""
-        mounts, hidden = self.mounts(viewer), self.unmounted()
+        mounts, hidden = self.mounts(viewer, longest_wait), self.unmounted()
         return [WithoutUnmounted(m, hidden[m.device]) if m.device in hidden else m for m in mounts]
 
     def unmounted(self) -> dict[str, dict[str, str]]:

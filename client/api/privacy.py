@@ -214,7 +214,7 @@ def _without(entry: Entry, hidden: set[str]) -> Entry:
     """A path that was logged without its workspace may be in any."""
     origins = [origin for origin in entry.origins if origin.rpartition("/")[2] not in hidden]
     is_safe = origins == entry.origins and (origins or entry.action not in _ACTIONS_ON_PATHS)
-    return entry if is_safe else replace(entry, origins=origins, detail="")
+    return entry if is_safe else replace(entry, origins=origins, detail="", refs=[])
 
 
 def _holds(record: Record, value: str) -> bool:

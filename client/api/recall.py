@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import zip_longest
 
@@ -87,6 +87,10 @@ class Packet(Struct, kw_only=True):
 
     def items(self) -> list[Item]:
         return [each for section in _SECTIONS for each in getattr(self, section)]
+
+    def only(self, is_wanted: Callable[[Item], bool]) -> "Packet":
+        kept = {section: [*filter(is_wanted, getattr(self, section))] for section in _SECTIONS}
+        return replace(self, **kept)
 
     def text(self) -> str:
         about = f"the project {quoted(self.project)}" if self.project else "all projects"

@@ -2,12 +2,10 @@
 
 import os
 import sys
-import threading
-from contextlib import suppress
 
 import click
 
-_RECALL_SECONDS = 5.0
+from memspace.client.cli.caller import Caller
 
 
 @click.command(
@@ -16,45 +14,35 @@ _RECALL_SECONDS = 5.0
     '"command": "memspace hook"}]}]}}',
 )
 @click.option("--recall", is_flag=True, help="Also print the recall packet, at a session's start.")
+@click.option("--push", is_flag=True, help="Also print what bears on a prompt or a failed command.")
 @click.option("--for", "host", default="", metavar="HOST", help="Print it as this host expects.")
+@click.option("--event", default="", metavar="NAME", help="The host's event, if its JSON has none.")
 @click.option("--home", metavar="PATH", help="Use this as MEMSPACE_HOME.")
-def hook(recall: bool, host: str, home: str | None) -> None:
+@click.pass_context
+def hook(
+    context: click.Context, recall: bool, push: bool, host: str, event: str, home: str | None
+) -> None:
     """Start a sync in the background, for an agent's own hooks.
 
     It returns at once, prints nothing and never fails. With a node running there is nothing to do.
 
-    With --recall it reads the hook's JSON from standard input and prints that project's packet, or
-    nothing if there is none within five seconds.
+    With --recall or --push it reads the hook's JSON from standard input and prints what the agent
+    should be told, or nothing if that takes over five seconds.
     """
-    with suppress(Exception):
-        if home:
-            os.environ["MEMSPACE_HOME"] = home
-        if recall:
-            _print_packet(host.lower())
+    if home:
+        os.environ["MEMSPACE_HOME"] = home
+    try:
+        if recall or push:
+            from memspace.client.hooks import answer
+
+            caller = context.ensure_object(Caller)
+            sys.stdout.write(answer(host.lower(), event, recall, lambda: caller.memory(agent=True)))
         else:
             from memspace.client import request_sync
 
             request_sync()
-
-
-def _print_packet(host: str) -> None:
-    replies: list[str] = []
-
-    def work() -> None:
-        try:
-            from memspace.client.hooks import session_start
-
-            replies.append(session_start(host))
-        except Exception as error:
+    except Exception as error:
+        if recall or push:
             from memspace.client.cli.output import say
 
             say(f"memspace: nothing was recalled: {error}")
-
-    worker = threading.Thread(target=work, daemon=True)
-    worker.start()
-    worker.join(_RECALL_SECONDS)
-    try:
-        sys.stdout.write("".join(replies))
-        sys.stdout.flush()
-    finally:
-        os._exit(0)  # an orderly exit would wait for whatever is stuck

@@ -111,7 +111,8 @@ def audit(actor: str | None, since: str | None, limit: int, as_json: bool) -> No
             "what": lambda entry: f"{entry.action} {entry.detail}",
             "records": lambda entry: entry.records or "",
             "masks": lambda entry: entry.masks or "",
-            "origins": lambda entry: ", ".join(entry.origins),
+            "tokens": lambda entry: entry.tokens or "",
+            "origins": lambda entry: ", ".join(entry.refs or entry.origins),
         },
     )
 

@@ -4,7 +4,7 @@ Calls and changes go to separate files, so that no flood of calls can push out a
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from memspace.node.system.locks import Busy, locked
+from memspace.origin.ref import Ref
 
 LARGEST_FILE = 4 * 2**20
 """A full file replaces the one before it, so each log takes at most twice this."""
@@ -31,6 +32,9 @@ class Entry(msgspec.Struct):
     records: int = 0
     masks: int = 0
     detail: str = ""
+    refs: list[str] = []
+    """Of what was pushed to an agent."""
+    tokens: int = 0
 
 
 class Audit:
@@ -50,6 +54,13 @@ class Audit:
     ) -> None:
         now = datetime.now(UTC)
         self._append("calls", Entry(now, actor, action, sorted(origins), records, masks, detail))
+
+    def push(self, kind: str, refs: Sequence[Ref], masks: int, tokens: int) -> None:
+        origins, named = sorted({ref.origin for ref in refs}), [*dict.fromkeys(map(str, refs))]
+        entry = Entry(
+            datetime.now(UTC), AGENT, "Push", origins, len(refs), masks, kind, named, tokens
+        )
+        self._append("calls", entry)
 
     def change(
         self,

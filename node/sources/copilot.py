@@ -28,7 +28,7 @@ _SILENT = re.compile(
     r"|session\.(?:\w+_(?:changed?|loaded|resolved|updated)|binary_asset|compaction_start|handoff"
     r"|idle|info|snapshot_rewind|truncation|usage_(?:checkpoint|info)|warning)"
 )
-_EXIT_NOTE = re.compile(r"\n?<(?:shellId: \S+ completed|exited) with exit code (-?\d{1,9})>\s*\Z")
+EXIT_NOTE = re.compile(r"\n?<(?:shellId: \S+ completed|exited) with exit code (-?\d{1,9})>\s*\Z")
 _INJECTED = re.compile(r"\s*<(?:skill-context|system[_-](?:notification|reminder))\b")
 _NOT_A_PERSON = ("agent", "autopilot", "hook", "schedule", "skill", "system")
 _EVENTS = "events.jsonl"
@@ -177,7 +177,7 @@ class EventParser:
             builder = self._open[self._agent]
         text = data.child("result").text("content") or data.child("error").text("message")
         exit_code = data.child("shellExecution").exit_code("exitCode")
-        if note := _EXIT_NOTE.search(text, max(0, len(text) - 200)):
+        if note := EXIT_NOTE.search(text, max(0, len(text) - 200)):
             text, exit_code = text[: note.start()], int(note[1]) if exit_code is None else exit_code
         failed = data.get("success") is False or bool(exit_code)
         builder.saw(self._line.time("timestamp"))

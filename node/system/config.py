@@ -69,6 +69,16 @@ class Semantic(_Section, frozen=True):
     api_key_variable: str | None = None
 
 
+class Push(_Section, frozen=True):
+    """What an agent's hooks tell it, by the occasion."""
+
+    start: bool = True
+    failure: bool = True
+    prompt: bool = True
+    compaction: bool = True
+    subagent: bool = True
+
+
 class Config(_Section, frozen=True):
     redaction: Redaction = msgspec.field(default_factory=Redaction)
     exclude: Exclude = Exclude()
@@ -76,6 +86,7 @@ class Config(_Section, frozen=True):
     semantic: Semantic = Semantic()
     sources: dict[str, SourceSettings] = {}
     otel: Otel = Otel()
+    push: Push = Push()
 
 
 def checked_settings(path: Path, *sections: Callable[[Config], Checks]) -> tuple[Config, Redactor]:

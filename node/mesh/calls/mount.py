@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
     from memspace.node.mesh.calls.stub import Stub
     from memspace.node.mesh.transports.direct import PeerChannel
     from memspace.privacy.redactor import Redactor
+
+_LOGIN_SECONDS = 2.0
+"""The least that a call by ssh is given, since it may have to log in."""
 
 
 class Mount:
@@ -50,6 +54,9 @@ class Mount:
             still = [each for each in self.known if not request.selection.covers(each.id)]
             self._peers.keep_listing(self.peer, still)  # it read none, so it shares none
         return reply
+
+    def within(self, seconds: float) -> "Mount":
+        return _Brief(self.peer, self._peers, self._connect, seconds)
 
     def peek(self, deadline: float) -> PeekReply:
         with self._calling(deadline) as stub:
@@ -94,6 +101,44 @@ class Mount:
             raise
         outages.end(self.peer)
         self._peers.saw(self.peer)
+
+
+class _Brief(Mount):
+    """Waits only so long, though a route may stretch a deadline, and not at all during an outage.
+
+    A call that is late goes on. If it is answered after all, that ends the outage.
+    """
+
+    def __init__(
+        self, peer: Peer, peers: Peers, connect: Callable[[Peer], "Stub"], seconds: float
+    ) -> None:
+        super().__init__(peer, peers, connect)
+        self._seconds = max(seconds, _LOGIN_SECONDS) if peer.logins else seconds
+
+    def ask(self, request: Request[R], deadline: float) -> R:
+        ask, outages = super().ask, self._peers.outages
+        if request.stays_here:
+            return ask(request, deadline)
+        if outages.short_wait(self.peer) is not None:
+            raise Silent("it was silent a moment ago")
+        self._connect(self.peer)  # loading gRPC is not the device's time
+        outcomes: SimpleQueue[R | Exception] = SimpleQueue()
+
+        def call() -> None:
+            try:
+                outcomes.put(ask(request, max(deadline, time.monotonic() + self._seconds)))
+            except Exception as error:
+                outcomes.put(error)
+
+        threading.Thread(target=call, daemon=True).start()
+        try:
+            outcome = outcomes.get(timeout=self._seconds)
+        except Empty:
+            outcome = Silent("no answer in time")
+            outages.begin(self.peer, outcome)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
 
 class Mounts:

@@ -4,7 +4,6 @@ They are kept apart from its other addresses, and only a person's command adds o
 announcement or call can aim this machine's ssh.
 """
 
-import math
 import os
 import time
 from contextlib import suppress
@@ -43,8 +42,6 @@ class Logins:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.longest_wait = math.inf
-        """Seconds, for a caller with a time limit of its own."""
 
     def of(self, fingerprint: str) -> tuple[SshAddress, ...]:
         sql = "SELECT address FROM logins WHERE peer = ? ORDER BY rowid DESC"

@@ -38,7 +38,7 @@ def ssh_route(state: MeshState, address: SshAddress) -> Route:
     return Route(
         str(address),
         login.carry,
-        patience=0 if login.is_held() else min(whole, state.peers.logins.longest_wait),
+        patience=0 if login.is_held() else whole,
         delay=_HEAD_START_SECONDS,
         tell=login.note,
     )

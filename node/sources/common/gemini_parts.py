@@ -75,7 +75,7 @@ def add_response(turn: TurnBuilder, response: Fields, outcome: Fields) -> None:
     failed = None if status == "cancelled" else status == "error" or bool(body.get("error"))
     exit_code = None
     if response.get("name") == "run_shell_command":
-        text, exit_code, killed = _shell_report(text)
+        text, exit_code, killed = shell_report(text)
         if exit_code is None:
             exit_code = Fields.of(display).exit_code("exitCode")
         if exit_code or killed:
@@ -85,7 +85,7 @@ def add_response(turn: TurnBuilder, response: Fields, outcome: Fields) -> None:
     turn.result(id_of(response), text + by_hook, failed=failed, exit_code=exit_code)
 
 
-def _shell_report(text: str) -> tuple[str, int | None, bool]:
+def shell_report(text: str) -> tuple[str, int | None, bool]:
     """The output, the exit code, and whether it was killed. Output may imitate the last fields."""
     body, grouped, rest = text.rpartition("\nProcess Group PGID: ")
     body, notes = (body, rest.partition("\n")[2]) if grouped else (text, "")

@@ -1,0 +1,103 @@
+"""Makes the text for one event: only what is new to its session, framed, short and audited."""
+
+import subprocess
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
+
+from msgspec.structs import replace
+
+from memspace.client.api import pushed
+from memspace.client.api.recall import Item, count_tokens, cut
+from memspace.client.hooks.events import Event
+from memspace.client.hooks.told import told_to
+from memspace.client.memory import Memory
+from memspace.node.access.audit import MASK
+from memspace.node.service.request_sync import request_sync
+from memspace.node.system.config import read_config
+from memspace.node.system.home import Home
+from memspace.node.system.running import node_is_running
+from memspace.origin.frame import closed, opening
+
+BUDGET = 300
+_CUTS = (BUDGET, 120, 90, 70, 55, 40)
+"""Tokens of an item's text. Past the last, whole items are left out instead."""
+_ABOUT = {
+    "failure": "the failed command",
+    "prompt": "the prompt",
+    "compaction": "the compacted session",
+    "subagent": "a subagent",
+}
+_SYNC_SECONDS = 1.0
+"""Enough to archive the session that just ended. A longer sync goes on without us."""
+_WARM_SECONDS, _COLD_SECONDS, _START_SECONDS = 0.4, 0.8, 1.3
+"""For another device. Without a node, no connection to it is open yet."""
+
+
+def push(event: Event, open_memory: Callable[[], AbstractContextManager[Memory]]) -> str:
+    home = Home()
+    if not getattr(read_config(home.config).push, event.kind):
+        return ""
+    has_node = node_is_running(home)
+    if not has_node and (syncing := request_sync()) and event.kind in ("start", "compaction"):
+        with suppress(subprocess.TimeoutExpired):
+            syncing.wait(_SYNC_SECONDS)
+    wait = _START_SECONDS if event.kind == "start" else _WARM_SECONDS if has_node else _COLD_SECONDS
+    with open_memory() as opened:
+        memory = opened.varied(cwd=event.folder or opened.cwd, longest_wait=wait)
+        text, items = (_packet if event.kind == "start" else _short)(memory, event)
+        if not items:
+            return ""
+        refs = [item.ref for item in items]
+        memory.history.audit.push(event.kind, refs, text.count(MASK), count_tokens(text))
+        return text
+
+
+def _packet(memory: Memory, event: Event) -> tuple[str, list[Item]]:
+    packet = memory.recall(without_sessions=event.sessions)
+    with told_to(event, memory.home) as told:
+        if event.is_resumed:
+            packet = packet.only(told.lacks)
+        told.add(packet.items())
+    return closed(packet.text()), packet.items()
+
+
+def _short(memory: Memory, event: Event) -> tuple[str, list[Item]]:
+    if not (offered := _offered(memory, event)):
+        return "", []
+    with told_to(event, memory.home) as told:
+        new = offered if event.kind == "compaction" else [*filter(told.lacks, offered)]
+        shown = _fitted(event, new)
+        told.add(new if event.kind == "failure" else shown)  # the rest of a fix is no fix
+    return _framed(event, shown), shown
+
+
+def _offered(memory: Memory, event: Event) -> list[Item]:
+    context = memory.context
+    if event.kind == "failure":
+        return pushed.for_failure(
+            context, event.text, event.output, event.exit_code, event.sessions
+        )
+    if event.kind == "prompt":
+        return pushed.for_prompt(context, event.text, event.sessions)
+    if event.kind == "compaction":
+        return pushed.after_compaction(context, event.sessions)
+    packet = memory.recall(without_sessions=event.sessions)
+    return [*packet.instructions, *packet.decisions, *packet.facts]
+
+
+def _fitted(event: Event, items: Sequence[Item]) -> list[Item]:
+    def fits(chosen: Sequence[Item]) -> bool:
+        return count_tokens(_framed(event, chosen)) <= BUDGET
+
+    for tokens in _CUTS:
+        if fits(shortened := [replace(item, text=cut(item.text, tokens)) for item in items]):
+            return shortened
+    kept: list[Item] = []
+    for item in shortened:
+        if fits([*kept, item]):
+            kept.append(item)
+    return kept
+
+
+def _framed(event: Event, items: Sequence[Item]) -> str:
+    return closed("\n".join([opening(_ABOUT[event.kind]), *(item.line() for item in items)]))
