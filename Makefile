@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test trials laws lint format proto reference benchmark weights
+.PHONY: demo test trials agents laws lint format proto reference benchmark weights
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -26,10 +26,16 @@ TRIALS += tests/end_to_end/test_short_lived_hosts.py
 PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
 
 test: $(READY)
-	$(PYTEST) $(addprefix --ignore=,$(TRIALS))
+	$(PYTEST) $(addprefix --ignore=,$(TRIALS) tests/agents)
 
 trials: $(READY)
 	$(PYTEST) $(TRIALS)
+
+# The real agents against a scripted model. npm installs them in CLIS, which takes 800 MB.
+CLIS ?= $(VENV)/clis
+AGENTS ?= --numprocesses auto --dist worksteal tests/agents
+agents: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m agents.rig $(CLIS) $(BIN)/pytest $(AGENTS)
 
 STEPS ?= 10000
 SEED ?= 0
