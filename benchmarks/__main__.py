@@ -20,6 +20,7 @@ BENCHMARKS = (
     "tokens",
     "terminal",
     "recall",
+    "hooks",
     "semantic",
     "browser",
 )
