@@ -1,7 +1,7 @@
 """`hook`."""
 
 import os
-import sys
+from functools import partial
 
 import click
 
@@ -36,7 +36,9 @@ def hook(
             from memspace.client.hooks import answer
 
             caller = context.ensure_object(Caller)
-            sys.stdout.write(answer(host.lower(), event, recall, lambda: caller.memory(agent=True)))
+            memory = partial(caller.memory, agent=True)
+            text = answer(host.lower(), event, recall, lambda: context.with_resource(memory()))
+            print(text, end="", flush=True)  # closing may take all the time that is left
         else:
             from memspace.client import request_sync
 

@@ -1,7 +1,6 @@
 """What runs in an agent's hooks: its host's JSON in, and what memspace has to say out."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from memspace.client.hooks.events import START, event_of, read_input, reply_to
@@ -14,7 +13,7 @@ def answer(
     host: str,
     event_name: str,
     at_start: bool,
-    open_memory: Callable[[], AbstractContextManager["Memory"]],
+    open_memory: Callable[[], "Memory"],
 ) -> str:
     """What to print, which as a rule is nothing. Most events are told so with no archive opened."""
     told = read_input()

@@ -2,7 +2,7 @@
 
 import subprocess
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -33,7 +33,7 @@ _WARM_SECONDS, _COLD_SECONDS, _START_SECONDS = 0.4, 0.8, 1.3
 """For another device. Without a node, no connection to it is open yet."""
 
 
-def push(event: Event, open_memory: Callable[[], AbstractContextManager[Memory]]) -> str:
+def push(event: Event, open_memory: Callable[[], Memory]) -> str:
     home = Home()
     if not getattr(read_config(home.config).push, event.kind):
         return ""
@@ -42,14 +42,14 @@ def push(event: Event, open_memory: Callable[[], AbstractContextManager[Memory]]
         with suppress(subprocess.TimeoutExpired):
             syncing.wait(_SYNC_SECONDS)
     wait = _START_SECONDS if event.kind == "start" else _WARM_SECONDS if has_node else _COLD_SECONDS
-    with open_memory() as opened:
-        memory = opened.varied(cwd=event.folder or opened.cwd, longest_wait=wait)
-        text, items = (_packet if event.kind == "start" else _short)(memory, event)
-        if not items:
-            return ""
-        refs = [item.ref for item in items]
-        memory.history.audit.push(event.kind, refs, text.count(MASK), count_tokens(text))
-        return text
+    memory = open_memory()
+    memory = memory.varied(cwd=event.folder or memory.cwd, longest_wait=wait)
+    text, items = (_packet if event.kind == "start" else _short)(memory, event)
+    if not items:
+        return ""
+    refs = [item.ref for item in items]
+    memory.history.audit.push(event.kind, refs, text.count(MASK), count_tokens(text))
+    return text
 
 
 def _packet(memory: Memory, event: Event) -> tuple[str, list[Item]]:
