@@ -75,6 +75,8 @@ class Fix(Struct, kw_only=True):
     passed: Step
     explanation: str = ""
     """What the agent said of the cause, in its own words."""
+    at_error: Ref | None = None
+    """The step that changed the very line which the error names."""
 
 
 class RecallQuery(Struct, frozen=True, kw_only=True):
@@ -87,7 +89,7 @@ class RecallQuery(Struct, frozen=True, kw_only=True):
     """The latest prompts and decisions, and a recap of the last session."""
     without_sessions: tuple[str, ...] = ()
     decisions: bool = False
-    """Those that hold a word of the query's text, with their edits."""
+    """Those that hold a word of the query's text, with their edits unless its kinds lack those."""
     edited: tuple[str, ...] = ()
     """The names of one file or folder, whose changes are wanted."""
     failure: Failure | None = None

@@ -449,7 +449,7 @@ class Change(_message.Message):
     def __init__(self, ref: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., session_id: _Optional[str] = ..., asked: _Optional[str] = ..., edits: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., decisions: _Optional[_Iterable[_Union[Decision, _Mapping]]] = ...) -> None: ...
 
 class Fix(_message.Message):
-    __slots__ = ("project", "match", "failed", "error", "steps", "abridged", "passed", "explanation")
+    __slots__ = ("project", "match", "failed", "error", "steps", "abridged", "passed", "explanation", "at_error")
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     MATCH_FIELD_NUMBER: _ClassVar[int]
     FAILED_FIELD_NUMBER: _ClassVar[int]
@@ -458,6 +458,7 @@ class Fix(_message.Message):
     ABRIDGED_FIELD_NUMBER: _ClassVar[int]
     PASSED_FIELD_NUMBER: _ClassVar[int]
     EXPLANATION_FIELD_NUMBER: _ClassVar[int]
+    AT_ERROR_FIELD_NUMBER: _ClassVar[int]
     project: str
     match: str
     failed: Step
@@ -466,7 +467,8 @@ class Fix(_message.Message):
     abridged: bool
     passed: Step
     explanation: str
-    def __init__(self, project: _Optional[str] = ..., match: _Optional[str] = ..., failed: _Optional[_Union[Step, _Mapping]] = ..., error: _Optional[str] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., abridged: _Optional[bool] = ..., passed: _Optional[_Union[Step, _Mapping]] = ..., explanation: _Optional[str] = ...) -> None: ...
+    at_error: str
+    def __init__(self, project: _Optional[str] = ..., match: _Optional[str] = ..., failed: _Optional[_Union[Step, _Mapping]] = ..., error: _Optional[str] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., abridged: _Optional[bool] = ..., passed: _Optional[_Union[Step, _Mapping]] = ..., explanation: _Optional[str] = ..., at_error: _Optional[str] = ...) -> None: ...
 
 class Note(_message.Message):
     __slots__ = ("ref", "project", "key", "text", "kind", "author", "created", "updated", "forgotten", "superseded")

@@ -41,7 +41,8 @@ def recall(
         finder = Finder(snapshot, reader, bounds, deadline)
         latest = Query(without_sessions=asked.without_sessions)
         with db.transaction(write=False):
-            matching = decided(finder, query, with_edits=True) if asked.decisions else ()
+            with_edits = not query.kinds or "edit" in query.kinds
+            matching = decided(finder, query, with_edits) if asked.decisions else ()
             recent = decided(finder, latest, with_edits=False) if asked.recent else ()
             found.decisions = [*islice(matching, query.limit), *_for_the_packet(recent)]
             found.changes = find_changes(finder, asked.edited, query) if asked.edited else []

@@ -42,11 +42,11 @@ def decided(finder: Finder, query: Query, with_edits: bool) -> Iterator[Decision
         return
     clauses = [has("label", DECIDED), *filters_of(query)]
     if terms:  # a very long prompt is indexed as output, and the agent's question as a command
-        fields = ("prompt", "output", "command")
+        fields = ("prompt",) if query.kinds == ("prompt",) else ("prompt", "output", "command")
         clauses.append(some_of([holds(field, term) for term in terms for field in fields]))
     marks = _marks(finder)
     for id_, record in finder.offered(*clauses):
-        made = [each for each in _unstruck(finder, record, marks) if _mentions(each, terms)]
+        made = _unstruck(finder, record, marks, terms)
         for decision in made if with_edits else ():
             decision.edits = _edits_after(finder, id_, record, decision, marks)
         yield from made
@@ -81,8 +81,10 @@ def _marks(finder: Finder) -> set[str]:
     return struck_marks(read_notes(finder.reader, sorted(finder.reader.viewer.workspaces)))
 
 
-def _unstruck(finder: Finder, record: Record, marks: set[str]) -> list[Decision]:
-    made = [each for each in finder.decisions(record) if not is_struck(each, marks)]
+def _unstruck(
+    finder: Finder, record: Record, marks: set[str], terms: Sequence[SearchTerm] = ()
+) -> list[Decision]:
+    made = [d for d in finder.decisions(record) if _mentions(d, terms) and not is_struck(d, marks)]
     return [each for each in made if not _is_echo(finder, record, each)]
 
 

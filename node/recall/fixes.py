@@ -184,15 +184,18 @@ class _Search:
         ((project,),) = self._finder.reader.rows(
             "SELECT coalesce(remote, name) FROM workspaces WHERE id = :id", id=self._workspace
         )
+        steps = {each: step(*sequel.owners[each], clues.excerpt) for each in places}
+        at_error = (steps[each].ref for each in places if clues.is_at_error(sequel.parts[each]))
         return Fix(
             project=project,
             match="error" if same_error else "command",
             failed=step(failed.record, failed.number),
             error="\n".join(error),
-            steps=[step(*sequel.owners[each], clues.excerpt) for each in places],
+            steps=[*steps.values()],
             abridged=abridged,
             passed=step(*sequel.owners[ending.end]),
             explanation=explanation(sequel.parts, ending, places, clues),
+            at_error=next(at_error, None),
         )
 
     @staticmethod

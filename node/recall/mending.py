@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import dropwhile, takewhile
 
 from memspace.origin.failures.commands import outline, programs
 from memspace.origin.failures.endings import Ending, is_change
@@ -17,7 +18,13 @@ _CLOSE_TO_BEST = 3
 _TIED = 3
 """The weight of a step in a file that the error names, or with three of its names."""
 _LONGEST_EXPLANATION = _LONGEST_DIFF = 400
+_BESIDE = 2
+"""Lines from the faulty one, within which a change is taken to be of it."""
+_SHORTEST_CODE = 8
 
+_PLACE = re.compile(r"\.\w{1,5}[:(](\d{1,7})\b")
+_HUNK = re.compile(r"@@ -(\d{1,7})\b")
+_MARGIN = re.compile(r"^[\s>]*\d* *[|│]")
 _NAME = re.compile(r"\b[^\W\d]\w{2,}")
 _COMMON = frozenset(
     """the and for not with from that this was has have are but got want expected error errors err
@@ -66,6 +73,12 @@ class Clues:
         if self._files[0]:  # then the lines around it are other errors
             self._files[1] = set()
         self._names, self._near = _names_in(line), _names_in(near)
+        place = _PLACE.search(line)
+        self._line = int(place[1]) if place else 0
+        # A compiler or linter prints the faulty line below its message, perhaps behind a margin.
+        below = near.partition(line.partition("\n")[0])[2].split("\n")[1:] if line else []
+        code = [_bare(text) for text in below[:1] if not _PLACE.search(text)]
+        self._quoted = {text for text in code if len(text) >= _SHORTEST_CODE}
         self.may_pass_by_itself = bool(_OF_THE_NETWORK.search(line))
 
     def weight(self, part: Part) -> float:
@@ -78,15 +91,57 @@ class Clues:
         named = (w for w, own in zip((4, 3, 1), self._files, strict=True) if own & files)
         names = _names_in(changed)
         shared = min(3, len(self._names & names)) + min(1, len(self._near & names) / 4)
-        return next(named, 0) + shared
+        return next(named, 0) + shared + _CLOSE_TO_BEST * self.is_at_error(part)
+
+    def shares_a_name(self, text: str) -> bool:
+        """With the error's message. Its file's name is not meant."""
+        return bool((self._names - _names_in(" ".join(self._files[0]))) & _names_in(text))
+
+    def is_at_error(self, part: Part) -> bool:
+        """Whether it is an edit of the line that the error names, or of one beside that."""
+        name = re.split(r"[/\\]", part.path or "")[-1]
+        return part.kind == "edit" and name in self._files[0] and bool(self._at_error(part.text))
+
+    def _at_error(self, diff: str) -> str:
+        """The changed lines there. Edits move a line, so its text counts before its number."""
+        lines, number = diff[:_READ].split("\n"), 0
+        places = [n for n, line in enumerate(lines) if _bare(line[1:]) in self._quoted]
+        for place, line in enumerate(() if places else lines):
+            if hunk := _HUNK.match(line):
+                number = int(hunk[1])
+            elif number and line[:1] != "+":
+                places += [place] * (number == self._line)
+                number += 1
+        for place in sorted(places, key=lambda place: lines[place][:1] != "-"):
+            near = range(max(0, place - _BESIDE), min(len(lines), place + _BESIDE + 1))
+            changed = [n for n in near if lines[n][:1] in ("+", "-")]
+            if changed and lines[place][:1] != "+":
+                change = _change_at(lines, min(changed, key=lambda n: abs(n - place)))
+                is_moved = "\n+" in diff and "\n+" not in f"\n{change}"
+                return "" if is_moved else change
+        return ""
 
     def excerpt(self, diff: str) -> str:
         """Its changed lines, from the stretch that shares most with the error."""
         stretches = re.findall(r"(?m)(?:^[+-].*\n?)+", diff[:_READ])
         if len("".join(stretches)) > _LONGEST_DIFF:
+            if at_error := self._at_error(diff):
+                return at_error
             shared = [len(self._names & _names_in(stretch)) for stretch in stretches]
             stretches = stretches[shared.index(max(shared)) :]
         return "".join(stretches) or diff
+
+
+def _change_at(lines: Sequence[str], place: int) -> str:
+    """The few lines that were removed there, and the next that were added."""
+    hunk = [*takewhile(lambda line: not _HUNK.match(line), lines[place:])]
+    removed = [line for line in hunk[: _BESIDE + 1] if line[:1] == "-"]
+    added = takewhile(lambda line: line[:1] == "+", dropwhile(lambda line: line[:1] != "+", hunk))
+    return "\n".join([*removed, *added])
+
+
+def _bare(code: str) -> str:
+    return _MARGIN.sub("", code).strip()
 
 
 def _names_in(text: str) -> set[str]:

@@ -20,6 +20,8 @@ from memspace.origin.recall import Quote, Recap
 from memspace.origin.record import Part, Record
 from memspace.origin.small_talk import says_little
 
+UNANSWERED = _NO_REPLY, _NO_ANSWER = "no reply to: ", "no answer to the agent's: "
+
 _LOOKED_AT = 500
 _MOST_PROMPTS = 8
 _MOST_READ = 30
@@ -91,7 +93,7 @@ def recent_work(
     if not ids or not (last := next(records, None)):
         return [], None
     quotes = (quote for each in ([last], records) for record in each for quote in _quotes(record))
-    return list(islice(quotes, _MOST_PROMPTS)), _recap(reader, last.ref.session)
+    return list(islice(quotes, _MOST_PROMPTS)), recap_of(reader, last.ref.session)
 
 
 def _quotes(record: Record) -> list[Quote]:
@@ -101,7 +103,7 @@ def _quotes(record: Record) -> list[Quote]:
     return [Quote(ref=record.ref, time=record.time, text=text) for text in telling[:1]]
 
 
-def _recap(reader: Reader, session: str) -> Recap:
+def recap_of(reader: Reader, session: str) -> Recap:
     """From its first turns, which say what was asked, and its last ones."""
     rows = reader.rows(
         f"""SELECT id FROM records r WHERE session = :session AND NOT abandoned AND {VISIBLE}
@@ -271,12 +273,12 @@ def _unanswered(parts: Sequence[Part]) -> list[str]:
     """A last prompt or question that nothing followed, not even the person's own interruption."""
     last = parts[-1] if parts else Part("context", "")
     if last.kind == "prompt" and not says_little(last.text):
-        return [f"no reply to: {one_line(last.text, _WIDTH)}"]
+        return [_NO_REPLY + one_line(last.text, _WIDTH)]
     asked = questions_of(last) if last.kind == "tool_call" else []
     if last.kind == "reply" and not any(is_applied_edit(p) or _commits(p) for p in parts):
         asked += _closing_question(last.text)  # after work that is done, it only offers more
     direct = [each for each in asked if not (_COURTESY.search(each) or _POINTS_BACK.search(each))]
-    return [f"no answer to the agent's: {one_line(each, _WIDTH)}" for each in direct[:1]]
+    return [_NO_ANSWER + one_line(each, _WIDTH) for each in direct[:1]]
 
 
 def _closing_question(reply: str) -> list[str]:

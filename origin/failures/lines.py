@@ -118,7 +118,7 @@ _NOISE = re.compile(
     r"line|col(?:umn)?|bash|zsh|sh|ms|sec(?:ond)?s?|utc|gmt|[ap]m|mon|tue|wed|thu|fri|sat|sun"
     r"|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 )
-_VAGUE = frozenset(
+VAGUE = frozenset(
     """e assertionerror assert assertion error failed fail failure test tests expected got received
     want to be equal not is true false none left right an but nil should
     """.split()  # noqa: SIM905
@@ -129,10 +129,10 @@ def error_lines(output: str) -> tuple[str, ...]:
     """The line that names the cause, and a line that says more if that one says too little."""
     lines = _of_a_failed_go_test(_lines(output))
     verdicts = [line for line in lines if re.search("(?i)fail|err", line)]
-    telling = [line for line in lines if not _is_boilerplate(line)] or verdicts or lines
+    telling = [line for line in lines if not is_boilerplate(line)] or verdicts or lines
     for which, pattern in _CAUSES:
         for place in range(len(telling)) if which == 0 else reversed(range(len(telling))):
-            if (match := pattern.search(telling[place])) and _words_of(cause := match[0].strip()):
+            if (match := pattern.search(telling[place])) and words_of(cause := match[0].strip()):
                 return _with_detail(cause, telling, place) or _with_context(cause, telling, place)
     return ()
 
@@ -157,7 +157,7 @@ def _of_a_failed_go_test(lines: list[str]) -> list[str]:
     return [lines[end], *own[place : place + 1 + heads_detail]]
 
 
-def _is_boilerplate(line: str) -> bool:
+def is_boilerplate(line: str) -> bool:
     """Whether a tool prints it whatever went wrong."""
     line = line.lower()
     return bool(_OPENING.match(line) or _ANYWHERE.search(line) or _COUNT.search(line))
@@ -168,10 +168,10 @@ def _with_detail(cause: str, lines: list[str], place: int) -> tuple[str, ...]:
     following = "\n".join(lines[place + 1 : place + 1 + _DETAIL_WITHIN])
     for heading, pattern in _DETAILS:
         match = pattern.search(following) if heading.search(lines[place]) else None
-        if match and _words_of(detail := match[1].strip()):
+        if match and words_of(detail := match[1].strip()):
             return cause, detail
     if place and _REASON.search(before := lines[place - 1].strip()) and not _REASON.search(cause):
-        return (before, cause) if _words_of(before) else ()
+        return (before, cause) if words_of(before) else ()
     return ()
 
 
@@ -184,7 +184,7 @@ def _with_context(cause: str, lines: list[str], place: int) -> tuple[str, ...]:
 
 
 def is_specific(line: str) -> bool:
-    return not _VAGUE.issuperset(_words_of(line))
+    return not VAGUE.issuperset(words_of(line))
 
 
 def shows(output: str, error: Sequence[str]) -> bool:
@@ -194,11 +194,11 @@ def shows(output: str, error: Sequence[str]) -> bool:
 
 
 def _places(lines: list[str], cause: str) -> Iterator[int]:
-    words, rarest = _words_of(cause), max(plain_words(cause), key=len, default="")
+    words, rarest = words_of(cause), max(plain_words(cause), key=len, default="")
     start, end = _phrase(words[:_FIRST_WORDS]), _phrase(words[-_LAST_WORDS:])
     for place, line in enumerate(lines if words else ()):
         if rarest in line.lower() or not rarest.isalpha():
-            phrase = _phrase(_words_of(line))
+            phrase = _phrase(words_of(line))
             if start in phrase and end in phrase:
                 yield place
 
@@ -216,7 +216,7 @@ def distance(error: Sequence[str], text: str) -> int:
 def cause_of(output: str, asked: Sequence[str]) -> tuple[str, ...]:
     """An output may hold several errors: the one asked about, unless that is a mere verdict."""
     main, lines = error_lines(output), _lines(output)
-    if not asked or _is_boilerplate(asked[0]) or not any(map(is_specific, asked)):
+    if not asked or is_boilerplate(asked[0]) or not any(map(is_specific, asked)):
         return main
     places = (_closest(lines, cause) for cause in asked)
     found = tuple(lines[place].strip() for place in places if place is not None)
@@ -249,7 +249,7 @@ def _phrase(words: list[str]) -> str:
     return f" {' '.join(words)} "
 
 
-def _words_of(line: str) -> list[str]:
+def words_of(line: str) -> list[str]:
     """What stays the same each time that an error happens."""
     return [word if word.isalpha() else _steady(word) for word in _kept(line)]
 
