@@ -7,7 +7,8 @@ import time
 
 from memspace.client.warm.front import hand_over
 
-_HOOK_SECONDS = 5.0
+_START_SECONDS, _PUSH_SECONDS = 5.0, 4.0
+"""Under the time after which a host would report the hook as failed."""
 
 
 def main() -> None:
@@ -27,7 +28,7 @@ def _hook(arguments: list[str]) -> None:
     """An agent waits for it, and takes any other status for a veto. So it ends with 0, in time."""
 
     def end_in_time() -> None:
-        time.sleep(_HOOK_SECONDS)
+        time.sleep(_START_SECONDS if "--recall" in arguments else _PUSH_SECONDS)
         os._exit(0)
 
     try:

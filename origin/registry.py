@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Generic, NamedTuple
 
 from msgspec.structs import replace
@@ -19,6 +20,9 @@ from memspace.origin.ref import Ref
 
 DEADLINE_SECONDS = 1.6
 """With the time to fall back on a copy, a silent device delays an answer by under 2 s."""
+
+Start = Callable[[Callable[[], None]], Callable[[], object]]
+"""Begins work in another thread, and returns what waits for its end."""
 
 
 class Gathered(NamedTuple, Generic[R]):
@@ -60,6 +64,7 @@ class Registry:
         self,
         reaches: Sequence[Reach],
         may_leave: Callable[[str | None, Where], bool] = lambda _device, _where: True,
+        start: Start | None = None,
     ) -> None:
         """Where two devices hold one record, the earlier Reach speaks for it.
 
@@ -67,6 +72,7 @@ class Registry:
         """
         self._reaches = reaches
         self._may_leave = may_leave
+        self._start = start or _in_new_thread
 
     def known(self) -> dict[str, list[Workspace]]:
         """Each device's workspaces as last seen, without asking anyone."""
@@ -195,7 +201,7 @@ class Registry:
         ]
         # Here, since each device's thread would have to open the databases for it.
         told = {reach: may_tell(reach) for reach in asked}
-        gathered = _at_once(asked, select_and_ask)
+        gathered = _at_once(asked, select_and_ask, self._start)
         live = {device: listing for device, listing in listed.items() if not listing.as_of}
         for device, listing in listed.items():  # a copy may hold less than the device shares
             known[device] = listing.workspaces + ([] if device in live else known.get(device, []))
@@ -236,7 +242,15 @@ def _require_match(
     )
 
 
-def _at_once(reaches: Sequence[Reach], call: Callable[[Reach], R]) -> Gathered[R]:
+def _in_new_thread(work: Callable[[], None]) -> Callable[[], object]:
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    return thread.join
+
+
+def _at_once(
+    reaches: Sequence[Reach], call: Callable[[Reach], R], start: Start = _in_new_thread
+) -> Gathered[R]:
     outcomes: dict[Reach, R | Exception] = {}
 
     def run(reach: Reach) -> None:
@@ -245,15 +259,12 @@ def _at_once(reaches: Sequence[Reach], call: Callable[[Reach], R]) -> Gathered[R
         except Exception as error:
             outcomes[reach] = error
 
-    remote = [reach for reach in reaches if reach.kind == "remote"]
-    threads = [threading.Thread(target=run, args=(reach,), daemon=True) for reach in remote]
-    for thread in threads:
-        thread.start()
+    waits = [start(partial(run, reach)) for reach in reaches if reach.kind == "remote"]
     for reach in reaches:
         if reach.kind == "local":
             run(reach)
-    for thread in threads:
-        thread.join()
+    for wait in waits:
+        wait()
     replies = [(r, reply) for r in reaches if not isinstance(reply := outcomes[r], Exception)]
     return Gathered(replies, [state_of(reach, outcomes[reach]) for reach in reaches])
 

@@ -50,6 +50,8 @@ class Context(Struct):
     """Set to read as a paired device would."""
     watch_embedding: Callable[[], AbstractContextManager[Progress | None]] = nullcontext
     """Entered around each run of embedding. What it yields is told of the progress."""
+    places: Sequence[str] = ()
+    """Where else the command worked that a hook asks about."""
     longest_wait: float | None = None
     """Seconds for another device, set by a hook. It prefers copies, and passes over the silent."""
 
@@ -87,7 +89,8 @@ class Context(Struct):
             return Registry([self.local()])
         alone = self.home.stands_alone
         mounts = [] if alone else self.devices.mounted(self.viewer, self.longest_wait)
-        return Registry([self.local(raw), *mounts], self.may_leave)
+        start = self.devices.standby.start if mounts and self.longest_wait else None
+        return Registry([self.local(raw), *mounts], self.may_leave, start)
 
     def show(
         self, ref: Ref, context: int = 0, skip: int = 0, limit: int | None = None, raw: bool = False
@@ -161,7 +164,8 @@ class Context(Struct):
         folder, names = (about.quoted_folder, about.quoted_workspaces) if about else ("", ())
         if about and not device:  # a question put to a private workspace is about it too
             names = [*names, *(each.strip().lower().rpartition("/")[2] for each in about.selectors)]
-        return self.history.may_leave(self.cwd, names, to) and self.history.may_leave(folder, to=to)
+        others = (self.history.may_leave(each, to=to) for each in (folder, *self.places) if each)
+        return self.history.may_leave(self.cwd, names, to) and all(others)
 
     @property
     def workspace(self) -> LocalWorkspace:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, suppress
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict, replace
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from memspace.client.api.store import MyStore
     from memspace.node.access.viewer import Viewer
     from memspace.node.copies.folder import CopyFolder
+    from memspace.node.copies.hurried import Standby
 
 Expiry = str | datetime | None
 """A moment, or words for one: `7d`, `2026-05-01`, `never`."""
@@ -86,7 +88,6 @@ class Devices:
         if not self._has_state():
             return []
         from memspace.node.copies.folder import folder_of
-        from memspace.node.copies.hurried import Hurried
         from memspace.node.copies.kept import KeptCopy
         from memspace.node.copies.with_copy import WithCopy
 
@@ -94,8 +95,11 @@ class Devices:
             folder = folder_of(self._home, mount.peer)
             if longest_wait is None:
                 return WithCopy(mount, folder)
-            return Hurried(mount, folder, longest_wait, node_is_running(self._home))
+            from memspace.node.copies.hurried import Hurried
 
+            return Hurried(mount, folder, longest_wait, node_is_running(self._home), self.standby)
+
+        self.drop_replaced_copies()
         live = map(reach, self._open()[1].with_history())
         kept, private = self.kept_copies(), set()
         if kept and viewer:
@@ -104,6 +108,16 @@ class Devices:
         is_agent = self._history.audit.actor == AGENT
         owners = [peer for peer in self.state.peers.kept() if peer.name in kept] if kept else []
         return [*live, *(KeptCopy(peer, kept[peer.name], is_agent, private) for peer in owners)]
+
+    @cached_property
+    def standby(self) -> "Standby":
+        from memspace.node.copies.hurried import Standby
+
+        return Standby()
+
+    def drop_replaced_copies(self) -> None:
+        if "standby" in vars(self):
+            self.standby.drop_replaced()
 
     def kept_copies(self) -> "dict[str, CopyFolder]":
         """Of removed devices and of tokens, by name."""
@@ -344,6 +358,8 @@ class Devices:
         return {peer.name: sharing.refused(peer.fingerprint) for peer in self._peers()}
 
     def close(self) -> None:
+        if standby := vars(self).pop("standby", None):
+            standby.close()
         with self._lock:
             opened, self._opened = self._opened, None
         for resource in reversed(opened or ()):

@@ -27,7 +27,7 @@ def hook(
     It returns at once, prints nothing and never fails. With a node running there is nothing to do.
 
     With --recall or --push it reads the hook's JSON from standard input and prints what the agent
-    should be told, or nothing if that takes over five seconds.
+    should be told, or nothing if that takes more than a few seconds.
     """
     if home:
         os.environ["MEMSPACE_HOME"] = home

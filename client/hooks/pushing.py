@@ -12,11 +12,13 @@ from memspace.client.hooks.events import Event
 from memspace.client.hooks.told import told_to
 from memspace.client.memory import Memory
 from memspace.node.access.audit import MASK
+from memspace.node.access.places import places_of
 from memspace.node.service.request_sync import request_sync
 from memspace.node.system.config import read_config
 from memspace.node.system.home import Home
 from memspace.node.system.running import node_is_running
 from memspace.origin.frame import closed, opening
+from memspace.origin.record import Part
 
 BUDGET = 300
 _CUTS = (BUDGET, 120, 90, 70, 55, 40)
@@ -43,13 +45,21 @@ def push(event: Event, open_memory: Callable[[], Memory]) -> str:
             syncing.wait(_SYNC_SECONDS)
     wait = _START_SECONDS if event.kind == "start" else _WARM_SECONDS if has_node else _COLD_SECONDS
     memory = open_memory()
-    memory = memory.varied(cwd=event.folder or memory.cwd, longest_wait=wait)
+    cwd = event.folder or memory.cwd
+    memory = memory.varied(cwd=cwd, places=_places(event, cwd), longest_wait=wait)
     text, items = (_packet if event.kind == "start" else _short)(memory, event)
     if not items:
         return ""
     refs = [item.ref for item in items]
     memory.history.audit.push(event.kind, refs, text.count(MASK), count_tokens(text))
     return text
+
+
+def _places(event: Event, cwd: str) -> list[str]:
+    """An error from a private project stays here, even if the agent stood in another."""
+    if event.kind != "failure":
+        return []
+    return [path for path in places_of([Part("command", event.text)], cwd).paths if path != cwd]
 
 
 def _packet(memory: Memory, event: Event) -> tuple[str, list[Item]]:

@@ -34,7 +34,7 @@ class Told:
 @contextmanager
 def told_to(event: Event, home: Home) -> Iterator[Told]:
     """Parallel hooks take turns. If what was added cannot be kept, it raises."""
-    if not event.session_id:
+    if not event.session_id or (event.kind == "subagent" and not event.agent_id):
         yield Told([])
         return
     folder = home.path / "pushed"

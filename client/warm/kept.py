@@ -45,6 +45,7 @@ class Kept:
         """
         with suppress(MemspaceError, OSError):
             memory = self._open()
+            memory.devices.drop_replaced_copies()
             index = memory.history.index
             position = (snapshot := index.last_commit()) and snapshot.position
             if position != self._rehearsed_at and position == index.goal():

@@ -12,6 +12,7 @@ import sys
 import time
 import traceback
 from contextlib import ExitStack, closing, suppress
+from importlib import import_module
 
 import click
 
@@ -45,6 +46,7 @@ class Worker:
     def work(self) -> None:
         for name in SERVED:
             cli.get_command(click.Context(cli), name)
+        import_module("memspace.client.hooks.pushing")
         gc.freeze()
         gc.set_threshold(50_000)
         with closing(self._kept):

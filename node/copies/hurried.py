@@ -1,22 +1,76 @@
 """The Reach of a paired device, for a caller that keeps an agent waiting."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from memspace.node.archive.schema import FILE_NAME
 from memspace.node.copies.folder import CopyFolder, Lease
 from memspace.node.copies.with_copy import WithCopy
 from memspace.node.mesh.calls.mount import Mount
 from memspace.origin.errors import NotAsked
 from memspace.origin.reach import R, Request
 
+if TYPE_CHECKING:
+    from memspace.node.copies.copy import Copy
+
+_MOST_THREADS = 256
+
+
+class Standby:
+    """Threads and copies that stay open from one hook to the next.
+
+    A new thread connects to each database anew, which takes longer than most answers.
+    """
+
+    def __init__(self) -> None:
+        self.threads = ThreadPoolExecutor(_MOST_THREADS, "memspace-hook")
+        self._copies: dict[Path, tuple[object, Copy]] = {}
+
+    def start(self, work: Callable[[], None]) -> Callable[[], object]:
+        return self.threads.submit(work).result
+
+    def copy_in(self, folder: CopyFolder) -> "Copy":
+        if folder.path not in self._copies:
+            self._copies[folder.path] = _identity(folder.path), folder.open()
+        return self._copies[folder.path][1]
+
+    def drop_replaced(self) -> None:
+        """An open file would keep on the disk what its owner has taken back."""
+        for path, (identity, _) in list(self._copies.items()):
+            if identity is None or _identity(path) != identity:
+                self._copies.pop(path)[1].close()
+
+    def close(self) -> None:
+        self.threads.shutdown(wait=False)
+        while self._copies:
+            self._copies.popitem()[1][1].close()
+
+
+def _identity(folder: Path) -> object:
+    with suppress(OSError):
+        return (folder / FILE_NAME).stat().st_ino
+    return None
+
 
 class Hurried(WithCopy):
-    def __init__(self, mount: Mount, folder: CopyFolder, seconds: float, has_node: bool) -> None:
+    def __init__(
+        self, mount: Mount, folder: CopyFolder, seconds: float, has_node: bool, standby: Standby
+    ) -> None:
         """A node keeps the copy seconds behind. Without one it may be weeks old."""
-        super().__init__(mount.within(seconds), folder)
+        super().__init__(mount.within(seconds, standby.threads), folder)
         self._has_node = has_node
+        self._standby = standby
 
     def _live(self, request: Request[R], lease: Lease | None, deadline: float) -> R:
         if self._has_node and lease and self._holds_all(lease):
             raise NotAsked("not waited for")
         return super()._live(request, lease, deadline)
+
+    def _opened(self) -> AbstractContextManager["Copy"]:
+        return nullcontext(self._standby.copy_in(self._folder))
 
     def _holds_all(self, lease: Lease) -> bool:
         held = {each.workspace for each in lease.in_force()}

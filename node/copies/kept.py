@@ -1,6 +1,7 @@
 """The Reach of a copy whose owner is never called: a removed device's, or a token's."""
 
 from collections.abc import Set
+from contextlib import closing
 
 from memspace.node.copies.folder import CopyFolder, Lease
 from memspace.node.copies.with_copy import ask_copy, describe
@@ -43,7 +44,8 @@ class KeptCopy:
         doubt = self._doubt(lease.mine)
         held = {workspace.id for workspace in self.known}
         try:
-            reply = ask_copy(self._folder, self.device, held, request, deadline)
+            with closing(self._folder.open()) as copy:
+                reply = ask_copy(copy, self.device, held, request, deadline)
         except (StorageError, OSError):
             if self._is_stored:
                 raise Unreachable(f"its copy in {self._folder.path} cannot be read") from None

@@ -1,8 +1,9 @@
 """The Reach of a paired device: the device itself while it answers, else its offline copy."""
 
 from collections.abc import Set
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -14,6 +15,9 @@ from memspace.node.system.database import Damaged, StorageError
 from memspace.origin.errors import MemspaceError, NotAsked, Refused, Unreachable
 from memspace.origin.origin import OriginKind, Workspace
 from memspace.origin.reach import Listing, ListRequest, R, Request
+
+if TYPE_CHECKING:
+    from memspace.node.copies.copy import Copy
 
 _COPY_SECONDS = 0.3
 """Kept back from the deadline, to answer from the copy in."""
@@ -75,6 +79,9 @@ class WithCopy:
                 if current := folder.lease():
                     folder.write_lease(replace(current, contact=now))
 
+    def _opened(self) -> AbstractContextManager["Copy"]:
+        return closing(self._folder.open())
+
     def _from_copy(self, request: Request[R], deadline: float, reason: Unreachable) -> R:
         lease = self._folder.lease()
         held = frozenset(each.workspace for each in lease.in_force()) if lease else None
@@ -83,7 +90,8 @@ class WithCopy:
         if self._folder.is_doubted():
             raise type(reason)(f"{reason}; its copy is out of date, and unused until the next pull")
         try:
-            reply = ask_copy(self._folder, self.device, held, request, deadline)
+            with self._opened() as copy:
+                reply = ask_copy(copy, self.device, held, request, deadline)
         except (StorageError, OSError) as error:
             if isinstance(error, Damaged):
                 self._folder.give_up_damaged()
@@ -109,8 +117,5 @@ def describe(lease: Lease | None) -> list[Workspace]:
     return [Workspace(id=x.workspace, name=x.name, project=x.project) for x in held]
 
 
-def ask_copy(
-    folder: CopyFolder, device: str, held: Set[str], request: Request[R], deadline: float
-) -> R:
-    with closing(folder.open()) as copy:
-        return LocalReach(copy, device, copy.viewer(Owner()).only(held)).ask(request, deadline)
+def ask_copy(copy: "Copy", device: str, held: Set[str], request: Request[R], deadline: float) -> R:
+    return LocalReach(copy, device, copy.viewer(Owner()).only(held)).ask(request, deadline)

@@ -104,6 +104,9 @@ class Finder:
                 found = self.reader.records(ids[start : start + _BATCH])
                 yield from ((id_, record) for id_, record in found if not record.abandoned)
 
+    def offers_any(self, *clauses: Clause) -> bool:
+        return bool(self._snapshot.searcher.search(all_of([self._scope, *clauses]), 1, False).hits)
+
     def thread(self, session: str) -> dict[int, bool]:
         """The ids of a session's records and its subagents', in order, with which are its own."""
         rows = self.reader.rows(

@@ -103,7 +103,7 @@ def find_fixes(finder: Finder, failure: Failure, query: Query) -> list[Fix]:
     likely = _likely(failure)
     clauses = [has("status", "failure"), some_of(likely), *filters_of(query)]
     fixes: list[Fix] = []
-    for workspace in finder.workspaces if likely else ():
+    for workspace in finder.workspaces if likely and finder.offers_any(*clauses) else ():
         offered = finder.offered(has("workspace", workspace), *clauses)
         search = _Search(finder, workspace, failure)
         mended: dict[object, Fix] = {}

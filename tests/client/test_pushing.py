@@ -5,6 +5,7 @@ import os
 import socket
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from glob import glob
 
 import pytest
 
@@ -154,6 +155,8 @@ def test_a_session_is_told_once_though_its_hooks_run_at_once(desk):
 def test_a_resume_adds_what_is_new_and_compaction_repeats_instructions(desk):
     save_note(desk, "tabs", "indent with tabs")
     assert "indent with tabs" in start(desk, "startup")
+    assert "indent with tabs" in hook(desk, {}, "copilot", "--recall")
+    assert "indent with tabs" in hook(desk, {}, "copilot", "--push", "--event", "subagentStart")
     assert start(desk, "resume") == ""
     save_note(desk, "db", "never drop a table")
     resumed = start(desk, "resume")
@@ -212,6 +215,40 @@ def test_a_copy_answers_alone_only_while_a_node_keeps_it_fresh(network, no_sync)
     assert FIX in hook(laptop, FAILED, session="s2") and calls_to(desk)
     desk.stop()
     assert FIX in hook(laptop, FAILED, session="s3")
+
+
+def test_a_copy_that_was_taken_back_is_neither_read_nor_kept_open(network):
+    desk, laptop = paired(network, copy=True)
+    laptop.memory.pull()
+
+    def pushed(session):
+        event = event_of("claude", "PostToolUseFailure", Fields(FAILED, session_id=session))
+        with laptop.here(), caught_up(laptop.home):
+            return push(event, lambda: laptop.memory.seen_by("agent"))
+
+    assert FIX in pushed("s1")
+    with desk.here():
+        assert run("share", "remove", "--all", "--with", "laptop").status == 0
+    laptop.memory.pull()
+    assert pushed("s2") == ""
+    files = map(os.path.realpath, glob("/proc/self/fd/*"))
+    assert not [
+        file for file in files if f"{laptop.home.path}/copies" in file and "archive" in file
+    ]
+
+
+def test_an_error_in_a_private_project_goes_to_no_device(network, no_sync):
+    desk, laptop = paired(network, copy=False)
+    laptop.transcript("diary").prompt("hello").save()
+    laptop.sync()
+    with laptop.here():
+        assert run("origin", "private", "diary").status == 0
+    hook(laptop, FAILED, project="diary")
+    for command in ("cd ../diary && pytest", f"pytest {laptop.folder}/code/diary/test_a.py"):
+        hook(laptop, FAILED | {"tool_input": {"command": command}})
+    assert not calls_to(desk)
+    hook(laptop, FAILED)
+    assert calls_to(desk)
 
 
 # gRPC's own thread complains if a channel is closed while it connects.

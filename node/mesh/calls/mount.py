@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -18,6 +17,8 @@ from memspace.origin.origin import OriginKind, Workspace
 from memspace.origin.reach import Listing, ListRequest, R, Reach, Request, Selective
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from memspace.node.mesh.calls.stub import Stub
     from memspace.node.mesh.transports.direct import PeerChannel
     from memspace.privacy.redactor import Redactor
@@ -55,8 +56,8 @@ class Mount:
             self._peers.keep_listing(self.peer, still)  # it read none, so it shares none
         return reply
 
-    def within(self, seconds: float) -> "Mount":
-        return _Brief(self.peer, self._peers, self._connect, seconds)
+    def within(self, seconds: float, threads: "Executor") -> "Mount":
+        return _Brief(self, seconds, threads)
 
     def peek(self, deadline: float) -> PeekReply:
         with self._calling(deadline) as stub:
@@ -109,11 +110,10 @@ class _Brief(Mount):
     A call that is late goes on. If it is answered after all, that ends the outage.
     """
 
-    def __init__(
-        self, peer: Peer, peers: Peers, connect: Callable[[Peer], "Stub"], seconds: float
-    ) -> None:
-        super().__init__(peer, peers, connect)
-        self._seconds = max(seconds, _LOGIN_SECONDS) if peer.logins else seconds
+    def __init__(self, mount: Mount, seconds: float, threads: "Executor") -> None:
+        super().__init__(mount.peer, mount._peers, mount._connect)
+        self._seconds = max(seconds, _LOGIN_SECONDS) if self.peer.logins else seconds
+        self._threads = threads
 
     def ask(self, request: Request[R], deadline: float) -> R:
         ask, outages = super().ask, self._peers.outages
@@ -122,23 +122,12 @@ class _Brief(Mount):
         if outages.short_wait(self.peer) is not None:
             raise Silent("it was silent a moment ago")
         self._connect(self.peer)  # loading gRPC is not the device's time
-        outcomes: SimpleQueue[R | Exception] = SimpleQueue()
-
-        def call() -> None:
-            try:
-                outcomes.put(ask(request, max(deadline, time.monotonic() + self._seconds)))
-            except Exception as error:
-                outcomes.put(error)
-
-        threading.Thread(target=call, daemon=True).start()
+        call = self._threads.submit(ask, request, max(deadline, time.monotonic() + self._seconds))
         try:
-            outcome = outcomes.get(timeout=self._seconds)
-        except Empty:
-            outcome = Silent("no answer in time")
-            outages.begin(self.peer, outcome)
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome
+            return call.result(self._seconds)
+        except TimeoutError:
+            outages.begin(self.peer, silence := Silent("no answer in time"))
+            raise silence from None
 
 
 class Mounts:
