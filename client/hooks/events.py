@@ -67,8 +67,8 @@ class Event(Struct, kw_only=True):
     @property
     def sessions(self) -> list[str]:
         """As a ref under each source, since some hosts also run the hooks of others."""
-        ids = filter(None, [self.session_id, self.agent_id])
-        return [f"{name}/{session_key(name, id_)}" for id_ in ids for name in _REPLY_KEYS]
+        own = self.agent_id or self.session_id
+        return [f"{name}/{session_key(name, own)}" for name in _REPLY_KEYS if own]
 
 
 def event_of(host: str, name: str, told: Fields) -> Event | None:

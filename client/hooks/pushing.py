@@ -91,7 +91,7 @@ def _offered(memory: Memory, event: Event) -> list[Item]:
         return pushed.for_prompt(context, event.text, event.sessions)
     if event.kind == "compaction":
         return pushed.after_compaction(context, event.sessions)
-    packet = memory.recall(without_sessions=event.sessions)
+    packet = memory.recall()  # with its parent's decisions
     return [*packet.instructions, *packet.decisions, *packet.facts]
 
 
