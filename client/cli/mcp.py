@@ -22,7 +22,7 @@ def mcp() -> None:
 
 @mcp.command(epilog="Example: memspace mcp install claude codex --hook --dry-run")
 @_hosts_argument
-@click.option("--hook", is_flag=True, help="Also give each new session the recall packet.")
+@click.option("--hook", is_flag=True, help="Also push memory at a start, prompt or error.")
 @click.option("--skill", is_flag=True, help="Also teach the agent when to search and save.")
 @dry_run_flag
 @json_flag
@@ -30,8 +30,8 @@ def install(hosts: tuple[str, ...], hook: bool, skill: bool, dry_run: bool, as_j
     """Add memspace to agents' settings.
 
     HOST is claude, codex, gemini, cursor, vscode, opencode, qwen or copilot; by default, those
-    found on this machine. Other settings and comments are kept. If any file cannot be edited, none
-    is.
+    found on this machine. The reading tools are allowed without a prompt. Other settings and
+    comments are kept. If any file cannot be edited, none is.
     """
     from memspace.client.hosts.planning import plan
 
@@ -43,7 +43,7 @@ def install(hosts: tuple[str, ...], hook: bool, skill: bool, dry_run: bool, as_j
 @dry_run_flag
 @json_flag
 def uninstall(hosts: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
-    """Take the server, hook and skill out of agents' settings.
+    """Take the server, its permission, the hooks and the skill out of agents' settings.
 
     By default, out of every HOST's.
     """

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from memspace.client.doctor import connections, storage
+from memspace.client.doctor import agents, connections, storage
 from memspace.client.doctor.finding import Finding, Sign
 from memspace.client.hosts.files import explain
 from memspace.node.system.home import Home
@@ -25,7 +25,7 @@ _CHECKS: dict[str, tuple[_Check, tuple[str, ...]]] = {
     "index": (storage.check_index, _BASICS),
     "sources": (storage.check_sources, _BASICS),
     "shells": (connections.check_shells, ()),
-    "agents": (connections.check_agents, ()),
+    "agents": (agents.check_agents, ()),
     "node": (connections.check_node, ()),
     "devices": (connections.check_devices, _BASICS),
 }

@@ -1,23 +1,16 @@
-"""What memspace is connected to: shells, agents, the node and paired devices."""
+"""What memspace is connected to: shells, the node and paired devices."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 
 from memspace.client.api.devices import Devices
 from memspace.client.api.group import Member
 from memspace.client.api.pairing import CheckedDevice
 from memspace.client.api.store import StoreStatus
 from memspace.client.doctor.finding import SET_UP, Sign, State
-from memspace.client.hosts import files
-from memspace.client.hosts.catalog import HOSTS, Host, found_hosts
 from memspace.client.hosts.files import Unusable, explain
-from memspace.client.hosts.parts import NAME
-from memspace.client.hosts.planning import PART_NAMES, Check, checks_of, plan_parts
-from memspace.client.hosts.settings import Settings
 from memspace.client.node import NodeControl, NodeStatus
 from memspace.client.setup.shells import found_shells, hook_of, is_recording, write_script
 from memspace.client.text import count, listed
@@ -26,7 +19,6 @@ from memspace.node.copies.kept import KEPT
 from memspace.node.local.history import LocalHistory
 from memspace.node.mesh.devices.clones import CURE
 from memspace.node.mesh.devices.state import FILE_NAME, MeshState
-from memspace.node.service.launch import HOME_VARIABLE, node_variables
 from memspace.node.system.home import Home
 from memspace.node.system.running import listening_node
 from memspace.node.terminal.shells import SHELLS
@@ -46,11 +38,6 @@ def check_shells(home: Home) -> Iterator[Sign]:
             yield sign._replace(subject=shell)
 
 
-def check_agents(home: Home) -> Iterator[Sign]:
-    for name in found_hosts():
-        yield _agent_sign(home, HOSTS[name])._replace(subject=name)
-
-
 def _shell_sign(home: Home, shell: str) -> Sign:
     state, path = hook_of(home, shell)
     rewrite = partial(write_script, home, shell)
@@ -68,52 +55,6 @@ def _shell_sign(home: Home, shell: str) -> Sign:
     if not is_recording(home):
         return Sign("off", "It is hooked, but the settings exclude the source `terminal`.")
     return Sign("ok", f"Hooked in {path}.")
-
-
-def _agent_sign(home: Home, host: Host) -> Sign:
-    checks = checks_of(home, host.name)
-    for each in checks:
-        if each.state == "unreadable":
-            remedy = f"Mend the file, then run `memspace mcp install {host.name}`."
-            return Sign("fault", f"{each.path} cannot be used: {each.problem}.", remedy)
-    present = [each for each in checks if each.state != "missing"]
-    if not present:
-        return Sign("off", f"{host.title} does not have this memory.", SET_UP)
-    if stale := [each for each in present if each.state == "stale"]:
-        return _stale_sign(home, host, checks[0], stale)
-    if edited := next((each for each in present if each.state == "edited"), None):
-        message = "Its session hook is a command of your own, which memspace does not update."
-        return Sign("warning", message, f"If memspace or its home moves, edit {edited.path}.")
-    return Sign("ok", f"{host.title} has the {_listed(present)}.")
-
-
-def _stale_sign(home: Home, host: Host, server: Check, stale: list[Check]) -> Sign:
-    """An entry that works, or that serves another home, may be the user's own choice."""
-
-    def update() -> None:
-        plan_parts(home, host, add=[(each.part, each.path or "") for each in stale]).apply()
-
-    by_hand = f"If that is not meant, run `memspace mcp install {host.name}`."
-    if server.state == "stale":
-        path, shape = Path(server.path or ""), host.server
-        entry = partial(Settings(path, files.read(path)).get, shape.section, NAME)
-        command = entry("command")
-        program = str(command[0] if isinstance(command, list) and command else command)
-        ours = entry(shape.variables, HOME_VARIABLE) == node_variables(home).get(HOME_VARIABLE)
-        # Only the host knows what a variable such as ${userHome} stands for.
-        if "$" not in program and not shutil.which(os.path.expanduser(program)):
-            gone = f"Its MCP server runs {program}, which is gone."
-            remedy = f"Run `memspace mcp install {host.name}`."
-            return Sign("fault", gone, remedy, mend=update if ours else None)
-        differs = f"is another command: {program}" if ours else "uses another MEMSPACE_HOME"
-        return Sign("warning", f"Its MCP server {differs}.", by_hand)
-    if server.state == "missing" and any(each.part == "hook" for each in stale):
-        return Sign("warning", "Its session hook is for another memspace or home.", by_hand)
-    return Sign("warning", f"Out of date: the {_listed(stale)}.", mend=update)
-
-
-def _listed(checks: list[Check]) -> str:
-    return listed([PART_NAMES[each.part] for each in checks])
 
 
 def check_node(home: Home) -> Iterator[Sign]:

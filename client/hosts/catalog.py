@@ -10,6 +10,8 @@ from typing import NamedTuple
 from memspace.node.sources.catalog import expand_place
 from memspace.origin.errors import BadInput
 
+_PUSH_SECONDS = 5
+
 
 class Server(NamedTuple):
     """Where and how a host lists its MCP servers."""
@@ -23,15 +25,24 @@ class Server(NamedTuple):
     """Whether `command` holds the arguments too."""
     flags: Sequence[str] = ()
     """For `memspace mcp serve`."""
+    eager: Mapping[str, object] = {}
+    """What puts the tools in the first request. A value of the user's own stays."""
+    permissions: str = ""
+    """The file that lets it call the reading tools unasked, if it needs one."""
 
 
 class Hook(NamedTuple):
-    """Where and how a host lists its session-start hooks."""
+    """Where and how a host lists its hooks. A `.js` file is a plugin, and ours alone."""
 
     file: str
     event: str = "SessionStart"
+    pushes: Mapping[str, str] = {}
+    """The other events that it takes context from, each with its matcher."""
+    timeout: Mapping[str, int] = {"timeout": _PUSH_SECONDS}
+    """Of those. The start's entry has none, since changing it would void Codex's trust."""
     grouped: bool = True
-    """Whether each command stands in a group's `hooks` list. If not, the file has a `version`."""
+    """Whether each command stands in a group's `hooks` list. If not, the file has a `version`,
+    and a command is told its event."""
     command: str = "command"
     defaults: Mapping[str, object] = {"type": "command"}
     powershell: bool = False
@@ -51,7 +62,7 @@ class Host(NamedTuple):
     overrides: Sequence[str]
     """The first whose variable is set is its folder."""
     server: Server
-    hook: Hook | None
+    hook: Hook
     folders: Sequence[str] = ()
     """Without an override, the first that exists, else the first. By default `~/.NAME`."""
     program: str = ""
@@ -77,6 +88,9 @@ class Host(NamedTuple):
         return not names or not names <= {"skills", "hooks"}
 
 
+READING_TOOLS = tuple(
+    f"memory_{name}" for name in ("search", "show", "status", "recall", "fix", "decisions", "why")
+)
 NESTED_REPLY = "hookSpecificOutput"
 _CONFIG = "${XDG_CONFIG_HOME:-~/.config}"
 _APPLICATIONS = {
@@ -87,31 +101,59 @@ _VSCODE = [f"{_APPLICATIONS}/{app}/User" for app in ("Code", "Code - Insiders", 
 _STDIO = {"type": "stdio"}
 _TRUST = "Codex runs a new or changed hook only once you trust it: type /hooks there."
 
-_SETTINGS = Server(["settings.json"])
-_CLAUDE = Server(["${CLAUDE_CONFIG_DIR:-~}/.claude.json"], defaults=_STDIO)
-_CODEX = Server(["config.toml"], "mcp_servers")
+_GEMINI = Server(["settings.json"], permissions="policies/memspace.toml")
+_QWEN = Server(["settings.json"], eager={"alwaysLoadTools": True}, permissions="settings.json")
+_CLAUDE = Server(
+    ["${CLAUDE_CONFIG_DIR:-~}/.claude.json"],
+    defaults=_STDIO,
+    eager={"alwaysLoad": True},
+    permissions="settings.json",
+)
+_CODEX = Server(["config.toml"], "mcp_servers", eager={"omit_tools_from": ["deferred"]})
+# Cursor's allow-list file would replace the list that the user keeps in the app.
 _CURSOR = Server(["mcp.json"], defaults=_STDIO, flags=["--roots"])
 _COPILOT = Server(["mcp-config.json"], defaults={"type": "local", "tools": ["*"]})
 _OPENCODE = Server(
     ["opencode.json", "opencode.jsonc"], "mcp", {"type": "local"}, "environment", one_list=True
 )
 
-_CODEX_HOOK = Hook("hooks.json", powershell=True, advice=_TRUST)
-_QWEN_HOOK = Hook("settings.json", reply=[NESTED_REPLY])
-_GEMINI_HOOK = Hook("settings.json", reply=[NESTED_REPLY], powershell=True)
+
+def _pushes(tool: str, *after: str) -> dict[str, str]:
+    """A failure that a pipe hides, and in Codex any failure, comes as `PostToolUse`."""
+    events = dict.fromkeys(("PostToolUse", *after), tool)
+    return {"UserPromptSubmit": "", **events, "SubagentStart": ""}
+
+
+_MILLISECONDS = {"timeout": _PUSH_SECONDS * 1000}
+"""Qwen Code has changed to seconds, but still reads 1,000 or more as milliseconds."""
+_CLAUDE_HOOK = Hook("settings.json", pushes=_pushes("Bash", "PostToolUseFailure"))
+_CODEX_HOOK = Hook("hooks.json", pushes=_pushes("Bash"), powershell=True, advice=_TRUST)
+_QWEN_HOOK = Hook(
+    "settings.json",
+    pushes=_pushes("run_shell_command", "PostToolUseFailure"),
+    timeout=_MILLISECONDS,
+    reply=[NESTED_REPLY],
+)
+_GEMINI_HOOK = _QWEN_HOOK._replace(
+    pushes={"BeforeAgent": "", "AfterTool": "run_shell_command"}, powershell=True
+)
 _UNGROUPED = Hook("hooks.json", "sessionStart", grouped=False, powershell=True)
-_CURSOR_HOOK = _UNGROUPED._replace(defaults={}, reply=["additional_context"])
+_CURSOR_HOOK = _UNGROUPED._replace(
+    pushes={"postToolUse": "Shell"}, defaults={}, reply=["additional_context"]
+)
 _COPILOT_HOOK = _UNGROUPED._replace(
     file="hooks/memspace.json",
+    pushes={"userPromptSubmitted": "", "postToolUse": "bash|powershell", "subagentStart": ""},
+    timeout={"timeoutSec": _PUSH_SECONDS},
     command="powershell" if os.name == "nt" else "bash",
     reply=["additionalContext", NESTED_REPLY],  # one for the CLI, one for VS Code
     speaks_as="copilot",
 )
 
 _HOSTS = (
-    Host("claude", "Claude Code", ["${CLAUDE_CONFIG_DIR}"], _CLAUDE, Hook("settings.json")),
+    Host("claude", "Claude Code", ["${CLAUDE_CONFIG_DIR}"], _CLAUDE, _CLAUDE_HOOK),
     Host("codex", "Codex", ["${CODEX_HOME}"], _CODEX, _CODEX_HOOK),
-    Host("gemini", "Gemini CLI", ["${GEMINI_CLI_HOME}/.gemini"], _SETTINGS, _GEMINI_HOOK),
+    Host("gemini", "Gemini CLI", ["${GEMINI_CLI_HOME}/.gemini"], _GEMINI, _GEMINI_HOOK),
     Host("cursor", "Cursor", ["${CURSOR_CONFIG_DIR}"], _CURSOR, _CURSOR_HOOK),
     Host(
         "vscode",
@@ -124,9 +166,14 @@ _HOSTS = (
         skills="~/.copilot/skills",
     ),
     Host(
-        "opencode", "OpenCode", ["${OPENCODE_CONFIG_DIR}"], _OPENCODE, None, [f"{_CONFIG}/opencode"]
+        "opencode",
+        "OpenCode",
+        ["${OPENCODE_CONFIG_DIR}"],
+        _OPENCODE,
+        Hook("plugins/memspace.js"),
+        [f"{_CONFIG}/opencode"],
     ),
-    Host("qwen", "Qwen Code", ["${QWEN_HOME}"], _SETTINGS, _QWEN_HOOK),
+    Host("qwen", "Qwen Code", ["${QWEN_HOME}"], _QWEN, _QWEN_HOOK),
     Host("copilot", "Copilot CLI", ["${COPILOT_HOME}"], _COPILOT, _COPILOT_HOOK),
 )
 HOSTS = {host.name: host for host in _HOSTS}

@@ -54,6 +54,8 @@ class _Receipts(msgspec.Struct):
     files: dict[str, _Receipt] = {}
     folders: set[str] = set()
     """Those that we made."""
+    rules: dict[str, list[str]] = {}
+    """The allow rules that we added to each file, which look just like the user's own."""
 
 
 class _Edit(NamedTuple):
@@ -68,8 +70,9 @@ class Edits:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._edits: dict[Path, _Edit] = {}
-        self._receipts_before = _read_receipts(home).files
-        self._receipts = dict(self._receipts_before)
+        self._saved = _read_receipts(home)
+        self._receipts = dict(self._saved.files)
+        self.rules = dict(self._saved.rules)
 
     def current(self, path: Path) -> bytes | None:
         edit = self._edits.get(path.resolve())  # two hosts may share a file, by a link
@@ -98,14 +101,14 @@ class Edits:
 
     def apply(self) -> None:
         """All of it or none. A file that changed since it was read is not overwritten."""
-        self._write(self._edits.values(), self._receipts)
+        self._write(self._edits.values(), _Receipts(self._receipts, rules=self.rules))
 
     def undo(self) -> None:
         """Put back the bytes that `apply` replaced."""
         edits = [_Edit(path, after, before) for path, before, after in self._edits.values()]
-        self._write(edits, self._receipts_before)
+        self._write(edits, self._saved)
 
-    def _write(self, edits: Iterable[_Edit], receipts: dict[str, _Receipt]) -> None:
+    def _write(self, edits: Iterable[_Edit], receipts: _Receipts) -> None:
         edits = [edit for edit in edits if edit.before != edit.after]
         if not edits:
             return
@@ -116,7 +119,7 @@ class Edits:
                     _replace(path, before, after)
                     rollback.callback(write, path, before)
                 rollback.pop_all()
-            _save_receipts(self._home, files=receipts)
+            _save_receipts(self._home, files=receipts.files, rules=receipts.rules)
 
 
 @contextmanager

@@ -8,13 +8,18 @@ from msgspec import Struct
 
 from memspace.client.hosts.catalog import HOSTS, Host, found_hosts, host_named
 from memspace.client.hosts.files import Edits, Unusable, is_linked, read
-from memspace.client.hosts.parts import NAME, PARTS, HookEntry, Kind, Part, ServerEntry, Skill
+from memspace.client.hosts.parts import NAME, AllowRules, HookEntry, Kind, Part, part_at
 from memspace.node.service.launch import HOME_VARIABLE, node_variables
 from memspace.node.system.home import Home
 from memspace.origin.errors import NotFound
 from memspace.origin.query import Names, names
 
-PART_NAMES: dict[Kind, str] = {"server": "MCP server", "hook": "session hook", "skill": "skill"}
+PART_NAMES: dict[Kind, str] = {
+    "server": "MCP server",
+    "permission": "permission to read",
+    "hook": "session hook",
+    "skill": "skill",
+}
 Place = tuple[Kind, str]
 """A part, and the file that it is in."""
 Action = Literal["add", "update", "remove", "keep"]
@@ -46,6 +51,8 @@ class Check(Struct):
     state: State
     path: str | None
     problem: str | None = None
+    outdated: bool = False
+    """Stale only in lacking what this version adds, so updating it overrides no choice."""
 
 
 class Plan(Edits):
@@ -65,9 +72,12 @@ class Plan(Edits):
         after = part.added_to(before)
         action: Action = "keep" if after == before else "update" if part.is_in(before) else "add"
         if action != "keep":
-            cleaned = _without_ours(part, before)
+            cleaned = self._without_ours(part, before)
+            if isinstance(part, AllowRules):
+                added = self.rules.get(str(path), []) + part.missing(before)
+                self.rules[str(path)] = list(dict.fromkeys(added))
             original = before if cleaned == before else self.original(path, cleaned)
-            self.note_original(path, _without_ours(part, after), original)
+            self.note_original(path, self._without_ours(part, after), original)
             if isinstance(part, HookEntry) and part.shape.advice:
                 self.advice.append(part.shape.advice)
         self._advise_if_edited(part, before)
@@ -80,7 +90,9 @@ class Plan(Edits):
         path, before = part.path, self.current(part.path)
         if before is None or NAME.encode() not in before:
             return
-        after = part.taken_from(before)
+        after = self._without(part, before)
+        if isinstance(part, AllowRules):
+            self.rules.pop(str(path), None)
         self._advise_if_edited(part, before)
         if after is None and is_linked(path):
             self._advise(f"{path} is a link, so it stays. Remove it by hand.")
@@ -88,6 +100,18 @@ class Plan(Edits):
             original = self.original(path, after)
             self.stage(path, after if original is None and is_linked(path) else original)
             self.changes.append(Change(part.host.name, part.kind, "remove", str(path)))
+
+    def _without(self, part: Part, data: bytes | None) -> bytes | None:
+        if isinstance(part, AllowRules):
+            return part.taken_from(data, self.rules.get(str(part.path), ()))
+        return part.taken_from(data)
+
+    def _without_ours(self, part: Part, data: bytes | None) -> bytes | None:
+        """The part's file, without any that its host keeps there."""
+        for each in _parts(part.host, {}):
+            if each.path == part.path:
+                data = self._without(each, data)
+        return data
 
     def _advise_if_edited(self, part: Part, data: bytes | None) -> None:
         if isinstance(part, HookEntry) and part.is_edited(data):
@@ -110,15 +134,11 @@ def plan(
         raise NotFound(f"No coding agent was found here. Name one: {', '.join(HOSTS)}.")
     home = home or Home()
     planned, variables = Plan(home), node_variables(home)
-    wanted = {"server": True, "hook": hook, "skill": skill}
+    wanted = {"server": True, "permission": True, "hook": hook, "skill": skill}
     for host in chosen:
         for part in _in_use(host, variables):
             if wanted[part.kind] or _check(part).state == "stale":
                 planned.add(part)
-        if hook and host.hook is None:
-            planned.advice.append(
-                f"{host.title} has no session-start hook. Its agent can call memory_recall."
-            )
     return planned
 
 
@@ -142,9 +162,9 @@ def plan_parts(
     """For some parts of one host, where the other plans take all of them."""
     planned, variables = Plan(home), node_variables(home)
     for kind, path in add:
-        planned.add(PARTS[kind](host, Path(path), variables))
+        planned.add(part_at(kind, host, Path(path), variables))
     for kind, path in remove:
-        planned.remove(PARTS[kind](host, Path(path), variables))
+        planned.remove(part_at(kind, host, Path(path), variables))
     return planned
 
 
@@ -165,11 +185,11 @@ def _chosen(hosts: Names) -> list[Host]:
 
 def _parts(host: Host, variables: Mapping[str, str]) -> list[Part]:
     """Every place where one of ours could be. Some hosts start a server with no variables."""
-    return [
-        *(ServerEntry(host, host.path(file), variables) for file in host.server.files),
-        *([HookEntry(host, host.path(host.hook.file), variables)] if host.hook else []),
-        Skill(host, host.path(host.skills) / NAME / "SKILL.md", variables),
-    ]
+    places: list[Place] = [("server", file) for file in host.server.files]
+    if host.server.permissions:
+        places.append(("permission", host.server.permissions))
+    places += [("hook", host.hook.file), ("skill", f"{host.skills}/{NAME}/SKILL.md")]
+    return [part_at(kind, host, host.path(file), variables) for kind, file in places]
 
 
 def _in_use(host: Host, variables: Mapping[str, str]) -> list[Part]:
@@ -188,14 +208,7 @@ def _check(part: Part) -> Check:
             edited = isinstance(part, HookEntry) and part.is_edited(data)
             stale = part.added_to(data) != data
             found.state = "stale" if stale else "edited" if edited else "installed"
+            found.outdated = stale and part.runs_ours(data)
     except Unusable as error:
         found.state, found.problem = "unreadable", error.reason
     return found
-
-
-def _without_ours(part: Part, data: bytes | None) -> bytes | None:
-    """The part's file, without any that its host keeps there."""
-    for each in _parts(part.host, {}):
-        if each.path == part.path:
-            data = each.taken_from(data)
-    return data

@@ -1,8 +1,10 @@
 """What an agent reads: short, quoted as data, and always with a way to read on."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 
 from memspace.client.api.fixes import Fixes
+from memspace.client.api.lessons import Changes, Decisions
 from memspace.client.api.recall import quoted
 from memspace.client.api.sets import Missing
 from memspace.client.memory import Memory
@@ -13,7 +15,7 @@ from memspace.origin.answer import Answer, DeviceState, Excerpt, Hit
 from memspace.origin.notes import StandingNote
 from memspace.origin.plain_text import one_line, plain
 from memspace.origin.query import MOST_HITS
-from memspace.origin.recall import Fix, Step
+from memspace.origin.recall import Change, Decision, Fix, Step
 from memspace.origin.ref import Ref
 from memspace.origin.times import describe_age
 
@@ -149,9 +151,47 @@ def fix_reply(found: Fixes) -> str:
     return "\n".join([head, *shown, *[_CUT] * (shown != lines), "", _CLOSING, devices])
 
 
+def decisions_reply(found: Decisions) -> str:
+    entries = [_describe_decision(decision) for decision in found.decisions]
+    return _listing(entries, "No decisions", found)
+
+
+def why_reply(found: Changes) -> str:
+    entries = [_describe_change(change) for change in found.changes]
+    return _listing(entries, f"No recorded edit of {_quote(found.path)}", found)
+
+
+def _listing(entries: list[str], nothing: str, found: Decisions | Changes) -> str:
+    devices = describe_devices(found.devices)
+    if not entries:
+        widen = " in this project. all_projects=true looks in every one" * bool(found.project)
+        return f"{nothing}{widen}.\n{devices}"
+    shown = _within(entries, BUDGET - len(devices) - _CLOSING_ROOM)
+    if left_out := len(entries) - len(shown):
+        shown.append(f"[{left_out} older ones did not fit. Ask more narrowly.]")
+    return "\n".join([_FIX_FRAME, *shown, devices])
+
+
+def _describe_decision(decision: Decision) -> str:
+    asked = f", asked {_quote(decision.question)}" if decision.question else ""
+    said = "an agent recorded" if decision.by_agent else f"the user{asked}{',' * bool(asked)} said"
+    return f"- {said} {_quote(decision.text)} ({decision.ref}, {_age(decision.time)})"
+
+
+def _describe_change(change: Change) -> str:
+    paths = ", ".join(dict.fromkeys(edit.path or "" for edit in change.edits))
+    lines = [f"\n## {change.ref}, {_age(change.time)}", f"- edited {_quote(paths)}"]
+    lines += [f"- when asked {_quote(change.asked)}"] if change.asked else []
+    lines += [f"- after {_describe_decision(each)[2:]}" for each in change.decisions]
+    return "\n".join(lines)
+
+
+def _age(time: datetime | None) -> str:
+    return describe_age(time) if time else "age unknown"
+
+
 def _describe(fix: Fix) -> Iterator[str]:
-    age = describe_age(fix.passed.time) if fix.passed.time else "age unknown"
-    yield f"\n## The same {fix.match}, in {_quote(fix.project)}, {age}"
+    yield f"\n## The same {fix.match}, in {_quote(fix.project)}, {_age(fix.passed.time)}"
     yield _line("failed", fix.failed)
     if fix.error:
         yield f"- with {_quote(fix.error)}"

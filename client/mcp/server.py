@@ -30,8 +30,8 @@ P = ParamSpec("P")
 
 _INSTRUCTIONS = (
     "The user's terminal and coding-agent history, from all their machines, with secrets masked. "
-    "Call memory_recall when you start, memory_fix on an error, and memory_search before redoing "
-    "work or asking what was decided."
+    "Call memory_recall when you start, memory_fix on an error, memory_search before redoing "
+    "work, and memory_decisions or memory_why before undoing a choice."
 )
 _READ_ONLY = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _REVERSIBLE = types.ToolAnnotations(destructive_hint=False, open_world_hint=False)
@@ -137,6 +137,23 @@ def build_server(memory: Memory, roots: bool = False) -> "Server":
     def memory_fix(error: Annotated[str, Field(description="Its text, or a ref")] = "") -> str:
         """Find the same failure on any device, and what was done before it next succeeded."""
         return replies.fix_reply(memory.lessons.fix(error))
+
+    @server.reading_tool
+    def memory_decisions(
+        query: Annotated[str, Field(description="Keeps those with any of these words")] = "",
+        all_projects: bool = False,
+        limit: Annotated[int, Field(ge=1)] = 20,
+    ) -> str:
+        """List what was decided in this project, on any device, the latest first."""
+        found = memory.lessons.decisions(query, all_projects=all_projects, limit=limit)
+        return replies.decisions_reply(found)
+
+    @server.reading_tool
+    def memory_why(
+        path: str, all_projects: bool = False, limit: Annotated[int, Field(ge=1)] = 10
+    ) -> str:
+        """Find the turns that changed a file or folder, and the decisions that they followed."""
+        return replies.why_reply(memory.lessons.why(path, all_projects=all_projects, limit=limit))
 
     @server.writing_tool
     def memory_index(path: str) -> str:

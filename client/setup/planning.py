@@ -207,23 +207,33 @@ def _plan_shell(step: Step, home: Home) -> None:
 
 
 def _plan_agent(step: Step, home: Home) -> None:
-    """It gets the parts that it lacks. What it has already is left as it is."""
+    """It gets what it lacks. A part that runs another memspace or home is left as it is."""
 
-    def missing() -> list[Place]:
+    def lacking() -> tuple[list[Place], list[Place]]:
+        """What to add, and what to update. Undoing leaves an update, since the part was there."""
         checks = checks_of(home, step.name)
         if unreadable := [each for each in checks if each.state == "unreadable"]:
             raise Unusable(unreadable[0].path, unreadable[0].problem)
-        return [(each.part, each.path or "") for each in checks if each.state == "missing"]
+        new: list[Place] = []
+        old: list[Place] = []
+        for each in checks:
+            if each.state == "missing" or each.outdated:
+                was_there = each.outdated and each.part != "permission"
+                (old if was_there else new).append((each.part, each.path or ""))
+        return new, old
 
     def install() -> None:
-        journal, places = _read_journal(home), missing()
-        journal.agents[step.name] = list(dict.fromkeys(journal.agents.get(step.name, []) + places))
+        journal, (new, old) = _read_journal(home), lacking()
+        if places := list(dict.fromkeys(journal.agents.get(step.name, []) + new)):
+            journal.agents[step.name] = places
         with _recording(home, journal):
-            plan_parts(home, HOSTS[step.name], places).apply()
+            plan_parts(home, HOSTS[step.name], new + old).apply()
 
-    if places := missing():
-        advice = plan_parts(home, HOSTS[step.name], places).advice
-        step.changes = [f"Add the {PART_NAMES[kind]} to {path}" for kind, path in places]
+    new, old = lacking()
+    if new or old:
+        advice = plan_parts(home, HOSTS[step.name], new + old).advice
+        step.changes = [f"Add the {PART_NAMES[kind]} to {path}" for kind, path in new]
+        step.changes += [f"Update the {PART_NAMES[kind]} in {path}" for kind, path in old]
         step.advice, step.action = [*advice, "Restart any agent that is running."], install
     else:
         step.state = "in_place"

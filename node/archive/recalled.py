@@ -28,7 +28,7 @@ _PUSHED = re.compile(
     re.MULTILINE,
 )
 
-_TOOLS = r"memory_(?:search|show|status|recall|save|forget|index|fix)\b"
+_TOOLS = r"memory_(?:search|show|status|recall|save|forget|index|fix|why|decisions)\b"
 _OWN_TOOL = re.compile(rf"(?i:memspace)|{_TOOLS}")
 # Some hosts call every MCP tool through one of their own, and name it in an argument.
 _NAMED_TOOL = re.compile(rf"^(?:tool|name|tool_?[nN]ame): \S{{0,80}}{_TOOLS}", re.MULTILINE)

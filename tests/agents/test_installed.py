@@ -1,7 +1,18 @@
 """What `memspace mcp install` gives the real agents, with nobody there to approve anything."""
 
+import json
+
 import pytest
-from agents.rig import PACKAGES
+from agents.rig import PACKAGES, program
+
+from memspace.client.doctor.agents import codex_hooks
+from memspace.client.hosts.catalog import READING_TOOLS
+from memspace.client.mcp.opening import RECORDING
+
+DESCRIPTIONS = {
+    tool["name"]: tool["description"] for tool in json.loads(RECORDING.read_text())["tools"]
+}
+CODEX = "agents", "codex"
 
 
 @pytest.mark.parametrize("host", PACKAGES)
@@ -10,3 +21,45 @@ def test_a_new_session_gets_the_packet(network, agent, host):
     laptop.run("note", "save", "editor", "I use helix", "--global")
     laptop.run("mcp", "install", host, "--hook")
     assert "I use helix" in agent(laptop, host, "Hello.").sent(0)
+
+
+@pytest.mark.parametrize("host", PACKAGES)
+def test_the_tools_are_there_at_once_and_only_reading_is_allowed(network, agent, host):
+    laptop = network.machine("laptop")
+    laptop.transcript("orders").prompt("Never use the quokka library.").reply("Noted.").save()
+    laptop.sync()
+    laptop.run("mcp", "install", host)
+    steps = [
+        {"mcp": "memory_decisions"},
+        {"mcp": "memory_save", "args": {"key": "pet", "text": "a wombat"}},
+    ]
+    run = agent(laptop, host, "Hello.", steps, allow=False)
+    for tool in READING_TOOLS:
+        assert DESCRIPTIONS[tool] in run.sent(0)
+    assert "quokka" not in run.sent(0) and "Never use the quokka library." in run.sent(1)
+    is_saved = "wombat" in laptop.run("note", "list", "--all").stdout
+    assert is_saved == (host == "codex")  # which by itself asks about no tool that destroys nothing
+
+
+def test_doctor_asks_codex_whether_it_trusts_the_hooks(network):
+    laptop = network.machine("laptop")
+    laptop.programs.mkdir()
+    (laptop.programs / "codex").symlink_to(program("codex"))
+    laptop.run("mcp", "install", "codex", "--hook")
+    settings = laptop.folder / ".codex/config.toml"
+
+    def finding():
+        findings = laptop.json("doctor")["findings"]
+        return next(each for each in findings if (each["check"], each["subject"]) == CODEX)
+
+    untrusted = finding()
+    assert untrusted["message"].startswith("Codex skips 4 of 4") and "/hooks" in untrusted["remedy"]
+    assert "trusted_hash" not in settings.read_text()
+
+    with laptop.here():  # what /hooks does when the person says yes
+        listed = codex_hooks(program("codex"))
+    with settings.open("a") as file:
+        for hook in listed:
+            file.write(f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
+    trusted = finding()
+    assert trusted["state"] == "ok" and trusted["message"].endswith("It trusts the hooks.")

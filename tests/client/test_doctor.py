@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from memspace.client import Memory
+from memspace.client.doctor import agents
 from memspace.node.system.home import Home
 from memspace.origin.errors import Unreachable
 from support.claude import Transcript
@@ -97,7 +98,36 @@ def test_a_hook_that_the_user_edited_is_left_alone(state, home, form):
     assert "your own" in run("mcp", "install", "claude", "--hook").err
     assert "your own" in run("setup", "--undo", "--yes").out
     assert "your own" in run("mcp", "uninstall").err
+    assert json.loads(path.read_text()) == {"hooks": {"SessionStart": [{"hooks": [hook]}]}}
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda settings: settings.pop("permissions"), "denies that when headless"),
+        (lambda settings: settings["permissions"]["allow"].pop(), "denies that when headless"),
+        (lambda settings: settings["permissions"].update(deny=["mcp__memspace"]), "deny"),
+        (lambda settings: settings.update(disableAllHooks=True), "disableAllHooks"),
+    ],
+)
+def test_what_keeps_an_agent_from_memspace_is_named_and_left_to_the_user(home, change, said):
+    run("mcp", "install", "claude", "--hook")
+    settings = json.loads((path := home / ".claude/settings.json").read_text())
+    change(settings)
+    put(path, json.dumps(settings))
+    assert said in in_state("warning", "--fix")["claude"]["message"]
     assert json.loads(path.read_text()) == settings
+
+
+@pytest.mark.parametrize("script", ["exit 1", "echo nonsense; exec sleep 60"])
+def test_a_server_that_does_not_answer_is_a_fault(script, tmp_path, monkeypatch):
+    program = install_program(tmp_path / "broken", monkeypatch)
+    program.unlink()
+    program.write_text(f"#!/bin/sh\nPATH=/usr/bin:/bin\n{script}\n")
+    program.chmod(0o755)
+    monkeypatch.setattr(agents, "_ANSWER_SECONDS", 0.2)
+    run("mcp", "install", "cursor")
+    assert "does not answer" in in_state("fault")["cursor"]["message"]
 
 
 def test_a_server_command_with_a_variable_is_not_called_gone(state, home):

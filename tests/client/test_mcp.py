@@ -28,6 +28,8 @@ FIRST_ARGUMENTS = {
     "forget": ["key"],
     "index": ["path"],
     "fix": ["error"],
+    "decisions": ["query"],
+    "why": ["path"],
 }
 REF = re.compile(r"\S+:claude/\S+")
 

@@ -3,6 +3,7 @@
 import anyio
 from mcp import Client
 
+from memspace.client import Memory
 from memspace.client.api.sets import ResultSets
 from memspace.client.mcp.server import build_server
 from support.claude import Transcript
@@ -52,3 +53,25 @@ def test_paging_says_where_it_must_stop_and_a_hit_is_shown_by_its_number(memory,
         assert "Only the first 1,000 hits can be paged" in reply
     shown = call(memory, "memory_show", ref=1)
     assert not shown.is_error and "quokka" in shown.content[0].text
+
+
+def test_an_agent_can_ask_what_was_decided_and_why_a_file_changed(home):
+    token, folder = github_token(), home / "orders"
+    folder.mkdir()
+    session = Transcript(home, "one", folder).prompt(f"Use Postgres instead of MySQL. Key: {token}")
+    session.edit(str(folder / "db.py"), "mysql", "postgres").reply("Done.").save()
+    with Memory(cwd=folder, agent=True) as memory:
+        memory.freshen()
+        decided, why, untouched, elsewhere = (
+            call(memory, f"memory_{tool}", **arguments).content[0].text
+            for tool, arguments in [
+                ("decisions", {}),
+                ("why", {"path": "db.py"}),
+                ("why", {"path": "api.py"}),
+                ("decisions", {"query": "redis"}),
+            ]
+        )
+    said = 'the user said "Use Postgres instead of MySQL."'
+    assert f"- {said}" in decided and f"- after {said}" in why and 'edited "db.py"' in why
+    assert token not in decided + why and "[REDACTED" in why
+    assert untouched.startswith('No recorded edit of "api.py"') and "No decisions" in elsewhere

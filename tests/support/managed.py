@@ -28,7 +28,7 @@ def install_program(folder, monkeypatch):
         f'#!/bin/sh\necho >> "{folder}/runs"\nexec "{sys.executable}" -m memspace.client "$@"\n'
     )
     program.chmod(0o755)
-    for module in ("setup.shells", "hosts.parts"):
+    for module in ("setup.shells", "hosts.parts", "doctor.agents"):
         monkeypatch.setattr(f"memspace.client.{module}.own_command", lambda: [str(program)])
     return program
 

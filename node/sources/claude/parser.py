@@ -19,7 +19,7 @@ _CONVERSATION = frozenset({"user", "assistant", "system", "attachment", "progres
 _BOOKKEEPING = {
     *("agent-color", "agent-name", "agent-setting", "atis-latch", "attribution-snapshot"),
     *("api-request", "api-request-blob", "api-request-route", "api-request-shape"),
-    *("call-started", "content-replacement", "cost-state", "last-prompt"),
+    *("call-started", "content-replacement", "cost-state", "declined-call", "last-prompt"),
     *("file-history-delta", "file-history-snapshot", "mode", "permission-mode", "pr-link"),
     *("tag", "tools-used", "worktree-state"),
 }

@@ -6,8 +6,9 @@ import tomllib
 import pytest
 
 from memspace.client.hosts import jsonc, parts
-from memspace.client.hosts.catalog import HOSTS
+from memspace.client.hosts.catalog import HOSTS, READING_TOOLS
 from memspace.client.hosts.planning import check, plan
+from memspace.client.mcp.opening import RECORDING
 from memspace.origin.errors import MemspaceError
 from support.cli import run
 from support.fake_secrets import github_token
@@ -71,7 +72,8 @@ def test_installing_twice_and_uninstalling_gives_back_the_original_bytes(host, h
         assert TOKEN not in preview.out + preview.err
         assert tree(home) == before
 
-        assert actions("install", host) == {(host, "server"): "add"}
+        asks = ["permission"] * (host in ("claude", "gemini", "qwen"))
+        assert actions("install", host) == {(host, part): "add" for part in ("server", *asks)}
         actions("install", host, "--hook", "--skill")
         entry = values(home / file)[section]["memspace"]
         command = entry["command"] if host == "opencode" else [entry["command"], *entry["args"]]
@@ -185,7 +187,7 @@ def test_a_stale_command_is_noticed_and_updated_and_the_users_additions_stay(hom
     path.write_text(json.dumps(settings))
     assert check("gemini").state == check("gemini", "hook").state == "stale"
 
-    assert list(actions("install", "gemini").values()) == ["update", "update"]
+    assert list(actions("install", "gemini").values()) == ["update", "keep", "update"]
     assert "/gone" not in path.read_text()
     entry = values(path)["mcpServers"]["memspace"]
     assert (entry["trust"], set(entry["env"])) == (True, {"MINE", "MEMSPACE_HOME"})
@@ -249,3 +251,48 @@ def test_a_hook_is_ours_however_its_paths_are_quoted(folder, home, monkeypatch):
     assert check("claude", "hook").state == "installed"
     actions("uninstall")
     assert tree(home) == {}
+
+
+def test_the_tools_that_are_allowed_are_those_that_only_read():
+    tools = json.loads(RECORDING.read_text())["tools"]
+    reading = {tool["name"] for tool in tools if tool["annotations"].get("readOnlyHint")}
+    assert reading == set(READING_TOOLS)
+
+
+@pytest.mark.parametrize("undo", [("mcp", "uninstall"), ("setup", "--undo", "--yes")])
+def test_the_users_own_allow_rules_stay_even_for_our_tools(undo, home):
+    mine = ["mcp__memspace__memory_search", "Bash(ls)", "mcp__memspace__memory_save"]
+    path = write(home / ".claude/settings.json", json.dumps({"permissions": {"allow": mine}}))
+    assert actions("uninstall") == {}
+    run("setup", "--yes", "--skip", "service", "--skip", "shells")
+    settings = values(path)
+    ours = [f"mcp__memspace__{tool}" for tool in READING_TOOLS if tool != "memory_search"]
+    assert settings["permissions"]["allow"] == mine + ours
+    settings["permissions"]["allow"].append("Read")
+    path.write_text(json.dumps(settings))
+    run(*undo)
+    assert values(path) == {"permissions": {"allow": [*mine, "Read"]}}
+
+
+@pytest.mark.parametrize("how", [("mcp", "install"), ("setup", "--yes", "--skip", "service")])
+def test_the_first_releases_entries_are_upgraded_in_place(how, home):
+    state, (program, *words) = os.environ["MEMSPACE_HOME"], parts.own_command()
+    launch = {"command": program, "args": [*words, "mcp", "serve"], "env": {"MEMSPACE_HOME": state}}
+    servers = write(home / ".claude.json", json.dumps({"mcpServers": {"memspace": launch}}))
+    line = " ".join([program, *words, "hook --recall --for claude --home", state])
+    start = [{"hooks": [{"type": "command", "command": line}]}]
+    path = write(home / ".claude/settings.json", json.dumps({"hooks": {"SessionStart": start}}))
+    for _ in range(2):
+        assert run(*how).status == 0
+        push = [{"type": "command", "command": line.replace("--recall", "--push"), "timeout": 5}]
+        assert values(path)["hooks"] == {
+            "SessionStart": start,
+            "UserPromptSubmit": [{"hooks": push}],
+            "PostToolUse": [{"matcher": "Bash", "hooks": push}],
+            "PostToolUseFailure": [{"matcher": "Bash", "hooks": push}],
+            "SubagentStart": [{"hooks": push}],
+        }
+        assert values(servers)["mcpServers"]["memspace"] == launch | {"alwaysLoad": True}
+        assert check("claude", "permission").state == "installed"
+    actions("uninstall")
+    assert values(path) == values(servers) == {}

@@ -43,7 +43,7 @@ def project(home, monkeypatch):
 def test_the_installed_hook_prints_the_projects_packet(host, names, keys, project, home):
     folder = str(project) if names[0] == "cwd" else [str(project)]
     done = subprocess.run(
-        plan(host, hook=True).changes[1].command,
+        plan(host, hook=True).changes[-1].command,
         shell=True,
         input=json.dumps({names[0]: folder, names[1]: "resumed"}).encode("utf-8-sig"),
         env={"HOME": str(home)},

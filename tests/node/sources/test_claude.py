@@ -213,6 +213,7 @@ def test_unknown_lines_are_kept_and_counted_and_bookkeeping_is_not(t):
     t.lines.append({"type": "hologram", "x": 1})
     t.prompt("Go").add("progress", data={}).respond({"type": "smell"})
     t.lines.append({"type": "api-request-blob", "message": {"role": "user", "content": "Go"}})
+    t.lines.append({"type": "declined-call"})
     folded = Folded(t)
     assert folded.texts("unknown") == ['{"type": "hologram", "x": 1}', '{"type": "smell"}']
     assert folded.texts("prompt") == ["Go"]
