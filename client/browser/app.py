@@ -13,7 +13,6 @@ from textual.screen import Screen
 from textual.widgets import Input, OptionList, Static
 
 from memspace.client.api import clipboard
-from memspace.client.api.results import resumption
 from memspace.client.api.sets import STARRED
 from memspace.client.browser.jobs import Jobs
 from memspace.client.browser.panes import MENUS, Panes, SearchBox, empty_notice, filter_bar
@@ -207,9 +206,12 @@ class MainScreen(Screen[None]):
                 text = clipboard.text_at(self._memory.context, ref)
                 words = count(len(text.splitlines()), "line")
             elif what == "resume":
-                found = resumption(self._memory.context, ref)
+                from memspace.client.resuming.resume import resume
+
+                found = resume(self._memory.context, ref)
                 text = found.command
                 words = text if found.here else f"for {found.device}: {text}"
+                words = "\n".join([words, *found.differences, *found.warnings])
             return text, words, clipboard.copy_with_tool(text)
 
         def done(outcome: tuple[str, str, bool]) -> None:

@@ -44,7 +44,7 @@ _FAMILIES = {
     "lessons": ("decisions", "why"),
     "notes": ("recall", "note"),
     "privacy": ("secrets", "audit", "forget", "redact"),
-    "results": ("copy", "resume", "star", "sets"),
+    "results": ("copy", "star", "sets"),
     "search": ("filter", "sessions", "origins", "browse"),
     "setup": ("doctor",),
     "share": ("origin",),

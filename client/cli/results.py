@@ -1,12 +1,10 @@
-"""`sets`, `star`, `copy` and `resume`: working on with what a search found."""
-
-from functools import partial
+"""`sets`, `star` and `copy`: working on with what a search found."""
 
 import click
 
 from memspace.client.cli import options
 from memspace.client.cli.options import open_memory, wants_raw, warn_if_not_synced
-from memspace.client.cli.output import paint, print_listing, print_result, say, warn_of_missing
+from memspace.client.cli.output import print_listing, say, warn_of_missing
 from memspace.client.text import count
 
 _SYNC_WAIT_SECONDS = 5
@@ -84,17 +82,3 @@ def copy(
     else:
         clipboard.copy(text)
         say(f"Copied {count(len(text.splitlines()), 'line')}.")
-
-
-@click.command(epilog='Example: eval "$(memspace resume 1)"')
-@options.refs_argument
-@options.reading_flags
-def resume(refs: tuple[str, ...], as_json: bool, no_sync: bool) -> None:
-    """Print the command that reopens a session in its own tool."""
-    from memspace.client.api.results import resumption
-
-    memory = open_memory(sync=not no_sync)
-    found, missing = memory.sets.read_each(refs, partial(resumption, memory.context))
-    warn_of_missing(missing)
-    lines = dict.fromkeys(r.command + f"  # on {r.device}" * (not r.here) for r in found.values())
-    print_result([*found.values()], as_json, paint("\n".join(lines)))

@@ -22,6 +22,8 @@ class Session(Struct, kw_only=True):
     parent_id: str | None = None
     """For a subagent, the session that started it."""
     fork_of: str | None = None
+    continues: str | None = None
+    """For one that `memspace resume` rebuilt, the ref of the turn that it goes on from."""
     remote: str | None = None
     """The git remote, where the tool recorded one."""
     repository: str | None = None

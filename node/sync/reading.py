@@ -25,6 +25,7 @@ from memspace.node.sources.events import (
     Turn,
 )
 from memspace.node.sources.kit.values import SHAPE_ERRORS, TooLarge
+from memspace.node.sources.resumed import Resumed, take_out_copies
 from memspace.node.sync.plan import Job
 from memspace.origin.plain_text import whole_characters
 from memspace.privacy.redactor import Redactor
@@ -70,6 +71,8 @@ class _Resumption(Struct, array_like=True):
     variables: dict[str, dict[str, list[str]]] = {}
     """The folders that each of its latest shells has in variables."""
     jobs: dict[str, background.Job] = {}
+    resumed: dict[str, Resumed] = {}
+    """By id, its sessions that `memspace resume` began."""
 
     def follow_variables(self, turn: Turn) -> Turn:
         shell = turn.shell or turn.session_id
@@ -152,9 +155,13 @@ class FileReader:
                 with_parent = not event.cwd and event.parent_id in excluded
                 if with_parent or self._exclusions.covers_session(event):
                     excluded.add(event.id)
+                if event.continues:
+                    last.resumed.setdefault(event.id, Resumed(event.continues))
                 return [] if event.id in excluded else [_checked(event)]
             case Turn():
-                return [*self._sift(source, last.follow_variables(_checked(event)), last)]
+                turn = _checked(event)
+                take_out_copies(turn, last.resumed)
+                return [*self._sift(source, last.follow_variables(turn), last)]
             case Rewound():
                 return [_checked(event)]
             case Bookmark():

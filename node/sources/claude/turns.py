@@ -16,6 +16,7 @@ from memspace.node.sources.events import Event, Rewound, Session, Skipped
 from memspace.node.sources.kit.json_lines import Checkpoint, NeedsHistory
 from memspace.node.sources.kit.turn_builder import model_call, timed_key
 from memspace.node.sources.kit.values import Json, as_object, as_text, as_time, first_text
+from memspace.node.sources.resumed import COPY_KEY, continued_in
 
 Events = list[Event | Checkpoint]
 
@@ -151,7 +152,9 @@ class Thread:
             self.turns.session.cwd, self.progress.placed = line.cwd, True
         if turn and (line.uuid, line.timestamp) in turn.seen:
             return
-        if kind == "user":
+        if COPY_KEY in raw:
+            self._pass_over_copy(line)
+        elif kind == "user":
             self._user(line)
         elif kind == "assistant":
             self._assistant(line)
@@ -178,6 +181,11 @@ class Thread:
     def finish(self) -> None:
         self._close()
         self.turns.flush()
+
+    def _pass_over_copy(self, line: Line) -> None:
+        self.branches.add_aside(line.uuid, line.parent_uuid)
+        place = continued_in(messages.content_text(line.message.get("content")))
+        self.turns.session.continues = place or self.turns.session.continues
 
     def _user(self, line: Line) -> None:
         blocks = messages.blocks_of(line.message.get("content"))

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from memspace.node.sources.codex import calls, payloads
 from memspace.node.sources.codex.payloads import error_message, texts_of
 from memspace.node.sources.codex.turns import Timeline
-from memspace.node.sources.events import Event, ModelCall, Skipped
+from memspace.node.sources.events import Event, ModelCall, Session, Skipped
 from memspace.node.sources.kit.json_lines import Checkpoint
 from memspace.node.sources.kit.turn_builder import model_call
 from memspace.node.sources.kit.values import Json, as_count, as_integer, as_object, as_text
+from memspace.node.sources.resumed import COPY_ID, continued_in
 
 _CWD = re.compile(r"<cwd>(.+?)</cwd>|Current working directory: (.+)")
 _USAGE = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
@@ -155,6 +156,9 @@ Handler = Callable[[Timeline, Json], None]
 
 
 class RolloutParser(Timeline):
+    _copied: list[str] | None = None
+    """The texts of the line before, if `memspace resume` wrote it. An event repeats a message."""
+
     def feed(self, line: Json) -> list[Event | Checkpoint]:
         own_from = self.state.first_own_ordinal
         if own_from and (at := as_integer(line.get("ordinal"))) is not None and at < own_from:
@@ -166,12 +170,25 @@ class RolloutParser(Timeline):
                 self.introduce(line)
             elif "record_type" not in line:
                 _dispatch(self, _RESPONSE_ITEMS, line)
+        elif self._is_copy(kind, payload):
+            pass
         elif kind in _NESTED:
             _dispatch(self, _NESTED[kind], payload)
         else:
             _LINES.get(kind, _unknown)(self, payload)
         events, self.events = self.events, []
         return events
+
+    def _is_copy(self, kind: str, payload: Json) -> bool:
+        before, self._copied = self._copied, None
+        if kind != "response_item":
+            return kind == "event_msg" and before is not None and [payload.get("message")] == before
+        if not COPY_ID.match(payloads.call_id_of(payload)):
+            return False
+        self._copied = texts_of(payload.get("content"))
+        if place := continued_in("".join(self._copied)):
+            self.events += [Session(id=self.state.lineage[0].id, continues=place)]
+        return True
 
 
 def _dispatch(timeline: Timeline, handlers: dict[str, Handler], value: object) -> None:

@@ -1,0 +1,163 @@
+"""Gathers what is resumed: a session, those that it went on from, and its checkout here."""
+
+import os
+from contextlib import suppress
+from functools import cache
+
+from memspace.client.api.clipboard import SHELLS
+from memspace.client.api.context import Context
+from memspace.client.api.lessons import Lessons
+from memspace.client.text import count
+from memspace.node.access.audit import MASK
+from memspace.node.access.choices import EVERYONE
+from memspace.node.access.projects import HOME, UNPLACED
+from memspace.node.sources.catalog import all_sources
+from memspace.node.sources.resumed import link_in
+from memspace.node.system import paths
+from memspace.node.system.git import repository_at
+from memspace.origin.answer import DeviceState, Excerpt
+from memspace.origin.errors import MemspaceError, NotFound
+from memspace.origin.origin import Where
+from memspace.origin.query import MOST_HITS, build_query
+from memspace.origin.reach import ListRequest
+from memspace.origin.recall import Decision
+from memspace.origin.record import Record
+from memspace.origin.ref import Ref
+
+_LONGEST_CHAIN = 50
+
+
+def latest(context: Context) -> tuple[Ref, list[DeviceState]]:
+    """This project's, on any device that answers."""
+    query = build_query(sources=_agent_sources(), limit=1)
+    found = context.registry().sessions(query, context.where(here=True))
+    if not found.sessions:
+        asked = "".join(f" {device.describe()}." for device in found.devices)
+        raise NotFound(
+            f"No agent has a session in the project {context.workspace.project}.{asked} "
+            "Give a ref from `memspace sessions`."
+        )
+    return found.sessions[0].ref, found.devices
+
+
+def opened(context: Context, ref: Ref) -> Excerpt:
+    """With its first record. For a subagent's work, the session that started it."""
+    found = context.show(ref.at(ref.number), limit=1)
+    session = found.session
+    if session.source not in _agent_sources():
+        raise NotFound(
+            f"No command reopens a {session.source} session. Read it with `memspace show`."
+        )
+    key = session.parent or session.ref.session
+    return context.show(
+        Ref(session.ref.device, session.ref.workspace, session.source, key), limit=1
+    )
+
+
+def starting_folder(context: Context, earliest: Record) -> str | None:
+    """The session's own where it is known, since its first record may have been forgotten."""
+    # A record's masks also cover bare repeats, which redacting the session's folder would miss.
+    if earliest.ref.device != context.device or MASK in (earliest.cwd or ""):
+        return earliest.cwd
+    return context.reader().starting_folder(earliest.ref.session) or earliest.cwd
+
+
+def checkout_for(context: Context, earliest: Record) -> str:
+    """The one that the caller stands in, else the session's own folder, else any that is known."""
+    projects, placer = _projects_of(context, earliest.ref), context.history.placer()
+    if UNPLACED in projects or not projects.isdisjoint(context.projects):
+        tops = filter(repository_at, paths.ancestors(paths.normalise(context.cwd)))
+        top = next((top for top in tops if placer.look_up(top).project in projects), context.cwd)
+        if os.path.isdir(top):
+            return os.path.realpath(top)
+    known = [each.root for each in context.history.workspaces() if each.project in projects]
+    own = os.path.expanduser(starting_folder(context, earliest) or "")
+    for folder in filter(None, (own, *known, HOME in projects and os.path.expanduser("~"))):
+        if os.path.isdir(folder) and placer.look_up(folder).project in projects:
+            return os.path.realpath(folder)
+    name = min(projects, key=lambda project: ("/" not in project, project))
+    step = f"Clone {name}" if "/" in name else f"It has no git remote: make a folder named {name}"
+    raise MemspaceError(
+        f"No checkout of this project is known on {context.device}. {step}, and resume from there."
+    )
+
+
+def conversation(context: Context, session: Ref, folder: str) -> tuple[list[Record], list[str]]:
+    """The redacted turns that stand, from the start of its chain; and warnings of what is missing.
+
+    None is of a workspace that is kept back from someone whom `folder` is not kept back from.
+    """
+    context.finish_import()
+    records, warnings = context.show(session).records, []
+    projects, seen, part = _projects_of(context, session), {session.session}, records
+    while (link := _link_of(part)) and link.session not in seen and len(seen) < _LONGEST_CHAIN:
+        seen.add(link.session)
+        try:
+            earlier = context.show(link.at())
+        except NotFound:
+            earlier = None
+        # A link is a peer's word, which must not draw in another project's history.
+        if not earlier or projects.isdisjoint(_projects_of(context, earlier.session.ref)):
+            warnings.append(f"It went on from {link.at()}, whose turns cannot be read here.")
+            break
+        part = [each for each in earlier.records if (each.ref.number or 0) <= (link.number or 0)]
+        records = [*part, *records]
+
+    paired = [] if context.home.stands_alone else context.devices.paired()
+    readers = [EVERYONE, *(device.fingerprint for device in paired)]
+    reaching = [to for to in readers if context.history.may_leave(folder, to=to)]
+
+    @cache
+    def may_go_there(*workspaces: str) -> bool:
+        return all(context.history.may_leave(names=workspaces, to=to) for to in reaching)
+
+    standing = [record for record in records if not record.abandoned]
+    allowed = [
+        record
+        for record in standing
+        if record.ref.device != context.device
+        or may_go_there(record.ref.workspace, *record.also_in)
+    ]
+    if standing and not allowed:
+        raise MemspaceError(
+            f"This session is kept back from readers that {folder} is not. "
+            "Resume it in its own folder, or make this one private with `memspace origin private`."
+        )
+    if hidden := len(standing) - len(allowed):
+        warnings.append(f"Left out {count(hidden, 'turn')} that worked in a private project.")
+    return allowed, warnings
+
+
+def decisions_in(context: Context, records: list[Record]) -> list[Decision]:
+    """Oldest first, without those that were struck out."""
+    places = {(record.ref.session, record.ref.number): n for n, record in enumerate(records)}
+    times = [record.time for record in records if record.time]
+    with suppress(NotFound):
+        found = Lessons(context).decisions(
+            origins={record.ref.origin for record in records},
+            since=min(times, default=None),
+            until=max(times, default=None),
+            limit=MOST_HITS,
+        )
+        own = [each for each in found.decisions if (each.ref.session, each.ref.number) in places]
+        return sorted(own, key=lambda d: (places[d.ref.session, d.ref.number], d.sentence))
+    return []
+
+
+def _link_of(records: list[Record]) -> Ref | None:
+    return next((link for r in records for part in r.parts if (link := link_in(part))), None)
+
+
+def _projects_of(context: Context, ref: Ref) -> set[str]:
+    """The names that its workspace's project goes by."""
+    registry = context.registry()
+    workspaces = registry.known().get(ref.device, [])
+    if all(each.name != ref.workspace for each in workspaces):
+        replies, _ = registry.ask(ListRequest(), Where([f"{ref.device}/*"]))
+        workspaces = [each for _, listing in replies for each in listing.workspaces]
+    named = [each for each in workspaces if each.name == ref.workspace]
+    return {name for w in named for name in (w.project, *w.former_projects)} or {ref.workspace}
+
+
+def _agent_sources() -> list[str]:
+    return [entry.name for entry in all_sources() if entry.name not in SHELLS]
