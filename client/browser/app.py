@@ -207,8 +207,9 @@ class MainScreen(Screen[None]):
                 words = count(len(text.splitlines()), "line")
             elif what == "resume":
                 from memspace.client.resuming.resume import resume
+                from memspace.client.resuming.session import opened
 
-                found = resume(self._memory.context, ref)
+                found = resume(self._memory.context, opened(self._memory.context, ref))
                 text = found.command
                 words = text if found.here else f"for {found.device}: {text}"
                 words = "\n".join([words, *found.differences, *found.warnings])

@@ -49,21 +49,21 @@ def resume(
         refs = (str(latest),)
     opened, missing = memory.sets.read_each(refs, lambda ref: session.opened(context, ref))
     warn_of_missing(missing)
-    sessions: dict[Ref, Ref] = {ref: each.session.ref for ref, each in opened.items()}
-    distinct = list(dict.fromkeys(sessions.values()))
+    distinct = {each.session.ref: each for each in opened.values()}
     if patch:
         if len(distinct) > 1:
             raise BadInput(f"--patch takes one session, and this names {len(distinct)}.")
-        _print_patch(resuming.patch_for(context, distinct[0]), as_json)
+        _print_patch(resuming.patch_for(context, next(iter(distinct.values()))), as_json)
         return
-    found = {ref: resuming.resume(context, ref, agent) for ref in distinct}
+    found = {ref: resuming.resume(context, each, agent) for ref, each in distinct.items()}
     for ref, each in found.items():
         for line in (*each.differences, *each.warnings):
             say(line)
-        if each.patch and each.cwd and not as_json:
-            _offer(each.patch, each.cwd, ref, may_ask=len(found) == 1)
+        if each.patch and each.root and not as_json:
+            _offer(each.patch, each.root, ref, may_ask=len(found) == 1)
     lines = (r.command + f"  # on {r.device}" * (not r.here) for r in found.values())
-    print_result([found[ref] for ref in sessions.values()], as_json, paint("\n".join(lines)))
+    for_each_ref = [found[each.session.ref] for each in opened.values()]
+    print_result(for_each_ref, as_json, paint("\n".join(lines)))
 
 
 def _print_patch(patch: str, as_json: bool) -> None:

@@ -129,7 +129,8 @@ def _steps(record: Record, longest_message: int, longest_output: int) -> Iterato
             yield Call(part.kind, _clipped(name or "", 1000, ref), text, shown, failed)
         elif part.kind in _RESULTS and previous.kind not in _CALLS:  # a subagent's answer, say
             shown = _result(part, part, longest_output, ref)
-            yield Call("tool_call", part.tool or "", "", shown, part.status == "failure")
+            name = _clipped(part.tool or "", 1000, ref)
+            yield Call("tool_call", name, "", shown, part.status == "failure")
 
 
 def _result(call: Part, result: Part | None, longest: int, ref: Ref) -> str:

@@ -13,7 +13,6 @@ from memspace.origin.answer import Excerpt
 from memspace.origin.errors import BadInput, MemspaceError
 from memspace.origin.plain_text import one_line
 from memspace.origin.record import Record
-from memspace.origin.ref import Ref
 
 _MOST_DIFFERENCES = 30
 
@@ -32,15 +31,15 @@ class Resumption(Struct, kw_only=True):
     differences: list[str] = []
     """Between the session's checkout and `cwd`."""
     patch: str = ""
-    """The session's edits that `cwd` lacks, for `git apply`."""
+    """The session's edits that `cwd` lacks, for `git apply` in `root`."""
+    root: str | None = None
     warnings: list[str] = []
 
 
-def resume(context: Context, ref: Ref, agent: str | None = None) -> Resumption:
+def resume(context: Context, opened: Excerpt, agent: str | None = None) -> Resumption:
     """In `agent`, by default the session's own. Unless that still has it, a new one is written."""
     if agent and agent not in agents.TARGETS:
         raise BadInput(f"Cannot resume in {agent[:80]!r}. Use {', '.join(agents.TARGETS)}.")
-    opened = session.opened(context, ref)
     own, session_id = opened.session.source, opened.session.session_id
     is_local = opened.session.ref.device == context.device
     may_reopen = agent in (None, own) and own in agents.REOPENING
@@ -59,8 +58,7 @@ def resume(context: Context, ref: Ref, agent: str | None = None) -> Resumption:
     return _rebuilt(context, opened, agent or own, folder)
 
 
-def patch_for(context: Context, ref: Ref) -> str:
-    opened = session.opened(context, ref)
+def patch_for(context: Context, opened: Excerpt) -> str:
     folder = session.checkout_for(context, opened.records[0])
     return compare(session.conversation(context, opened.session.ref, folder)[0], Path(folder)).patch
 
@@ -107,6 +105,7 @@ def _rebuilt(context: Context, opened: Excerpt, agent: str, folder: str) -> Resu
         session_id=start.session_id,
         differences=difference.lines,
         patch=difference.patch,
+        root=difference.root,
         warnings=warnings,
     )
 

@@ -48,10 +48,10 @@ def opened(context: Context, ref: Ref) -> Excerpt:
         raise NotFound(
             f"No command reopens a {session.source} session. Read it with `memspace show`."
         )
-    key = session.parent or session.ref.session
-    return context.show(
-        Ref(session.ref.device, session.ref.workspace, session.source, key), limit=1
-    )
+    if ref.number is None and not session.parent:
+        return found
+    place, key = session.ref, session.parent or session.ref.session
+    return context.show(Ref(place.device, place.workspace, session.source, key), limit=1)
 
 
 def starting_folder(context: Context, earliest: Record) -> str | None:
@@ -71,8 +71,11 @@ def checkout_for(context: Context, earliest: Record) -> str:
         if os.path.isdir(top):
             return os.path.realpath(top)
     known = [each.root for each in context.history.workspaces() if each.project in projects]
-    own = os.path.expanduser(starting_folder(context, earliest) or "")
-    for folder in filter(None, (own, *known, HOME in projects and os.path.expanduser("~"))):
+    began = starting_folder(context, earliest) or ""
+    is_ours = earliest.ref.device == context.device or began.startswith("~")
+    own = os.path.expanduser(began) if is_ours else None
+    home = os.path.expanduser("~") if HOME in projects else None
+    for folder in filter(None, (own, *known, home)):
         if os.path.isdir(folder) and placer.look_up(folder).project in projects:
             return os.path.realpath(folder)
     name = min(projects, key=lambda project: ("/" not in project, project))
@@ -112,11 +115,9 @@ def conversation(context: Context, session: Ref, folder: str) -> tuple[list[Reco
         return all(context.history.may_leave(names=workspaces, to=to) for to in reaching)
 
     standing = [record for record in records if not record.abandoned]
+    here = context.device
     allowed = [
-        record
-        for record in standing
-        if record.ref.device != context.device
-        or may_go_there(record.ref.workspace, *record.also_in)
+        r for r in standing if r.ref.device != here or may_go_there(r.ref.workspace, *r.also_in)
     ]
     if standing and not allowed:
         raise MemspaceError(

@@ -88,7 +88,7 @@ def _codex_payloads(steps: Sequence[Step]) -> Iterator[tuple[str, Json]]:
 
 
 def _tool(call: Call, shell: str, argument: str) -> tuple[str, Json]:
-    """Only a command keeps a real tool's name, or the model would copy arguments that do not fit."""
+    """Only a command keeps a real tool's name, or the model would copy unfit arguments."""
     if call.kind == "command":
         return shell, {argument: call.text}
     if call.kind == "edit":

@@ -31,7 +31,8 @@ def hand_over(arguments: list[str]) -> tuple[int, str] | None:
         return None
     if not arguments or arguments[0] not in SERVED:
         return None
-    if os.isatty(0) and any(word.strip() in _READING_INPUT for word in arguments):
+    may_ask = arguments[0] == "resume"
+    if os.isatty(0) and (may_ask or any(word.strip() in _READING_INPUT for word in arguments)):
         return None
     try:
         folder = os.open(".", os.O_RDONLY)
