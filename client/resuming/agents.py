@@ -14,7 +14,7 @@ from typing import NamedTuple
 from memspace.client.resuming import transcripts
 from memspace.client.resuming.conversation import Said, Step, as_text
 from memspace.node.sources.catalog import entry_of
-from memspace.node.sources.resumed import BRIEF_NAME, opening
+from memspace.node.sources.resumed import BRIEF_NAME, ID_END, opening
 from memspace.node.system.home import write_private
 from memspace.origin.errors import MemspaceError
 from memspace.origin.ref import Ref
@@ -79,7 +79,8 @@ def start(
     agent: str, steps: Sequence[Step], notice: str, last: Ref, cwd: str, state: Path
 ) -> Start:
     """Writes what the agent needs to go on after the turn `last`, and is told the `notice`."""
-    session_id, notice = str(uuid.uuid4()), f"{opening(last)}\n\n{notice}"
+    session_id = str(uuid.uuid4())[: -len(ID_END)] + ID_END
+    notice = f"{opening(last)}\n\n{notice}"
     if agent in _REBUILT:
         told = [*steps, Said("user", notice), Said("assistant", "Ready to go on.")]
         path, lines = _REBUILT[agent](told, session_id, cwd, last)

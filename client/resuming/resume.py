@@ -85,7 +85,11 @@ def _rebuilt(context: Context, opened: Excerpt, agent: str, folder: str) -> Resu
         raise MemspaceError(
             f"{opened.session.ref} has no turn to go on from. Read it with `memspace show`."
         )
-    warnings += [f"Later turns may be missing. {d.describe()}" for d in opened.devices if d.as_of]
+    warnings += [
+        f"Read from a copy, which ends at {each.as_of.astimezone():%Y-%m-%d %H:%M}."
+        for each in opened.devices
+        if each.as_of
+    ]
     difference = compare(records, Path(folder))
     paragraphs = _notice(opened, records[-1], folder, difference.lines, warnings)
     if retelling.is_cut:

@@ -12,7 +12,7 @@ from memspace.client.api.seat import seat_name
 from memspace.node.system import handover
 
 SERVED = (
-    *("decisions", "filter", "fix", "hook", "note", "origins", "recall", "resume", "search"),
+    *("decisions", "filter", "fix", "hook", "note", "origins", "recall", "search"),
     *("sessions", "sets", "show", "sources", "star", "status", "sync", "usage", "why"),
 )
 """They are short, start no program on the terminal, and need no file that the shell opened."""
@@ -31,8 +31,7 @@ def hand_over(arguments: list[str]) -> tuple[int, str] | None:
         return None
     if not arguments or arguments[0] not in SERVED:
         return None
-    may_ask = arguments[0] == "resume"
-    if os.isatty(0) and (may_ask or any(word.strip() in _READING_INPUT for word in arguments)):
+    if os.isatty(0) and any(word.strip() in _READING_INPUT for word in arguments):
         return None
     try:
         folder = os.open(".", os.O_RDONLY)

@@ -8,7 +8,7 @@ import re
 
 from msgspec import Struct
 
-from memspace.node.sources.events import Turn
+from memspace.node.sources.events import Session, Turn
 from memspace.node.sources.pieces import Piece
 from memspace.origin.record import Part
 from memspace.origin.ref import SESSION_KEY, SOURCE, Ref
@@ -17,6 +17,8 @@ COPY_KEY = "memspace"
 """On each line that is written for Claude Code."""
 COPY_ID = re.compile(r"(?:msg|call)_memspace_")
 """Begins the id of each item that is written for Codex. A fork keeps no other mark."""
+ID_END = "3e35bace"
+"""Ends each new session's UUID, which outlasts a compaction."""
 BRIEF_NAME = "memspace-hand-off.md"
 
 _PLACE = rf"{SOURCE}/{SESSION_KEY}/[0-9]{{1,9}}"
@@ -31,7 +33,7 @@ def opening(last: Ref) -> str:
 
 
 def continued_in(text: str) -> str | None:
-    found = _OPENING.match(text)
+    found = _OPENING.match(text.lstrip())
     return found[1] if found else None
 
 
@@ -43,16 +45,26 @@ def link_in(part: Part) -> Ref | None:
 class Resumed(Struct, array_like=True):
     """A session that goes on from another."""
 
-    place: str
+    place: str | None = None
+    """Not known in a file that begins after the copied turns, as a fork's or a rewind's may."""
     first_turn: str | None = None
     """The key of the turn that has the link."""
 
 
+def note_session(session: Session, sessions: dict[str, Resumed]) -> None:
+    if session.continues or any(
+        (id_ or "").endswith(ID_END) for id_ in (session.id, session.fork_of)
+    ):
+        resumed = sessions.setdefault(session.id, Resumed())
+        resumed.place = resumed.place or session.continues
+
+
 def take_out_copies(turn: Turn, sessions: dict[str, Resumed]) -> None:
     """`sessions` holds those of the turn's file that are known to be resumed, and is added to."""
-    for part in turn.parts[:2]:
-        if part.kind == "prompt" and (place := continued_in(part.text.lstrip())):
-            sessions.setdefault(turn.session_id, Resumed(place))
+    for part in turn.parts:
+        if part.kind in ("prompt", "context") and (place := continued_in(part.text)):
+            resumed_from = sessions.setdefault(turn.session_id, Resumed())
+            resumed_from.place = resumed_from.place or place
             part.kind, part.text = "context", _LEFT_OUT
     resumed = sessions.get(turn.session_id)
     if resumed is None and not (turn.copied and sessions):
@@ -66,7 +78,7 @@ def take_out_copies(turn: Turn, sessions: dict[str, Resumed]) -> None:
         reads_brief = BRIEF_NAME in part.text
         if part.kind == "summary":  # a compaction retells the copied turns
             part.kind = "context"
-    if resumed and not turn.copied and resumed.first_turn in (None, turn.key):
+    if resumed and resumed.place and not turn.copied and resumed.first_turn in (None, turn.key):
         resumed.first_turn = turn.key
         turn.parts.append(Part("tool_call", resumed.place, tool=_LINK))
         if turn.pieces:

@@ -25,7 +25,7 @@ from memspace.node.sources.events import (
     Turn,
 )
 from memspace.node.sources.kit.values import SHAPE_ERRORS, TooLarge
-from memspace.node.sources.resumed import Resumed, take_out_copies
+from memspace.node.sources.resumed import Resumed, note_session, take_out_copies
 from memspace.node.sync.plan import Job
 from memspace.origin.plain_text import whole_characters
 from memspace.privacy.redactor import Redactor
@@ -155,8 +155,7 @@ class FileReader:
                 with_parent = not event.cwd and event.parent_id in excluded
                 if with_parent or self._exclusions.covers_session(event):
                     excluded.add(event.id)
-                if event.continues:
-                    last.resumed.setdefault(event.id, Resumed(event.continues))
+                note_session(event, last.resumed)
                 return [] if event.id in excluded else [_checked(event)]
             case Turn():
                 turn = _checked(event)

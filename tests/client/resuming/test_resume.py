@@ -50,9 +50,9 @@ def lines_of(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-def going_on(found, path, days=1):
+def going_on(found, path):
     """A writer that appends to a rebuilt session, as its agent would."""
-    start, id_ = START + timedelta(days=200 + days), found["session_id"]
+    start, id_ = START + timedelta(days=200), found["session_id"]
     if found["argv"][0] == "codex":
         session = codex.Rollout(Path.home(), id_, found["cwd"], start=start)
     else:
@@ -106,7 +106,8 @@ def test_old_turns_stay_one_hit_and_one_bill_along_a_chain(desk, agents):
     second.save()
     run("sync")
     second.reply("ok").prompt("beaver").reply("ok").save()
-    second.fork(codex.id_at(START + timedelta(days=300))).prompt("ferret").reply("ok").save()
+    fork_id = codex.id_at(getattr(second, "time", START) + timedelta(seconds=1))
+    second.fork(fork_id).prompt("ferret").reply("ok").save()
     run("sync")
     second.compact("It began with aardvark.").prompt("bison").reply("ok").save()
     for word in ("aardvark", "anteater", "badger", "beaver", "bison", "ferret"):
@@ -119,6 +120,14 @@ def test_old_turns_stay_one_hit_and_one_bill_along_a_chain(desk, agents):
     assert text.index("anteater") < text.index("badger") < text.index("bison")
     assert "ferret" not in text and text.count("goes on from") <= 2
     assert len(hits("aardvark")) == len(hits("badger")) == 1
+
+
+def test_a_fork_that_begins_after_the_copied_turns_does_not_retell_them(desk):
+    found, path = resumed(deleted(desk.session("shop", "aardvark").reply("ok")))
+    session = going_on(found, path).prompt("badger").reply("ok").compact("It was an aardvark.")
+    session.prompt("beaver").reply("ok").save()
+    session.fork("f").prompt("ferret").reply("ok").compact("Still an aardvark.").save()
+    assert len(hits("aardvark")) == len(hits("ferret")) == 1
 
 
 def test_a_forgotten_start_of_a_chain_is_named_and_not_brought_back(desk):

@@ -37,7 +37,6 @@ COMMANDS = [
     "note list",
     "sets list",
     "star @found.1",
-    "resume @found.1",
 ]
 
 
@@ -153,9 +152,10 @@ def test_standard_input_is_read_only_by_a_command_that_wants_it(desk):
 
 def test_each_terminal_has_its_own_last_result(desk):
     served, alone = shlex.join(SERVED), shlex.join(ALONE)
-    script = f"{served} search build | cat > /dev/null; {alone} resume 1; {served} resume 1"
+    show = "show 1 --json"
+    script = f"{served} search build | cat > /dev/null; {alone} {show}; {served} {show}"
     first, second = on_terminal(desk, ["sh", "-c", script]).out.splitlines()
-    assert first == second and b"claude --resume" in first
+    assert first == second and b"wombat" in first
     assert b"no last result" in same(on_terminal, desk, "show", "1").out
 
 
