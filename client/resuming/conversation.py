@@ -39,6 +39,8 @@ class Retelling(NamedTuple):
 
 
 _CALLS, _RESULTS = ("command", "edit", "tool_call"), ("output", "tool_result")
+_REMINDER = re.compile(r"(?ms)^<system-reminder>(?:(?!<system-reminder>).)*?</system-reminder>$")
+"""What Claude Code and Qwen Code inject into a tool's result."""
 _STEP_BYTES = 100
 """What a step costs besides its text."""
 _NO_PROMPT, _NO_REPLY = Said("user", "[Go on.]"), Said("assistant", "[The turn ended here.]")
@@ -137,7 +139,7 @@ def _result(call: Part, result: Part | None, longest: int, ref: Ref) -> str:
     if result and result.recalled:
         text = "[left out: it quotes memspace]"
     else:
-        text = _clipped(result.text, longest, ref) if result else ""
+        text = _clipped(_REMINDER.sub("", result.text), longest, ref) if result else ""
     code = f"Exit code {call.exit_code}\n" if call.exit_code else ""
     return f"{code}{text}".strip() or ("[done]" if call.status == "success" else "[no output]")
 
