@@ -22,7 +22,7 @@ from memspace.origin.query import MOST_HITS, build_query
 from memspace.origin.reach import ListRequest
 from memspace.origin.recall import Decision
 from memspace.origin.record import Record
-from memspace.origin.ref import Ref
+from memspace.origin.ref import Ref, name_from
 
 _LONGEST_CHAIN = 50
 
@@ -65,18 +65,22 @@ def starting_folder(context: Context, earliest: Record) -> str | None:
 def checkout_for(context: Context, earliest: Record) -> str:
     """The one that the caller stands in, else the session's own folder, else any that is known."""
     projects, placer = _projects_of(context, earliest.ref), context.history.placer()
+
+    def is_checkout(folder: str) -> bool:
+        """Without a remote, by its own name too: a folder that is gone keeps its workspace's."""
+        names = {placer.look_up(folder).project, name_from(os.path.basename(folder), "")}
+        return os.path.isdir(folder) and not projects.isdisjoint(names)
+
+    top = next(filter(repository_at, paths.ancestors(paths.normalise(context.cwd))), context.cwd)
     if UNPLACED in projects or not projects.isdisjoint(context.projects):
-        tops = filter(repository_at, paths.ancestors(paths.normalise(context.cwd)))
-        top = next((top for top in tops if placer.look_up(top).project in projects), context.cwd)
-        if os.path.isdir(top):
-            return os.path.realpath(top)
+        return os.path.realpath(top if is_checkout(top) else context.cwd)
     known = [each.root for each in context.history.workspaces() if each.project in projects]
     began = starting_folder(context, earliest) or ""
     is_ours = earliest.ref.device == context.device or began.startswith("~")
     own = os.path.expanduser(began) if is_ours else None
     home = os.path.expanduser("~") if HOME in projects else None
-    for folder in filter(None, (own, *known, home)):
-        if os.path.isdir(folder) and placer.look_up(folder).project in projects:
+    for folder in filter(None, (own, *known, home, top, context.cwd)):
+        if is_checkout(folder):
             return os.path.realpath(folder)
     name = min(projects, key=lambda project: ("/" not in project, project))
     step = f"Clone {name}" if "/" in name else f"It has no git remote: make a folder named {name}"

@@ -76,7 +76,9 @@ def take_out_copies(turn: Turn, sessions: dict[str, Resumed]) -> None:
                 part.text = _LEFT_OUT
             continue
         reads_brief = BRIEF_NAME in part.text
-        if part.kind == "summary":  # a compaction retells the copied turns
+        if part.kind == "context" and _OPENING.search(part.text):  # a file that the prompt named
+            part.text = _LEFT_OUT
+        elif part.kind == "summary":  # a compaction retells the copied turns
             part.kind = "context"
     if resumed and resumed.place and not turn.copied and resumed.first_turn in (None, turn.key):
         resumed.first_turn = turn.key

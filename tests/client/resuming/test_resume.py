@@ -204,6 +204,13 @@ def test_missing_edits_are_offered_and_applied_only_on_a_yes(desk, home):
         assert file.read_text() == content
 
 
+def test_a_project_whose_folder_is_gone_goes_on_where_the_error_says(desk, monkeypatch):
+    ref = deleted(desk.session("gone/blog", "aardvark").reply("ok"))
+    assert "make a folder named blog" in run("resume", ref).err
+    monkeypatch.chdir(folder := desk.folder("blog"))
+    assert resumed(ref)[0]["cwd"] == str(folder)
+
+
 def test_bad_requests_say_what_to_do(desk):
     assert "No agent has a session" in run("resume").err
     desk.work("shop", "hello")

@@ -152,7 +152,7 @@ def test_standard_input_is_read_only_by_a_command_that_wants_it(desk):
 
 def test_each_terminal_has_its_own_last_result(desk):
     served, alone = shlex.join(SERVED), shlex.join(ALONE)
-    show = "show 1 --json | cat"
+    show = "show 1 --json 2> /dev/null"
     script = f"{served} search build | cat > /dev/null; {alone} {show}; {served} {show}"
     first, second = on_terminal(desk, ["sh", "-c", script]).out.splitlines()
     assert first == second and b"wombat" in first
