@@ -155,7 +155,7 @@ def test_each_terminal_has_its_own_last_result(desk):
     show = "show 1 --json 2> /dev/null"
     script = f"{served} search build | cat > /dev/null; {alone} {show}; {served} {show}"
     first, second = on_terminal(desk, ["sh", "-c", script]).out.splitlines()
-    assert first == second and b"wombat" in first
+    assert first == second and b"quokka build" in first
     assert b"no last result" in same(on_terminal, desk, "show", "1").out
 
 
