@@ -22,9 +22,9 @@ def solve(machine):
 
 
 def program(machine, name, error):
-    machine.programs.mkdir(exist_ok=True)
-    (machine.programs / name).write_text(f'#!/bin/sh\necho "{error}" >&2\nexit 1\n')
-    (machine.programs / name).chmod(0o755)
+    """In the project, since Codex's login shell sets its own PATH."""
+    machine.put(f"code/orders/{name}", f'#!/bin/sh\necho "{error}" >&2\nexit 1\n')
+    (machine.folder / "code/orders" / name).chmod(0o755)
 
 
 @pytest.mark.parametrize("host", PACKAGES)
@@ -37,7 +37,7 @@ def test_an_error_fixed_on_one_node_is_pushed_on_another_in_the_same_turn(networ
     program(laptop, "tox", ERROR)
     program(laptop, "cargo", "error[E0502]: cannot borrow oars as mutable")
 
-    run = agent(laptop, host, "Test it.", [{"run": "cargo build"}, *[{"run": "tox"}] * 2])
+    run = agent(laptop, host, "Test it.", [{"run": "./cargo build"}, *[{"run": "./tox"}] * 2])
     assert "E0502" in run.sent(1) and LEAD not in run.sent(1)
     assert FAILURE in run.sent(2) and FIX in run.sent(2) and "desk/tides:claude/" in run.sent(2)
     assert run.sent(3).count(FAILURE) == 1
@@ -46,7 +46,7 @@ def test_an_error_fixed_on_one_node_is_pushed_on_another_in_the_same_turn(networ
     laptop.sync()
     parts = [part for record in laptop.memory.export() for part in record.parts]
     assert {part.kind for part in parts if FIX in part.text or CLOSING in part.text} == {"context"}
-    assert [part.exit_code for part in parts if part.text == "tox"] == [1, 1]
+    assert [part.exit_code for part in parts if part.text == "./tox"] == [1, 1]
     assert not any(part.recalled for part in parts)
     assert laptop.json("search", "wheels", "--from", "laptop")["hits"] == []
     (pushed,) = (entry for entry in laptop.json("audit") if entry["action"] == "Push")
