@@ -25,6 +25,7 @@ from memspace.node.recall import decisions, fixes
 from memspace.origin.failures.endings import is_failed_work, output_of
 from memspace.origin.failures.lines import error_lines, is_boilerplate, is_specific, words_of
 from memspace.origin.failures.marking import failed_unseen
+from memspace.origin.frame import closed, opening
 from memspace.origin.origin import Where
 from memspace.origin.query import Query
 from memspace.origin.ranking import timestamp
@@ -32,8 +33,7 @@ from memspace.origin.recall import Failure, Fix, RecallQuery
 from memspace.origin.record import Part, Record
 
 LABELS = Path(__file__).parent / "labels"
-FRAME = 60
-"""Tokens that the hook puts around the items of a push."""
+FRAME = count_tokens(closed(opening("the compacted session")))
 
 
 class Event(NamedTuple):
@@ -143,7 +143,8 @@ def _names_a_cause(error: Sequence[str]) -> bool:
 
 
 def figures(events: Sequence[Event], tokens: int, labels: dict[str, list[str]]) -> dict[str, str]:
-    relevant, judged = {*labels["relevant"]}, {*labels["relevant"], *labels["irrelevant"]}
+    same = {*labels["same"]}
+    relevant, judged = same | {*labels["other"]}, _judged(labels)
     pushes = [event for event in events if event.items]
     found = {}
     for kinds in (["failure"], ["prompt"], ["failure", "prompt"]):
@@ -152,6 +153,7 @@ def figures(events: Sequence[Event], tokens: int, labels: dict[str, list[str]]) 
         found[f"Relevant pushes: {' and '.join(kinds)}"] = _share(
             [push in relevant for push in own]
         ) + f", {unjudged} unlabelled" * bool(unjudged)
+    found["Pushes whose very change the agent went on to make"] = _share([p in same for p in own])
     repeats = [event for event in events if event.known]
     helpable = [e for e in repeats if e.name in labels["missed"] or e.push in relevant]
     found["Errors that `fix` has an answer to, and that got a push"] = _share(
@@ -170,6 +172,10 @@ def figures(events: Sequence[Event], tokens: int, labels: dict[str, list[str]]) 
                 timing = f"{milliseconds(median(seconds))}, {milliseconds(p95(seconds))}"
                 found[f"CPU for {kind}, {name}: median, p95"] = timing
     return found
+
+
+def _judged(labels: dict[str, list[str]]) -> set[str]:
+    return {*labels["same"], *labels["other"], *labels["irrelevant"]}
 
 
 def _share(cases: Sequence[bool]) -> str:
@@ -200,7 +206,7 @@ def main() -> None:
         memory.sync()
         records = [*memory.export()]
         events = [*replay(memory.context, records)]
-    judged = {*labels["relevant"], *labels["irrelevant"]}
+    judged = _judged(labels)
     for event in events if options.unlabelled else ():
         if event.items and event.kind != "compaction" and event.push not in judged:
             _show(event)

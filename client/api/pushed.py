@@ -37,6 +37,7 @@ from memspace.origin.failures.endings import is_failed_work
 from memspace.origin.failures.lines import error_lines, files_in
 from memspace.origin.failures.marking import mark_hidden_failures
 from memspace.origin.failures.recurring import (
+    is_cut_short,
     is_located,
     is_marked,
     is_same,
@@ -64,7 +65,6 @@ _MOST_FINDINGS, _ERRORS_TRIED = 12, 3
 _MOST_FOR_A_PROMPT = 2
 _LONGEST_PROMPT = 20_000
 _MOST_TERMS = 40
-_FILTERS = ("head", "tail", "grep", "rg")
 
 
 def for_failure(
@@ -73,7 +73,7 @@ def for_failure(
     """The known fix of a command's error."""
     if not _has_failed(command, output, exit_code):
         return []
-    is_cut = any(each.piped and each.words[0] in _FILTERS for each in programs(command))
+    is_cut = is_cut_short(command, output)
     in_code = Attempt(command, output).in_code
 
     def errors_in(text: str) -> list[tuple[str, ...]]:

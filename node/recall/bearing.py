@@ -19,20 +19,22 @@ class Terms(NamedTuple):
 _READ = 1000
 """Characters. What follows them is mostly pasted."""
 _EVERYDAY = """
-    actually add after again agent all also always another anything back bad because before best
-    better both branch bug build call cant change check code command commit could create current
-    default didnt does doesnt doing done dont each else ensure error ever every everything fail
-    feature file find first fix folder function get give go going good great had help here idea
-    implement instead issue just keep know last let lets like line list little look lot main make
-    many maybe mean might more most much must name need never new next no not nothing now ok okay
-    off old one only open other out over part please pr prefer problem project push put really
-    remove repo review right run same say see seem set show something start still stuff such sure
-    take tell test thank thing think through time too try two type up update use user using very
-    want way well while without work write wrong yeah yes yet
+    actually add after again agent agree all also always another anything back bad because before
+    best better both branch bug build call cant change check choose chose code command commit could
+    create current decide decision default didnt does doesnt doing done dont each else ensure error
+    ever every everything fail feature file find first fix folder function get give go going good
+    great had help here idea implement instead issue just keep know last let lets like line list
+    little look lot main make many maybe mean might more most much must name need never new next no
+    not nothing now off ok okay old one only open other out over part please pr prefer problem
+    project push put really remove repo review right run same say see seem set show something start
+    still stuff such sure take tell test thank thing think through time too try two type up update
+    use user using very want way well while without work write wrong yeah yes yet
 """
 """Said of any work, so that sharing them means nothing."""
+_UNTELLING = re.compile(r"['’]|(?<![\w.-])(?:[\w.-]+/){2,}(?=\w)")
+"""Apostrophes, and the folders that all of a project's paths share."""
 _SHARED = 2
-_OF_A_STATEMENT, _OF_A_QUESTION = 0.6, 0.75
+_OF_A_STATEMENT, _OF_A_QUESTION = 0.65, 0.75
 """The share of its terms that the other text must hold."""
 _TERMS_FOR_EACH = 6
 """A long prompt holds any few words by chance."""
@@ -49,7 +51,7 @@ def _everyday() -> frozenset[str]:
 
 
 def telling_terms(text: str) -> Terms:
-    text = re.sub(r"[\W_]+", " ", re.sub("['’]", "", text[:_READ]))
+    text = re.sub(r"[\W_]+", " ", _UNTELLING.sub("", text[:_READ]))
     found = {word for term in parse_terms(text) for word in term.words} - _everyday()
     words = frozenset(w for w in found if not w.isdigit() and (len(w) > 1 or is_unspaced(w)))
     return Terms(words, frozenset(filter(words.issuperset, pairwise(stems(text)))))
@@ -65,6 +67,8 @@ def bearing(prompt: Terms, text: str, topic: str | None, is_saved: bool) -> int:
     is_named = bool(about) and about <= prompt.words
     evidence = len(prompt.words & (own.words | about)) + is_named
     if evidence < _SHARED or evidence * _TERMS_FOR_EACH < len(prompt.words):
+        return 0
+    if not is_saved and not is_named and own.words <= prompt.words:  # it would tell nothing new
         return 0
     is_covered = shared >= _OF_A_STATEMENT * len(own.words)
     covers = evidence >= max(_SHARED + (not is_saved), _OF_A_STATEMENT * len(prompt.words))

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from memspace.origin.failures.commands import programs
 from memspace.origin.failures.lines import VAGUE, error_lines, is_boilerplate, words_of
 from memspace.origin.failures.marking import ends_of
 
 _OF_ITS_MOMENT = re.compile(
     # A test's expectation
     r"(?i:assertion(?!s)|^\W*(?:e +)?assert\b|\bexpect\("
-    r"|\b(?:expected|want(?:ed)?)\b.*\b(?:got|but|to)\b"
-    r"|\b(?:got|received|actual)\b.*\b(?:want|expected)\b|not equal|snapshots? .*(?:fail|match))"
+    r"|^\W*(?:\w*error:\s+)?(?:expected|want)\b|not equal|snapshots? .*(?:fail|match))"
     r"|^\W*(?:FAIL|not ok)|^\s*●|_test\.go:\d+: |^Error: {2,}|^Error: *\t"
     # A slip of the pen
     r"|(?i:syntax ?error|parse error|indentation|unexpected (?:token|eof|end|indent|keyword)"
@@ -22,10 +22,15 @@ _OF_ITS_MOMENT = re.compile(
     r"|nil pointer|null ?(?:pointer|reference)|nonetype|of (?:undefined|null)|for nil\b"
     r"|out of (?:range|bounds)|segmentation fault|by zero|recursion|stack overflow|unwrap\(\)"
     # Two people's work, or a whole function's shape
-    r"|merge conflict|could not apply|^conflict\b|\bduplicate of\b|complexity|too long)"
+    r"|merge conflict|could not apply|^conflict\b|\bduplicate of\b|complexity|line too long)"
     # It only passes on an error of other code.
     r"|could not import .*\(-: "
 )
+_COMPARES = re.compile(
+    r"(?i)\b(?:expected|want(?:ed)?)\b.*\b(?:got|but|to)\b"
+    r"|\b(?:got|received)\b.*\b(?:want|expected)"
+)
+"""A test's expectation, if tests failed. Otherwise it may be of a version or a checksum."""
 _LOCATION = re.compile(r"^\s*\S+\.\w{1,5}(?::\d+(?::\d+)?|\(\d+,\d+\)):?(?: -)? |^\s*\d+:\d+ +")
 _FINDING = re.compile(r"\S+\.\w{1,5}(?::\d+:\d+|\(\d+,\d+\))")
 """With a column, which the lines that a test logs lack."""
@@ -52,8 +57,19 @@ _OF_A_PATH = re.compile(r"(?i)no such|(?:not|n't) (?:found|find|exist|open|resol
 _LAST_NAME = re.compile(r"(?<=[/\\])[\w@-]+(?![\w./\\-])")
 _SHELL = re.compile(r"^(?:\S*sh|\(eval\))(?::\w+)*: (?:line \d+: |\d+: )?")
 _BY_CHANCE = re.compile(r"\d{3}.*[a-z]|[a-z].*\d{3}|^tmp")
+_LINES_OF_HEAD = 10
 _FEWEST_UNMARKED = 4
 """Words of a line that has no sign of being an error."""
+
+
+def is_cut_short(command: str, output: str) -> bool:
+    """Whether a filter may have taken the line that names the cause."""
+    for name, *arguments in (program.words for program in programs(command) if program.piped):
+        asked = re.search(r"\d{1,9}", " ".join(arguments))
+        is_full = output.count("\n") + 1 >= (int(asked[0]) if asked else _LINES_OF_HEAD)
+        if name in ("grep", "rg") or (name in ("head", "tail") and is_full):
+            return True
+    return False
 
 
 def is_located(error: Sequence[str]) -> bool:
@@ -69,6 +85,8 @@ def is_marked(error: Sequence[str]) -> bool:
 def may_recur(error: Sequence[str], in_code: bool = False, is_cut: bool = False) -> bool:
     """Whether it says enough to tell its cause. What is left of a cut output may be any line."""
     if not error or any(_OF_ITS_MOMENT.search(line) for line in error):
+        return False
+    if in_code and any(map(_COMPARES.search, error)):
         return False
     if is_boilerplate(error[0]) or (_LOGGED.search(error[0]) and not is_marked(error)):
         return False

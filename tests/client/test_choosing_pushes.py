@@ -53,6 +53,8 @@ def mended(work, command, output, step="sudo apt install libharbour-dev"):
         ("make", LINKER),
         ("make", MAKE.format("tidegen: checksum of the zeta table differs")),
         ("make", MAKE.format("tide.c:3:10: fatal error: harbour.h: No such file or directory")),
+        ("make 2>&1 | tail -20", MAKE.format("tidegen: checksum of the zeta table differs")),
+        ("yarn", 'error: The engine "node" is incompatible. Expected version 20. Got 16'),
         ("make", MAKE.format("错误：无法连接潮汐数据库")),
         ("pytest", "E   ModuleNotFoundError: No module named 'harbour'\n1 error in 0.2s"),
         ("npm run build", "Error: Cannot find module 'harbour'\n    at load (node:internal:1:2)"),
@@ -80,6 +82,7 @@ def test_a_failure_is_known_behind_a_pipe_and_with_no_status(session, ask):
             (same, same)
             for same in (
                 "E   AssertionError: the cart should be empty",
+                "Error: total: expected the cart to be empty\nTests:       1 failed, 5 total",
                 "SyntaxError: invalid decimal literal",
                 "tide.go:4:2: declared and not used: moon",
                 "TypeError: Cannot read properties of undefined (reading 'id')",
@@ -154,6 +157,19 @@ def test_a_prompt_gets_only_what_clearly_bears_on_it(session, ask):
         "how are ferry tables cached?",
     ):
         assert not ask(pushed.for_prompt, prompt), prompt
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_told"),
+    [
+        ("write the code that stores invoices", True),
+        ("we decided to store invoices in Glacier", False),
+        ("review src/store/invoices/total.py", False),
+    ],
+)
+def test_a_decision_must_add_news_and_share_more_than_folders(session, ask, prompt, is_told):
+    session().prompt("We decided to store invoices in Glacier.").reply("Noted.").save()
+    assert bool(ask(pushed.for_prompt, prompt)) == is_told
 
 
 def test_a_replaced_or_struck_decision_is_not_told(session, ask):
