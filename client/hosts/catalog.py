@@ -27,6 +27,8 @@ class Server(NamedTuple):
     """For `memspace mcp serve`."""
     eager: Mapping[str, object] = {}
     """What puts the tools in the first request. A value of the user's own stays."""
+    patience: Mapping[str, object] = {}
+    """The same, where the host has it only for all servers, at the top of the file."""
     permissions: str = ""
     """The file that lets it call the reading tools unasked, if it needs one."""
 
@@ -109,7 +111,12 @@ _CLAUDE = Server(
     eager={"alwaysLoad": True},
     permissions="settings.json",
 )
-_CODEX = Server(["config.toml"], "mcp_servers", eager={"omit_tools_from": ["deferred"]})
+_CODEX = Server(
+    ["config.toml"],
+    "mcp_servers",
+    eager={"omit_tools_from": ["deferred"]},
+    patience={"mcp_optional_startup_grace_ms": 4000},
+)
 # Cursor's allow-list file would replace the list that the user keeps in the app.
 _CURSOR = Server(["mcp.json"], defaults=_STDIO, flags=["--roots"])
 _COPILOT = Server(["mcp-config.json"], defaults={"type": "local", "tools": ["*"]})

@@ -54,8 +54,8 @@ class _Receipts(msgspec.Struct):
     files: dict[str, _Receipt] = {}
     folders: set[str] = set()
     """Those that we made."""
-    rules: dict[str, list[str]] = {}
-    """The allow rules that we added to each file, which look just like the user's own."""
+    added: dict[str, list[str]] = {}
+    """The names of our settings that look just like the user's own, by where they are."""
 
 
 class _Edit(NamedTuple):
@@ -72,7 +72,7 @@ class Edits:
         self._edits: dict[Path, _Edit] = {}
         self._saved = _read_receipts(home)
         self._receipts = dict(self._saved.files)
-        self.rules = dict(self._saved.rules)
+        self.added = dict(self._saved.added)
 
     def current(self, path: Path) -> bytes | None:
         edit = self._edits.get(path.resolve())  # two hosts may share a file, by a link
@@ -101,7 +101,7 @@ class Edits:
 
     def apply(self) -> None:
         """All of it or none. A file that changed since it was read is not overwritten."""
-        self._write(self._edits.values(), _Receipts(self._receipts, rules=self.rules))
+        self._write(self._edits.values(), _Receipts(self._receipts, added=self.added))
 
     def undo(self) -> None:
         """Put back the bytes that `apply` replaced."""
@@ -119,7 +119,7 @@ class Edits:
                     _replace(path, before, after)
                     rollback.callback(write, path, before)
                 rollback.pop_all()
-            _save_receipts(self._home, files=receipts.files, rules=receipts.rules)
+            _save_receipts(self._home, files=receipts.files, added=receipts.added)
 
 
 @contextmanager

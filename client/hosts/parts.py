@@ -54,6 +54,13 @@ class _Part:
         """Whether each command in it is this memspace's, with this home."""
         return True
 
+    def unmarked(self, data: bytes | None) -> list[str]:
+        """What adding would put there that looks just like the user's own.
+
+        A plan notes it, and hands it to `taken_from` as `added`.
+        """
+        return []
+
     def _hook(self, flag: str) -> list[str]:
         host, home = self.host.hook.speaks_as or self.host.name, self.variables.get(HOME_VARIABLE)
         return [*own_command(), "hook", flag, "--for", host, *(["--home", home] if home else [])]
@@ -78,7 +85,13 @@ class ServerEntry(_Part):
         for key, value in shape.eager.items():
             if settings.get(shape.section, NAME, key) is None:
                 settings.put((shape.section, NAME, key), value)
+        for key in self.unmarked(data):
+            settings.put((key,), shape.patience[key])
         return settings.data()
+
+    def unmarked(self, data: bytes | None) -> list[str]:
+        patience = self.host.server.patience
+        return [key for key in patience if Settings(self.path, data).get(key) is None]
 
     def _with_command(self, data: bytes | None) -> bytes | None:
         settings, shape = Settings(self.path, data), self.host.server
@@ -99,10 +112,13 @@ class ServerEntry(_Part):
             settings.drop((*keys, shape.variables, HOME_VARIABLE))
         return settings.data()
 
-    def taken_from(self, data: bytes | None) -> bytes | None:
+    def taken_from(self, data: bytes | None, added: Collection[str] = ()) -> bytes | None:
         settings = Settings(self.path, data)
         if self.is_in(data):
             settings.drop((self.host.server.section, NAME))
+        for key, value in self.host.server.patience.items():
+            if key in added and settings.get(key) == value:
+                settings.drop((key,))
         return settings.data()
 
     def _command(self) -> list[str]:
@@ -110,20 +126,20 @@ class ServerEntry(_Part):
 
 
 class AllowRules(_Part):
-    """One rule for each reading tool. The user may have had some, so a plan notes those added."""
+    """One rule for each reading tool."""
 
     kind = "permission"
 
-    def missing(self, data: bytes | None) -> list[str]:
+    def unmarked(self, data: bytes | None) -> list[str]:
         there = self._rules(Settings(self.path, data)).values()
         return [rule for tool in READING_TOOLS if (rule := f"mcp__{NAME}__{tool}") not in there]
 
     def is_in(self, data: bytes | None) -> bool:
-        return len(self.missing(data)) < len(READING_TOOLS)
+        return len(self.unmarked(data)) < len(READING_TOOLS)
 
     def added_to(self, data: bytes | None) -> bytes | None:
         settings = Settings(self.path, data)
-        for rule in self.missing(data):
+        for rule in self.unmarked(data):
             settings.put(("permissions", "allow", len(self._rules(settings))), rule)
         return settings.data()
 
@@ -172,7 +188,7 @@ class HookEntry(_Part):
                 settings.put((*ours[0], shape.command), self._line(event))
         return settings.data()
 
-    def taken_from(self, data: bytes | None) -> bytes | None:
+    def taken_from(self, data: bytes | None, added: Collection[str] = ()) -> bytes | None:
         settings = Settings(self.path, data)
         ours = [keys for keys, line in self._all_callers(settings).items() if _is_as_written(line)]
         for keys in reversed(ours):
@@ -223,7 +239,7 @@ class OwnFile(_Part):
     def added_to(self, data: bytes | None) -> bytes | None:
         return self.text() if self.taken_from(data) is None else data
 
-    def taken_from(self, data: bytes | None) -> bytes | None:
+    def taken_from(self, data: bytes | None, added: Collection[str] = ()) -> bytes | None:
         return None if data and _OUR_FILE.encode() in data else data
 
 

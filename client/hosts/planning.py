@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from memspace.client.hosts.catalog import HOSTS, Host, found_hosts, host_named
 from memspace.client.hosts.files import Edits, Unusable, is_linked, read
-from memspace.client.hosts.parts import NAME, AllowRules, HookEntry, Kind, Part, part_at
+from memspace.client.hosts.parts import NAME, HookEntry, Kind, Part, part_at
 from memspace.node.service.launch import HOME_VARIABLE, node_variables
 from memspace.node.system.home import Home
 from memspace.origin.errors import NotFound
@@ -73,9 +73,8 @@ class Plan(Edits):
         action: Action = "keep" if after == before else "update" if part.is_in(before) else "add"
         if action != "keep":
             cleaned = self._without_ours(part, before)
-            if isinstance(part, AllowRules):
-                added = self.rules.get(str(path), []) + part.missing(before)
-                self.rules[str(path)] = list(dict.fromkeys(added))
+            if unmarked := part.unmarked(before):
+                self.added[_place(part)] = sorted({*self.added.get(_place(part), ()), *unmarked})
             original = before if cleaned == before else self.original(path, cleaned)
             self.note_original(path, self._without_ours(part, after), original)
             if isinstance(part, HookEntry) and part.shape.advice:
@@ -91,8 +90,7 @@ class Plan(Edits):
         if before is None or NAME.encode() not in before:
             return
         after = self._without(part, before)
-        if isinstance(part, AllowRules):
-            self.rules.pop(str(path), None)
+        self.added.pop(_place(part), None)
         self._advise_if_edited(part, before)
         if after is None and is_linked(path):
             self._advise(f"{path} is a link, so it stays. Remove it by hand.")
@@ -102,9 +100,7 @@ class Plan(Edits):
             self.changes.append(Change(part.host.name, part.kind, "remove", str(path)))
 
     def _without(self, part: Part, data: bytes | None) -> bytes | None:
-        if isinstance(part, AllowRules):
-            return part.taken_from(data, self.rules.get(str(part.path), ()))
-        return part.taken_from(data)
+        return part.taken_from(data, self.added.get(_place(part), ()))
 
     def _without_ours(self, part: Part, data: bytes | None) -> bytes | None:
         """The part's file, without any that its host keeps there."""
@@ -177,6 +173,10 @@ def checks_of(home: Home, host: str) -> list[Check]:
     """Of each part that this host can have."""
     variables = {n: v for n, v in node_variables(home).items() if n == HOME_VARIABLE}
     return [_check(part) for part in _in_use(host_named(host), variables)]
+
+
+def _place(part: Part) -> str:
+    return f"{part.kind} in {part.path}"
 
 
 def _chosen(hosts: Names) -> list[Host]:

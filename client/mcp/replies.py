@@ -53,7 +53,8 @@ def search_reply(answer: Answer, missing: list[Missing], offset: int, limit: int
         return f"{_CAPPED}\n{devices}"
     if not hits:
         return f"No {'more ' * bool(answer.hits)}hits.\n{devices}"
-    numbered = (f"{n}. {_describe_hit(hit)}" for n, hit in enumerate(hits, offset + 1))
+    told: dict[str, int] = {}
+    numbered = (f"{n}. {_describe_hit(hit, n, told)}" for n, hit in enumerate(hits, offset + 1))
     entries = _within(numbered, BUDGET - len(devices) - _CLOSING_ROOM)
     closing = "Read a hit with memory_show(ref); drop the /pN from its ref for the whole turn."
     if left_out := len(hits) - len(entries):
@@ -115,7 +116,8 @@ def note_reply(note: StandingNote) -> str:
     return f"{'Forgot' if note.forgotten else 'Saved'} {note.key!r} ({note.ref})."
 
 
-def _describe_hit(hit: Hit) -> str:
+def _describe_hit(hit: Hit, number: int, told: dict[str, int]) -> str:
+    """`told` has each text so far, with the hit that gave it. None is given twice."""
     facts = [
         str(hit.ref),
         f"{hit.time:%Y-%m-%d %H:%M}Z" if hit.time else "",
@@ -126,7 +128,10 @@ def _describe_hit(hit: Hit) -> str:
     ]
     place = place_of(hit)
     text = hit.snippet if place else f"{hit.kind or 'title'}: {hit.snippet}"
-    return "\n> ".join(filter(None, ["  ".join(filter(None, facts)), place or hit.heading, text]))
+    if (first := told.setdefault(hit.snippet, number)) != number and hit.snippet:
+        facts, text = [*facts, f"{hit.kind or 'title'} as in {first}"], ""
+    heading = hit.heading if told.setdefault(hit.heading, number) == number else ""
+    return "\n> ".join(filter(None, ["  ".join(filter(None, facts)), place or heading, text]))
 
 
 def _within(entries: Iterable[str], room: int) -> list[str]:

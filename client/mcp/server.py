@@ -16,12 +16,14 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError, UnexpectedToolError
 from mcp.server.session import ServerSession
 from mcp.server.stdio import stdio_server
+from msgspec.structs import replace
 from pydantic import Field
 
 from memspace.client.api import results
 from memspace.client.api.machine import path_in
 from memspace.client.mcp import replies
 from memspace.client.memory import Memory
+from memspace.origin.answer import Hit
 from memspace.origin.errors import MemspaceError
 from memspace.origin.plain_text import one_line
 from memspace.origin.query import MOST_HITS
@@ -35,6 +37,8 @@ _INSTRUCTIONS = (
 )
 _READ_ONLY = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _REVERSIBLE = types.ToolAnnotations(destructive_hint=False, open_world_hint=False)
+_LEADING_HITS = 5
+_LONGEST_ANSWER = 400
 _LONGEST_REPLY = 15_700
 _LONGEST_REFUSAL = 2000
 _ROOTS_SECONDS = 2.0
@@ -76,9 +80,11 @@ def build_server(memory: Memory, roots: bool = False) -> "Server":
             regex=regex,
             within=members or None,
             semantic=semantic or None,
-            limit=min(offset + limit + 1, MOST_HITS),  # one more shows if there is a next page
+            # One more shows if there is a next page.
+            limit=min(max(offset + limit + 1, _LEADING_HITS), MOST_HITS),
             without_sessions=() if this_session else results.asking_sessions(memory.context),
         )
+        answer.hits[:_LEADING_HITS] = _answers_first(memory, query, answer.hits[:_LEADING_HITS])
         refs = [hit.ref for hit in answer.hits[: offset + limit]]
         memory.sets.remember(refs)
         if save:  # calls run at once, so @last may be another's by now
@@ -229,6 +235,31 @@ class Server(MCPServer):
         tool = next(tool for tool in await self.list_tools() if tool.name == name)
         unknown = ", ".join(sorted(arguments.keys() - tool.input_schema["properties"].keys()))
         return unknown and f"\nIgnored, since {name} has no such argument: {one_line(unknown, 99)}."
+
+
+def _answers_first(memory: Memory, query: str, hits: list[Hit]) -> list[Hit]:
+    """A prompt that is only the question again stands for its reply, or else goes last."""
+    asked, answers, repeats = query.lower().strip(" ?").split(), [], []
+    for hit in hits:
+        is_question = hit.kind == "prompt" and hit.snippet.endswith("?")
+        if not is_question or hit.snippet.lower().strip(" ?").split() != asked:
+            answers.append(hit)
+        elif reply := _last_reply(memory, hit):
+            answers.append(reply)
+        else:
+            repeats.append(hit)
+    return answers + repeats
+
+
+def _last_reply(memory: Memory, hit: Hit) -> Hit | None:
+    with suppress(MemspaceError):
+        for record in memory.show(hit.ref.at(hit.ref.number)).records:
+            for number, part in reversed([*enumerate(record.parts, 1)]):
+                if part.kind == "reply":
+                    text = one_line(part.text, _LONGEST_ANSWER)
+                    ref = hit.ref.at(hit.ref.number, number)
+                    return replace(hit, ref=ref, kind="reply", snippet=text, highlights=[])
+    return None
 
 
 def _within(text: str, room: int) -> str:

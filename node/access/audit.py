@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from memspace.node.system import sandbox
 from memspace.node.system.locks import Busy, locked
 from memspace.origin.ref import Ref
 
@@ -93,7 +94,11 @@ class Audit:
         except OSError as error:
             import logging
 
-            logging.getLogger(__name__).warning("Cannot write %s: %s", path, error.strerror)
+            warn = logging.getLogger(__name__).warning
+            if not sandbox.refused(error):
+                warn("Cannot write %s: %s", path, error.strerror)
+            elif not sandbox.was_named:
+                warn("memspace: not in the audit log: %s", sandbox.advice())
 
     def _rotate(self, path: Path) -> None:
         with suppress(Busy, FileNotFoundError), locked(self._folder / "rotating"):

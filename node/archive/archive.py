@@ -14,6 +14,7 @@ from memspace.node.access.projects import LocalWorkspace
 from memspace.node.archive.backfill import complete_since
 from memspace.node.archive.schema import FILE_NAME, MIGRATIONS
 from memspace.node.archive.workspaces import find_workspace, list_workspaces
+from memspace.node.system import sandbox
 from memspace.node.system.config import Config, checked_settings
 from memspace.node.system.database import Database, StorageError
 from memspace.node.system.locks import locked
@@ -130,6 +131,8 @@ class Archive:
         try:
             stack.enter_context(locked(self.folder / "archive.lock", wait))
         except OSError as error:
+            if sandbox.refused(error):
+                raise StorageError(sandbox.advice()) from None
             raise StorageError(
                 f"Cannot write in {self.folder}: {error.strerror}. Make it writable, and try again."
             ) from None

@@ -1,13 +1,17 @@
 """What `memspace mcp install` gives the real agents, with nobody there to approve anything."""
 
 import json
+import shlex
 
 import pytest
 from agents.rig import PACKAGES, program
 
 from memspace.client.doctor.agents import codex_hooks
+from memspace.client.hosts import parts
 from memspace.client.hosts.catalog import READING_TOOLS
+from memspace.client.hosts.planning import plan
 from memspace.client.mcp.opening import RECORDING
+from support.nodes import COMMAND
 
 DESCRIPTIONS = {
     tool["name"]: tool["description"] for tool in json.loads(RECORDING.read_text())["tools"]
@@ -63,3 +67,25 @@ def test_doctor_asks_codex_whether_it_trusts_the_hooks(network):
             file.write(f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
     trusted = finding()
     assert trusted["state"] == "ok" and trusted["message"].endswith("It trusts the hooks.")
+
+
+def test_a_command_in_codexs_sandbox_is_told_of_the_tools_once(network, agent):
+    laptop = network.machine("laptop")
+    laptop.transcript("orders").prompt("the quokka build fails").save()
+    laptop.sync()
+    memspace = shlex.join(COMMAND)
+    steps = [{"run": f"{memspace} search build"}, {"run": f"{memspace} note save pet wombat"}]
+    run = agent(laptop, "codex", "Hello.", steps)
+    advice = "Use the MCP tools (memory_search, memory_save)"
+    assert [run.sent(step).count(advice) for step in (1, 2)] == [1, 2]
+    assert "quokka" in run.sent(1) and "Read-only file system" not in run.sent(2)
+
+
+@pytest.mark.parametrize("host", ["claude", "codex"])
+def test_the_first_request_waits_for_a_server_on_a_busy_machine(network, agent, host, monkeypatch):
+    laptop = network.machine("laptop")
+    slow = ["/bin/sh", "-c", 'sleep 2; exec "$@"', "sh", *COMMAND]
+    monkeypatch.setattr(parts, "own_command", lambda: slow)
+    with laptop.here():
+        plan(host).apply()
+    assert DESCRIPTIONS["memory_fix"] in agent(laptop, host, "Hello.").sent(0)

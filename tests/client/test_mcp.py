@@ -42,7 +42,8 @@ def agent(tmp_path_factory):
     session.command("cat notes", "cut \ud83d", 1).save()
     flood = Transcript(home, "flood", home / "logs")
     for number in range(80):
-        flood.prompt(f"read log {number}").command("cat log", LOG if number < 10 else LOG[:400])
+        log = LOG if number < 10 else LOG[:400].replace("long", f"l{number:03}")
+        flood.prompt(f"read log {number}").command("cat log", log)
     flood.save()
     with connected(home, home / "orders") as agent:
         yield agent

@@ -75,3 +75,16 @@ def test_an_agent_can_ask_what_was_decided_and_why_a_file_changed(home):
     assert f"- {said}" in decided and f"- after {said}" in why and 'edited "db.py"' in why
     assert token not in decided + why and "[REDACTED" in why
     assert untouched.startswith('No recorded edit of "api.py"') and "No decisions" in elsewhere
+
+
+def test_a_question_that_was_asked_before_finds_its_answer_first(memory, home):
+    question, answer = "Why does the quokka import time out?", "It loads all of the CSV at once."
+    Transcript(home, "one", home / "orders").prompt(question).reply(answer).save()
+    for name in ("two", "three"):
+        Transcript(home, name, home / "orders").prompt(question).save()
+    memory.sync()
+    text = call(memory, "memory_search", query=question).content[0].text
+    assert text.split("\n\n")[1].endswith(f"> reply: {answer}") and "\n3. " in text
+    assert text.count(question) == 1
+    assert answer in call(memory, "memory_search", query=question, limit=1).content[0].text
+    assert answer in call(memory, "memory_show", ref=1).content[0].text

@@ -296,3 +296,15 @@ def test_the_first_releases_entries_are_upgraded_in_place(how, home):
         assert check("claude", "permission").state == "installed"
     actions("uninstall")
     assert values(path) == values(servers) == {}
+
+
+@pytest.mark.parametrize(("mine", "later"), [(None, None), (4000, None), (500, None), (None, 900)])
+def test_codex_is_asked_to_wait_unless_the_user_says_how_long(mine, later, home):
+    key = "mcp_optional_startup_grace_ms"
+    path = write(home / ".codex/config.toml", f"{key} = {mine}\n" * bool(mine) + "[tui]\na = 1\n")
+    actions("install", "codex", "--hook")
+    assert values(path)[key] == (mine or 4000)
+    assert "required" not in path.read_text() and "trusted_hash" not in path.read_text()
+    path.write_text(path.read_text().replace("4000", str(later or 4000)) + "[later]\n")
+    actions("uninstall")
+    assert values(path).get(key) == (mine or later) and values(path)["tui"] == {"a": 1}
