@@ -33,8 +33,10 @@ def _hook(arguments: list[str]) -> None:
 
     try:
         _thread.start_new_thread(end_in_time, ())
-        if "--home" in arguments[:-1]:  # where the worker is
-            os.environ["MEMSPACE_HOME"] = arguments[arguments.index("--home") + 1]
+        for word, following in zip(arguments, [*arguments[1:], ""], strict=True):
+            flag, _, home = word.partition("=")
+            if flag == "--home":  # only that home's worker may answer
+                os.environ["MEMSPACE_HOME"] = home or following
         if hand_over(arguments) is None:
             from memspace.client.cli.caller import Caller
             from memspace.client.cli.main import run

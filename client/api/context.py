@@ -81,7 +81,9 @@ class Context(Struct):
 
         if self.peer:
             return self.devices.preview(self.peer.fingerprint)
-        return LocalReach(self.history, self.device, self.viewer(raw))
+        return LocalReach(
+            self.history, self.device, self.viewer(raw), counted=not self.longest_wait
+        )
 
     def registry(self, raw: bool = False) -> Registry:
         """What is asked in a private workspace stays on this device."""

@@ -49,8 +49,6 @@ class Hook(NamedTuple):
     defaults: Mapping[str, object] = {"type": "command"}
     powershell: bool = False
     """Whether that is what runs it on Windows."""
-    reply: Sequence[str] = ()
-    """The JSON keys that it takes context from. With none, it takes what is printed."""
     speaks_as: str = ""
     """The host that `--for` names, where two run the same file."""
     advice: str = ""
@@ -93,7 +91,6 @@ class Host(NamedTuple):
 READING_TOOLS = tuple(
     f"memory_{name}" for name in ("search", "show", "status", "recall", "fix", "decisions", "why")
 )
-NESTED_REPLY = "hookSpecificOutput"
 _CONFIG = "${XDG_CONFIG_HOME:-~/.config}"
 _APPLICATIONS = {
     "darwin": "~/Library/Application Support",
@@ -139,21 +136,17 @@ _QWEN_HOOK = Hook(
     "settings.json",
     pushes=_pushes("run_shell_command", "PostToolUseFailure"),
     timeout=_MILLISECONDS,
-    reply=[NESTED_REPLY],
 )
 _GEMINI_HOOK = _QWEN_HOOK._replace(
     pushes={"BeforeAgent": "", "AfterTool": "run_shell_command"}, powershell=True
 )
 _UNGROUPED = Hook("hooks.json", "sessionStart", grouped=False, powershell=True)
-_CURSOR_HOOK = _UNGROUPED._replace(
-    pushes={"postToolUse": "Shell"}, defaults={}, reply=["additional_context"]
-)
+_CURSOR_HOOK = _UNGROUPED._replace(pushes={"postToolUse": "Shell"}, defaults={})
 _COPILOT_HOOK = _UNGROUPED._replace(
     file="hooks/memspace.json",
     pushes={"userPromptSubmitted": "", "postToolUse": "bash|powershell", "subagentStart": ""},
     timeout={"timeoutSec": _PUSH_SECONDS},
     command="powershell" if os.name == "nt" else "bash",
-    reply=["additionalContext", NESTED_REPLY],  # one for the CLI, one for VS Code
     speaks_as="copilot",
 )
 

@@ -181,14 +181,14 @@ class Reader:
         )
         return [id_ for (id_,) in rows]
 
-    def workspaces(self) -> list[Workspace]:
+    def workspaces(self, counted: bool = True) -> list[Workspace]:
+        """Counting their records is nearly all of the work."""
+        counts = f"""SELECT workspace, count(*), max(time) FROM records r
+                     WHERE workspace IN (SELECT value FROM json_each(:scope)) AND {_ALL_GRANTED}
+                     GROUP BY 1"""
         held = {
             id_: (records, blobs.from_milliseconds(last))
-            for id_, records, last in self.rows(
-                f"""SELECT workspace, count(*), max(time) FROM records r
-                    WHERE workspace IN (SELECT value FROM json_each(:scope)) AND {_ALL_GRANTED}
-                    GROUP BY 1"""
-            )
+            for id_, records, last in (self.rows(counts) if counted else ())
         }
         rows = self._db.rows(
             "SELECT id, name, coalesce(remote, name) FROM workspaces ORDER BY name"

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from memspace.node.archive.schema import FILE_NAME
 from memspace.node.copies.folder import CopyFolder, Lease
 from memspace.node.copies.with_copy import WithCopy
 from memspace.node.mesh.calls.mount import Mount
 from memspace.origin.errors import NotAsked
-from memspace.origin.reach import R, Request
+from memspace.origin.reach import Listing, ListRequest, R, Request
 
 if TYPE_CHECKING:
     from memspace.node.copies.copy import Copy
@@ -56,6 +56,8 @@ def _identity(folder: Path) -> object:
 
 
 class Hurried(WithCopy):
+    _counts_records = False
+
     def __init__(
         self, mount: Mount, folder: CopyFolder, seconds: float, has_node: bool, standby: Standby
     ) -> None:
@@ -63,6 +65,14 @@ class Hurried(WithCopy):
         super().__init__(mount.within(seconds, standby.threads), folder)
         self._has_node = has_node
         self._standby = standby
+        self._listing: Listing | None = None
+
+    def ask(self, request: Request[R], deadline: float) -> R:
+        """One listing serves all the questions of a hook."""
+        if not isinstance(request, ListRequest):
+            return super().ask(request, deadline)
+        self._listing = self._listing or super().ask(request, deadline)
+        return cast(R, self._listing)
 
     def _live(self, request: Request[R], lease: Lease | None, deadline: float) -> R:
         if self._has_node and lease and self._holds_all(lease):

@@ -4,7 +4,7 @@ from collections.abc import Set
 from contextlib import closing
 
 from memspace.node.copies.folder import CopyFolder, Lease
-from memspace.node.copies.with_copy import ask_copy, describe
+from memspace.node.copies.with_copy import describe, reach_of
 from memspace.node.mesh.devices.peers import Peer
 from memspace.node.system.database import StorageError
 from memspace.origin.errors import Unreachable
@@ -45,7 +45,7 @@ class KeptCopy:
         held = {workspace.id for workspace in self.known}
         try:
             with closing(self._folder.open()) as copy:
-                reply = ask_copy(copy, self.device, held, request, deadline)
+                reply = reach_of(copy, self.device, held).ask(request, deadline)
         except (StorageError, OSError):
             if self._is_stored:
                 raise Unreachable(f"its copy in {self._folder.path} cannot be read") from None

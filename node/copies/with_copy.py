@@ -27,6 +27,7 @@ _CONTACT = timedelta(hours=1)
 
 class WithCopy:
     kind: OriginKind = "remote"
+    _counts_records = True
 
     def __init__(self, mount: Mount, folder: CopyFolder) -> None:
         self.device = mount.device
@@ -91,7 +92,8 @@ class WithCopy:
             raise type(reason)(f"{reason}; its copy is out of date, and unused until the next pull")
         try:
             with self._opened() as copy:
-                reply = ask_copy(copy, self.device, held, request, deadline)
+                reach = reach_of(copy, self.device, held, self._counts_records)
+                reply = reach.ask(request, deadline)
         except (StorageError, OSError) as error:
             if isinstance(error, Damaged):
                 self._folder.give_up_damaged()
@@ -117,5 +119,5 @@ def describe(lease: Lease | None) -> list[Workspace]:
     return [Workspace(id=x.workspace, name=x.name, project=x.project) for x in held]
 
 
-def ask_copy(copy: "Copy", device: str, held: Set[str], request: Request[R], deadline: float) -> R:
-    return LocalReach(copy, device, copy.viewer(Owner()).only(held)).ask(request, deadline)
+def reach_of(copy: "Copy", device: str, held: Set[str], counted: bool = True) -> LocalReach:
+    return LocalReach(copy, device, copy.viewer(Owner()).only(held), counted=counted)

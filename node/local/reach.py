@@ -22,17 +22,23 @@ class LocalReach:
     kind: OriginKind = "local"
 
     def __init__(
-        self, history: LocalHistory, device: str, viewer: Viewer, read: set[str] | None = None
+        self,
+        history: LocalHistory,
+        device: str,
+        viewer: Viewer,
+        read: set[str] | None = None,
+        counted: bool = True,
     ) -> None:
         """`read` collects the names of the workspaces that it reads, for the audit log."""
         self.device = device
         self._history = history
         self._viewer = viewer
+        self._counted = counted
         self._read = set() if read is None else read
 
     @property
     def known(self) -> list[Workspace]:
-        return self._reader().workspaces()
+        return self._reader().workspaces(self._counted)
 
     def ask(self, request: Request[R], deadline: float) -> R:
         if not isinstance(request, reach.ListRequest):

@@ -28,6 +28,7 @@ _SILENT = re.compile(
     r"|session\.(?:\w+_(?:changed?|loaded|resolved|updated)|binary_asset|compaction_start|handoff"
     r"|idle|info|snapshot_rewind|truncation|usage_(?:checkpoint|info)|warning)"
 )
+_BEFORE_HOOK_TEXT = re.compile(r'\n\nTool "[^"\n]*" \w+\. Additional guidance from \w+ hooks:\n')
 EXIT_NOTE = re.compile(r"\n?<(?:shellId: \S+ completed|exited) with exit code (-?\d{1,9})>\s*\Z")
 _INJECTED = re.compile(r"\s*<(?:skill-context|system[_-](?:notification|reminder))\b")
 _NOT_A_PERSON = ("agent", "autopilot", "hook", "schedule", "skill", "system")
@@ -177,11 +178,12 @@ class EventParser:
             builder = self._open[self._agent]
         text = data.child("result").text("content") or data.child("error").text("message")
         exit_code = data.child("shellExecution").exit_code("exitCode")
+        text, *by_hook = _BEFORE_HOOK_TEXT.split(text, 1)
         if note := EXIT_NOTE.search(text, max(0, len(text) - 200)):
             text, exit_code = text[: note.start()], int(note[1]) if exit_code is None else exit_code
         failed = data.get("success") is False or bool(exit_code)
         builder.saw(self._line.time("timestamp"))
-        builder.result(call_id, text, failed=failed, exit_code=exit_code)
+        builder.result(call_id, "\n\n".join([text, *by_hook]), failed=failed, exit_code=exit_code)
         if data.child("error").get("code") in ("rejected", "denied"):
             builder.not_run(call_id, *feedback_in(text, True, None) or ())
         if builder is not self._open.get(self._agent):

@@ -16,8 +16,10 @@ def test_the_worker_of_the_named_home_answers_and_a_stuck_one_is_left(network):
     flags = "hook", "--recall", "--home", str(desk.home.path)
     done = warm.piped(desk, warm.SERVED, *flags, input=START, variables={"MEMSPACE_HOME": ""})
     assert done.status == 0 and b"I use helix" in done.out
+    warm.wait_for_worker(desk)
+    other = f"--home={desk.folder / 'other'}"
+    assert warm.piped(desk, warm.USUAL, "hook", "--recall", other, input=START) == (0, b"", b"")
 
-    desk.home.config.unlink(missing_ok=True)
     (worker,) = warm.workers_of(desk)
     os.mkfifo(desk.home.config)  # which nobody ever writes to
     try:

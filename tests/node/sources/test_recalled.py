@@ -134,6 +134,15 @@ def test_pushed_text_is_context_however_a_host_mixes_it_in(kind, text, left):
     assert parts[2].kind == "context" and "quokka" in parts[2].text
 
 
+def test_copilots_own_words_around_a_push_are_not_output(home, memory):
+    lead = 'Tool "bash" succeeded. Additional guidance from postToolUse hooks:'
+    writer = WRITERS["copilot"](home, "s1", CWD).prompt("go")
+    call = writer.call("bash", {"command": "make"})
+    writer.result(call, f"no rule\n<exited with exit code 2>\n\n{lead}\n{PUSH}").save()
+    _, command, output, pushed = archived(memory)[0].parts
+    assert (command.exit_code, output.text, pushed) == (2, "no rule", Part("context", PUSH))
+
+
 def test_a_push_that_is_all_of_a_result_or_has_lost_its_start_is_not_output():
     alone = flagged(Part("command", "false"), Part("output", PUSH))
     assert alone[1:] == [Part("output", ""), Part("context", PUSH)]
