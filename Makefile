@@ -23,7 +23,7 @@ TRIALS += $(addprefix tests/node/,mesh/test_discovery.py mesh/test_slow_links.py
 TRIALS += $(addprefix tests/node/terminal/test_,hooks.py recording.py unrecorded.py)
 TRIALS += $(addprefix tests/end_to_end/test_,containers.py finding_devices.py readme.py my_devices.py)
 TRIALS += $(addprefix tests/end_to_end/test_,three_devices.py five_devices.py behind_nats.py ssh.py)
-TRIALS += tests/end_to_end/test_short_lived_hosts.py
+TRIALS += tests/end_to_end/test_short_lived_hosts.py tests/client/resuming/test_resume.py
 PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
 
 test: $(READY)

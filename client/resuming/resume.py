@@ -52,9 +52,11 @@ def resume(context: Context, opened: Excerpt, agent: str | None = None) -> Resum
             )
         folder = session.checkout_for(context, opened.records[0])
     except MemspaceError as error:
-        if agent or is_local or not may_reopen:
+        if agent or not may_reopen:
             raise
-        return _reopened(context, opened, str(error))  # its own device can still go on with it
+        # Scripts rely on this command, which works on its own device, or with a restored file.
+        gone = [f"{own} no longer has this session, so the command below will not find it."]
+        return _reopened(context, opened, *gone * is_local, str(error))
     return _rebuilt(context, opened, agent or own, folder)
 
 

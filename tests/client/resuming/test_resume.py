@@ -206,7 +206,8 @@ def test_missing_edits_are_offered_and_applied_only_on_a_yes(desk, home):
 
 def test_a_project_whose_folder_is_gone_goes_on_where_the_error_says(desk, monkeypatch):
     ref = deleted(desk.session("gone/blog", "aardvark").reply("ok"))
-    assert "make a folder named blog" in run("resume", ref).err
+    said = run("resume", ref).err
+    assert "no longer has this session" in said and "make a folder named blog" in said
     monkeypatch.chdir(folder := desk.folder("blog"))
     assert resumed(ref)[0]["cwd"] == str(folder)
 
