@@ -121,20 +121,19 @@ _OPENCODE = Server(
     ["opencode.json", "opencode.jsonc"], "mcp", {"type": "local"}, "environment", one_list=True
 )
 
-
-def _pushes(tool: str, *after: str) -> dict[str, str]:
-    """A failure that a pipe hides, and in Codex any failure, comes as `PostToolUse`."""
-    events = dict.fromkeys(("PostToolUse", *after), tool)
-    return {"UserPromptSubmit": "", **events, "SubagentStart": ""}
-
-
 _MILLISECONDS = {"timeout": _PUSH_SECONDS * 1000}
 """Qwen Code has changed to seconds, but still reads 1,000 or more as milliseconds."""
-_CLAUDE_HOOK = Hook("settings.json", pushes=_pushes("Bash", "PostToolUseFailure"))
-_CODEX_HOOK = Hook("hooks.json", pushes=_pushes("Bash"), powershell=True, advice=_TRUST)
+# A failure that a pipe hides, and in Codex any failure, comes as `PostToolUse`.
+_CODEX_PUSHES = {"UserPromptSubmit": "", "PostToolUse": "Bash", "SubagentStart": ""}
+_CLAUDE_HOOK = Hook("settings.json", pushes={**_CODEX_PUSHES, "PostToolUseFailure": "Bash"})
+_CODEX_HOOK = Hook("hooks.json", pushes=_CODEX_PUSHES, powershell=True, advice=_TRUST)
 _QWEN_HOOK = Hook(
     "settings.json",
-    pushes=_pushes("run_shell_command", "PostToolUseFailure"),
+    pushes={  # it has `SubagentStart` too, but does not pass that on
+        "UserPromptSubmit": "",
+        "PostToolUse": "run_shell_command",
+        "PostToolUseFailure": "run_shell_command",
+    },
     timeout=_MILLISECONDS,
 )
 _GEMINI_HOOK = _QWEN_HOOK._replace(

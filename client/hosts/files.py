@@ -142,6 +142,10 @@ def is_linked(path: Path) -> bool:
     return path.is_symlink() or (path.exists() and path.stat().st_nlink > 1)
 
 
+def is_read_only(path: Path) -> bool:
+    return path.exists() and not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK))
+
+
 def read(path: Path) -> bytes | None:
     """None when there is no such file."""
     try:
@@ -164,7 +168,7 @@ def write(path: Path, data: bytes | None) -> None:
         target.unlink(missing_ok=True)
         return
     old = target.stat() if target.exists() else None
-    if old and not (old.st_mode & stat.S_IWUSR and os.access(target, os.W_OK)):
+    if is_read_only(target):
         raise PermissionError(errno.EACCES, "It is read-only")
     if old and old.st_nlink > 1:
         with ExitStack() as rollback:

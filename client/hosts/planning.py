@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from memspace.client.hosts.catalog import HOSTS, Host, found_hosts, host_named
-from memspace.client.hosts.files import Edits, Unusable, is_linked, read
+from memspace.client.hosts.files import Edits, Unusable, is_linked, is_read_only, read
 from memspace.client.hosts.parts import NAME, HookEntry, Kind, Part, part_at
 from memspace.node.service.launch import HOME_VARIABLE, node_variables
 from memspace.node.system.home import Home
@@ -71,6 +71,11 @@ class Plan(Edits):
         path, before = part.path, self.current(part.path)
         after = part.added_to(before)
         action: Action = "keep" if after == before else "update" if part.is_in(before) else "add"
+        if action != "keep" and part.kind == "permission" and is_read_only(path):
+            # Such as a file that Nix manages. The server works without it.
+            rules = "".join(f" {rule}" for rule in part.unmarked(before))
+            self._advise(f"{path} is read-only. Allow the reading tools there by hand:{rules}")
+            return
         if action != "keep":
             cleaned = self._without_ours(part, before)
             if unmarked := part.unmarked(before):

@@ -308,3 +308,9 @@ def test_codex_is_asked_to_wait_unless_the_user_says_how_long(mine, later, home)
     path.write_text(path.read_text().replace("4000", str(later or 4000)) + "[later]\n")
     actions("uninstall")
     assert values(path).get(key) == (mine or later) and values(path)["tui"] == {"a": 1}
+
+
+def test_read_only_permissions_do_not_hold_up_the_server(home):
+    write(home / ".claude/settings.json", "{}").chmod(0o444)
+    assert "by hand: mcp__memspace__memory_search" in run("mcp", "install", "claude").err
+    assert (check("claude").state, check("claude", "permission").state) == ("installed", "missing")
