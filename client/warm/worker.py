@@ -87,7 +87,7 @@ class Worker:
             return listener.accept()[0]
 
     def _attend(self, front: socket.socket) -> None:
-        self._is_spent = self._installation.has_changed() or handover.setting() != self._setting
+        self._is_spent = handover.setting() != self._setting
         with suppress(OSError):  # the front has gone, or will run the command by itself
             if not self._is_spent and handover.is_own(front) and (outcome := self._serve(front)):
                 handover.send(front, outcome[1])
@@ -104,6 +104,10 @@ class Worker:
                 os.set_inheritable(file, False)
                 stack.callback(os.close, file)
             request = Request(**handover.receive(front))
+            # Looking at every file takes longer than most hooks. The node restarts soon anyway.
+            if request.arguments[0] != "hook" and self._installation.has_changed():
+                self._is_spent = True
+                return None
             stack.enter_context(standing_in(request, files))
             if vars(Home()) != vars(self._home):
                 return None
