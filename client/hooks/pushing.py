@@ -16,7 +16,6 @@ from memspace.node.access.places import places_of
 from memspace.node.service.request_sync import request_sync
 from memspace.node.system.config import read_config
 from memspace.node.system.home import Home
-from memspace.node.system.running import node_is_running
 from memspace.origin.frame import closed, opening
 from memspace.origin.record import Part
 
@@ -31,19 +30,18 @@ _ABOUT = {
 }
 _SYNC_SECONDS = 1.0
 """Enough to archive the session that just ended. A longer sync goes on without us."""
-_WARM_SECONDS, _COLD_SECONDS, _START_SECONDS = 0.4, 0.8, 1.3
-"""For another device. Without a node, no connection to it is open yet."""
+_PUSH_SECONDS, _START_SECONDS = 0.4, 0.8
+"""For each reply of another device."""
 
 
 def push(event: Event, open_memory: Callable[[], Memory]) -> str:
     home = Home()
     if not getattr(read_config(home.config).push, event.kind):
         return ""
-    has_node = node_is_running(home)
-    if not has_node and (syncing := request_sync()) and event.kind in ("start", "compaction"):
+    if (syncing := request_sync()) and event.kind in ("start", "compaction"):
         with suppress(subprocess.TimeoutExpired):
             syncing.wait(_SYNC_SECONDS)
-    wait = _START_SECONDS if event.kind == "start" else _WARM_SECONDS if has_node else _COLD_SECONDS
+    wait = _START_SECONDS if event.kind == "start" else _PUSH_SECONDS
     memory = open_memory()
     cwd = event.folder or memory.cwd
     memory = memory.varied(cwd=cwd, places=_places(event, cwd), longest_wait=wait)

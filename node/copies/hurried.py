@@ -27,6 +27,8 @@ class Standby:
 
     def __init__(self) -> None:
         self.threads = ThreadPoolExecutor(_MOST_THREADS, "memspace-hook")
+        self.answered: set[str] = set()
+        """The devices that a connection has been made to. Any other gets twice the time."""
         self._copies: dict[Path, tuple[object, Copy]] = {}
 
     def start(self, work: Callable[[], None]) -> Callable[[], object]:
@@ -62,6 +64,7 @@ class Hurried(WithCopy):
         self, mount: Mount, folder: CopyFolder, seconds: float, has_node: bool, standby: Standby
     ) -> None:
         """A node keeps the copy seconds behind. Without one it may be weeks old."""
+        seconds *= 1 if mount.device in standby.answered else 2
         super().__init__(mount.within(seconds, standby.threads), folder)
         self._has_node = has_node
         self._standby = standby
@@ -77,7 +80,9 @@ class Hurried(WithCopy):
     def _live(self, request: Request[R], lease: Lease | None, deadline: float) -> R:
         if self._has_node and lease and self._holds_all(lease):
             raise NotAsked("not waited for")
-        return super()._live(request, lease, deadline)
+        reply = super()._live(request, lease, deadline)
+        self._standby.answered.add(self.device)
+        return reply
 
     def _opened(self) -> AbstractContextManager["Copy"]:
         return nullcontext(self._standby.copy_in(self._folder))

@@ -256,7 +256,7 @@ def test_an_error_in_a_private_project_goes_to_no_device(network, no_sync):
 def test_a_device_with_no_copy_is_asked_but_not_again_once_silent(network, no_sync, monkeypatch):
     desk, laptop = paired(network, copy=False)
     with monkeypatch.context() as patch, caught_up(laptop.home):
-        patch.setattr("memspace.client.hooks.pushing._WARM_SECONDS", 30)  # on a busy machine
+        patch.setattr("memspace.client.hooks.pushing._PUSH_SECONDS", 30)  # on a busy machine
         assert FIX in hook(laptop, FAILED)
     port = desk.address.port
     desk.stop()
