@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 
 import pytest
 from agents.rig import PACKAGES, program
@@ -89,3 +90,33 @@ def test_the_first_request_waits_for_a_server_on_a_busy_machine(network, agent, 
     with laptop.here():
         plan(host).apply()
     assert DESCRIPTIONS["memory_fix"] in agent(laptop, host, "Hello.").sent(0)
+
+
+def test_opencodes_plugin_passes_events_as_data_and_survives_a_lost_memspace(network, tmp_path):
+    """Node stands in for OpenCode, which is not among the installed CLIs."""
+    laptop = network.machine("laptop")
+    error = "ModuleNotFoundError: No module named 'tidetable'"
+    session = laptop.transcript("tides").prompt("test it").command("tox", error, 1)
+    session.command("pip install tidetable", "Installed").command("tox", "4 passed").save()
+    laptop.sync()
+    laptop.run("note", "save", "editor", "I use helix", "--global")
+    laptop.run("mcp", "install", "opencode", "--hook")
+    plugin = (laptop.folder / ".config/opencode/plugins/memspace.js").read_text()
+    driver = """
+        const hooks = await Memspace({directory: process.cwd()}), sessionID = "s", system = []
+        await hooks["experimental.chat.system.transform"]({sessionID}, {system})
+        const result = {output: process.argv[2], metadata: {exit: 1}}
+        const args = {command: "tox $(touch ran)"}
+        await hooks["tool.execute.after"]({tool: "bash", sessionID, args}, result)
+        console.log(JSON.stringify([system.join(), result.output]))
+    """
+
+    def drive(text):
+        (tmp_path / "plugin.mjs").write_text(text + driver)
+        command = ["node", tmp_path / "plugin.mjs", error]
+        return json.loads(subprocess.check_output(command, env=laptop.environment, cwd=tmp_path))
+
+    system, output = drive(plugin)
+    assert "I use helix" in system and output.startswith(error) and "pip install" in output
+    assert not (tmp_path / "ran").exists()
+    assert drive(plugin.replace(parts.own_command()[0], "/gone/memspace")) == ["", error]
