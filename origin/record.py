@@ -69,6 +69,8 @@ class Record(Struct, kw_only=True):
     """The tool's own title for the session, on its first record."""
     parent: str | None = None
     """For a subagent's record, the key of the session that started it."""
+    fork_of: str | None = None
+    """For a fork's record, the key of the session whose turns it began with."""
     also_in: list[str] = []
     """The other workspaces that it worked or edited in."""
     cwd: str | None = None

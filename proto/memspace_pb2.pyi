@@ -535,7 +535,7 @@ class Page(_message.Message):
     def __init__(self, origins: _Optional[int] = ..., note: _Optional[str] = ..., session: _Optional[_Union[SessionSummary, _Mapping]] = ..., records: _Optional[_Iterable[_Union[Record, _Mapping]]] = ..., terms: _Optional[str] = ...) -> None: ...
 
 class Record(_message.Message):
-    __slots__ = ("ref", "identity", "source", "session_id", "session_title", "parent", "cwd", "branch", "commit", "time", "ended", "title", "status", "abandoned", "secrets", "parts", "also_in", "note")
+    __slots__ = ("ref", "identity", "source", "session_id", "session_title", "parent", "cwd", "branch", "commit", "time", "ended", "title", "status", "abandoned", "secrets", "parts", "also_in", "note", "fork_of")
     REF_FIELD_NUMBER: _ClassVar[int]
     IDENTITY_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
@@ -554,6 +554,7 @@ class Record(_message.Message):
     PARTS_FIELD_NUMBER: _ClassVar[int]
     ALSO_IN_FIELD_NUMBER: _ClassVar[int]
     NOTE_FIELD_NUMBER: _ClassVar[int]
+    FORK_OF_FIELD_NUMBER: _ClassVar[int]
     ref: str
     identity: str
     source: str
@@ -572,7 +573,8 @@ class Record(_message.Message):
     parts: _containers.RepeatedCompositeFieldContainer[Part]
     also_in: _containers.RepeatedScalarFieldContainer[str]
     note: NoteFacts
-    def __init__(self, ref: _Optional[str] = ..., identity: _Optional[str] = ..., source: _Optional[str] = ..., session_id: _Optional[str] = ..., session_title: _Optional[str] = ..., parent: _Optional[str] = ..., cwd: _Optional[str] = ..., branch: _Optional[str] = ..., commit: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., title: _Optional[str] = ..., status: _Optional[str] = ..., abandoned: _Optional[bool] = ..., secrets: _Optional[int] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., also_in: _Optional[_Iterable[str]] = ..., note: _Optional[_Union[NoteFacts, _Mapping]] = ...) -> None: ...
+    fork_of: str
+    def __init__(self, ref: _Optional[str] = ..., identity: _Optional[str] = ..., source: _Optional[str] = ..., session_id: _Optional[str] = ..., session_title: _Optional[str] = ..., parent: _Optional[str] = ..., cwd: _Optional[str] = ..., branch: _Optional[str] = ..., commit: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., title: _Optional[str] = ..., status: _Optional[str] = ..., abandoned: _Optional[bool] = ..., secrets: _Optional[int] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., also_in: _Optional[_Iterable[str]] = ..., note: _Optional[_Union[NoteFacts, _Mapping]] = ..., fork_of: _Optional[str] = ...) -> None: ...
 
 class NoteFacts(_message.Message):
     __slots__ = ("key", "kind", "author", "created")

@@ -1,9 +1,11 @@
 """What a `forget` reaches, in this device's archive or in a kept copy."""
 
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
+from memspace.client.api import rebuilt
 from memspace.node.archive import forgetting
 from memspace.node.archive.reader import Reader
 from memspace.node.system.database import Database
@@ -23,6 +25,8 @@ class Erasure(Struct, kw_only=True):
     """Of the record, or of the first few sessions."""
     kept_copy: str | None = None
     """The removed device whose copy it is in. Other devices' copies of that one stay whole."""
+    rebuilt: list[str] = []
+    """The files in which `resume` wrote some of it. Briefs are deleted, and sessions are left."""
 
 
 def plan_ref(db: Database, reader: Reader, ref: Ref) -> tuple[forgetting.ErasePlan, str]:
@@ -34,13 +38,14 @@ def plan_ref(db: Database, reader: Reader, ref: Ref) -> tuple[forgetting.ErasePl
     raise NotFound(f"This device holds nothing at {ref}. Search again for a current ref.")
 
 
-def describe_plan(reader: Reader, plan: forgetting.ErasePlan, target: str) -> Erasure:
+def describe_plan(reader: Reader, plan: forgetting.ErasePlan, target: str, state: Path) -> Erasure:
     summaries = list(filter(None, map(reader.summary, plan.sessions)))
-    shown = summaries or (record for _, record in reader.records(plan.records))
+    records = [] if summaries else [record for _, record in reader.records(plan.records)]
     return Erasure(
         kind=plan.kind,
         target=target.strip(),
         records=len(plan.records),
         sessions=len(summaries),
-        titles=[item.title for item in shown][:_SAMPLE_SESSIONS],
+        titles=[item.title for item in summaries or records][:_SAMPLE_SESSIONS],
+        rebuilt=rebuilt.holding(state, plan.sessions, [record.ref for record in records]),
     )

@@ -53,7 +53,7 @@ class KeptHistory:
             plan = forgetting.plan_workspace(copy.db, ids[name])
         else:
             plan, target = plan_ref(copy.db, reader, Ref.parse(target))
-        erasure = describe_plan(reader, plan, target)
+        erasure = describe_plan(reader, plan, target, self._context.home.path)
         erasure.kept_copy = self._device
         return plan, erasure
 

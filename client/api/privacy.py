@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
+from memspace.client.api import rebuilt
 from memspace.client.api.context import Context
 from memspace.client.api.erasures import Erasure, describe_plan, plan_ref
 from memspace.node.access.audit import Entry
@@ -146,7 +147,9 @@ class Privacy:
         here = iter(self._forget_own(own) if own else ())
         for name, copy in kept.items():
             elsewhere[name] = iter(copy.forget([t for t in named if _device_of(t) == name]))
-        return [next(elsewhere.get(_device_of(target), here)) for target in named]
+        erasures = [next(elsewhere.get(_device_of(target), here)) for target in named]
+        rebuilt.let_go(self._context.home.path, {p for each in erasures for p in each.rebuilt})
+        return erasures
 
     def _forget_own(self, targets: list[str]) -> list[Erasure]:
         history, sets = self._history, self._context.sets
@@ -179,7 +182,7 @@ class Privacy:
                 f"Forgetting {target.strip()} reaches into a private workspace, so an agent may "
                 "not. Ask the user to run `memspace forget` in their own terminal."
             )
-        return plan, describe_plan(reader, plan, target)
+        return plan, describe_plan(reader, plan, target, self._context.home.path)
 
     def _plan_ref(self, reader: Reader, ref: Ref) -> tuple[forgetting.ErasePlan, str]:
         if any(device.name == ref.device for device in self._context.devices.paired()):

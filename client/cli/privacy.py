@@ -1,5 +1,6 @@
 """`redact`, `secrets`, `audit` and `forget`."""
 
+import os
 import sys
 from typing import TYPE_CHECKING
 
@@ -143,6 +144,8 @@ def forget(targets: tuple[str, ...], yes: bool, as_json: bool, no_sync: bool) ->
     erased = count(sum(erasure.records for erasure in erasures), "record")
     print_result(erasures, as_json, f"Erased {erased}.")
     options.warn_if_store_is_behind(memory)
+    for path in filter(os.path.exists, sorted({p for each in erasures for p in each.rebuilt})):
+        say(f"`memspace resume` wrote some of it to {path}. Delete that, and any fork of it.")
     for device in sorted({each.kept_copy for each in erasures if each.kept_copy}):
         members = (member for member in memory.devices.mine.members() if member.name == device)
         holders = {copy.device for member in members for copy in member.copies}

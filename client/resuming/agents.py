@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from memspace.client.api import rebuilt
 from memspace.client.resuming import transcripts
 from memspace.client.resuming.conversation import Said, Step, as_text
 from memspace.node.sources.catalog import entry_of
@@ -76,21 +77,22 @@ def has_transcript(agent: str, session_id: str, state: Path) -> bool:
 
 
 def start(
-    agent: str, steps: Sequence[Step], notice: str, last: Ref, cwd: str, state: Path
+    agent: str, steps: Sequence[Step], notice: str, turns: Sequence[Ref], cwd: str, state: Path
 ) -> Start:
-    """Writes what the agent needs to go on after the turn `last`, and is told the `notice`."""
+    """Writes what the agent needs to go on after the `turns`, and is told the `notice`."""
+    last = turns[-1]
     session_id = str(uuid.uuid4())[: -len(ID_END)] + ID_END
     notice = f"{opening(last)}\n\n{notice}"
     if agent in _REBUILT:
         told = [*steps, Said("user", notice), Said("assistant", "Ready to go on.")]
         path, lines = _REBUILT[agent](told, session_id, cwd, last)
         text = "".join(f"{json.dumps(line, separators=(',', ':'))}\n" for line in lines)
-        _write_new(entry_of(agent).roots(state)[0] / path, text)
+        _write_new(entry_of(agent).roots(state)[0] / path, text, turns, state)
         return Start(reopening(agent, session_id), session_id)
     # Any user of the machine can read a command's arguments, so they only name the brief.
-    _remove_old(state / "briefs")
-    brief = state / "briefs" / session_id / BRIEF_NAME
-    _write_new(brief, f"{notice}\n\n# The session so far\n\n{as_text(steps)}\n")
+    _remove_old(state / rebuilt.BRIEFS)
+    brief = state / rebuilt.BRIEFS / session_id / BRIEF_NAME
+    _write_new(brief, f"{notice}\n\n# The session so far\n\n{as_text(steps)}\n", turns, state)
     named = "@" + re.sub(r"[ ,;!?()\[\]{}'\"&$]", r"\\\g<0>", brief.as_posix())
     prompt = (
         f"{opening(last)} Read its hand-off brief, say in a few lines where the work stands, "
@@ -109,13 +111,14 @@ def shell_command(argv: Sequence[str], cwd: str | None) -> str:
     return f"cd {_quoted_folder(cwd)} && {command}" if cwd else command
 
 
-def _write_new(path: Path, text: str) -> None:
+def _write_new(path: Path, text: str, turns: Sequence[Ref], state: Path) -> None:
     """Its name holds a new UUID, so it replaces nothing."""
     try:
         for folder in reversed(path.parents):
             if not folder.is_dir():
                 folder.mkdir(mode=0o700, exist_ok=True)
         write_private(path, text.encode(errors="replace"))
+        rebuilt.remember(state, path, turns)
     except OSError as error:
         raise MemspaceError(
             f"Cannot write to {path.parent}: {error.strerror}. Mend that, and resume again."

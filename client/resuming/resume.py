@@ -101,7 +101,8 @@ def _rebuilt(context: Context, opened: Excerpt, agent: str, folder: str) -> Resu
     origins = {record.ref.origin for record in records}
     told = len(records) - len(retelling.left_out)
     context.history.audit.call(AGENT, "Resume", origins, told, masks, agent)
-    start = agents.start(agent, retelling.steps, notice, records[-1].ref, folder, context.home.path)
+    turns = [record.ref for record in records]
+    start = agents.start(agent, retelling.steps, notice, turns, folder, context.home.path)
     return Resumption(
         command=agents.shell_command(start.argv, folder),
         device=opened.session.ref.device,

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from datetime import datetime
 from functools import cache
 
 from memspace.client.api.clipboard import SHELLS
@@ -19,6 +20,7 @@ from memspace.origin.answer import DeviceState, Excerpt
 from memspace.origin.errors import MemspaceError, NotFound
 from memspace.origin.origin import Where
 from memspace.origin.query import MOST_HITS, build_query
+from memspace.origin.ranking import timestamp
 from memspace.origin.reach import ListRequest
 from memspace.origin.recall import Decision
 from memspace.origin.record import Record
@@ -95,21 +97,7 @@ def conversation(context: Context, session: Ref, folder: str) -> tuple[list[Reco
     None is of a workspace that is kept back from someone whom `folder` is not kept back from.
     """
     context.finish_import()
-    records, warnings = context.show(session).records, []
-    projects, seen, part = _projects_of(context, session), {session.session}, records
-    while (link := _link_of(part)) and link.session not in seen and len(seen) < _LONGEST_CHAIN:
-        seen.add(link.session)
-        try:
-            earlier = context.show(link.at())
-        except NotFound:
-            earlier = None
-        # A link is a peer's word, which must not draw in another project's history.
-        if not earlier or projects.isdisjoint(_projects_of(context, earlier.session.ref)):
-            warnings.append(f"It went on from {link.at()}, whose turns cannot be read here.")
-            break
-        part = [each for each in earlier.records if (each.ref.number or 0) <= (link.number or 0)]
-        records = [*part, *records]
-
+    records, warnings = _chain(context, session)
     paired = [] if context.home.stands_alone else context.devices.paired()
     readers = [EVERYONE, *(device.fingerprint for device in paired)]
     reaching = [to for to in readers if context.history.may_leave(folder, to=to)]
@@ -149,8 +137,46 @@ def decisions_in(context: Context, records: list[Record]) -> list[Decision]:
     return []
 
 
-def _link_of(records: list[Record]) -> Ref | None:
-    return next((link for r in records for part in r.parts if (link := link_in(part))), None)
+def _chain(context: Context, session: Ref) -> tuple[list[Record], list[str]]:
+    """Its records, after those of each session that it was forked or resumed from."""
+    records = part = context.show(session).records
+    projects, seen, warnings = _projects_of(context, session), {session.session}, []
+    while len(seen) < _LONGEST_CHAIN:
+        for link in _links_of(part):
+            if link.session in seen:
+                continue
+            seen.add(link.session)
+            if earlier := _records_in(context, link.at(), projects):
+                part = _until(earlier, link, records[0].time)
+                records = [*part, *records]
+                if part:
+                    break
+            warnings.append(f"It went on from {link.at()}, whose turns cannot be read here.")
+        else:
+            break
+    return records, warnings
+
+
+def _links_of(records: list[Record]) -> list[Ref]:
+    """Nearest first. The fork of a rebuilt session has both kinds."""
+    forked = [Ref("", "", r.source, r.fork_of) for r in records[-1:] if r.fork_of]
+    return [*forked, *(link for r in records for part in r.parts if (link := link_in(part)))]
+
+
+def _records_in(context: Context, session: Ref, projects: set[str]) -> list[Record]:
+    """A link is a peer's word, which must not draw in another project's history."""
+    with suppress(NotFound):
+        found = context.show(session)
+        if not projects.isdisjoint(_projects_of(context, found.session.ref)):
+            return found.records
+    return []
+
+
+def _until(records: list[Record], link: Ref, forked: datetime | None) -> list[Record]:
+    """A fork's link names no turn, so its parent's are those from before its own first."""
+    if link.number is not None:
+        return [each for each in records if (each.ref.number or 0) <= link.number]
+    return [each for each in records if timestamp(each.time) <= timestamp(forked)]
 
 
 def _projects_of(context: Context, ref: Ref) -> set[str]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from memspace.client.resuming.conversation import Call, Said, Step
 from memspace.node.sources.kit.values import Json
-from memspace.node.sources.resumed import COPY_KEY
+from memspace.node.sources.resumed import COPY_KEY, ORIGINATOR
 from memspace.origin.ref import Ref
 
 _LONGEST_SLUG, _LONGEST_NAME = 200, 64
@@ -50,7 +50,7 @@ def for_claude(steps: Sequence[Step], session_id: str, cwd: str, last: Ref) -> T
 def for_codex(steps: Sequence[Step], session_id: str, cwd: str, last: Ref) -> Transcript:
     now = datetime.now().astimezone()
     meta = {"id": session_id, "timestamp": _stamp(now), "cwd": cwd}
-    told = [("session_meta", meta | {"originator": "memspace", "cli_version": "0.0.0"})]
+    told = [("session_meta", meta | {"originator": ORIGINATOR, "cli_version": "0.0.0"})]
     lines = [
         {"timestamp": _stamp(now), "type": kind, "payload": payload}
         for kind, payload in (*told, *_codex_payloads(steps))

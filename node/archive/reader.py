@@ -58,7 +58,7 @@ SELECT r.id, r.identity, r.session, r.number, r.time, r.ended, r.status, r.aband
        r.masks, b.body, w.name, s.source, s.id, s.shown_id, s.parent, s.checkout,
        s.title IS NOT NULL AND {_IS_FIRST}, s.title, s.shown_title,
        (SELECT group_concat(o.name) FROM touches t JOIN workspaces o ON o.id = t.workspace
-        WHERE t.record = r.id)
+        WHERE t.record = r.id), s.fork_of
 FROM json_each(:ids) wanted CROSS JOIN records r ON r.id = wanted.value
 JOIN bodies b ON b.record = r.id
 JOIN sessions s ON s.key = r.session
@@ -104,7 +104,7 @@ class Reader:
         self.viewer.require_text()
         id_, identity, session, number, time, ended, status, abandoned, secrets, masks = row[:10]
         blob, workspace, source, session_id, shown_id, parent, checkout = row[10:17]
-        is_first, title, shown_title, also_in = row[17:]
+        is_first, title, shown_title, also_in, fork_of = row[17:]
         body = blobs.unpack_body(blob)
         if self.viewer.text != "raw":
             masks = self._current_masks(id_, body, blobs.unpack_masks(masks))
@@ -123,6 +123,7 @@ class Reader:
             session_id=session_id,
             session_title=title if is_first else None,
             parent=parent,
+            fork_of=fork_of,
             also_in=sorted(set(also_in.split(","))) if also_in else [],
             cwd=body.cwd,
             branch=body.branch,

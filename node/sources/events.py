@@ -24,6 +24,8 @@ class Session(Struct, kw_only=True):
     fork_of: str | None = None
     continues: str | None = None
     """For one that `memspace resume` rebuilt, the ref of the turn that it goes on from."""
+    is_resumed: bool = False
+    """It descends from such a one, though its file may hold none of the rebuilt turns."""
     remote: str | None = None
     """The git remote, where the tool recorded one."""
     repository: str | None = None

@@ -19,6 +19,8 @@ COPY_ID = re.compile(r"(?:msg|call)_memspace_")
 """Begins the id of each item that is written for Codex. A fork keeps no other mark."""
 ID_END = "3e35bace"
 """Ends each new session's UUID, which outlasts a compaction."""
+ORIGINATOR = "memspace"
+"""Of a session that is written for Codex. Its forks inherit that, and theirs."""
 BRIEF_NAME = "memspace-hand-off.md"
 
 _PLACE = rf"{SOURCE}/{SESSION_KEY}/[0-9]{{1,9}}"
@@ -52,9 +54,8 @@ class Resumed(Struct, array_like=True):
 
 
 def note_session(session: Session, sessions: dict[str, Resumed]) -> None:
-    if session.continues or any(
-        (id_ or "").endswith(ID_END) for id_ in (session.id, session.fork_of)
-    ):
+    is_named = any((id_ or "").endswith(ID_END) for id_ in (session.id, session.fork_of))
+    if session.continues or session.is_resumed or is_named:
         resumed = sessions.setdefault(session.id, Resumed())
         resumed.place = resumed.place or session.continues
 

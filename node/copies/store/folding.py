@@ -134,18 +134,21 @@ class Fold:
             is_free = not is_taken or self._is_shared(sent, self._workspace(workspace))
             session = key if is_free else session_key(self._run, key)
             self._db.run("INSERT INTO run_sessions VALUES (?, ?, ?)", (self._run, key, session))
-        if session != key:
-            return self._set_apart(sent)
-        return replace(sent, parent=sent.parent and (self._session(sent.parent) or sent.parent))
+        return self._relinked(sent) if session == key else self._set_apart(sent)
 
     def _set_apart(self, sent: Record) -> Record:
-        ref, parent = sent.ref, sent.parent
+        ref = sent.ref
         return replace(
-            sent,
+            self._relinked(sent),
             ref=Ref("", "", ref.source, session_key(self._run, ref.session), ref.number),
             identity=sha256(f"{self._run}\0{sent.identity}".encode()).hexdigest()[:20],
-            parent=parent and (self._session(parent) or parent),
         )
+
+    def _relinked(self, sent: Record) -> Record:
+        parent, fork_of = (
+            key and (self._session(key) or key) for key in (sent.parent, sent.fork_of)
+        )
+        return replace(sent, parent=parent, fork_of=fork_of)
 
     def _session(self, key: str) -> str | None:
         sql = "SELECT folded FROM run_sessions WHERE run = ? AND session = ?"

@@ -3,6 +3,7 @@
 import os
 import re
 from functools import partial
+from itertools import islice
 
 import msgspec
 
@@ -11,6 +12,7 @@ from memspace.node.sources.events import Session, Skipped
 from memspace.node.sources.kit.json_lines import Checkpoint, NeedsHistory
 from memspace.node.sources.kit.lines import read_side_file, read_side_text
 from memspace.node.sources.kit.values import Json, as_text
+from memspace.node.sources.resumed import COPY_KEY, ID_END
 
 LARGEST_SIDE_FILE = 8 * 2**20
 AGENT_PREFIX = "agent-"
@@ -23,6 +25,9 @@ _BOOKKEEPING = {
     *("file-history-delta", "file-history-snapshot", "mode", "permission-mode", "pr-link"),
     *("tag", "tools-used", "worktree-state"),
 }
+_WRITER = re.compile(r'"(?:session_id|requestSessionId)": ?"([\w-]+)"')
+_REBUILT = re.compile(rf'"{COPY_KEY}": ?{{"from"')
+_MOST_ANCESTORS, _HEAD_BYTES = 50, 2**18
 _MOST_SUMMARIES = 64
 _SUMMARY, _GENERATED, _CUSTOM = 1, 2, 3
 """The ranks of a title."""
@@ -52,6 +57,17 @@ class Location:
         whole_lines = text.rpartition("\n")[0]  # half a secret would not be recognised
         return whole_lines and f"{whole_lines}\n[the rest is left out]"
 
+    def descends_from_resumed(self, ancestor: str) -> bool:
+        """A fork made after a compaction holds no rebuilt turn, so its ancestors must tell."""
+        ancestors = [ancestor]
+        for name in filter(_BASE_NAME.fullmatch, islice(ancestors, _MOST_ANCESTORS)):
+            path = os.path.join(os.path.dirname(self._stem), f"{name}.jsonl")
+            head = "" if os.path.islink(path) else read_side_text(path, _HEAD_BYTES)
+            if name.endswith(ID_END) or _REBUILT.search(head):
+                return True
+            ancestors += sorted({*_WRITER.findall(head)} - {*ancestors})
+        return False
+
     def read_title(self) -> str:
         if self.name.startswith(AGENT_PREFIX):
             path, field = f"{self._stem}.meta.json", "description"
@@ -79,6 +95,7 @@ class Parser:
         self._sidechains: dict[str, Thread] = {}
         """The subagents of the open turn that write to this file, by the ids of their lines."""
         self._main: Thread | None = None
+        self._traced = self._state.fork_of
 
     def feed(self, line: Json) -> Events:
         kind = as_text(line.get("type"))
@@ -106,6 +123,9 @@ class Parser:
             main.feed(kind, line)
             main.keep_unknown(line)
             self._events.append(Skipped("unknown line type"))
+        if (fork_of := self._state.fork_of) != self._traced and fork_of:
+            self._traced = fork_of
+            main.turns.session.is_resumed |= self._location.descends_from_resumed(fork_of)
         events = self._events.copy()
         self._events.clear()
         return events

@@ -10,6 +10,7 @@ from memspace.node.sources.events import Session
 from memspace.node.sources.kit import values
 from memspace.node.sources.kit.turn_builder import IMAGE_MARKER, diff_of
 from memspace.node.sources.kit.values import Json, as_count, as_object, as_objects, as_text
+from memspace.node.sources.resumed import ORIGINATOR
 from memspace.node.system.paths import resolve
 from memspace.origin.record import Part
 
@@ -337,6 +338,7 @@ def describe_thread(meta: Json, default_id: str) -> tuple[Thread, Session]:
     )
     remote = as_text(git.get("repository_url")) or None
     session = Session(id=thread.id, cwd=thread.cwd, remote=remote)
+    session.is_resumed = meta.get("originator") == ORIGINATOR
     if thread.subagent:
         session.parent_id = parent or as_text(forked_from) or None
         session.title = as_text(spawn.get("agent_path")).rpartition("/")[2] or None

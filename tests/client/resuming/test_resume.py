@@ -15,6 +15,7 @@ from support.fake_secrets import github_token
 from support.nodes import Network, pair
 from support.providers import check_transcript
 from support.sources import gemini
+from support.store import join
 
 REMOTE = "git@example.com:team/shop.git"
 
@@ -131,6 +132,61 @@ def test_a_fork_that_begins_after_the_copied_turns_does_not_retell_them(desk):
     assert len(hits("aardvark")) == len(hits("ferret")) == 1
 
 
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_a_fork_of_a_fork_does_not_retell_them_either(desk, agent):
+    found, path = resumed(deleted(desk.session("shop", "aardvark").reply("ok")), "--in", agent)
+    session = going_on(found, path).prompt("badger").reply("ok")
+    for word in ("ferret", "stoat", "weasel"):
+        session.compact("It was an aardvark.").prompt("on").reply("ok").save()
+        if agent == "claude":
+            session = session.fork(word)
+        else:  # which copies nothing
+            meta = {"forked_from_id": session.session_id, "originator": "memspace"}
+            start = session.time + timedelta(seconds=1)
+            session = codex.Rollout(
+                Path.home(), codex.id_at(start), found["cwd"], start=start, **meta
+            )
+        session.prompt(word).reply("ok")
+    session.compact("Still an aardvark.").save()
+    assert len(hits("aardvark")) == len(hits("weasel")) == 1
+    text = resumed(hits("weasel")[0]["ref"], "--in", "claude" * (agent == "codex") or "codex")[1]
+    places = [
+        text.read_text().index(w) for w in ("aardvark", "badger", "ferret", "stoat", "weasel")
+    ]
+    assert places == sorted(places)
+
+
+def test_a_fork_is_rebuilt_with_its_parents_turns_until_then(desk):
+    parent = desk.session("shop", "aardvark").reply("ok")
+    fork = parent.fork("f").prompt("ferret").reply("ok")
+    for _ in range(5):
+        parent.reply("ok")
+    parent.prompt("later").reply("ok").save()
+    found, path = resumed(ref := deleted(fork))
+    text = path.read_text()
+    assert text.index("aardvark") < text.index("ferret") and "later" not in text
+    assert not found["warnings"]
+    run("forget", hits("aardvark")[0]["ref"].rsplit("/", 2)[0], "--yes")
+    found, path = resumed(ref)
+    assert "cannot be read here" in found["warnings"][0] and "aardvark" not in path.read_text()
+
+
+def test_forgetting_deletes_briefs_and_names_rebuilt_sessions(desk, tmp_path):
+    ref = deleted(desk.session("shop", "aardvark").reply("ok").prompt("badger").reply("ok"))
+    other = deleted(desk.session("shop", "weasel").reply("ok"))
+    path, others = resumed(ref)[1], resumed(other)[1]
+    for each in (ref, other):
+        run("resume", each, "--in", "gemini")
+    said = run("forget", f"{ref}/1", "--yes").err
+    assert str(path) in said and str(others) not in said and "hand-off" not in said
+    [brief] = (tmp_path / "state/briefs").glob("*/*")
+    assert "weasel" in brief.read_text() and path.exists()
+    assert run("forget", "shop", "--yes", "--json").json()[0]["rebuilt"] == sorted(
+        map(str, (others, brief))
+    )
+    assert not brief.exists() and not list((tmp_path / "state/resumed").iterdir())
+
+
 def test_a_forgotten_start_of_a_chain_is_named_and_not_brought_back(desk):
     ref = deleted(desk.session("shop", "aardvark").reply("ok"))
     going_on(*resumed(ref)).prompt("badger").reply("ok").save()
@@ -219,12 +275,37 @@ def test_bad_requests_say_what_to_do(desk):
     assert wrong.status == 2 and "claude, codex" in wrong.err
 
 
-def test_another_devices_session_goes_on_in_the_clone_here(tmp_path, monkeypatch):
-    def clone(folder):
-        subprocess.run(["git", "init", "-q", folder], check=True)
-        subprocess.run(["git", "-C", folder, "remote", "add", "origin", REMOTE], check=True)
-        return folder
+def clone(folder):
+    subprocess.run(["git", "init", "-q", folder], check=True)
+    subprocess.run(["git", "-C", folder, "remote", "add", "origin", REMOTE], check=True)
+    return folder
 
+
+def test_a_fork_goes_on_from_the_store_in_an_odd_folder(tmp_path, monkeypatch):
+    with Network(tmp_path) as network:
+        desk, laptop = network.machine("desk"), network.machine("laptop")
+        clone(desk.folder / "code/shop")
+        parent = desk.transcript("shop").prompt(f"aardvark {github_token()}").reply("ok")
+        parent.save()
+        parent.fork("f").prompt("ferret").reply("ok").save()
+        join(desk, laptop)
+        for machine, command in ((desk, "push"), (laptop, "pull")):
+            with machine.here():
+                assert run("store", "set", (tmp_path / "store").as_uri()).status == 0
+                assert run(command).status == 0
+        with laptop.here():
+            monkeypatch.chdir(clone(laptop.folder / "my büro"))
+            for agent, variable in (("claude", "CLAUDE_CONFIG_DIR"), ("codex", "CODEX_HOME")):
+                os.environ[variable] = str(laptop.folder / "else where" / agent)
+                found, path = resumed("--in", agent)
+                text = path.read_text()
+                assert (
+                    path.is_relative_to(os.environ[variable]) and "a copy" in found["warnings"][0]
+                )
+                assert text.index("aardvark") < text.index("ferret") and github_token() not in text
+
+
+def test_another_devices_session_goes_on_in_the_clone_here(tmp_path, monkeypatch):
     with Network(tmp_path) as network:
         desk, laptop = network.machine("desk"), network.machine("laptop")
         clone(desk.folder / "code/shop")
