@@ -72,7 +72,9 @@ def has_transcript(agent: str, session_id: str, state: Path) -> bool:
     paths = (file.path for root in roots for file in entry.load().find(root))
     if agent not in _NAMED_FILES:
         return any(paths)
-    named = re.compile(rf"[-_/\\]{re.escape(session_id[: _NAMED_FILES[agent] or None])}[._/\\]")
+    # Elsewhere a folder of that name holds only its subagents, and may outlast it.
+    end = r"[./\\]" if agent == "copilot" else "[._]"
+    named = re.compile(rf"[-_/\\]{re.escape(session_id[: _NAMED_FILES[agent] or None])}{end}")
     return any(map(named.search, paths))
 
 

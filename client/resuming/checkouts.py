@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from difflib import unified_diff
 from pathlib import Path, PurePosixPath
@@ -36,14 +36,14 @@ class Difference(Struct, kw_only=True):
     root: str
 
 
-def compare(records: Sequence[Record], folder: Path) -> Difference:
+def compare(records: Sequence[Record], folder: Path, redact: Callable[[str], str]) -> Difference:
     root = Path(ask_git("-C", str(folder), "rev-parse", "--show-toplevel") or folder).resolve()
     standing = [record for record in records if not record.abandoned]
     patches: dict[str, str] = {}
     unknown: list[str] = []
     for path, edits in _edits_by_file(standing).items():
         try:
-            if patch := _patch(root, path, edits):
+            if patch := _patch(root, path, edits, redact):
                 patches[path] = patch
         except (DoesNotFit, OSError, UnicodeError):
             unknown.append(path)
@@ -101,7 +101,12 @@ def _edits_by_file(records: Sequence[Record]) -> dict[str, list[tuple[datetime |
     return edits
 
 
-def _patch(root: Path, path: str, edits: Sequence[tuple[datetime | None, str]]) -> str:
+def _patch(
+    root: Path,
+    path: str,
+    edits: Sequence[tuple[datetime | None, str]],
+    redact: Callable[[str], str],
+) -> str:
     file = root / path
     names = PurePosixPath(path).parts
     # The path is another device's word: it must not lead out of the checkout, by a link either.
@@ -121,7 +126,13 @@ def _patch(root: Path, path: str, edits: Sequence[tuple[datetime | None, str]]) 
         return ""
     if any(map(_SETTINGS.fullmatch, names)):
         raise DoesNotFit
-    return _unified("/".join(names), before, after)
+    # A patch quotes this machine's lines around each edit, and an agent may be reading it.
+    secret = {*_LINE.findall(before or "")} - {*_LINE.findall(redact(before or ""))}
+    for around in (3, 1):
+        patch = _unified("/".join(names), before, after, around)
+        if not any(line.strip() and line.strip() in patch for line in secret):
+            return patch
+    raise DoesNotFit
 
 
 def _is_unchanged_since(root: Path, path: str, time: datetime | None) -> bool:
@@ -132,10 +143,12 @@ def _is_unchanged_since(root: Path, path: str, time: datetime | None) -> bool:
     return ask_git("-C", str(root), "diff", "--quiet", "HEAD", "--", path) is not None
 
 
-def _unified(path: str, before: str | None, after: str | None) -> str:
+def _unified(path: str, before: str | None, after: str | None, around: int) -> str:
     old = "/dev/null" if before is None else f"a/{path}\t"
     new = "/dev/null" if after is None else f"b/{path}\t"
-    lines = unified_diff(_LINE.findall(before or ""), _LINE.findall(after or ""), old, new)
+    lines = unified_diff(
+        _LINE.findall(before or ""), _LINE.findall(after or ""), old, new, n=around
+    )
     return "".join(
         line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
     )

@@ -6,15 +6,13 @@ from msgspec import Struct
 
 from memspace.client.api.context import Context
 from memspace.client.resuming import agents, session
-from memspace.client.resuming.checkouts import compare
+from memspace.client.resuming.checkouts import Difference, compare
 from memspace.client.resuming.conversation import describe_cut, retell
 from memspace.node.access.audit import AGENT, MASK
 from memspace.origin.answer import Excerpt
 from memspace.origin.errors import BadInput, MemspaceError
 from memspace.origin.plain_text import one_line
 from memspace.origin.record import Record
-
-_MOST_DIFFERENCES = 30
 
 
 class Resumption(Struct, kw_only=True):
@@ -62,7 +60,13 @@ def resume(context: Context, opened: Excerpt, agent: str | None = None) -> Resum
 
 def patch_for(context: Context, opened: Excerpt) -> str:
     folder = session.checkout_for(context, opened.records[0])
-    return compare(session.conversation(context, opened.session.ref, folder)[0], Path(folder)).patch
+    records, _ = session.conversation(context, opened.session.ref, folder)
+    return _difference(context, records, folder).patch
+
+
+def _difference(context: Context, records: list[Record], folder: str) -> Difference:
+    worked = session.with_subagents(context, records)
+    return compare(worked, Path(folder), context.history.redactor.redact)
 
 
 def _reopened(context: Context, opened: Excerpt, *warnings: str) -> Resumption:
@@ -92,7 +96,7 @@ def _rebuilt(context: Context, opened: Excerpt, agent: str, folder: str) -> Resu
         for each in opened.devices
         if each.as_of
     ]
-    difference = compare(records, Path(folder))
+    difference = _difference(context, records, folder)
     paragraphs = _notice(opened, records[-1], folder, difference.lines, warnings)
     if retelling.is_cut:
         paragraphs += describe_cut(retelling, session.decisions_in(context, records), room // 8)
@@ -133,7 +137,7 @@ def _notice(
         "in a file or a command: ask for the value.",
     ]
     if differences:
-        lines = [f"- {one_line(line, 300)}" for line in differences[:_MOST_DIFFERENCES]]
+        lines = [f"- {line}" for line in differences]
         heading = "How the checkouts differed when this was written; edits may be applied since:"
         paragraphs.append("\n".join([heading, *lines]))
     return [*paragraphs, *warnings]

@@ -83,6 +83,8 @@ def checkout_for(context: Context, earliest: Record) -> str:
     home = os.path.expanduser("~") if HOME in projects else None
     for folder in filter(None, (own, *known, home, top, context.cwd)):
         if is_checkout(folder):
+            if (workspace := placer.look_up(folder)).id:  # a patch would quote its files
+                context.refuse_hidden(workspace)
             return os.path.realpath(folder)
     name = min(projects, key=lambda project: ("/" not in project, project))
     step = f"Clone {name}" if "/" in name else f"It has no git remote: make a folder named {name}"
@@ -119,6 +121,22 @@ def conversation(context: Context, session: Ref, folder: str) -> tuple[list[Reco
     if hidden := len(standing) - len(allowed):
         warnings.append(f"Left out {count(hidden, 'turn')} that worked in a private project.")
     return allowed, warnings
+
+
+def with_subagents(context: Context, records: list[Record]) -> list[Record]:
+    """Each subagent's records follow the turn that started it. Its edits are the session's."""
+    times = [record.time for record in records if record.time]
+    query = build_query(kinds="edit", since=min(times, default=None), limit=MOST_HITS)
+    where, joined = Where(sorted({record.ref.origin for record in records})), [*records]
+    listed = context.registry().sessions(query, where).sessions if records else []
+    for each in sorted(listed, key=lambda each: -timestamp(each.started)):
+        turns = [record for record in records if record.ref.session == each.parent]
+        if not turns or timestamp(each.started) > timestamp(turns[-1].ended or each.started):
+            continue  # another session's, or begun after the point that this one went on from
+        if earlier := [r for r in turns if timestamp(r.time) <= timestamp(each.started)]:
+            after = joined.index(earlier[-1]) + 1
+            joined[after:after] = context.show(each.ref).records
+    return joined
 
 
 def decisions_in(context: Context, records: list[Record]) -> list[Decision]:

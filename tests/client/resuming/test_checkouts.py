@@ -6,13 +6,17 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from memspace.client.resuming.checkouts import compare
+from memspace.client.resuming import checkouts
 from memspace.node.sources.common.tool_calls import split_patch
 from memspace.node.sources.kit.turn_builder import diff_of
 from memspace.origin.record import Part, Record
 from memspace.origin.ref import Ref
 
 CART = "def total(items):\n    price = sum(items)\n    return price\n"
+
+
+def compare(records, folder):
+    return checkouts.compare(records, folder, redact=str)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import shutil
 import subprocess
 from datetime import timedelta
 from pathlib import Path
@@ -258,6 +259,38 @@ def test_missing_edits_are_offered_and_applied_only_on_a_yes(desk, home):
         subprocess.run([*COMMAND, "resume", ref], stdin=terminal, stderr=terminal, check=True)
         os.close(keyboard), os.close(terminal)
         assert file.read_text() == content
+
+
+def test_a_patch_has_subagents_edits_and_quotes_no_secret(desk, home):
+    (home / "shop/a.py").write_text("x = 1\n")
+    (home / "shop/b.py").write_text(f"y = 1\n\ntoken = '{github_token()}'\nz = 1\n")
+    (home / "shop/c.py").write_text(f"token = '{github_token()}'\nz = 1\n")
+    session = desk.session("shop", "change it").edit("a.py", "x = 1", "x = 2")
+    session.subagent("a1", "help").edit("a.py", "x = 2", "x = 3").save()
+    session.edit("b.py", "y = 1", "y = 2").edit("c.py", "z = 1", "z = 2")
+    for _ in range(5):
+        session.reply("ok")
+    found, _ = resumed(deleted(session))
+    assert "+x = 3" in found["patch"] and "+y = 2" in found["patch"]
+    assert github_token() not in json.dumps(found) and "c.py" in found["differences"][-1]
+    subprocess.run(["git", "apply"], input=found["patch"], text=True, check=True)
+
+
+def test_an_agent_gets_nothing_of_a_private_checkout(desk, home, monkeypatch):
+    ref = deleted(desk.session("shop", "change it").edit("a.py", "x = 1", "x = 2").reply("ok"))
+    other = desk.folder("shop2", repository=True, remote=REMOTE)
+    (other / "a.py").write_text("confession = 0\nx = 1\n")
+    hidden = deleted(desk.session("shop2", "hello").reply("ok"))
+    desk.do("origin", "private", "shop2")
+    desk.do("origin", "private", "shop", "--off")
+    monkeypatch.chdir(desk.folder("blog"))
+    shutil.rmtree(home / "shop")
+    assert "confession" in run("resume", ref, "--patch").out
+    monkeypatch.setenv("CLAUDECODE", "1")
+    for each in (ref, hidden):
+        refused = run("resume", each, "--in", "codex", "--json")
+        assert refused.status == 1 and "confession" not in refused.out
+    assert not list(home.rglob("rollout-*"))
 
 
 def test_a_project_whose_folder_is_gone_goes_on_where_the_error_says(desk, monkeypatch):
