@@ -33,7 +33,7 @@ from memspace.node.recall.mending import Clues
 from memspace.node.recall.recaps import UNANSWERED, recap_of
 from memspace.node.recall.strikes import is_recorded, is_strike
 from memspace.origin.failures.commands import programs
-from memspace.origin.failures.endings import is_failed_work
+from memspace.origin.failures.endings import is_error, is_failed_work
 from memspace.origin.failures.lines import error_lines, files_in
 from memspace.origin.failures.marking import mark_hidden_failures
 from memspace.origin.failures.recurring import (
@@ -41,8 +41,10 @@ from memspace.origin.failures.recurring import (
     is_located,
     is_marked,
     is_same,
+    may_lie_in_setup,
     may_recur,
     other_findings,
+    sets_up,
 )
 from memspace.origin.failures.retries import Attempt
 from memspace.origin.notes import GLOBAL, StandingNote
@@ -65,24 +67,31 @@ _MOST_FINDINGS, _ERRORS_TRIED = 12, 3
 _MOST_FOR_A_PROMPT = 2
 _LONGEST_PROMPT = 20_000
 _MOST_TERMS = 40
+_LINES_OF_A_COMPLAINT = 6
 
 
 def for_failure(
     context: Context, command: str, output: str, exit_code: int | None, sessions: Sequence[str]
 ) -> list[Item]:
     """The known fix of a command's error."""
-    if not _has_failed(command, output, exit_code):
+    parts = _as_parts(command, output, exit_code)
+    is_work = is_failed_work(parts, 0)
+    # A mere look may fail for want of a program, a daemon or a login.
+    if not (is_work or (is_error(parts, 0) and _went_wrong(output))):
         return []
     is_cut = is_cut_short(command, output)
     in_code = Attempt(command, output).in_code
 
+    def recurs(error: tuple[str, ...]) -> bool:
+        return is_work and may_recur(error, in_code, is_cut)
+
     def errors_in(text: str) -> list[tuple[str, ...]]:
         every = dict.fromkeys([error_lines(text), *islice(other_findings(text), _MOST_FINDINGS)])
-        return [error for error in every if may_recur(error, in_code, is_cut)][:_ERRORS_TRIED]
+        return [e for e in every if recurs(e) or may_lie_in_setup(e)][:_ERRORS_TRIED]
 
     # Redaction takes long, and most failures are not worth a query.
     errors = errors_in(_redacted(context, output)) if errors_in(output) else []
-    fixes = (_known_fix(context, error, command, _keys(sessions), Where()) for error in errors)
+    fixes = (_known_fix(context, e, command, _keys(sessions), Where(), recurs(e)) for e in errors)
     return next(filter(None, fixes), [])
 
 
@@ -138,6 +147,11 @@ def after_compaction(context: Context, sessions: Sequence[str]) -> list[Item]:
     return _within_budget(replace(each, text=cut(each.text, _KEPT)) for each in (*state, *turns))
 
 
+def _went_wrong(output: str) -> bool:
+    """Of a look. A longer output is what was looked at, and a missing file is an answer."""
+    return output.count("\n") < _LINES_OF_A_COMPLAINT and "no such file" not in output.lower()
+
+
 def _keys(sessions: Sequence[str]) -> tuple[str, ...]:
     return tuple(session.rpartition("/")[2] for session in sessions)
 
@@ -156,7 +170,7 @@ def _within_budget(items: Iterable[Item]) -> list[Item]:
     return [*kept.values()]
 
 
-def _has_failed(command: str, output: str, exit_code: int | None) -> bool:
+def _as_parts(command: str, output: str, exit_code: int | None) -> list[Part]:
     """Some hosts tell no status. Then the output is judged as if a pipe had hidden it."""
     call = Part("command", command, status="failure" if exit_code else "success")
     call.exit_code = exit_code
@@ -164,11 +178,16 @@ def _has_failed(command: str, output: str, exit_code: int | None) -> bool:
         call.text = f"{command}\ntrue"
     parts = [call, Part("output", output)]
     mark_hidden_failures(parts)
-    return is_failed_work(parts, 0)
+    return parts
 
 
 def _known_fix(
-    context: Context, error: tuple[str, ...], command: str, own: Sequence[str], where: Where
+    context: Context,
+    error: tuple[str, ...],
+    command: str,
+    own: Sequence[str],
+    where: Where,
+    any_step: bool = True,
 ) -> list[Item]:
     """A session remembers its own fixes, unless it has been compacted since."""
     reader = context.reader()
@@ -185,6 +204,7 @@ def _known_fix(
     fixes = [fix for reply in found for fix in reply.fixes if is_news(fix)]
     fixes = [fix for fix in fixes if is_same(error, fix.error.split("\n")) and _sure_steps(fix)]
     fixes = [fix for fix in fixes if not command or _suits(fix, command)]
+    fixes = [fix for fix in fixes if any_step or _only_sets_up(fix)]
     if not fixes:
         return []
     projects = projects_by_origin(context, (fix.passed for fix in fixes))
@@ -195,6 +215,10 @@ def _known_fix(
         return is_here, fix.at_error is not None, timestamp(fix.passed.time)
 
     return [_from_fix(max(fixes, key=rank))]
+
+
+def _only_sets_up(fix: Fix) -> bool:
+    return not fix.abridged and all(map(sets_up, fix.steps))
 
 
 def _suits(fix: Fix, command: str) -> bool:

@@ -13,7 +13,7 @@ class Terms(NamedTuple):
     words: frozenset[str]
     """Stems, less those that any prompt might hold."""
     pairs: frozenset[tuple[str, str]]
-    """Those that stand side by side, as in `staging database`."""
+    """Those that stand side by side, as in `staging database` or `store the amount`."""
 
 
 _READ = 1000
@@ -33,6 +33,8 @@ _EVERYDAY = """
 """Said of any work, so that sharing them means nothing."""
 _UNTELLING = re.compile(r"['’]|(?<![\w.-])(?:[\w.-]+/){2,}(?=\w)")
 """Apostrophes, and the folders that all of a project's paths share."""
+_ARTICLE = re.compile(r"(?i)\b(?:an?|the|is|are|our|my)\b")
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z]\w+|\b[A-Z]{3,}\b")
 _SHARED = 2
 _OF_A_STATEMENT, _OF_A_QUESTION = 0.65, 0.75
 """The share of its terms that the other text must hold."""
@@ -54,7 +56,8 @@ def telling_terms(text: str) -> Terms:
     text = re.sub(r"[\W_]+", " ", _UNTELLING.sub("", text[:_READ]))
     found = {word for term in parse_terms(text) for word in term.words} - _everyday()
     words = frozenset(w for w in found if not w.isdigit() and (len(w) > 1 or is_unspaced(w)))
-    return Terms(words, frozenset(filter(words.issuperset, pairwise(stems(text)))))
+    pairs = pairwise(stems(_ARTICLE.sub("", text)))
+    return Terms(words, frozenset(filter(words.issuperset, pairs)))
 
 
 def bearing(prompt: Terms, text: str, topic: str | None, is_saved: bool) -> int:
@@ -64,17 +67,28 @@ def bearing(prompt: Terms, text: str, topic: str | None, is_saved: bool) -> int:
     """
     own, about = telling_terms(text), telling_terms(topic or "").words
     shared = len(prompt.words & own.words)
-    is_named = bool(about) and about <= prompt.words
+    is_named = bool(about) and (about <= prompt.words or _joined(topic or "") in prompt.words)
+    is_paired = bool(prompt.pairs & own.pairs)
     evidence = len(prompt.words & (own.words | about)) + is_named
-    if evidence < _SHARED or evidence * _TERMS_FOR_EACH < len(prompt.words):
+    longest = (evidence + (is_saved and is_paired)) * _TERMS_FOR_EACH
+    if evidence < _SHARED or len(prompt.words) > longest:
         return 0
     if not is_saved and not is_named and own.words <= prompt.words:  # it would tell nothing new
         return 0
     is_covered = shared >= _OF_A_STATEMENT * len(own.words)
     covers = evidence >= max(_SHARED + (not is_saved), _OF_A_STATEMENT * len(prompt.words))
-    return evidence * (
-        is_named or is_covered or covers or bool(is_saved and prompt.pairs & own.pairs)
-    )
+    if is_named or is_covered or covers:
+        return evidence
+    if not is_saved:
+        return evidence * (is_paired and prompt.words <= own.words)
+    names = telling_terms(" ".join(_NAME.findall(text[:_READ]))).words
+    shares_a_name = bool(names & prompt.words) and 2 * evidence >= len(prompt.words)
+    return evidence * (is_paired or shares_a_name)
+
+
+def _joined(name: str) -> str:
+    """`MongoDB` is several terms, but is often typed as `mongodb`."""
+    return " ".join(stems(name.lower()))
 
 
 def is_lasting_question(text: str) -> bool:

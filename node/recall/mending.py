@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import dropwhile, takewhile
 
 from memspace.origin.failures.commands import outline, programs
-from memspace.origin.failures.endings import Ending, is_change
+from memspace.origin.failures.endings import Ending, changes_between
 from memspace.origin.failures.lines import files_in, surroundings
 from memspace.origin.record import Part
 from memspace.origin.small_talk import says_little
@@ -52,7 +52,10 @@ _ONLY_RUNS = re.compile(
     r"(?:python[\d.]*|node|ruby|deno|tsx?|ts-node|go run|cargo run|psql|mysql|sqlite3|ssh|wget"
     r"|ping|nc|dig|open|git (?:branch|tag|worktree|clone|init))(?: |$)"
 )
-_PREPARES = re.compile(r"(?i)migrat|gen|seed|setup|install|venv|build|create|alter|write|fix|init")
+_PREPARES = re.compile(
+    r"(?i)migrat|gen|seed|setup|install|venv|build|create|alter|write|fix|init|refresh|reset|clean"
+    r"|clear|purge|repair|sync|update|upgrade|download|bootstrap|prepare|reindex|(?:re|un)lock"
+)
 _READS_NO_SOURCE = r"(?:gh|glab|ssh|scp|brew|apt(?:-get)?|git (?:push|pull|fetch|clone))\b"
 _PROMPTS_ON_ONE_ERROR = 2
 _ASKS_FOR_A_FIX = re.compile(r"(?i)fix|fail|err|test|lint|broke|wrong|修")
@@ -157,7 +160,7 @@ def steps_that_mattered(
     end = ending.end
     if ending.changed and _prompts_in(parts[place:end]) > _PROMPTS_ON_ONE_ERROR:
         return [], False
-    changes = [n for n in range(place + 1, end) if is_change(parts[n])]
+    changes = changes_between(parts, place, end)
     # What was done before the error last showed did not end it.
     fresh = [n for n in changes if n > ending.seen][:_MOST_WEIGHED]
     weights = {n: clues.weight(parts[n]) for n in fresh}

@@ -20,6 +20,10 @@ _NEVER_RAN = (
 _MENDS_NOTHING = r"git (?:add|commit|push|fetch|stash|fsck)\b|gh |curl |\S+ tasks\b"
 _GIVES_UP = r"git (?:merge|rebase|cherry-pick|revert|am) --abort"
 _STASHES = r"git stash(?! list| show)( pop| apply| drop)?"
+_LACKS_A_BUILD = (
+    r"(?i)(?:not|n't) (?:be )?(?:find|found|resolve|exist|built)|no such|no module|missing|stale"
+    r"|out.?(?:of.)?date|rebuild|build first"
+)
 _READ = 2000
 _CHANGED_WITHIN = 4
 """Commands, looking around aside. Later on, a similar command has a purpose of its own."""
@@ -89,6 +93,22 @@ def is_change(part: Part) -> bool:
         and not re.match(_MENDS_NOTHING, outline(program.words))
         for program in programs(part.text)
     ) or bool(re.search(r" --(?:fix|write|update-?[sS]napshots?)\b|:fix\b", part.text))
+
+
+def changes_between(parts: Sequence[Part], failed: int, end: int) -> list[int]:
+    """Their places. If nothing else was done, another build may have made what was lacking."""
+    between = range(failed + 1, end)
+    if changes := [n for n in between if is_change(parts[n])]:
+        return changes
+    tried = {program.words for program in programs(parts[failed].text)}
+    builds = [
+        n
+        for n in between
+        if parts[n].kind == "command" and parts[n].status == "success" and not parts[n].recalled
+        if any(p.purpose == "build" and p.words not in tried for p in programs(parts[n].text))
+    ]
+    error = " ".join(error_lines(output_of(parts, failed))) if builds else ""
+    return builds if re.search(_LACKS_A_BUILD, error) else []
 
 
 def ending_of(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from memspace.origin.failures.commands import Program, outline, programs
-from memspace.origin.failures.endings import Ending, ending_of, is_change, is_error, output_of
+from memspace.origin.failures.endings import Ending, changes_between, ending_of, is_error, output_of
 from memspace.origin.failures.lines import error_lines, files_in, lines_up_to, shows
 from memspace.origin.failures.marking import ends_of, has_passed, tests_failed
 from memspace.origin.failures.retries import CHECKS, Attempt, targets
@@ -33,7 +33,7 @@ _MOST_RETURNS = 5
 def proven_ending(parts: Sequence[Part], place: int, error: Sequence[str]) -> Ending:
     """The one after which the error stayed away, as far as the parts tell."""
     likely = ending_of(parts, place, error)
-    if not (likely.changed or any(map(is_change, parts[place + 1 : likely.end]))):
+    if not (likely.changed or changes_between(parts, place, likely.end)):
         return Ending(place)  # what passes with nothing changed may pass after any edit
     first = ending = ending_of(parts, place, error, Evidence(parts, place, error).shows_end)
     for _ in range(_MOST_RETURNS):

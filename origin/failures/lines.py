@@ -14,7 +14,7 @@ _REASONS = "not found|no such|denied|refused|timed out|unreachable|no space left
 _LABELS = r"(?i:error|fatal|panic)(?:\[\w+\]| [A-Z]+\d+)?:|\[?ERR(?:OR\]?|!)"
 _COMPLAINTS = (
     "cannot|can't|could not|couldn't|unable|invalid|undefined|unknown|missing|already"
-    "|fail(?:ed|ure)?|error"
+    "|fail(?:ed|ure)?|error|needed|stale|out of date"
 )
 
 _GO_COMPLAINT = re.compile(
@@ -60,7 +60,7 @@ _OPENINGS = (
     r"\[\*\] \d+ fixable|node\.js v\d",
     r"(?:= |\S+:\d+: )?(?:note|hint|help): |(?:\* )?try:|(?:> )?(?:run with -|get more help)",
     r"is the server running|please make sure you have|and the repository exists",
-    r"(?:see|run|try) ['\"`].*help",
+    r"(?:see|run|try) ['\"`].*help|error: usage: \S+ \[",
     # Verdicts and counts
     r"make\S*: (?:\*+ \[|leaving|target .* not remade)|compilation terminated",
     r"fail(?:\s+\S+\s+(?:[\d.]+s|\[\w+ failed\]))?$|(?:\[\w+\] |failure: )?build fail(?:ed|ure)\b",

@@ -223,7 +223,7 @@ class Attempt:
         dropped = {word for word in _essential(failed) if word[:2] == "--"} - {*later.words}
         if not self._covers(failed, later) or (failed.purpose == "lint" and dropped - _NO_RULES):
             return None
-        flags = [word for word in added if word[:1] == "-"]
+        flags = [word for word in added if word[:1] in ("-", "+")]
         only_flags = flags and not any(re.fullmatch(_SELECTS, word) for word in flags)
         grew = {*_essential(failed)} < {*later.words}
         return "changed" if only_flags and grew else "related"

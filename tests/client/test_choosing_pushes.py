@@ -140,7 +140,17 @@ def test_a_prompt_gets_only_what_clearly_bears_on_it(session, ask):
     work.prompt("Where is the ferry timetable parsed?").save()
     run("note", "save", "migrations", "never run them on start-up", "--kind", "instruction")
     run("note", "save", "db", "The staging database listens on port 5433.")
+    run("note", "save", "n1", "The webhook must be idempotent, since Stripe retries for days.")
+    run("note", "save", "n2", "Store amounts as integer cents, never floats.")
+    later = session("two", 1).prompt("Use Postgres instead of MongoDB.").reply("Noted.")
+    later.prompt("We decided to keep the job queue in SQLite.").reply("Noted.").save()
     for prompt, wanted in {
+        "handle the Stripe webhook for refunds": "idempotent",
+        "add a price field and store the amount": "cents",
+        "set up mongodb": "Postgres",
+        "implement the job queue": "SQLite",
+        "write a worker with retries, logging, timeouts, metrics, a health probe and a readme, "
+        "which counts boats, ferries and barges in the staging database": "5433",
         "add a migration for the boats table": "never run them",
         "connect to the staging database and count the boats": "5433",
         "install left-pad with npm": "pnpm",
@@ -151,6 +161,9 @@ def test_a_prompt_gets_only_what_clearly_bears_on_it(session, ask):
         assert wanted in told and told.count("\n") <= 1, prompt
     for prompt in (
         "commit and push",
+        "draw a Stripe logo",
+        "store the result in a local variable",
+        "queue a job for the printer",
         "run the tests on start",
         "rename the database module",
         "Where is the ferry timetable parsed?",

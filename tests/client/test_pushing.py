@@ -3,7 +3,6 @@
 import json
 import os
 import socket
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from glob import glob
 
@@ -18,6 +17,7 @@ from memspace.origin.frame import CLOSING, LEAD, closed, opening
 from support.cli import run, run_process
 from support.codex import Rollout
 from support.fake_secrets import github_token
+from support.hooking import hook
 from support.nodes import pair
 
 ERROR = "ModuleNotFoundError: No module named 'tidetable'"
@@ -34,23 +34,6 @@ def solve(machine, workspace="orders"):
     session.command(f"{FIX} --index-url https://ci:{TOKEN}@wheels.example", "Installed")
     session.command("pytest", "4 passed in 0.1s").save()
     machine.sync()
-
-
-def hook(machine, told, host="claude", *flags, project="orders", session="s1"):
-    """Through the command, in this process."""
-    told = {"session_id": session, "cwd": str(machine.folder / "code" / project)} | told
-    with tempfile.TemporaryFile() as file, machine.here():
-        file.write(json.dumps(told).encode())
-        file.seek(0)
-        kept = os.dup(0)
-        os.dup2(file.fileno(), 0)
-        try:
-            done = run("hook", *(flags or ["--push"]), "--for", host)
-        finally:
-            os.dup2(kept, 0)
-            os.close(kept)
-    assert (done.status, done.err) == (0, "")
-    return done.out
 
 
 def start(machine, source):
