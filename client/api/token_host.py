@@ -57,8 +57,7 @@ def push(home: Home, history: LocalHistory, token: str, older: bool) -> PushRepo
     report = PushReport(devices, StoreStatus(url=secret.store))
     sharing, now = history.sharing(), datetime.now(UTC)
     sent = {id_ for member in members for id_ in sharing.readable(member.fingerprint, now)}
-    held = {id_ for (id_,) in history.db.rows("SELECT DISTINCT workspace FROM records")}
-    if unsent := held - sent:
+    if unsent := {*history.masked_reader().workspace_ids()} - sent:
         report.note = (
             f"Not sent: the history of {count(len(unsent), 'workspace')}, which is or may be of a "
             "project that is private here or on one of your devices. It stays on this host."

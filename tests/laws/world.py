@@ -71,8 +71,8 @@ def templates():
 class AtOnce:
     """In place of a thread for each call, which would open every database anew."""
 
-    def __init__(self, target, args, **_):
-        self.start = lambda: target(*args)
+    def __init__(self, target, **_):
+        self.start = target
 
     def join(self):
         pass

@@ -33,7 +33,8 @@ def test_the_template_has_a_valid_example_of_every_setting(tmp_path):
     assert load_settings(put(tmp_path / "as-is", TEMPLATE))[0] == Config()
     examples = re.sub(r"^# (?=\[|\w+ = )", "", TEMPLATE, flags=re.MULTILINE)
     settings = msgspec.to_builtins(load_settings(put(tmp_path / "used", examples))[0])
-    assert all(section and all(section.values()) for section in settings.values())
+    for name, defaults in msgspec.to_builtins(Config()).items():
+        assert [key for key in defaults if settings[name][key] == defaults[key]] == []
 
 
 def test_show_prints_the_file_over_the_defaults():

@@ -37,6 +37,7 @@ COMMANDS = [
     "note list",
     "sets list",
     "star @found.1",
+    "hook --recall --for claude",
 ]
 
 
