@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from hashlib import blake2s
 
+from msgspec import msgpack
+from msgspec.structs import replace
 from tantivy import Query as Clause
 
 from memspace.node.archive.reader import VISIBLE, Reader, hide_home
@@ -24,8 +26,12 @@ DECIDED = "decided"
 
 _BATCH = 8
 _LONGEST_STEP = 400
+_MOST_REMEMBERED = 2000
 _PREAMBLE = re.compile(r"(?:cd (\S+) (?:&&|;) )?(?:(?:sudo|time|env|timeout \d+\w?|[A-Z_]+=\S*) )*")
 _INCIDENTAL = frozenset(["2>&1", "-q", "-v", "-vv", "-x", "--quiet", "--verbose", "--tb=short"])
+
+_decisions: dict[tuple[str, bytes], list[Decision]] = {}
+"""By the markers and a digest of the record as it was seen, so no other view can get them."""
 
 
 def labels_of(record: Record, decider: Decider) -> set[str]:
@@ -91,7 +97,14 @@ class Finder:
         self._deadline = deadline
 
     def decisions(self, record: Record) -> list[Decision]:
-        return decider_for(self._snapshot.position.markers).decisions(record)
+        """Each prompt's hook reads much the same records, and a node outlives many."""
+        markers = self._snapshot.position.markers
+        key = markers, blake2s(msgpack.encode(record, enc_hook=str)).digest()
+        if (made := _decisions.get(key)) is None:
+            if len(_decisions) >= _MOST_REMEMBERED:
+                _decisions.clear()
+            made = _decisions[key] = decider_for(markers).decisions(record)
+        return [replace(each) for each in made]
 
     def offered(self, *clauses: Clause, oldest_first: bool = False) -> Iterator[tuple[int, Record]]:
         """The records in scope that match all the clauses, newest first."""

@@ -185,6 +185,14 @@ def test_a_decision_must_add_news_and_share_more_than_folders(session, ask, prom
     assert bool(ask(pushed.for_prompt, prompt)) == is_told
 
 
+def test_a_decision_that_was_told_before_is_not_told_once_forgotten(session, ask):
+    session().prompt("Use redis instead of memcached.").reply("Done.").save()
+    assert ask(pushed.for_prompt, "set up memcached") == ask(pushed.for_prompt, "set up memcached")
+    assert "redis" in ask(pushed.for_prompt, "set up memcached")
+    assert run("forget", "atlas", "--yes").status == 0
+    assert not ask(pushed.for_prompt, "set up memcached")
+
+
 def test_a_replaced_or_struck_decision_is_not_told(session, ask):
     session().prompt("Use redis instead of memcached.").reply("Done.").save()
     assert "redis" in ask(pushed.for_prompt, "put memcached in the compose file")
