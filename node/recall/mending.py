@@ -55,6 +55,7 @@ _ONLY_RUNS = re.compile(
 _PREPARES = re.compile(
     r"(?i)migrat|gen|seed|setup|install|venv|build|create|alter|write|fix|init|refresh|reset|clean"
     r"|clear|purge|repair|sync|update|upgrade|download|bootstrap|prepare|reindex|(?:re|un)lock"
+    r"|renew|\bload"
 )
 _READS_NO_SOURCE = r"(?:gh|glab|ssh|scp|brew|apt(?:-get)?|git (?:push|pull|fetch|clone))\b"
 _PROMPTS_ON_ONE_ERROR = 2

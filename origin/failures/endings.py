@@ -17,7 +17,10 @@ _NEVER_RAN = (
     r"\s*(?:<tool_use_error>|The user doesn't want|\[Request interrupted|Permission to use "
     r"|(?:exec command |patch )?rejected by user|aborted by user)"
 )
-_MENDS_NOTHING = r"git (?:add|commit|push|fetch|stash|fsck)\b|gh |curl |\S+ tasks\b"
+_MENDS_NOTHING = (
+    r"git (?:add|commit|push|fetch|stash|fsck)\b|gh (?!auth (?:login|refresh|switch))|curl "
+    r"|\S+ tasks\b"
+)
 _GIVES_UP = r"git (?:merge|rebase|cherry-pick|revert|am) --abort"
 _STASHES = r"git stash(?! list| show)( pop| apply| drop)?"
 _LACKS_A_BUILD = (

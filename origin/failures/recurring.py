@@ -67,7 +67,8 @@ _CODE = re.compile(
 )
 _SETS_UP = re.compile(
     r"(?:export|source|unset|nvm|fnm|pyenv|rustup|asdf|\S+(?: \S+){0,3} (?:install|add|i|sync|use"
-    r"|upgrade|migrate|start|up|login|config|use-context))(?: |$)"
+    r"|upgrade|migrate|start|up|login|config|use-context)"
+    r"|rm .*(?:lock|cache|node_modules)\S*)(?: |$)"
 )
 _SETTINGS = re.compile(r"(?:^|/)(?:package\.json|[\w.-]*config[\w.-]*\.json|\.env[\w.]*|\.\w+rc)$")
 _OF_A_PATH = re.compile(r"(?i)no such|(?:not|n't) (?:found|find|exist|open|resolve)|denied|ENOENT")

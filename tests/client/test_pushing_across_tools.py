@@ -92,6 +92,10 @@ CASES = [
     Case("bundle exec rspec", "Migrations are pending. To resolve this issue, run:\n  bin/rails db:migrate\nYou have NUM pending migrations", "bin/rails db:migrate"),
     Case("./up.sh", "dial tcp 10.0.0.12:5432: connect: connection refused", "docker compose up -d db", ("5432", "6379")),
     Case("curl -f localhost:8123/x", "curl: (7) Failed to connect to localhost port 8123 after NUM ms: Connection refused", "docker start api", ("8123", "9000")),
+    Case("python run.py","error: rotor table missing","python manage.py loaddata rotors"),
+    Case("python run.py",PY+"RuntimeError: harbour lease has lapsed","python tools/renew.py"),
+    Case("./build.sh","ERROR unexpected token in DIR/grommet.lock","rm grommet.lock"),
+    Case("gh pr create","To get started with GitHub CLI, please run:  gh auth login","gh auth login"),
 ]  # fmt: skip
 
 
