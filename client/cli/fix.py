@@ -18,13 +18,10 @@ _WIDTH = 160
 _DIFF_LINES = 8
 
 
-@click.command(
-    epilog="Example: make 2>&1 | memspace fix -",
-    context_settings={"ignore_unknown_options": True},  # errors name flags
-)
+@click.command(epilog="Example: make || memspace fix")
 @click.argument("error", nargs=-1, metavar="[REF | TEXT | -]")
 @where_options
-@click.option("--limit", default=3, metavar="N", help="How many fixes (3).")
+@click.option("--limit", "-n", default=3, metavar="N", help="How many fixes (3).")
 @reading_flags
 def fix(error: tuple[str, ...], as_json: bool, no_sync: bool, **filters: Any) -> None:
     """Show what ended the same failure before, on any device.

@@ -11,13 +11,16 @@ from typing import NoReturn
 import click
 
 from memspace.client.cli.caller import Caller
+from memspace.client.cli.free_text import takes_free_text, with_text_last
 from memspace.origin.errors import BadInput, MemspaceError, explained
 
 INTERRUPTED = 130
+_EVERYDAY = ("search", "history", "fix", "why", "digest", "resume", "show", "setup")
+"""`--help` describes these, and only names the others, so that it fits one screen."""
 SECTIONS = {
     "Get started": ("setup", "doctor", "config", "completions", "demo"),
     "Find and read": ("browse", "search", "show", "sessions", "origins", "usage", "export"),
-    "Work with results": ("filter", "copy", "resume", "star", "sets"),
+    "Results": ("filter", "copy", "resume", "star", "sets"),
     "This machine": (
         *("sync", "status", "sources", "index", "embed", "import", "parse", "backup", "restore"),
     ),
@@ -58,8 +61,6 @@ _FAMILIES = {
 _MODULES = {name: name for names in SECTIONS.values() for name in names}
 _MODULES |= {name: module for module, names in _FAMILIES.items() for name in names}
 _PAGED = ("audit", "decisions", "filter", "fix", "search", "sessions", "show", "sources", "why")
-_FREE_TEXT = ("query", "text", "error")
-"""The names of the arguments that take any words."""
 
 
 class _Commands(click.Group):
@@ -87,6 +88,8 @@ class _Commands(click.Group):
             if word == "help":
                 advice = "Use `memspace --help`, or `memspace COMMAND --help`."
             raise BadInput(f"There is no command {word[:40]!r}. {advice}")
+        if not ctx.resilient_parsing:
+            args = with_text_last(self, ctx, args)
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
@@ -96,16 +99,22 @@ class _Commands(click.Group):
             _discard_output()
             return 0
         except click.NoSuchOption as error:
-            if error.ctx and any(map(_takes_free_text, error.ctx.command.params)):
+            if error.ctx and takes_free_text(error.ctx.command):
                 hint = "If it is part of the text, put `--` before the text, after any options."
                 raise click.UsageError(f"{error.format_message()}\n{hint}", error.ctx) from None
             raise
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in SECTIONS.items():
-            commands = filter(None, (self.get_command(ctx, name) for name in names))
-            with formatter.section(title):
-                formatter.write_dl([(f"{c.name:11}", c.get_short_help_str(64)) for c in commands])
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        commands = filter(None, (self.get_command(ctx, name) for name in _EVERYDAY))
+        everyday = [(str(command.name), command.get_short_help_str(67)) for command in commands]
+        others = [
+            (title, " ".join(name for name in names if name not in _EVERYDAY))
+            for title, names in SECTIONS.items()
+        ]
+        for rows in (everyday, others):
+            formatter.write_paragraph()
+            with formatter.indentation():
+                formatter.write_dl(rows)
 
 
 @click.group(
@@ -113,15 +122,13 @@ class _Commands(click.Group):
     cls=_Commands,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="Each command's --help has an example. Start with: memspace setup",
+    options_metavar="[--version]",
+    epilog="`memspace COMMAND --help` has an example. With no command, it browses.",
 )
 @click.version_option(package_name="memspace")
 @click.pass_context
 def cli(context: click.Context) -> None:
-    """One memory for you and your coding agents, across all your machines.
-
-    With no command, it opens the browser.
-    """
+    """One memory for you and your coding agents, across all your machines."""
     on_terminal = sys.stdin.isatty() and sys.stdout.isatty()
     if context.invoked_subcommand in _PAGED and on_terminal:
         from memspace.client.cli.output import paged
@@ -134,10 +141,6 @@ def cli(context: click.Context) -> None:
             context.invoke(browse)
         else:
             print(context.get_help())
-
-
-def _takes_free_text(parameter: click.Parameter) -> bool:
-    return isinstance(parameter, click.Argument) and parameter.name in _FREE_TEXT
 
 
 def _discard_output() -> None:

@@ -2,11 +2,11 @@
 
 import html
 import json
-import re
 from copy import deepcopy
 
 import pytest
 
+from memspace.client.cli.main import SECTIONS
 from memspace.node.archive.recalled import flag_recalled
 from memspace.node.sources.pieces import Piece, join
 from memspace.origin.frame import CLOSING, closed, opening
@@ -232,7 +232,7 @@ def test_memspaces_own_call_stays_out(command):
 
 
 def test_every_subcommand_that_runs_no_other_command_is_known():
-    names = set(re.findall(r"(?m)^  ([a-z]+)  ", run("--help").out))
+    names = {name for names in SECTIONS.values() for name in names}
     unknown = {name for name in names if not flags(f"nice memspace {name}", "")[1]}
     assert "search" in names and unknown == {"run", "pipe"}
 
