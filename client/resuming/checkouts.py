@@ -12,11 +12,11 @@ from msgspec import Struct
 from memspace.client.resuming.edits import DoesNotFit, with_edits
 from memspace.node.system.git import ask_git
 from memspace.node.system.paths import is_absolute
+from memspace.origin.commits import commits_in
 from memspace.origin.plain_text import one_line
 from memspace.origin.ranking import timestamp
 from memspace.origin.record import Record
 
-_COMMITTED = re.compile(r"^\[[^\]\n]+ ([0-9a-f]{7,40})\] ", re.MULTILINE)
 _HASH = re.compile(r"[0-9a-f]{7,64}")
 _SETTINGS = re.compile(
     r"(?i)\.(?:git|claude|codex|gemini|qwen|copilot|cursor|vscode|opencode|mcp\.json|envrc)"
@@ -79,13 +79,7 @@ def _revisions(records: Sequence[Record], root: Path) -> Iterator[str]:
 
 def _last_commit(records: Sequence[Record]) -> str | None:
     """Agents record only the one that a session began at, so one that it made comes first."""
-    made = [
-        commit
-        for record in records
-        for call, result in zip(record.parts, record.parts[1:], strict=False)
-        if call.kind == "command" and result.kind == "output" and "commit" in call.text
-        for commit in _COMMITTED.findall(result.text)
-    ]
+    made = [each.hash for record in records for each in commits_in(record.parts) if each.hash]
     began = [r.commit for r in records if r.commit and _HASH.fullmatch(r.commit)]
     return next(reversed(made or began), None)
 

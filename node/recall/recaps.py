@@ -9,6 +9,7 @@ from memspace.node.archive.blobs import from_milliseconds, unpack_light
 from memspace.node.archive.reader import VISIBLE, Reader
 from memspace.node.recall.finding import is_applied_edit
 from memspace.node.recall.messages import questions_of
+from memspace.origin.commits import commits_in
 from memspace.origin.failures.commands import programs
 from memspace.origin.failures.endings import endings, is_change, output_of
 from memspace.origin.failures.evidence import proven_ending
@@ -119,7 +120,7 @@ def recap_of(reader: Reader, session: str) -> Recap:
         later = [part for record in _later_records(reader, ids[-1]) for part in record.parts]
         since = _outcomes([*parts, *later])[1]
         still_failing = [each for each in still_failing if each in since]
-        went_on = any(is_applied_edit(part) or _commits(part) for part in later)
+        went_on = _did_work(later)
         unanswered = [] if went_on else unanswered
     return Recap(
         ref=records[-1].ref.at(),
@@ -131,24 +132,26 @@ def recap_of(reader: Reader, session: str) -> Recap:
     )
 
 
-def _commits(part: Part) -> bool:
-    ran = programs(part.text) if part.kind == "command" and part.status == "success" else ()
-    return any(program.words[:2] == ("git", "commit") for program in ran)
+def _did_work(parts: Sequence[Part]) -> bool:
+    return any(map(is_applied_edit, parts)) or bool(commits_in(parts))
 
 
 def _edited(parts: Sequence[Part]) -> list[str]:
     """The latest first, without those that were removed, or whose edits git threw away."""
     edited: dict[str, bool] = {}
     """Each with whether an edit of it was committed."""
-    for part in (part for part in parts if not part.recalled):
+    committing = {commit.part for commit in commits_in(parts)}
+    for index, part in enumerate(parts):
+        if part.recalled:
+            continue
+        if index in committing:
+            edited = dict.fromkeys(edited, True)
         if is_applied_edit(part) and part.path and not _SCRATCH.match(part.path):
             is_committed = edited.pop(part.path, False)
             if not _IS_GONE.fullmatch(part.text):
                 edited[part.path] = is_committed
         elif part.kind == "command" and part.status == "success" and _UNDOES.search(part.text):
             for words in (program.words for program in programs(part.text)):
-                if words[:2] == ("git", "commit"):
-                    edited = dict.fromkeys(edited, True)
                 edited = {p: safe for p, safe in edited.items() if safe or not _discards(words, p)}
                 edited = {p: safe for p, safe in edited.items() if not _removes(words, p)}
     return [*reversed(edited)]
@@ -275,7 +278,7 @@ def _unanswered(parts: Sequence[Part]) -> list[str]:
     if last.kind == "prompt" and not says_little(last.text):
         return [_NO_REPLY + one_line(last.text, _WIDTH)]
     asked = questions_of(last) if last.kind == "tool_call" else []
-    if last.kind == "reply" and not any(is_applied_edit(p) or _commits(p) for p in parts):
+    if last.kind == "reply" and not _did_work(parts):
         asked += _closing_question(last.text)  # after work that is done, it only offers more
     direct = [each for each in asked if not (_COURTESY.search(each) or _POINTS_BACK.search(each))]
     return [_NO_ANSWER + one_line(each, _WIDTH) for each in direct[:1]]
