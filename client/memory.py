@@ -26,6 +26,7 @@ from memspace.origin.record import Record
 from memspace.origin.ref import Ref
 
 if TYPE_CHECKING:
+    from memspace.client.api.commands import CommandHistory
     from memspace.client.api.copies import PullReport
     from memspace.client.api.devices import Devices
     from memspace.client.api.indexing import Documents
@@ -300,6 +301,13 @@ class Memory:
         from memspace.client.api.lessons import Lessons
 
         return Lessons(self.context)
+
+    @property
+    def commands(self) -> "CommandHistory":
+        """The distinct shell commands of every device."""
+        from memspace.client.api.commands import CommandHistory
+
+        return CommandHistory(self.context)
 
     @property
     def documents(self) -> "Documents":

@@ -7,6 +7,7 @@ from typing import Annotated, Generic, Protocol, TypeVar
 from msgspec import Meta, Struct
 
 from memspace.origin.answer import Hit
+from memspace.origin.commands import Command
 from memspace.origin.errors import BadInput, Cause
 from memspace.origin.notes import Note
 from memspace.origin.origin import OriginKind, Workspace
@@ -128,6 +129,13 @@ class UsageReply(Reply, kw_only=True):
     spending: list[Spending] = []
 
 
+class CommandList(Reply, kw_only=True):
+    commands: list[Command] = []
+    total: Count = 0
+    more: bool = False
+    """More match than were counted."""
+
+
 class RecallReply(Reply, kw_only=True):
     notes: list[Note] = []
     prompts: list[Quote] = []
@@ -181,6 +189,23 @@ class ListSessions(Selective[SessionList], frozen=True):
 class Usage(Selective[UsageReply], frozen=True):
     query: Query
     """Its source and time filters count."""
+
+
+class ListCommands(Selective[CommandList], frozen=True):
+    """Only its query, its selection and `agents` are ever sent to another device."""
+
+    query: Query
+    """Its text is fragments, all of which a command must hold."""
+    agents: bool = False
+    folder: str | None = None
+    projects: tuple[str, ...] = ()
+    """What was last run in one of these ranks higher."""
+    hurried: bool = False
+    """Commands that have not been read yet are not waited for."""
+
+    @property
+    def has_text(self) -> bool:
+        return self.query.has_text
 
 
 class Recall(Selective[RecallReply], frozen=True):

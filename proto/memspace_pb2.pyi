@@ -98,6 +98,16 @@ class Selection(_message.Message):
     without: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, everything: _Optional[bool] = ..., workspaces: _Optional[_Iterable[str]] = ..., without: _Optional[_Iterable[str]] = ...) -> None: ...
 
+class CommandsRequest(_message.Message):
+    __slots__ = ("query", "selection", "agents")
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    AGENTS_FIELD_NUMBER: _ClassVar[int]
+    query: Query
+    selection: Selection
+    agents: bool
+    def __init__(self, query: _Optional[_Union[Query, _Mapping]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., agents: _Optional[bool] = ...) -> None: ...
+
 class RecallRequest(_message.Message):
     __slots__ = ("inquiry", "selection")
     INQUIRY_FIELD_NUMBER: _ClassVar[int]
@@ -367,6 +377,40 @@ class Spending(_message.Message):
     cache_read: int
     cache_write: int
     def __init__(self, project: _Optional[str] = ..., source: _Optional[str] = ..., session: _Optional[str] = ..., model: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., over: _Optional[int] = ..., calls: _Optional[int] = ..., input: _Optional[int] = ..., output: _Optional[int] = ..., cache_read: _Optional[int] = ..., cache_write: _Optional[int] = ...) -> None: ...
+
+class CommandList(_message.Message):
+    __slots__ = ("origins", "note", "terms", "commands", "total", "more")
+    ORIGINS_FIELD_NUMBER: _ClassVar[int]
+    NOTE_FIELD_NUMBER: _ClassVar[int]
+    TERMS_FIELD_NUMBER: _ClassVar[int]
+    COMMANDS_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
+    MORE_FIELD_NUMBER: _ClassVar[int]
+    origins: int
+    note: str
+    terms: str
+    commands: _containers.RepeatedCompositeFieldContainer[Command]
+    total: int
+    more: bool
+    def __init__(self, origins: _Optional[int] = ..., note: _Optional[str] = ..., terms: _Optional[str] = ..., commands: _Optional[_Iterable[_Union[Command, _Mapping]]] = ..., total: _Optional[int] = ..., more: _Optional[bool] = ...) -> None: ...
+
+class Command(_message.Message):
+    __slots__ = ("ref", "text", "count", "time", "project", "cwd", "exit_code")
+    REF_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    PROJECT_FIELD_NUMBER: _ClassVar[int]
+    CWD_FIELD_NUMBER: _ClassVar[int]
+    EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
+    ref: str
+    text: str
+    count: int
+    time: _timestamp_pb2.Timestamp
+    project: str
+    cwd: str
+    exit_code: int
+    def __init__(self, ref: _Optional[str] = ..., text: _Optional[str] = ..., count: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., project: _Optional[str] = ..., cwd: _Optional[str] = ..., exit_code: _Optional[int] = ...) -> None: ...
 
 class RecallReply(_message.Message):
     __slots__ = ("origins", "note", "terms", "notes", "prompts", "recap", "decisions", "changes", "fixes")

@@ -53,7 +53,10 @@ class Context(Struct):
     places: Sequence[str] = ()
     """Where else the command worked that a hook asks about."""
     longest_wait: float | None = None
-    """Seconds for another device, set by a hook. It prefers copies, and passes over the silent."""
+    """Seconds for another device, set by a hook. It prefers copies, and passes over the silent.
+
+    With 0, no device is called.
+    """
 
     @property
     def devices(self) -> "Devices":
@@ -82,7 +85,7 @@ class Context(Struct):
         if self.peer:
             return self.devices.preview(self.peer.fingerprint)
         return LocalReach(
-            self.history, self.device, self.viewer(raw), counted=not self.longest_wait
+            self.history, self.device, self.viewer(raw), counted=self.longest_wait is None
         )
 
     def registry(self, raw: bool = False) -> Registry:
@@ -91,7 +94,7 @@ class Context(Struct):
             return Registry([self.local()])
         alone = self.home.stands_alone
         mounts = [] if alone else self.devices.mounted(self.viewer, self.longest_wait)
-        start = self.devices.standby.start if mounts and self.longest_wait else None
+        start = self.devices.standby.start if mounts and self.longest_wait is not None else None
         return Registry([self.local(raw), *mounts], self.may_leave, start)
 
     def show(

@@ -24,7 +24,7 @@ SECTIONS = {
     "This machine": (
         *("sync", "status", "sources", "index", "embed", "import", "parse", "backup", "restore"),
     ),
-    "Terminal": ("init", "run", "pipe", "shell"),
+    "Terminal": ("history", "init", "run", "pipe", "shell"),
     "Devices": (
         "pair",
         "share",
@@ -60,7 +60,18 @@ _FAMILIES = {
 
 _MODULES = {name: name for names in SECTIONS.values() for name in names}
 _MODULES |= {name: module for module, names in _FAMILIES.items() for name in names}
-_PAGED = ("audit", "decisions", "filter", "fix", "search", "sessions", "show", "sources", "why")
+_PAGED = (
+    "audit",
+    "decisions",
+    "filter",
+    "fix",
+    "history",
+    "search",
+    "sessions",
+    "show",
+    "sources",
+    "why",
+)
 
 
 class _Commands(click.Group):

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
 import click
 
@@ -134,8 +134,9 @@ def run_by_agent() -> bool:
     return any(os.environ.get(name) for name in _AGENT_VARIABLES)
 
 
-def wants_raw(raw: bool | None) -> bool:
-    return sys.stdout.isatty() and not run_by_agent() if raw is None else raw
+def wants_raw(raw: bool | None, screen: TextIO | None = None) -> bool:
+    """`screen` is where a person would see the text, if that is not standard output."""
+    return (screen or sys.stdout).isatty() and not run_by_agent() if raw is None else raw
 
 
 def piped_bytes() -> bytes:

@@ -12,11 +12,11 @@ from memspace.client.api.seat import seat_name
 from memspace.node.system import handover
 
 SERVED = (
-    *("decisions", "filter", "fix", "hook", "note", "origins", "recall", "search"),
+    *("decisions", "filter", "fix", "history", "hook", "note", "origins", "recall", "search"),
     *("sessions", "sets", "show", "sources", "star", "status", "sync", "usage", "why"),
 )
 """They are short, start no program on the terminal, and need no file that the shell opened."""
-_READING_INPUT = ("-", "--global")
+_READING_INPUT = ("-", "--global", "--serve")
 """Only the terminal's foreground job may read from it, and a worker is no part of that job."""
 _GREETING_SECONDS = 0.15
 _LOST = (

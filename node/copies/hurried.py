@@ -66,7 +66,7 @@ class Hurried(WithCopy):
         """A node keeps the copy seconds behind. Without one it may be weeks old."""
         seconds *= 1 if mount.device in standby.answered else 2
         super().__init__(mount.within(seconds, standby.threads), folder)
-        self._has_node = has_node
+        self._has_node, self._calls = has_node, seconds > 0
         self._standby = standby
         self._listing: Listing | None = None
 
@@ -78,7 +78,7 @@ class Hurried(WithCopy):
         return cast(R, self._listing)
 
     def _live(self, request: Request[R], lease: Lease | None, deadline: float) -> R:
-        if self._has_node and lease and self._holds_all(lease):
+        if not self._calls or (self._has_node and lease and self._holds_all(lease)):
             raise NotAsked("not waited for")
         reply = super()._live(request, lease, deadline)
         self._standby.answered.add(self.device)

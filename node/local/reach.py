@@ -64,6 +64,13 @@ class LocalReach:
                 unfinished, chosen = self._unfinished(), self._chosen(request.selection)
                 spent = spending(self._reader(), request.query, chosen)
                 return reach.UsageReply(origins=len(chosen), spending=spent, note=unfinished)
+            case reach.ListCommands():
+                from memspace.node.local.commands import list_commands
+
+                unfinished, chosen = self._unfinished(), self._chosen(request.selection)
+                listed = list_commands(self._history, self._reader(), chosen, request, deadline)
+                listed.add_note(unfinished)
+                return listed
             case Recall():
                 return self._recall(request, deadline)
             case reach.Fetch():

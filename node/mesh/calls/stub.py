@@ -25,6 +25,7 @@ from memspace.node.mesh.wire.requests import QUESTIONS, ChangesRequest
 from memspace.node.system.protobuf_size import whole_fields
 from memspace.origin import ranking, reach
 from memspace.origin.answer import Hit
+from memspace.origin.commands import Command
 from memspace.origin.errors import Unreachable
 from memspace.origin.plain_text import one_line
 from memspace.origin.query import Query
@@ -33,6 +34,7 @@ from memspace.origin.recall import Failure, RecallQuery
 from memspace.origin.record import Record, SessionSummary
 from memspace.origin.ref import Ref
 from memspace.privacy.redactor import Redactor
+from memspace.privacy.spans import MASK
 
 T = TypeVar("T")
 
@@ -75,6 +77,11 @@ class Stub:
         if isinstance(request, Search) and isinstance(reply, reach.Listing):
             origins = sum(request.selection.covers(each.id) for each in reply.workspaces)
             reply = SearchReply(statistics=reach.Statistics(), origins=origins, terms=reply.terms)
+        if isinstance(request, reach.ListCommands) and isinstance(reply, reach.Listing):
+            origins = sum(request.selection.covers(each.id) for each in reply.workspaces)
+            reply = reach.CommandList(origins=origins, terms=reply.terms)
+        if isinstance(request, reach.ListCommands) and isinstance(reply, reach.CommandList):
+            del reply.commands[request.query.limit :]
         require(0 <= reply.origins <= _MOST_ORIGINS)
         _attribute(reply, device)
         theirs, reply.note = one_line(reply.note or "", LONGEST_LINE), None
@@ -209,6 +216,9 @@ def _attribute(value: object, device: str) -> None:
                 _attribute(member, device)
     if isinstance(value, (Hit, Record, SessionSummary)):
         value.title = one_line(value.title, LONGEST_LINE)
+    if isinstance(value, Command):
+        value.device, value.workspace = device, value.ref.workspace
+        value.masked = bool(MASK.search(value.text))
     if isinstance(value, Hit):
         value.origin, value.snippet = value.ref.origin, value.snippet[:_LONGEST_SNIPPET]
         claimed, value.highlights, reached = value.highlights, [], 0
@@ -252,6 +262,8 @@ def _without_secrets(request: Request[Any], redactor: Redactor) -> Request[Any]:
     if isinstance(request, Search):  # a listing still tells whether the device is there
         query = clean(request.query)
         return replace(request, query=query) if query else reach.ListRequest()
+    if isinstance(request, reach.ListCommands):  # every fragment must match, so none can be cut
+        return request if clean(request.query) == request.query else reach.ListRequest()
     if isinstance(request, Recall):
         return replace(request, inquiry=clean_inquiry(request.inquiry))
     return request

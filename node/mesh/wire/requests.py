@@ -15,6 +15,7 @@ QUESTIONS: dict[type, tuple[str, type[reach.Reply]]] = {
     reach.Search: ("Search", reach.SearchReply),
     reach.ListSessions: ("ListSessions", reach.SessionList),
     reach.Usage: ("Usage", reach.UsageReply),
+    reach.ListCommands: ("ListCommands", reach.CommandList),
     reach.Recall: ("Recall", reach.RecallReply),
 }
 """The requests that have one reply: each one's method, and the type of that reply."""
