@@ -137,11 +137,15 @@ class Lessons:
         since: Time = None,
         until: Time = None,
         limit: int = 3,
+        line: str = "",
     ) -> Fixes:
-        """What ended the same failure before; by default, that of the last failed command."""
+        """What ended the same failure before; by default, that of the last failed command.
+
+        `line` is a hooked shell's MEMSPACE_LINE, which makes that the last one of that shell.
+        """
         asked = build_query(sources=sources, since=since, until=until, limit=limit)
         return find_fixes(
-            self._context, str(ref_or_text), asked, self._context.where(origins, here)
+            self._context, str(ref_or_text), asked, self._context.where(origins, here), line
         )
 
     def _marks(self, found: list[RecallReply], where: Where) -> set[str]:

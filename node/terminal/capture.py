@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 
 from memspace.node.system.home import Home
@@ -22,9 +23,10 @@ from memspace.node.terminal.spool import LINE, Entry, Spool, is_excluded, site_o
 from memspace.origin.errors import BadInput, MemspaceError
 
 # Other programs' marks, such as a remote shell's, do not bound a command that the hook knows.
-_MARK = re.compile(rb"\x1b\]133;([CDZ]);(?:\d{1,3};)?memspace=([\w-]{0,80})\x07")
+_MARK = re.compile(rb"\x1b\]133;([CDQZ]);(?:\d{1,3};)?memspace=([\w-]{0,80})\x07")
 _UNFINISHED = re.compile(rb"\x1b(?:\][\w;=-]*)?\Z")
 _LONGEST_MARK = 110
+_ANSWER_SECONDS, _LOOK_SECONDS = 2, 0.005
 _NO_OPERATOR = re.compile(
     r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*"|[<>]&|(?<=\|)&|&>|[;&\s]+\Z""", re.DOTALL
 )
@@ -100,6 +102,22 @@ def shell(home: Home, program: str | None = None, login: bool = False) -> int:
         return proxy.run(command, os.environ | variables | {"MEMSPACE_TTY": proxy.terminal})
 
 
+def output_so_far(spool: Spool, line: str) -> str:
+    """Of the line that is running, in a recording shell. The question follows that output through
+    the terminal, so the answer lacks none of it."""
+    terminal = os.environ.get("MEMSPACE_TTY", "")
+    with suppress(OSError):
+        if terminal and terminal in (os.ttyname(each) for each in (0, 1, 2) if os.isatty(each)):
+            with open(os.open(terminal, os.O_WRONLY | os.O_NOCTTY), "wb") as stream:
+                stream.write(f"\x1b]133;Q;memspace={line}\a".encode())
+            give_up = time.monotonic() + _ANSWER_SECONDS
+            while time.monotonic() < give_up:
+                if (output := spool.take_shown(line)) is not None:
+                    return output
+                time.sleep(_LOOK_SECONDS)
+    return ""
+
+
 class _Recording:
     """One command, in the session of the hooked shell that it runs under, if there is one."""
 
@@ -137,7 +155,8 @@ class _Recording:
 class Splitter(Screen):
     """Splits a recording shell's stream into commands, at the OSC 133 marks that its hook prints.
 
-    C starts a command's output, Z ends it early, and D says that its entry is written.
+    C starts a command's output, Z ends it early, and D says that its entry is written. Q asks
+    for the output so far.
     """
 
     def __init__(self, spool: Spool) -> None:
@@ -161,6 +180,10 @@ class Splitter(Screen):
             super().feed(data[position : found.start() if found else None])
 
     def _on_mark(self, kind: bytes, line: str) -> None:
+        if kind == b"Q":
+            if line == self._line and LINE.fullmatch(line):
+                self._spool.show(line, deepcopy(self.page).text())  # reading a page turns it
+            return
         self._listening = kind == b"C"
         if kind == b"D":  # if the lines differ, it was a shell, which recorded its own commands
             self._spool.add_output(line, self.text() if line == self._line else "")

@@ -367,10 +367,10 @@ if [[ -z ${_memspace_shell-} ]]; then
 fi
 _memspace_install
 
-# Tells `memspace pipe` the line that it is part of.
+# Tells `run`, `pipe` and `fix` the line that they are part of.
 declare -F memspace >/dev/null || function memspace {
     local number stamp text entry
-    if [[ ${1-} == run || ${1-} == pipe ]]; then
+    if [[ ${1-} == run || ${1-} == pipe || ${1-} == fix ]]; then
         entry=$(_memspace_newest)
         _memspace_split "$entry"
         [[ $entry == "${_memspace_seen-}" || $text == ' '* ]] || _memspace_is_off ||

@@ -6,6 +6,7 @@
 | `*.taken` | The same, renamed by a sync, which deletes it once its entries are archived. |
 | `LINE.held` | One entry, to which the recording shell is about to add the output. |
 | `LINE.told` | Empty: `run` or `pipe` records all of this line. With a NUL: it is excluded. |
+| `LINE.shown` | The output so far of a running line, for the moment in which `fix` reads it. |
 | `*.scratch` | Empty, but for the moment in which bash reads a history entry through it. |
 
 An entry is `name=value` fields between `begin` and `end`, each ended by NUL. A shell can write that
@@ -165,6 +166,21 @@ class Spool:
                     self.add(entry._replace(output=output))
                 held.unlink()
 
+    def show(self, line: str, output: str) -> None:
+        draft = self.folder / f"{line}.showing"
+        with suppress(OSError):
+            with open(draft, "wb", opener=_private) as file:
+                file.write(output.encode(errors="replace"))
+            draft.replace(draft.with_suffix(".shown"))
+
+    def take_shown(self, line: str) -> str | None:
+        path = self.folder / f"{line}.shown"
+        with suppress(OSError):
+            output = path.read_bytes().decode(errors="replace")
+            path.unlink()
+            return output
+        return None
+
     def waiting(self) -> list[str]:
         """The files that a sync should take."""
         ages = {".spool": 0, ".taken": 0, ".held": _HELD_SECONDS, ".told": _TOLD_SECONDS}
@@ -181,6 +197,10 @@ class Spool:
         """Put the waiting files out of their writers' reach. Needs the archive's lock."""
         for scratch in self.folder.glob("*.scratch"):
             scratch.unlink(missing_ok=True)
+        with os.scandir(self.folder) as listing:
+            for file in listing:
+                if file.name.endswith((".shown", ".showing")) and _age_of(file) > _HELD_SECONDS:
+                    Path(file.path).unlink(missing_ok=True)
         taken = []
         for path in self.waiting():
             name = path if path.endswith(".taken") else f"{path}.{os.urandom(6).hex()}.taken"
