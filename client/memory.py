@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from memspace.client.api.commands import CommandHistory
     from memspace.client.api.copies import PullReport
     from memspace.client.api.devices import Devices
+    from memspace.client.api.digest import Digest
     from memspace.client.api.indexing import Documents
     from memspace.client.api.lessons import Lessons
     from memspace.client.api.notes import Notes
@@ -337,6 +338,20 @@ class Memory:
         spent, devices = self.context.registry().spending(asked, self.context.where(origins, here))
         self.context.audit_listing("Usage", {f"{device}/*" for device, _ in spent})
         return summarise(spent, devices)
+
+    def digest(
+        self,
+        *,
+        origins: Names = (),
+        here: bool = False,
+        sources: Names = (),
+        since: Time = None,
+        until: Time = None,
+    ) -> "Digest":
+        """What happened on every device, by project: yesterday, unless a time is given."""
+        from memspace.client.api.digest import digest
+
+        return digest(self.context, origins, here, sources, since, until)
 
     def origins(self) -> Origins:
         found = self.context.registry().origins(self.context.projects)

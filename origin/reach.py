@@ -6,6 +6,7 @@ from typing import Annotated, Generic, Protocol, TypeVar
 
 from msgspec import Meta, Struct
 
+from memspace.origin.activity import Failing, LastWorked, Work
 from memspace.origin.answer import Hit
 from memspace.origin.commands import Command
 from memspace.origin.errors import BadInput, Cause
@@ -136,6 +137,14 @@ class CommandList(Reply, kw_only=True):
     """More match than were counted."""
 
 
+class ActivityReply(Reply, kw_only=True):
+    work: list[Work] = []
+    failing: list[Failing] = []
+    last_worked: list[LastWorked] = []
+    before: datetime | None = None
+    """If there was no work in that time: when the latest before it began."""
+
+
 class RecallReply(Reply, kw_only=True):
     notes: list[Note] = []
     prompts: list[Quote] = []
@@ -206,6 +215,11 @@ class ListCommands(Selective[CommandList], frozen=True):
     @property
     def has_text(self) -> bool:
         return self.query.has_text
+
+
+class Activity(Selective[ActivityReply], frozen=True):
+    query: Query
+    """Its source and time filters count."""
 
 
 class Recall(Selective[RecallReply], frozen=True):

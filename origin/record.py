@@ -25,6 +25,8 @@ PartKind = Literal[
 
 DOCUMENT, NOTE = "doc", "note"
 """The sources of the records that are no tool's history."""
+SHELLS = ("terminal", "atuin", "bash", "zsh", "fish", "nushell", "powershell")
+"""The sources of commands that a person typed."""
 
 NoteKind = Literal["instruction", "fact", "task", "summary"]
 Author = Literal["person", "agent"]

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Generic, NamedTuple
 
@@ -27,6 +27,15 @@ Start = Callable[[Callable[[], None]], Callable[[], object]]
 
 class Gathered(NamedTuple, Generic[R]):
     replies: list[tuple[Reach, R]]
+    devices: list[DeviceState]
+
+
+class Accounts(NamedTuple):
+    """What the devices tell of a stretch of time."""
+
+    activity: list[messages.ActivityReply]
+    spending: list[messages.Spending]
+    recalled: list[RecallReply]
     devices: list[DeviceState]
 
 
@@ -102,13 +111,28 @@ class Registry:
     ) -> tuple[list[tuple[str, messages.Spending]], list[DeviceState]]:
         """Each sum with its device. A session that two devices hold is counted once."""
         replies, devices = self.ask(messages.Usage(query), where)
-        distinct: dict[object, tuple[str, messages.Spending]] = {}
-        for reach, reply in replies:
-            for spent in reply.spending:
-                key = spent.session, spent.model, spent.time, spent.over
-                if key not in distinct or spent.tokens > distinct[key][1].tokens:
-                    distinct[key] = reach.device, spent
-        return list(distinct.values()), devices
+        return _spent_once((reach.device, reply) for reach, reply in replies), devices
+
+    def activity(self, query: Query, inquiry: RecallQuery, where: Where) -> Accounts:
+        """All under one deadline. What a device tells before it fails still counts."""
+        used: dict[str, messages.UsageReply] = {}
+        recalled: dict[str, RecallReply] = {}
+
+        def ask(reach: Reach, deadline: float) -> messages.ActivityReply:
+            used[reach.device] = reach.ask(messages.Usage(query), deadline)
+            found = recalled[reach.device] = reach.ask(messages.Recall(inquiry), deadline)
+            told = reach.ask(messages.Activity(query), deadline)
+            told.note = told.note or found.note
+            return told
+
+        replies, devices = self.gather(where, ask)
+        order = [device.name for device in devices]
+        return Accounts(
+            [reply for _, reply in replies],
+            [spent for _, spent in _spent_once((d, used[d]) for d in order if d in used)],
+            [recalled[device] for device in order if device in recalled],
+            devices,
+        )
 
     def recall(
         self, inquiry: RecallQuery, where: Where
@@ -208,6 +232,18 @@ class Registry:
         for selector in selectors:
             _require_match(selector, known, live)
         return gathered
+
+
+def _spent_once(
+    replies: Iterable[tuple[str, messages.UsageReply]],
+) -> list[tuple[str, messages.Spending]]:
+    distinct: dict[object, tuple[str, messages.Spending]] = {}
+    for device, reply in replies:
+        for spent in reply.spending:
+            key = spent.session, spent.model, spent.time, spent.over
+            if key not in distinct or spent.tokens > distinct[key][1].tokens:
+                distinct[key] = device, spent
+    return list(distinct.values())
 
 
 def _is_of(workspace: Workspace, projects: Sequence[str]) -> bool:

@@ -412,6 +412,80 @@ class Command(_message.Message):
     exit_code: int
     def __init__(self, ref: _Optional[str] = ..., text: _Optional[str] = ..., count: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., project: _Optional[str] = ..., cwd: _Optional[str] = ..., exit_code: _Optional[int] = ...) -> None: ...
 
+class ActivityReply(_message.Message):
+    __slots__ = ("origins", "note", "terms", "work", "failing", "last_worked", "before")
+    ORIGINS_FIELD_NUMBER: _ClassVar[int]
+    NOTE_FIELD_NUMBER: _ClassVar[int]
+    TERMS_FIELD_NUMBER: _ClassVar[int]
+    WORK_FIELD_NUMBER: _ClassVar[int]
+    FAILING_FIELD_NUMBER: _ClassVar[int]
+    LAST_WORKED_FIELD_NUMBER: _ClassVar[int]
+    BEFORE_FIELD_NUMBER: _ClassVar[int]
+    origins: int
+    note: str
+    terms: str
+    work: _containers.RepeatedCompositeFieldContainer[Work]
+    failing: _containers.RepeatedCompositeFieldContainer[Failing]
+    last_worked: _containers.RepeatedCompositeFieldContainer[LastWorked]
+    before: _timestamp_pb2.Timestamp
+    def __init__(self, origins: _Optional[int] = ..., note: _Optional[str] = ..., terms: _Optional[str] = ..., work: _Optional[_Iterable[_Union[Work, _Mapping]]] = ..., failing: _Optional[_Iterable[_Union[Failing, _Mapping]]] = ..., last_worked: _Optional[_Iterable[_Union[LastWorked, _Mapping]]] = ..., before: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class Work(_message.Message):
+    __slots__ = ("ref", "identity", "project", "time", "parent", "asked", "edited", "commits", "program", "status")
+    REF_FIELD_NUMBER: _ClassVar[int]
+    IDENTITY_FIELD_NUMBER: _ClassVar[int]
+    PROJECT_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    PARENT_FIELD_NUMBER: _ClassVar[int]
+    ASKED_FIELD_NUMBER: _ClassVar[int]
+    EDITED_FIELD_NUMBER: _ClassVar[int]
+    COMMITS_FIELD_NUMBER: _ClassVar[int]
+    PROGRAM_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    ref: str
+    identity: str
+    project: str
+    time: _timestamp_pb2.Timestamp
+    parent: str
+    asked: str
+    edited: _containers.RepeatedScalarFieldContainer[str]
+    commits: _containers.RepeatedCompositeFieldContainer[Committed]
+    program: str
+    status: str
+    def __init__(self, ref: _Optional[str] = ..., identity: _Optional[str] = ..., project: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., parent: _Optional[str] = ..., asked: _Optional[str] = ..., edited: _Optional[_Iterable[str]] = ..., commits: _Optional[_Iterable[_Union[Committed, _Mapping]]] = ..., program: _Optional[str] = ..., status: _Optional[str] = ...) -> None: ...
+
+class Committed(_message.Message):
+    __slots__ = ("ref", "time", "hash", "subject")
+    REF_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    HASH_FIELD_NUMBER: _ClassVar[int]
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
+    ref: str
+    time: _timestamp_pb2.Timestamp
+    hash: str
+    subject: str
+    def __init__(self, ref: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., hash: _Optional[str] = ..., subject: _Optional[str] = ...) -> None: ...
+
+class Failing(_message.Message):
+    __slots__ = ("ref", "project", "time", "text")
+    REF_FIELD_NUMBER: _ClassVar[int]
+    PROJECT_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    ref: str
+    project: str
+    time: _timestamp_pb2.Timestamp
+    text: str
+    def __init__(self, ref: _Optional[str] = ..., project: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., text: _Optional[str] = ...) -> None: ...
+
+class LastWorked(_message.Message):
+    __slots__ = ("project", "time")
+    PROJECT_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    project: str
+    time: _timestamp_pb2.Timestamp
+    def __init__(self, project: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
 class RecallReply(_message.Message):
     __slots__ = ("origins", "note", "terms", "notes", "prompts", "recap", "decisions", "changes", "fixes")
     ORIGINS_FIELD_NUMBER: _ClassVar[int]

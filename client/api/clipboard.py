@@ -11,9 +11,8 @@ from memspace.client.api.context import Context
 from memspace.client.text.transcript import record_lines
 from memspace.origin.errors import MemspaceError, NotFound
 from memspace.origin.plain_text import plain
+from memspace.origin.record import SHELLS
 from memspace.origin.ref import Ref
-
-SHELLS = ("terminal", "atuin", "bash", "zsh", "fish", "nushell", "powershell")
 
 _PATIENCE_SECONDS = 5
 _TOOLS = (

@@ -12,7 +12,6 @@ from textual.cache import LRUCache
 from textual.strip import Strip
 from textual.widget import Widget
 
-from memspace.client.api.clipboard import SHELLS
 from memspace.client.browser.blocks import Block, Viewport, blocks_of
 from memspace.client.browser.drawing import Renderer
 from memspace.client.browser.jobs import Jobs
@@ -23,7 +22,7 @@ from memspace.client.memory import Memory
 from memspace.client.text import count
 from memspace.origin.answer import Hit
 from memspace.origin.plain_text import plain
-from memspace.origin.record import Record, SessionSummary
+from memspace.origin.record import SHELLS, Record, SessionSummary
 from memspace.origin.ref import Ref
 
 _AROUND = 5

@@ -19,7 +19,9 @@ _EVERYDAY = ("search", "history", "fix", "why", "digest", "resume", "show", "set
 """`--help` describes these, and only names the others, so that it fits one screen."""
 SECTIONS = {
     "Get started": ("setup", "doctor", "config", "completions", "demo"),
-    "Find and read": ("browse", "search", "show", "sessions", "origins", "usage", "export"),
+    "Find and read": (
+        *("browse", "search", "show", "sessions", "origins", "digest", "usage", "export"),
+    ),
     "Results": ("filter", "copy", "resume", "star", "sets"),
     "This machine": (
         *("sync", "status", "sources", "index", "embed", "import", "parse", "backup", "restore"),

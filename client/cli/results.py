@@ -67,12 +67,13 @@ def copy(
     """
     from memspace.client.api import clipboard
     from memspace.client.api.results import last_command
+    from memspace.origin.record import SHELLS
 
     memory = open_memory(sync=bool(refs) and not no_sync)
     if not refs and not no_sync:  # even beside a node, which may be a moment behind
         warn_if_not_synced(memory.context.try_sync(_SYNC_WAIT_SECONDS))
     texts, missing = memory.sets.read_each(
-        refs or last_command(memory.context, clipboard.SHELLS),
+        refs or last_command(memory.context, SHELLS),
         lambda ref: clipboard.text_at(memory.context, ref, output=output, raw=wants_raw(raw)),
     )
     warn_of_missing(missing)

@@ -5,7 +5,6 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cache
 
-from memspace.client.api.clipboard import SHELLS
 from memspace.client.api.context import Context
 from memspace.client.api.lessons import Lessons
 from memspace.client.text import count
@@ -23,7 +22,7 @@ from memspace.origin.query import MOST_HITS, build_query
 from memspace.origin.ranking import timestamp
 from memspace.origin.reach import ListRequest
 from memspace.origin.recall import Decision
-from memspace.origin.record import Record
+from memspace.origin.record import SHELLS, Record
 from memspace.origin.ref import Ref, name_from
 
 _LONGEST_CHAIN = 50

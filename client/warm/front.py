@@ -12,8 +12,8 @@ from memspace.client.api.seat import seat_name
 from memspace.node.system import handover
 
 SERVED = (
-    *("decisions", "filter", "fix", "history", "hook", "note", "origins", "recall", "search"),
-    *("sessions", "sets", "show", "sources", "star", "status", "sync", "usage", "why"),
+    *("decisions", "digest", "filter", "fix", "history", "hook", "note", "origins", "recall"),
+    *("search", "sessions", "sets", "show", "sources", "star", "status", "sync", "usage", "why"),
 )
 """They are short, start no program on the terminal, and need no file that the shell opened."""
 _READING_INPUT = ("-", "--global", "--serve")

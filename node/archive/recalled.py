@@ -34,7 +34,7 @@ _OWN_TOOL = re.compile(rf"(?i:memspace)|{_TOOLS}")
 _NAMED_TOOL = re.compile(rf"^(?:tool|name|tool_?[nN]ame): \S{{0,80}}{_TOOLS}", re.MULTILINE)
 
 _MAY_ANSWER = (
-    "audit|backup|browse|completions|config|copy|decisions|demo|device|eval|export|filter|fix"
+    "audit|backup|browse|completions|config|copy|decisions|demo|device|digest|eval|export|filter|fix"
     "|forget|hook|hub|import|mcp|node|note|origin|origins|pair|parse|publish|pull|push|recall"
     "|restore|resume|search|secrets|sessions|sets|setup|share|shell|show|sources|star|store|token"
     "|usage|why"

@@ -71,6 +71,8 @@ class LocalReach:
                 listed = list_commands(self._history, self._reader(), chosen, request, deadline)
                 listed.add_note(unfinished)
                 return listed
+            case reach.Activity():
+                return self._activity(request, deadline)
             case Recall():
                 return self._recall(request, deadline)
             case reach.Fetch():
@@ -97,6 +99,15 @@ class LocalReach:
         viewer = self._viewer
         denied = frozenset(w.id for w in self._history.workspaces()) - viewer.workspaces
         return Bounds(frozenset(self._chosen(selection)), denied, self._reader().undisclosed)
+
+    def _activity(self, request: reach.Activity, deadline: float | None) -> reach.ActivityReply:
+        from memspace.node.recall.activity import activity
+
+        unfinished, chosen = self._unfinished(), self._chosen(request.selection)
+        with self._history.db.transaction(write=False):
+            reply = activity(self._reader(), request.query, chosen, deadline)
+        reply.add_note(unfinished)
+        return reply
 
     def _recall(self, request: Recall, deadline: float | None) -> RecallReply:
         from memspace.node.recall.answering import recall

@@ -39,7 +39,7 @@ _COMPLAINS = re.compile(
 """The end of an output that was cut short may be a line that says nothing of the failure."""
 _SUBSTANTIAL = 24
 """Bytes, since a character of Chinese says as much as several letters."""
-_ROUTINE = re.compile(
+ROUTINE = re.compile(
     r"(?i)(?:(?:ok|okay|yes|great|good|thanks|now|please|and|then|let'?s|can you)\W+)*"
     r"(?:commit|push|merge|thank|looks? good|"
     r"(?:open|create|make) (?:a|the) (?:\w+ )?(?:pr\b|pull|commit))"
@@ -114,11 +114,12 @@ def recap_of(reader: Reader, session: str) -> Recap:
     ids = [id_ for (id_,) in rows[:3] + rows[3:][-_MOST_READ:]]
     records = [record for _, record in reader.records(ids)]
     parts = [part for record in records for part in record.parts]
-    mended, still_failing = _outcomes(parts)
+    mended, failing = outcomes(parts)
+    still_failing = [*failing.values()][-_MOST_COMMANDS:]
     unanswered = _unanswered(records[-1].parts)
     if still_failing or unanswered:
         later = [part for record in _later_records(reader, ids[-1]) for part in record.parts]
-        since = _outcomes([*parts, *later])[1]
+        since = outcomes([*parts, *later])[1].values()
         still_failing = [each for each in still_failing if each in since]
         went_on = _did_work(later)
         unanswered = [] if went_on else unanswered
@@ -126,7 +127,7 @@ def recap_of(reader: Reader, session: str) -> Recap:
         ref=records[-1].ref.at(),
         time=max((time for r in records for time in (r.time, r.ended)), key=timestamp),
         asked=_requests(records, unanswered),
-        edited=_some_of(_edited(parts), is_whole=len(ids) == len(rows)),
+        edited=_some_of(edited_files(parts), is_whole=len(ids) == len(rows)),
         failed=mended,
         left_open=[*still_failing, *unanswered],
     )
@@ -136,7 +137,7 @@ def _did_work(parts: Sequence[Part]) -> bool:
     return any(map(is_applied_edit, parts)) or bool(commits_in(parts))
 
 
-def _edited(parts: Sequence[Part]) -> list[str]:
+def edited_files(parts: Sequence[Part]) -> list[str]:
     """The latest first, without those that were removed, or whose edits git threw away."""
     edited: dict[str, bool] = {}
     """Each with whether an edit of it was committed."""
@@ -191,13 +192,13 @@ def _some_of(edited: Sequence[str], is_whole: bool) -> list[str]:
 
 def _requests(records: Sequence[Record], unanswered: Sequence[str]) -> str:
     """The first, and on a second line the last, if that says much and is not left open."""
-    first, *later = [*filter(None, map(_request, records))] or [""]
-    last = next((text for text in reversed(later) if not _ROUTINE.match(text)), first)
+    first, *later = [*filter(None, map(request_of, records))] or [""]
+    last = next((text for text in reversed(later) if not ROUTINE.match(text)), first)
     is_told = last == first or any(last in each for each in unanswered)
     return first if is_told or len(last.encode()) < _SUBSTANTIAL else f"{first}\n{last}"
 
 
-def _request(record: Record) -> str:
+def request_of(record: Record) -> str:
     """A plan's heading, a delegated task, or what was typed."""
     opening = next((part for part in record.parts if part.kind != "context"), None)
     if opening and opening.kind == "summary" and not _RETELLS.match(opening.text):
@@ -218,10 +219,10 @@ def _later_records(reader: Reader, last: int) -> list[Record]:
     return [record for _, record in reader.records([id_ for (id_,) in reversed(rows)])]
 
 
-def _outcomes(parts: Sequence[Part]) -> tuple[list[str], list[str]]:
-    """The commands that were made to pass, and those that still failed, with their errors."""
+def outcomes(parts: Sequence[Part]) -> tuple[list[str], dict[int, str]]:
+    """The commands that were made to pass, and by place those that still fail, with errors."""
     mended: list[str] = []
-    failing: list[str] = []
+    failing: dict[int, str] = {}
     judged: list[int] = []
     for place, ending in endings(parts):
         command, output = parts[place].text, output_of(parts, place)
@@ -244,8 +245,8 @@ def _outcomes(parts: Sequence[Part]) -> tuple[list[str], list[str]]:
         elif _still_fails(parts, place, attempt):
             error = one_line(" ".join(error_lines(output)), _WIDTH // 2)
             error *= bool(_COMPLAINS.search(error))
-            failing.append(f"{name}: {error}" if error else name)
-    return [*dict.fromkeys(mended)][:_MOST_COMMANDS][::-1], failing[:_MOST_COMMANDS][::-1]
+            failing[place] = f"{name}: {error}" if error else name
+    return [*dict.fromkeys(mended)][:_MOST_COMMANDS][::-1], dict(reversed(failing.items()))
 
 
 def _name_of(command: str, attempt: Attempt) -> str:

@@ -69,7 +69,7 @@ class Stub:
 
     def ask(self, device: str, request: Request[R], deadline: float) -> R:
         """`device` is our name for the peer, which every ref in the reply will bear."""
-        if isinstance(request, reach.ListSessions | reach.Usage):
+        if isinstance(request, reach.ListSessions | reach.Usage | reach.Activity):
             filters = replace(request.query, text="", regex=None, exclude=())
             request = cast(Request[R], replace(request, query=filters))
         sendable = _without_secrets(request, self._redactor)

@@ -16,6 +16,7 @@ QUESTIONS: dict[type, tuple[str, type[reach.Reply]]] = {
     reach.ListSessions: ("ListSessions", reach.SessionList),
     reach.Usage: ("Usage", reach.UsageReply),
     reach.ListCommands: ("ListCommands", reach.CommandList),
+    reach.Activity: ("Activity", reach.ActivityReply),
     reach.Recall: ("Recall", reach.RecallReply),
 }
 """The requests that have one reply: each one's method, and the type of that reply."""

@@ -31,6 +31,8 @@ COMMANDS = [
     "why app.py",
     "decisions",
     "usage",
+    "digest",
+    "digest --since 2000-01-01 --until 2026-12-01",
     "status --json --no-sync",
     "sources",
     "sync",
