@@ -11,6 +11,7 @@ from memspace.client.api.context import Context
 from memspace.client.api.decisions import LabelledDecision, marks_in, standing_decisions
 from memspace.client.api.notes import EVERY_PROJECT, projects_by_origin
 from memspace.client.api.usage import Totals, cost_of
+from memspace.node.recall.deciding import CLASSIFIER
 from memspace.node.recall.strikes import is_struck
 from memspace.origin.activity import Committed, Failing, Work
 from memspace.origin.answer import DeviceState
@@ -83,7 +84,13 @@ def digest(
     if where.selectors:  # a strike may lie on a device that they leave out
         strikes = registry.recall(RecallQuery(notes=True), EVERY_PROJECT)[0]
     work = [*_distinct(told)]
-    decisions = _decisions(context, recalled, strikes, start, end)
+    requests = {each.asked for each in work}
+    decisions = [
+        each
+        for each in _decisions(context, recalled, strikes, start, end)
+        # With no word of commitment, a whole request may be only a task, and is listed as asked.
+        if each.marker != CLASSIFIER or each.question or " ".join(each.text.split()) not in requests
+    ]
     named = projects_by_origin(context, [*work, *decisions]) if work or decisions else {}
     names = {each.project: named.get(each.ref.origin, each.project) for each in work}
     projects: dict[str, ProjectDigest] = {}

@@ -63,9 +63,8 @@ def _print_screen(found: "Digest") -> list["Ref"]:
     for project, lines in projects:
         facts = words.facts(project)
         name = _cut(project.project, max(width - len(facts) - 2, width // 3))
-        print(
-            f"\n{paint(name, bold=True)}  {paint(_cut(facts, max(width - len(name) - 2, 2)), dim=True)}"
-        )
+        facts = _cut(facts, max(width - len(name) - 2, 2))
+        print(f"\n{paint(name, bold=True)}  {paint(facts, dim=True)}")
         for line in lines:
             refs += [line.ref] if line.ref and line.ref not in refs else []
             number = f"{refs.index(line.ref) + 1 if line.ref else '':>2}"

@@ -137,7 +137,7 @@ def _commit(commit: Committed) -> str:
 
 
 def _decision(decision: Decision) -> str:
-    text = f"{decision.question} → {decision.text}" if decision.question else decision.text
+    text = f"{decision.text} (to: {decision.question})" if decision.question else decision.text
     return f"(recorded by an agent) {text}" if decision.by_agent else text
 
 

@@ -25,6 +25,8 @@ from memspace.origin.small_talk import says_little
 _MOST_RECORDS = 20_000
 _MOST_LATER = 100
 """Records after a failure. With more, it is not known to stand."""
+_LONGEST_TURN = 3 * 86_400_000
+"""Milliseconds."""
 _WIDTH, _PROGRAM_WIDTH = 300, 40
 _LONGEST_ROUTINE = 60
 _IMAGE = re.compile(r"\[image left out\]|\[Image[^\]\n]*\]")
@@ -37,6 +39,9 @@ _HISTORY = f"""FROM records r JOIN sessions s ON s.key = r.session
     WHERE r.workspace IN (SELECT value FROM json_each(:chosen)) AND NOT r.abandoned
       AND s.source NOT IN ('note', 'doc') AND r.time <= :horizon AND {VISIBLE}"""
 _OF_SOURCES = "(:sources = '[]' OR s.source IN (SELECT value FROM json_each(:sources)))"
+
+_Made = list[tuple[str, Committed]]
+"""Commits in order, each with its record's identity."""
 
 
 def activity(
@@ -71,8 +76,10 @@ def activity(
         reply.work += _work([*records.values()], project)
         reply.failing += _failing(reader, records, project, clones)
     if not rows:
-        before = f"SELECT max(r.time) {_HISTORY} AND {_OF_SOURCES} AND r.time < :since"
-        reply.before = from_milliseconds(reader.rows(before, **scope, since=since)[0][0])
+        latest = f"""SELECT r.time {_HISTORY} AND {_OF_SOURCES} AND r.time < :since
+                       AND r.workspace = :one ORDER BY r.time DESC LIMIT 1"""
+        lasts = (reader.rows(latest, **scope, since=since, one=id_) for id_ in workspaces)
+        reply.before = from_milliseconds(max((last[0][0] for last in lasts if last), default=None))
     return reply
 
 
@@ -124,22 +131,26 @@ def _program(parts: Sequence[Part]) -> str | None:
 
 def _standing_commits(thread: Sequence[Record]) -> dict[str, list[Committed]]:
     """By their records' identities, without those that were then amended or reset away."""
-    made: list[tuple[str, Committed]] = []
+    made: _Made = []
     own_making: set[str] = set()
+    before_reset: _Made = []
     for record in thread:
         found = commits_in(record.parts)
         for place, part in _commands_here(record, own_making):
-            if undone := _commits_undone(part):
-                del made[-undone:]
+            for target in _reset_to(part):
+                made = before_reset = _left_by(target, made)
             for commit in (each for each in found if each.part == place):
-                earlier = made.pop()[1].subject if commit.amended and made else ""
+                earlier = ""
+                if commit.amended and made:
+                    made, earlier = made[:-1], made[-1][1].subject
                 entry = Committed(
                     ref=record.ref.at(record.ref.number, place + 1),
                     time=record.time,
                     hash=commit.hash,
                     subject=one_line(commit.subject or earlier, _WIDTH),
                 )
-                made.append((record.identity, entry))
+                redone = [each for each in before_reset if each[1].subject == entry.subject]
+                made = [*(each for each in made if each not in redone), (record.identity, entry)]
     standing = defaultdict(list)
     for identity, entry in made:
         if entry.hash or entry.subject:
@@ -183,12 +194,19 @@ def _is_in(path: str, folder: str) -> bool:
     return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
-def _commits_undone(part: Part) -> int:
-    if part.kind != "command" or part.status != "success" or "reset" not in part.text:
-        return 0
-    resets = (p.words for p in programs(part.text) if p.words[:2] == ("git", "reset"))
-    steps = (re.fullmatch(r"(?:HEAD|@)(?:~(\d{1,3})|([~^]+))", words[-1]) for words in resets)
-    return sum(int(step[1]) if step[1] else len(step[2]) for step in steps if step)
+def _reset_to(part: Part) -> list[str]:
+    if part.status != "success" or "reset" not in part.text:
+        return []
+    resets = (p.words[2:] for p in programs(part.text) if p.words[:2] == ("git", "reset"))
+    named = ([word for word in words if word == "--" or word[:1] != "-"] for words in resets)
+    return [words[0] for words in named if len(words) == 1 and words != ["HEAD"]]
+
+
+def _left_by(target: str, made: _Made) -> _Made:
+    if step := re.fullmatch(r"(?:HEAD|@)(?:~([1-9]\d{0,2})|([~^]+))", target):
+        return made[: -(int(step[1]) if step[1] else len(step[2]))]
+    hashes = [(entry.hash or "")[:7] for _, entry in made]
+    return made[: hashes.index(target[:7]) + 1] if target and target[:7] in hashes else made
 
 
 def _failing(
@@ -205,8 +223,8 @@ def _failing(
             continue  # at the prompt, most failures are slips
         # Also what began earlier and was still going on, since its steps have no times.
         rows = reader.rows(
-            f"""SELECT r.id {_HISTORY} AND r.id != :id AND (r.time >= :time OR (
-                    r.ended > :time AND r.session != :session))
+            f"""SELECT r.id {_HISTORY} AND r.id != :id AND r.time >= :time - {_LONGEST_TURN}
+                  AND (r.time >= :time OR (r.ended > :time AND r.session != :session))
                 ORDER BY r.time, r.id LIMIT {_MOST_LATER + 1}""",
             chosen=json.dumps(clones),
             id=id_,
@@ -227,7 +245,7 @@ def _last_worked(
 ) -> list[LastWorked]:
     """For judging the failures of other devices. One, or none."""
     rows = reader.rows(
-        f"""SELECT r.id {_HISTORY} AND coalesce(r.ended, r.time) >= coalesce(:since, 0)
+        f"""SELECT r.id {_HISTORY} AND r.time >= coalesce(:since, 0) - {_LONGEST_TURN}
             ORDER BY coalesce(r.ended, r.time) DESC LIMIT {_MOST_LATER}""",
         chosen=json.dumps([workspace]),
         since=since,

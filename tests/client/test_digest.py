@@ -79,12 +79,15 @@ def test_what_was_taken_back_or_never_happened_is_not_done(home, memory):
     commit(work, "5555555", "Still in the trial")
     commit(work, "6666666", "In a fixture", before=f"cd {work.cwd}/fixture && git init && ")
     commit(work, "7777777", "Second", before=f"cd {work.cwd}/src && ")
+    commit(work, "8888888", "Too far").command("git reset --hard 7777777")
+    commit(work, "9999999", "Third").command("git reset --hard origin/next")
+    commit(work, "aaaaaaa", "Third")
     work.edit("dropped.py", "a", "b").command("git restore dropped.py").notify("A job has ended")
     work.prompt("try it with a lookup table").edit("rewound.py", "a", "b").rewind()
     work.prompt("ok").reply("Good.").save()
     found = digest_of(memory)
     assert asked(found) == ["Implement the plan: Cache the tide tables"]
-    assert [each.subject for each in found.projects[0].commits] == ["First", "Second"]
+    assert [each.hash[0] for each in found.projects[0].commits] == ["2", "7", "a"]
     assert found.projects[0].files == []
 
 
