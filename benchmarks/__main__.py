@@ -24,7 +24,7 @@ BENCHMARKS = (
     "semantic",
     "browser",
 )
-ON_REQUEST = ("peer", "scale", "survival", "soak")
+ON_REQUEST = ("peer", "scale", "survival", "soak", "commands")
 """These take ten minutes or more."""
 
 

@@ -2,11 +2,13 @@
 
 import gc
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from memspace.client.cli.caller import Caller
 from memspace.client.memory import Memory
+from memspace.node.local.commands import drop_unused, is_reading
 from memspace.node.system.allocator import release_freed_memory
 from memspace.node.system.home import Home
 from memspace.origin.errors import MemspaceError
@@ -15,6 +17,9 @@ from memspace.origin.query import build_query
 from memspace.origin.registry import Registry
 
 _REHEARSED = "the test failed"
+_COPIES_SECONDS = 30.0
+"""How often the commands in offline copies are followed, while nothing changes here."""
+_UNUSED_SECONDS = 600.0
 
 
 class Kept:
@@ -25,6 +30,7 @@ class Kept:
         self._memory: Memory | None = None
         self._files: dict[str, object] = {}
         self._rehearsed_at: object = None
+        self._commands_at: object = None
         self._is_tidy = False
 
     @contextmanager
@@ -55,6 +61,20 @@ class Kept:
             self._is_tidy = True
             gc.collect()
             release_freed_memory()
+
+    def ready_commands(self) -> bool:
+        """Reads a few more of them, so that Ctrl-R need not. Returns whether any are left."""
+        with suppress(MemspaceError, OSError):
+            memory = self._open()
+            moment = memory.history.index.goal(), time.monotonic() // _COPIES_SECONDS
+            if moment != self._commands_at:
+                drop_unused(_UNUSED_SECONDS)
+                found = memory.commands.find(limit=1, raw=True, wait=False)
+                if is_reading(found.devices):
+                    self._is_tidy = False
+                    return True
+                self._commands_at = moment
+        return False
 
     def close(self) -> None:
         memory, self._memory, self._rehearsed_at = self._memory, None, None

@@ -47,6 +47,7 @@ class Worker:
         for name in SERVED:
             cli.get_command(click.Context(cli), name)
         import_module("memspace.client.hooks.pushing")
+        import_module("memspace.client.cli.history_serving")
         gc.freeze()
         gc.set_threshold(50_000)
         with closing(self._kept):
@@ -76,10 +77,13 @@ class Worker:
             return None
         with listener:
             awaited = [self._node, listener.fileno()]
-            while not (ready := select.select(awaited, [], [], _TICK_SECONDS)[0]):
+            pause = _TICK_SECONDS
+            while not (ready := select.select(awaited, [], [], pause)[0]):
                 if is_spare and time.monotonic() - since > _SPARE_SECONDS:
                     return None
-                self._kept.refresh()
+                pause = 0 if not is_spare and self._kept.ready_commands() else _TICK_SECONDS
+                if pause:
+                    self._kept.refresh()
             if self._node in ready:
                 return None
             self._listener = None

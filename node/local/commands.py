@@ -16,7 +16,7 @@ from memspace.node.archive.blobs import to_milliseconds
 from memspace.node.archive.reader import Reader
 from memspace.node.local.command_runs import Place, Runs, is_command
 from memspace.node.sources.shells.entries import WITNESSES
-from memspace.origin.answer import MAY_BE_MISSING
+from memspace.origin.answer import MAY_BE_MISSING, DeviceState
 from memspace.origin.commands import Command, fragments_of, merge, score
 from memspace.origin.query import Query, compile_regex
 from memspace.origin.reach import CommandList, ListCommands
@@ -194,6 +194,11 @@ def drop_unused(seconds: float) -> None:
     for key, kept in list(_kept.items()):
         if time.monotonic() - kept.used > seconds:
             _kept.pop(key, None)
+
+
+def is_reading(devices: Iterable[DeviceState]) -> bool:
+    """Whether a hurried question left commands unread."""
+    return any(_UNREAD in (device.note or "") for device in devices)
 
 
 def list_commands(
