@@ -108,7 +108,7 @@ def _served(setting: str, desk: Device) -> Figures:
             return time.perf_counter() - started
 
     wait_for((desk.state / SOCKETS[0]).exists)
-    desk.run("history")
+    desk.run("history", "--json")
     time.sleep(2)  # for the worker's next look at the archive
     first, keys = [start() for _ in range(STARTS)], []
     with _server(desk) as server:

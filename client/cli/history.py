@@ -72,8 +72,7 @@ def history(
             else "No commands. `memspace setup` records those that you type."
         )
     elif found.more or found.total > len(found.commands):
-        total = f"{'at least ' * found.more}{found.total:,}"
-        say(f"{len(found.commands)} of {total}. Add a fragment, or raise --limit.")
+        say("More commands match. Add a fragment, or raise --limit.")
     warn_of_silence(found.devices)
 
 
