@@ -86,7 +86,7 @@ def show(
     for place, (ref, excerpt) in enumerate(() if as_json else excerpts.items()):
         print("\n" * bool(place) + paint(excerpt.session.title, bold=True))
         for record in excerpt.records:
-            lines = record_lines(record, 1 if context else ref.part or 1)
+            lines = record_lines(record, 1 if context else ref.part or 1, fold=not ref.part)
             print("", *(paint(line, **_STYLES[role]) for role, line in lines), sep="\n")
     warn_of_missing(missing)
     warn_of_silence(devices.values())

@@ -11,9 +11,13 @@ Role = Literal["heading", "label", "failure", "added", "removed", "aside", "text
 
 OUTDATED = "changed since it was indexed"
 _LONGEST_PATH = 300
+_LONGEST_UNFOLDED = 80
 
 
-def record_lines(record: Record, first_part: int = 1) -> Iterator[tuple[Role, str]]:
+def record_lines(
+    record: Record, first_part: int = 1, fold: bool = False
+) -> Iterator[tuple[Role, str]]:
+    """With `fold`, what the tool injected is only named, with the command that prints it."""
     facts = [
         str(record.ref),
         f"{record.time.astimezone():%Y-%m-%d %H:%M}" if record.time else "",
@@ -23,6 +27,10 @@ def record_lines(record: Record, first_part: int = 1) -> Iterator[tuple[Role, st
     ]
     yield "heading", "  ".join(filter(None, facts))
     for number, part in enumerate(record.parts, first_part):
+        if fold and part.kind in ("context", "unknown") and len(part.text) > _LONGEST_UNFOLDED:
+            ref = record.ref.at(record.ref.number, number)
+            yield "aside", f"p{number} {part.kind}, folded: `memspace show {ref}`"
+            continue
         yield "failure" if part.status == "failure" else "label", f"p{number} {label_of(part)}"
         for line in plain(part.text).strip("\n").split("\n"):
             yield _role(part, line), f"  {line}".rstrip()

@@ -94,6 +94,15 @@ class Light(msgspec.Struct, array_like=True):
     def is_request(self) -> bool:
         return any(part.kind in ("prompt", "summary") for part in self.outline)
 
+    @property
+    def is_typed(self) -> bool:
+        """Whether it is a command at a shell's prompt."""
+        return [part.kind for part in self.outline] in (["command"], ["command", "output"])
+
+    @property
+    def is_stub(self) -> bool:
+        return titles.is_stub(self.title, [part.kind for part in self.outline])
+
 
 class Redacted(msgspec.Struct):
     """Everything that is derived from a body and its masks, ready to store."""

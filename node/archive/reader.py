@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import cached_property, lru_cache
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
@@ -65,7 +66,7 @@ JOIN sessions s ON s.key = r.session
 JOIN workspaces w ON w.id = r.workspace
 WHERE {EACH_VISIBLE}
 """
-_BATCH, _SEARCHED_FOR_SUBJECT = 64, 30
+_BATCH, _SEARCHED_FOR_SUBJECT, _SEARCHED_FOR_COMMANDS = 64, 30, 300
 _HOME_VARIABLE = "USERPROFILE" if os.name == "nt" else "HOME"
 _CUT_PATH = re.compile(r"[/\\%-].*…$")  # perhaps inside the home path, which then cannot be hidden
 
@@ -149,15 +150,31 @@ class Reader:
 
     def _subject(self, session: str) -> str | None:
         """The title of the first visible record that has a real request."""
-        for record, light in self.rows(
-            f"""SELECT id, light FROM records r WHERE session = :session AND {VISIBLE}
-                ORDER BY number LIMIT {_SEARCHED_FOR_SUBJECT}""",
-            session=session,
-        ):
-            title = (outlined := blobs.unpack_light(light)).title
-            if titles.names_a_subject(title) and outlined.is_request:
-                return self._shown(record, title)
+        for record, light in self._lights(session, _SEARCHED_FOR_SUBJECT):
+            if titles.names_a_subject(light.title) and light.is_request and not light.is_stub:
+                return self._shown(record, light.title)
         return None
+
+    def _shell_title(self, session: str) -> str:
+        lights = self._lights(session, _SEARCHED_FOR_COMMANDS)
+        typed = [(light.title, record) for record, light in lights if light.is_typed]
+        telling, records = titles.telling_commands([title for title, _ in typed]), dict(typed)
+        return titles.of_commands([self._shown(records[title], title) for title in telling])
+
+    def _is_stub(self, session: str) -> bool:
+        """Whether nothing was said or done in it."""
+        return all(
+            light.is_stub or (light.is_typed and titles.is_idle(light.title))
+            for _, light in self._lights(session, _SEARCHED_FOR_COMMANDS)
+        )
+
+    def _lights(self, session: str, limit: int) -> Iterator[tuple[int, blobs.Light]]:
+        rows = self.rows(
+            f"""SELECT id, light FROM records r WHERE session = :session AND {EACH_VISIBLE}
+                ORDER BY number LIMIT {limit}""",
+            session=session,
+        )
+        return ((record, blobs.unpack_light(light)) for record, light in rows)
 
     def _shown(self, record: int, stored_title: str) -> str:
         if self.stale or (self.viewer.text == "peer" and _CUT_PATH.search(stored_title)):
@@ -203,6 +220,7 @@ class Reader:
         ]
 
     def sessions(self, query: Query, workspaces: Sequence[str]) -> list[SessionSummary]:
+        """Notes, documents and stubs are listed only if their source is asked for."""
         rows = self.rows(
             f"""SELECT r.session FROM records r JOIN sessions s ON s.key = r.session
                 WHERE {VISIBLE} AND r.workspace IN (SELECT value FROM json_each(:chosen))
@@ -212,15 +230,15 @@ class Reader:
                 HAVING (:since IS NULL OR {_ENDED} >= :since)
                    AND (:until IS NULL OR min(r.time) <= :until)
                    AND (:status IS NULL OR max(r.status = :status))
-                ORDER BY coalesce({_ENDED} > :horizon, 0), {_ENDED} DESC, r.session LIMIT :limit""",
+                ORDER BY coalesce({_ENDED} > :horizon, 0), {_ENDED} DESC, r.session""",
             chosen=json.dumps(workspaces),
             sources=json.dumps(query.sources),
             since=blobs.to_milliseconds(query.since),
             until=blobs.to_milliseconds(query.until),
             status=query.status,
-            limit=query.limit,
         )
-        return [summary for (key,) in rows if (summary := self.summary(key))]
+        keys = (key for (key,) in rows if query.sources or query.status or not self._is_stub(key))
+        return [summary for key in islice(keys, query.limit) if (summary := self.summary(key))]
 
     def summary(self, session: str) -> SessionSummary | None:
         self.viewer.require_text()
@@ -243,7 +261,9 @@ class Reader:
         stored = outlined.title
         if title:
             title = one_line((hide_home if for_peer else str)(self._recheck(title)), 100)
-        elif outlined.is_request and not titles.names_a_subject(stored):
+        elif outlined.is_typed:
+            title = self._subject(session) or self._shell_title(session)
+        elif outlined.is_stub or (outlined.is_request and not titles.names_a_subject(stored)):
             title = self._subject(session)
         return SessionSummary(
             ref=Ref(self._device, workspace, source, session),

@@ -1,7 +1,8 @@
-"""Makes a record's title from its own parts, as its reader may see them."""
+"""Makes a record's title from its own parts, as its reader may see them, and a shell's."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 
 from memspace.origin.plain_text import one_line
 from memspace.origin.record import Part
@@ -33,6 +34,14 @@ _MAIN_REQUEST = r"(?s).*(?:Primary Request and Intent|<overall_goal>)[*:\s-]*(?:
 _NO_STATEMENT = r"(?i)^\W*\||:[* ]*$|\blet me\b"
 _MARKDOWN = r"^(?:[#>*-]+ |\d+\. )?(?:\*\*)?|(?<= )\*\*|\*\*(?!\S)"
 _TAG = r"</?[a-z]+[_-][\w-]+(?: [^<>\n]*)?>"
+_TOOLS_OWN = r"/[a-z][\w:-]*(?: \S+)?"
+_IDLE = r"(?:(?:cd|pushd|popd|z|ls|ll|la|l|pwd|clear|reset|exit|history|memspace)(?: [^;&|]*)?)?"
+_MINOR = (
+    r"(?:cat|less|man|which|echo|head|tail|tree|grep|rg|find|top|htop|ps|source|export|fg|mkdir"
+    r"|git (?:status|diff|log|show|branch|add|pull|fetch|stash))(?: |$)"
+)
+_LEADING_CD = r"^cd \S+ *(?:&&|;) *"
+_MOST_COMMANDS = 3
 
 
 def title_of(parts: Sequence[Part]) -> str:
@@ -56,6 +65,36 @@ def names_a_subject(title: str) -> bool:
 
 def says_nothing(title: str) -> bool:
     return _THEN not in title and _is_stock(title)
+
+
+def is_stub(title: str, kinds: Collection[str]) -> bool:
+    """Whether nothing was said or done in a record, as in an unanswered `/clear`."""
+    said = set(kinds) - {"context", "unknown"}
+    return bool(kinds) and (not said or (said == {"prompt"} and _is(_TOOLS_OWN, title)))
+
+
+def is_idle(command: str) -> bool:
+    return _is(_IDLE, command)
+
+
+def telling_commands(commands: Sequence[str]) -> list[str]:
+    """Those that say what a shell was used for: commits, then what was run most."""
+    uses = Counter(command for command in commands if not is_idle(command))
+    work = [command for command in uses if not re.match(_MINOR, _without_cd(command))]
+    best = sorted(work or uses, key=lambda c: (not re.search(_COMMIT, c), -uses[c]))
+    return best[:_MOST_COMMANDS]
+
+
+def of_commands(commands: Sequence[str]) -> str:
+    return one_line(" · ".join(map(_without_cd, commands)), WIDTH)
+
+
+def _without_cd(command: str) -> str:
+    return re.sub(_LEADING_CD, "", command) or command
+
+
+def _is(pattern: str, text: str) -> bool:
+    return bool(re.fullmatch(pattern, text))
 
 
 def with_subject(title: str, subject: str) -> str:

@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
+from memspace.node.archive.titles import is_stub
 from memspace.node.index import contents, matching
 from memspace.node.index.contents import Passage, field_lengths, passages
 from memspace.node.index.hits import WIDTH, Shown, densest, outline_of
@@ -36,6 +37,7 @@ class Examiner:
     def __init__(self, query: Query, terms: Sequence[SearchTerm], weights: Sequence[float]) -> None:
         self._kinds = query.kinds
         self._titles = query.titles
+        self._only_lists = not (query.text or query.regex or query.within or query.sources)
         self._terms = terms
         self._forms = [(number, form) for number, term in enumerate(terms) for form in term.forms]
         self._required = {number for number, term in enumerate(terms) if term.required}
@@ -52,6 +54,8 @@ class Examiner:
         """None if the record does not match after all. `near` matches by its meaning."""
         found = passages(record)
         if self._unwanted and self._unwanted.rule_out(found):
+            return None
+        if self._only_lists and is_stub(record.title, [part.kind for part in record.parts]):
             return None
         eligible = self._eligible(record, found)
         candidate = Candidate(hit=outline_of(record), identity=record.identity)
