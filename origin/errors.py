@@ -7,6 +7,7 @@ Cause = Literal["absent", "estranged", "login", "other"]
 """Why a device did not answer, for programs: the words for people may change."""
 
 _REMEDIES = {
+    errno.ENOENT: "Check the path",
     errno.ENOSPC: "Free some space",
     errno.EDQUOT: "Free some space",
     errno.EROFS: "Make it writable",

@@ -10,7 +10,7 @@ import click
 from memspace.client.cli import options
 from memspace.client.cli.lessons import print_all, print_fact, print_heading
 from memspace.client.cli.options import open_memory, reading_flags, where_options
-from memspace.client.cli.output import paint, say
+from memspace.client.cli.output import paint, print_folded, say
 from memspace.origin.errors import BadInput
 from memspace.origin.plain_text import one_line, plain
 from memspace.origin.times import describe_age
@@ -45,7 +45,9 @@ def fix(error: tuple[str, ...], as_json: bool, no_sync: bool, **filters: Any) ->
     if not as_json:
         asked = [one_line(found.failure.command, _WIDTH), *found.failure.error]
         age = paint(f"  ({describe_age(found.time)})", dim=True) if found.time else ""
-        print(f"{paint('Looking for', dim=True)} {paint(' / '.join(filter(None, asked)))}{age}\n")
+        looked_for = paint(" / ".join(filter(None, asked)))
+        print_folded(f"{paint('Looking for', dim=True)} {looked_for}{age}", 4)
+        print()
     nothing = "No such failure has a recorded fix."
     print_all(found, found.fixes, _print_fix, nothing, as_json)
     if not (as_json or found.failure.error):

@@ -4,7 +4,7 @@ import re
 
 import click
 
-_ARGUMENTS = ("query", "text", "error", "fragments")
+_ARGUMENTS = ("query", "text", "error")
 """The names of the arguments that take any words."""
 _OPTION = re.compile(r"--?[A-Za-z][\w-]*(?:=.*)?", re.DOTALL)
 _SHORTEST_MISTYPED = len("--here")

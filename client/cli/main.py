@@ -15,6 +15,7 @@ from memspace.client.cli.free_text import takes_free_text, with_text_last
 from memspace.origin.errors import BadInput, MemspaceError, explained
 
 INTERRUPTED = 130
+_NO_SUCH_COMMAND = "`memspace --help` lists them. To look for it, use `memspace search`."
 _EVERYDAY = ("search", "history", "fix", "why", "digest", "resume", "show", "setup")
 """`--help` describes these, and only names the others, so that it fits one screen."""
 SECTIONS = {
@@ -95,11 +96,13 @@ class _Commands(click.Group):
             from difflib import get_close_matches
 
             close = " or ".join(
-                f"`memspace {name}`" for name in get_close_matches(word, _MODULES, 2)
+                f"`memspace {name}`" for name in get_close_matches(word, _MODULES, 2, 0.7)
             )
-            advice = f"Did you mean {close}?" if close else "To look for it, use `memspace search`."
+            advice = f"Did you mean {close}?" if close else _NO_SUCH_COMMAND
             if word == "help":
                 advice = "Use `memspace --help`, or `memspace COMMAND --help`."
+            elif word == "version":
+                advice = "Use `memspace --version`."
             raise BadInput(f"There is no command {word[:40]!r}. {advice}")
         if not ctx.resilient_parsing:
             args = with_text_last(self, ctx, args)

@@ -13,12 +13,12 @@ from memspace.client.cli import options, output
 from memspace.client.cli.options import one_of, open_memory, run_by_agent
 from memspace.client.cli.output import paint, print_devices, print_folded, print_json, say
 from memspace.client.text import count
-from memspace.origin.errors import MemspaceError
+from memspace.origin.errors import MemspaceError, NotFound
 from memspace.origin.times import describe_age
 
 if TYPE_CHECKING:
     from memspace.client.memory import Memory
-    from memspace.origin.answer import Answer, Hit
+    from memspace.origin.answer import Answer, Hit, Sessions
     from memspace.origin.ref import Ref
 
 _SORTS = ("relevance", "newest", "oldest")
@@ -78,6 +78,8 @@ def search(
     records come first.
     """
     memory = open_memory(not no_sync, viewer)
+    if starred and not memory.sets.resolve("@starred"):
+        raise NotFound("Nothing is starred yet. After a search, use `memspace star 1`.")
     members = memory.sets.resolve_some("@starred") if starred else []
     _search(memory, " ".join(query), members, 10, **choices)
 
@@ -99,7 +101,9 @@ def filter_set(
     _search(memory, " ".join(query), refs, min(max(10, len(refs)), _MOST_HITS), **choices)
 
 
-def _explain_nothing(memory: "Memory", answer: "Answer", sources: tuple[str, ...]) -> None:
+def _explain_nothing(
+    memory: "Memory", answer: "Answer | Sessions", sources: tuple[str, ...]
+) -> None:
     """An unknown source is no error, since another device may have a plugin for it."""
     from memspace.client.api.results import is_empty
 
@@ -164,7 +168,8 @@ def _search(
 @options.reading_flags
 def sessions(as_json: bool, no_sync: bool, **filters: Any) -> None:
     """List the latest sessions of every device."""
-    found = open_memory(sync=not no_sync).sessions(**filters)
+    memory = open_memory(sync=not no_sync)
+    found = memory.sessions(**filters)
     if as_json:
         print_json(found)
         return
@@ -174,8 +179,12 @@ def sessions(as_json: bool, no_sync: bool, **filters: Any) -> None:
         size = count(session.records, "record") + failed + ", subagent" * bool(session.parent)
         print(f"{number:>2}  {paint(session.ref, fg='cyan')}  {paint(size, dim=True)}  {marks}")
         print_folded(f"    {paint(session.title)}", 4)
-    print("" if found.sessions else "No sessions. `memspace status` shows what is archived.")
+    is_narrowed = any(value for name, value in filters.items() if name != "limit")
+    advice = "Try fewer filters." if is_narrowed else "`memspace status` shows what is archived."
+    print("" if found.sessions else f"No sessions. {advice}")
     print_devices(found.devices)
+    if is_narrowed and not found.sessions:
+        _explain_nothing(memory, found, filters["sources"])
 
 
 @click.command(epilog="Example: memspace origins")

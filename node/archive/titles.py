@@ -35,7 +35,7 @@ _NO_STATEMENT = r"(?i)^\W*\||:[* ]*$|\blet me\b"
 _MARKDOWN = r"^(?:[#>*-]+ |\d+\. )?(?:\*\*)?|(?<= )\*\*|\*\*(?!\S)"
 _TAG = r"</?[a-z]+[_-][\w-]+(?: [^<>\n]*)?>"
 _TOOLS_OWN = r"/[a-z][\w:-]*(?: \S+)?"
-_IDLE = r"(?:(?:cd|pushd|popd|z|ls|ll|la|l|pwd|clear|reset|exit|history|memspace)(?: [^;&|]*)?)?"
+_IDLE = r"(?:(?:cd|pushd|popd|z|ls|ll|la|l|pwd|clear|reset|exit|history|memspace)(?: .*)?)?"
 _MINOR = (
     r"(?:cat|less|man|which|echo|head|tail|tree|grep|rg|find|top|htop|ps|source|export|fg|mkdir"
     r"|git (?:status|diff|log|show|branch|add|pull|fetch|stash))(?: |$)"
@@ -74,7 +74,7 @@ def is_stub(title: str, kinds: Collection[str]) -> bool:
 
 
 def is_idle(command: str) -> bool:
-    return _is(_IDLE, command)
+    return all(_is(_IDLE, step.strip()) for step in re.split(r";|&&|\|\|", command))
 
 
 def telling_commands(commands: Sequence[str]) -> list[str]:

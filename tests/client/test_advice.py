@@ -19,7 +19,7 @@ def test_the_name_last_is_reserved():
 
 @pytest.mark.parametrize(
     ("command", "text"),
-    [("note save flags", ["-j4 is fastest"]), ("search", ["git", "push", "--force"])],
+    [("note save flags", ["use", "--jsno"]), ("search", ["--force"])],
 )
 def test_text_that_looks_like_an_option_needs_two_dashes(command, text):
     refusal = run(*command.split(), *text)

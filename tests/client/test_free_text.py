@@ -25,6 +25,7 @@ from support.reference import walk
         ("fix - --json", "fix --json -- -"),
         ("fix exit -1", "fix -- exit -1"),
         ("note save push never --force", "note save -- push never --force"),
+        ("history docker run --rm", "history -- docker run --rm"),
         ("sessions --rm", "sessions --rm"),
     ],
 )

@@ -8,6 +8,7 @@ import click
 import pytest
 
 from memspace.client.cli.main import cli
+from support.cli import run
 
 ROOT = Path(__file__).parents[2]
 VALUE = "…"
@@ -64,3 +65,19 @@ def test_every_hint_parses():
 @pytest.mark.parametrize("hint", ["serve", "node begin", "sync --ful", "status now"])
 def test_a_wrong_hint_would_be_caught(hint):
     assert fault_of(hint)
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [
+        ("version", "`memspace --version`"),
+        ("list", "`memspace --help`"),
+        ("sessions --since yesterday", "Try fewer filters."),
+        ("sessions --source claud", "`--source claude`"),
+        ("search --starred", "Nothing is starred yet."),
+        ("restore gone.tar", "gone.tar: No such file or directory. Check the path"),
+    ],
+)
+def test_a_dead_end_names_the_next_step(typed, said, home):
+    result = run(*typed.split())
+    assert said in result.out + result.err

@@ -21,7 +21,7 @@ def titles(*options):
         (["ls", "cd app", "vim a.c", "make", "git status", "make"], "make · vim a.c"),
         (["ls", "make", "make", "git commit -m 'Round it'"], "git commit -m 'Round it' · make"),
         (["cd app", "cat notes.txt"], "cat notes.txt"),
-        (["memspace sessions", "cd app && make"], "make"),
+        (["clear; memspace sessions | less", "cd app && make"], "make"),
     ],
 )
 def test_a_shell_is_titled_by_what_happened_in_it(commands, title, home):
