@@ -14,6 +14,11 @@ _START_SECONDS, _PUSH_SECONDS = 5.0, 4.0
 def main() -> None:
     if sys.argv[1:2] == ["hook"]:
         _hook(sys.argv[1:])
+    if sys.argv[1:3] == ["history", "--pick"] and "--help" not in sys.argv:
+        from memspace.client.picker import pick
+
+        words, sys.argv[2:] = sys.argv[3:], ["--serve"]
+        os._exit(pick(words, serve=main))
     outcome = hand_over(sys.argv[1:])
     if outcome and not outcome[1]:
         os._exit(outcome[0])  # nothing is open, and an orderly exit takes as long as a search

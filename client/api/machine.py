@@ -108,10 +108,10 @@ def path_in(uri: str) -> str | None:
     return path_of(uri)
 
 
-def shell_hook(shell: str, output: bool) -> str:
+def shell_hook(shell: str, output: bool, keys: bool) -> str:
     from memspace.node.terminal import capture
 
-    return capture.hook_for(Home(), shell, output)
+    return capture.hook_for(Home(), shell, output, keys)
 
 
 def record_command(command: Sequence[str]) -> int:

@@ -83,3 +83,5 @@ def copy(
     else:
         clipboard.copy(text)
         say(f"Copied {count(len(text.splitlines()), 'line')}.")
+    if masks := text.count("[REDACTED:"):
+        say(f"It holds {count(masks, 'mask')}: replace [REDACTED:…] before you use it.")

@@ -49,7 +49,11 @@ _UNBREAKABLE = "\ue000"
 
 
 @click.command(epilog="Example: memspace setup --yes --skip service")
-@click.option("--yes", "-y", is_flag=True, help="Do all but semantic search without asking.")
+@click.option(
+    "--yes", "-y", is_flag=True, help="Do all but output and semantic search, unasked."
+)
+@click.option("--keys/--no-keys", default=None, help="Take Ctrl-R even from fzf, or give it back.")
+@click.option("--output/--no-output", default=None, help="Record what commands print, or stop.")
 @click.option("--semantic", is_flag=True, help="Turn semantic search on too. May fetch a model.")
 @dry_run_flag
 @click.option("--undo", is_flag=True, help="Take back what setup changed. The archive stays.")
@@ -57,7 +61,7 @@ _UNBREAKABLE = "\ue000"
     "--skip",
     multiple=True,
     metavar="STEP",
-    help="Leave out shells, agents, service, semantic, or one shell or agent. Repeats.",
+    help="Leave out shells, keys, output, agents, service, semantic, a shell or an agent. Repeats.",
 )
 @click.option("--listen", metavar="HOST:PORT", help="Where the service's node takes calls.")
 @click.option("--no-discovery", is_flag=True, help="Do not announce the node on the network.")
@@ -109,12 +113,18 @@ def _set_up(steps: "list[Step]", yes: bool, dry_run: bool) -> int:
 
 
 def _ask_about(steps: "list[Step]") -> "list[Step]":
-    chosen = []
+    chosen: list[Step] = []
+    settled = [step for step in steps if step.state == "in_place"]
     if open_steps := [step for step in steps if step.state in ("planned", "offered")]:
         print()
     for step in open_steps:
-        question = _QUESTIONS[step.group].format(step.title)
-        if _confirm(f"{question} {step.changes[-1]}." if step.group == "semantic" else question):
+        has_shell = any(each.group == "shells" for each in (*chosen, *settled))
+        if step.group in ("keys", "output") and not has_shell:
+            continue
+        question = _QUESTIONS.get(step.group, "").format(step.title) or f"{step.changes[0]}?"
+        if step.group in ("semantic", "output") and step.changes[1:]:
+            question += f" {step.changes[-1]}."
+        if _confirm(question, default=(step.group, step.state) != ("output", "offered")):
             step.state = "planned"
             chosen.append(step)
     return chosen
@@ -145,9 +155,9 @@ def _may_act(yes: bool, dry_run: bool) -> bool:
     return False
 
 
-def _confirm(question: str) -> bool:
+def _confirm(question: str, default: bool = True) -> bool:
     sys.stdout.flush()
-    return click.confirm(question, default=True, err=True)
+    return click.confirm(question, default=default, err=True)
 
 
 def _archive() -> "tuple[Memory | None, bool]":
@@ -180,7 +190,7 @@ def _print_steps(steps: "list[Step]") -> None:
         usual = {"in_place": "Already set up", "done": "Done"}.get(step.state, "")
         lines = step.changes if step.state == "planned" else [step.problem or usual]
         if step.state == "offered":
-            lines = [*step.changes, "Only if you agree when asked, or add --semantic"]
+            lines = [*step.changes, f"Only if you agree when asked, or add --{step.name}"]
         _print_row(step.state, step.title, lines)
 
 

@@ -11,13 +11,14 @@ from memspace.client.api import machine
 @click.command(epilog='Example: eval "$(memspace init bash)"')
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.option("--output", is_flag=True, help="Record output too, as `memspace shell` does.")
-def init(shell: str, output: bool) -> None:
+@click.option("--keys", is_flag=True, help="Bind Ctrl-R to search every device's commands.")
+def init(shell: str, output: bool, keys: bool) -> None:
     """Print the hook that records a shell's commands.
 
     Load it at the end of ~/.bashrc or ~/.zshrc; in config.fish, write `memspace init fish |
     source`. A command that starts with a space is not recorded.
     """
-    sys.stdout.buffer.write(os.fsencode(machine.shell_hook(shell, output)))
+    sys.stdout.buffer.write(os.fsencode(machine.shell_hook(shell, output, keys)))
 
 
 @click.command(

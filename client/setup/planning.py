@@ -24,6 +24,7 @@ from memspace.client.node import NodeControl
 from memspace.client.setup import shells
 from memspace.client.setup.semantic import consequences, is_on
 from memspace.client.setup.shells import Block
+from memspace.client.text import listed
 from memspace.node.local.settings import load_settings
 from memspace.node.service.launch import Manager, ManagerFailed, ask, listen_address, manager_for
 from memspace.node.service.request_sync import request_sync
@@ -42,7 +43,18 @@ if TYPE_CHECKING:
     Watcher = Callable[[], AbstractContextManager[Progress | None]]
 
 _JOURNAL = "setup.json"
-_SKIPPABLE = ("shells", "agents", "service", "semantic", *SHELLS, *HOSTS)
+_SKIPPABLE = ("shells", "keys", "output", "agents", "service", "semantic", *SHELLS, *HOSTS)
+_EXTRAS: dict[Literal["keys", "output"], tuple[str, str]] = {
+    "keys": ("Ctrl-R", "Give Ctrl-R back to the shell"),
+    "output": ("Output", "Stop recording output"),
+}
+"""The title of each, and what taking it back does."""
+_OUTPUT_KEEPS = (
+    "It keeps the start and end of what each command prints, secrets too: they are masked for "
+    "agents and other devices. Keys, full-screen programs and commands that start with a space "
+    "are left out"
+)
+_NEW_TERMINAL = "Open a new terminal for the change to take effect."
 _MASK = re.compile(r"\[REDACTED[^\]]*]?")
 _WORD = re.compile(r"(?<![\w/.-])[^\W\d_]{2,20}(?![\w/…-])")
 
@@ -51,7 +63,7 @@ _WORD = re.compile(r"(?<![\w/.-])[^\W\d_]{2,20}(?![\w/…-])")
 class Step:
     """One thing that set-up can do or undo."""
 
-    group: Literal["shells", "agents", "service", "semantic"]
+    group: Literal["shells", "keys", "output", "agents", "service", "semantic"]
     name: str
     title: str
     state: Literal["planned", "offered", "in_place", "unavailable", "done", "failed"] = "planned"
@@ -93,17 +105,21 @@ def plan_setup(
     listen: str | None = None,
     discovery: bool | None = None,
     semantic: bool = False,
+    keys: bool | None = None,
+    output: bool | None = None,
     watch_embedding: "Watcher" = nullcontext,
 ) -> list[Step]:
     """A step for each shell and agent that was found, the node's service and semantic search.
 
     The last may download a model or send text to an endpoint, so without `semantic` it is only
-    offered.
+    offered, as recording output is without `output`. True for `keys` takes Ctrl-R even from
+    another tool. False for either takes it back.
     """
     home, skipped = home or Home(), _checked(skip)
     listen_address(listen)
     _read_journal(home)
     steps = [Step("shells", name, name) for name in shells.found_shells()]
+    steps += [Step(name, name, title) for name, (title, _) in _EXTRAS.items() if steps]
     steps += [Step("agents", name, HOSTS[name].title) for name in found_hosts()]
     steps.append(Step("service", "service", "Node"))
     steps.append(Step("semantic", "semantic", "Semantic", "planned" if semantic else "offered"))
@@ -114,6 +130,9 @@ def plan_setup(
                 _plan_service(step, home, listen, discovery)
             elif step.group == "semantic":
                 _plan_semantic(step, home, watch_embedding)
+            elif step.group in _EXTRAS:
+                hooked = [each.name for each in steps if _will_load_script(each, home)]
+                _plan_extra(step, home, hooked, keys if step.group == "keys" else output)
             else:
                 (_plan_shell if step.group == "shells" else _plan_agent)(step, home)
     return steps
@@ -123,6 +142,9 @@ def plan_undo(home: Home | None = None, *, skip: Names = ()) -> list[Step]:
     """A step for each change that set-up made. The archive is never one of them."""
     home, skipped = home or Home(), _checked(skip)
     journal, steps = _read_journal(home), []
+    for extra, (title, change) in _EXTRAS.items():
+        if extra in shells.extras(home):
+            steps.append(Step(extra, extra, title, changes=[change], advice=[_NEW_TERMINAL]))
     for name, blocks in journal.shells.items():
         changes = [f"Remove the block from {block.path}" for block in blocks]
         changes = changes or [f"Remove {shells.script_path(home, name)}"]
@@ -204,6 +226,50 @@ def _plan_shell(step: Step, home: Home) -> None:
         advice = "Open a new terminal to start recording. A leading space keeps a command out."
         step.changes = [change if state == "missing" else f"Write {script} anew"]
         step.advice, step.action = [advice], install
+
+
+def _will_load_script(step: Step, home: Home) -> bool:
+    has_script = step.state == "in_place" and step.name in shells.with_scripts(home)
+    return step.group == "shells" and (has_script or step.state == "planned")
+
+
+def _plan_extra(step: Step, home: Home, hooked: list[str], wanted: bool | None) -> None:
+    def turn_on() -> None:
+        if not shells.with_scripts(home):
+            raise MemspaceError("It needs the step of a shell, and none was done.")
+        shells.set_extras(home, shells.extras(home) | needed)
+
+    needed: set[shells.Extra] = {"output"}
+    if step.group == "keys":
+        needed = {"keys", "take-keys"} if wanted else {"keys"}
+    others = {shell: tool for shell in hooked if (tool := shells.other_search(shell))}
+    theirs = listed([f"{tool} in {shell}" for shell, tool in others.items()]) if others else ""
+    step.action, step.advice = turn_on, [_NEW_TERMINAL]
+    if wanted is False:
+        step.state = "planned" if step.name in shells.extras(home) else "in_place"
+        step.changes = [change for name, (_, change) in _EXTRAS.items() if name == step.name]
+        step.action, step.problem = partial(_turn_off, step, home), "Off"
+    elif needed <= shells.extras(home):
+        step.state = "in_place"
+    elif not hooked:
+        step.state = "unavailable"
+        step.problem = f"No shell loads setup's block. `memspace init` takes --{step.name} too."
+    elif step.group == "output":
+        step.state = "planned" if wanted else "offered"
+        step.changes = ["Record output, so that `memspace fix` knows your errors", _OUTPUT_KEEPS]
+    elif not wanted and len(others) == len(hooked):
+        step.state, step.problem = "unavailable", f"It stays with {theirs}. --keys takes it."
+    else:
+        step.changes = ["Search every device's commands with Ctrl-R"]
+        if wanted:
+            step.changes += [f"Take it from {theirs}"] * bool(others)
+        else:
+            step.changes.append(f"It stays with {theirs or 'any tool that has it'}, unless --keys")
+        step.advice = ["Press Ctrl-R in a new terminal."]
+
+
+def _turn_off(step: Step, home: Home) -> None:
+    shells.set_extras(home, {each for each in shells.extras(home) if not each.endswith(step.name)})
 
 
 def _plan_agent(step: Step, home: Home) -> None:
@@ -316,6 +382,8 @@ def _undo(step: Step, home: Home) -> None:
                 shells.remove_block(edits, block)
             edits.apply()
             shells.script_path(home, step.name).unlink(missing_ok=True)
+        elif step.group in _EXTRAS:
+            _turn_off(step, home)
         elif step.group == "agents":
             plan_parts(home, HOSTS[step.name], remove=journal.agents.pop(step.name, [])).apply()
         elif step.group == "semantic":
@@ -378,4 +446,4 @@ def _checked(skip: Names) -> set[str]:
     skipped = {name.lower() for name in names(skip)}
     if unknown := skipped.difference(_SKIPPABLE):
         raise BadInput(f"There is no step {min(unknown)[:40]!r}. Use {', '.join(_SKIPPABLE)}.")
-    return skipped
+    return skipped.union(_EXTRAS) if "shells" in skipped else skipped

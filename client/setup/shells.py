@@ -7,13 +7,12 @@ it is, it has itself written anew.
 
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from click import Command
 from click.shell_completion import get_completion_class
@@ -30,6 +29,12 @@ from memspace.node.terminal.spool import Spool
 _START, _END = "# >>> memspace >>>", "# <<< memspace <<<"
 _BLOCK = re.compile(rf"^{_START}\r?\n(?:(?!{_START}).*\n)*?{_END}\r?(?:\n|\Z)".encode(), re.M)
 _OWN_LINE = re.compile(rb"""^[^#\n]*\bmemspace["']? init (bash|zsh|fish)\b""", re.M)
+_OTHER_SEARCH = re.compile(
+    rb"^[^#\n]*?\b(?:(atuin|mcfly) init\b(?!.*--disable-ctrl-r)"
+    rb"|(fzf)(?: --(?:bash|zsh|fish)|\.(?:bash|zsh)|.*key.bindings)"
+    rb"|plugins=.*\b(fzf|atuin)\b)",
+    re.M,
+)
 _BASH_LOGIN = (".bash_profile", ".bash_login", ".profile")
 _HEADING = "# Written by memspace, which replaces it.\n"
 _POSIX = """\
@@ -53,6 +58,8 @@ _CAN_COMPLETE = {
 }
 HookState = Literal["installed", "by_hand", "outdated", "broken", "elsewhere", "missing"]
 """`broken` records nothing. `elsewhere` is a block that does not load this home's script."""
+Extra = Literal["keys", "take-keys", "output"]
+"""What every shell's script does beside recording commands. Each is an empty file beside them."""
 
 
 class Block(Struct):
@@ -125,6 +132,29 @@ def script_path(home: Home, shell: str) -> Path:
     return home.path / "shell" / f"init.{shell}"
 
 
+def extras(home: Home) -> set[Extra]:
+    return {extra for extra in get_args(Extra) if os.path.exists(home.path / "shell" / extra)}
+
+
+def set_extras(home: Home, wanted: set[Extra]) -> None:
+    for extra in extras(home) - wanted:
+        (home.path / "shell" / extra).unlink()
+    for extra in wanted - extras(home):
+        write_private(home.path / "shell" / extra, b"")
+    for shell in with_scripts(home):
+        write_script(home, shell)
+
+
+def with_scripts(home: Home) -> list[str]:
+    return [shell for shell in shells.SHELLS if os.path.exists(script_path(home, shell))]
+
+
+def other_search(shell: str) -> str | None:
+    """The tool that the start-up files give Ctrl-R to. The script looks at the key itself too."""
+    found = _find_in_settings(shell, _OTHER_SEARCH)
+    return next(filter(None, found[1].groups())).decode() if found else None
+
+
 def is_recording(home: Home) -> bool:
     with suppress(ConfigError):
         return "terminal" not in read_config(home.config).exclude.sources
@@ -148,20 +178,25 @@ def refresh(home: Home, shell: str) -> str:
 
 def _hooked_by_hand(shell: str) -> Path | None:
     """The file in which the user loads `memspace init` themselves."""
+    found = _find_in_settings(shell, _OWN_LINE)
+    return found[0] if found else None
+
+
+def _find_in_settings(shell: str, line: re.Pattern[bytes]) -> tuple[Path, re.Match[bytes]] | None:
     others = {"bash": [Path.home() / ".bashrc"], "fish": [_fish_folder() / "config.fish"]}
     for path in (startup_file(shell), *others.get(shell, ())):
         with suppress(OSError):
-            if path.is_file() and _OWN_LINE.search(path.read_bytes()):
-                return path
+            if path.is_file() and (found := line.search(path.read_bytes())):
+                return path, found
     return None
 
 
 def _block(home: Home, shell: str) -> bytes:
     """It names the script from $HOME, so that it suits a file shared between machines."""
     path = script_path(home, shell)
-    word = _quote(shell, str(path))
+    word = shells.quote(shell, str(path))
     if path.is_relative_to(Path.home()):
-        word = f'"$HOME"/{_quote(shell, path.relative_to(Path.home()).as_posix())}'
+        word = f'"$HOME"/{shells.quote(shell, path.relative_to(Path.home()).as_posix())}'
     load = f"if [ -r {word} ]; then . {word}; fi"
     if shell == "fish":
         load = f"if test -r {word}; source {word}; end"
@@ -179,7 +214,7 @@ def _find_block(path: Path, data: bytes | None) -> re.Match[bytes] | None:
 def _script(home: Home, shell: str) -> bytes:
     source = Path(shells.__file__).with_name(f"hook.{shell}")
     paths = script_path(home, shell), own_command()[0], source, home.config
-    own, program, hook, config = (_quote(shell, str(path)) for path in paths)
+    own, program, hook, config = (shells.quote(shell, str(path)) for path in paths)
     signs_of_age = [f"{path} -nt {own}" for path in (program, hook, config)]
     signs_of_age += [f"! -e {path}" for path in ([hook] if is_recording(home) else [hook, config])]
     named = f"{HOME_VARIABLE}={home.path if home.config.parent == home.path else ''}"
@@ -188,7 +223,7 @@ def _script(home: Home, shell: str) -> bytes:
         shell=shell.upper(),
         program=program,
         outdated=(" -o " if shell == "fish" else " || ").join(signs_of_age),
-        refresh=" ".join(_quote(shell, word) for word in command),
+        refresh=" ".join(shells.quote(shell, word) for word in command),
     )
     return os.fsencode(_HEADING + guard + _body(home, shell) + "end\n" * (shell == "fish"))
 
@@ -198,18 +233,17 @@ def _body(home: Home, shell: str) -> str:
     assert completer
     made = completer(Command("memspace"), {}, "memspace", "_MEMSPACE_COMPLETE")
     completions = made.source_template % made.source_vars()  # `source` would warn of an old bash
-    hook = shells.hook(shell, Spool(_spool(home))) if is_recording(home) else ""
-    return _CAN_COMPLETE[shell].format(completions.strip()) + hook
+    body, chosen = _CAN_COMPLETE[shell].format(completions.strip()), extras(home)
+    if is_recording(home):
+        body += shells.restart(shell, home) * ("output" in chosen)
+        body += shells.hook(shell, Spool(_spool(home)))
+    if "keys" in chosen:
+        body += shells.binding(shell, home, take="take-keys" in chosen)
+    return body
 
 
 def _spool(home: Home) -> Path:
     return home.path / "spool"
-
-
-def _quote(shell: str, text: str) -> str:
-    if shell != "fish":
-        return shlex.quote(text)
-    return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
 
 
 def _fish_folder() -> Path:

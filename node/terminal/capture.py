@@ -32,9 +32,10 @@ _NO_OPERATOR = re.compile(
 )
 
 
-def hook_for(home: Home, shell: str, output: bool = False) -> str:
-    spool = spool_of(home)
-    return shells.hook(shells.kind_of(shell), spool, output) if spool else ""
+def hook_for(home: Home, shell: str, output: bool = False, keys: bool = False) -> str:
+    shell, spool = shells.kind_of(shell), spool_of(home)
+    recording = shells.restart(shell, home) * output + shells.hook(shell, spool) if spool else ""
+    return recording + shells.binding(shell, home) * keys
 
 
 def run(home: Home, command: Sequence[str]) -> int:

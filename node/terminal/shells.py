@@ -5,6 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
+from memspace.node.system.home import Home
 from memspace.node.terminal.spool import Spool
 from memspace.origin.errors import BadInput
 
@@ -35,16 +36,38 @@ fi
 """
 
 
-def hook(shell: str, spool: Spool, output: bool = False) -> str:
-    """With `output`, the script starts the shell again as a recording one."""
+def hook(shell: str, spool: Spool) -> str:
     script = Path(__file__).with_name(f"hook.{shell}").read_text()
-    folder = _quote(shell, str(spool.folder))
-    if output:
-        memspace = f"{_quote(shell, sys.executable)} -P -m memspace.client"
-        script = _RESTART[shell].replace("MEMSPACE shell", f"{memspace} shell") + script
+    return _if_interactive(shell, _set(shell, "_memspace_spool", str(spool.folder)) + script)
+
+
+def restart(shell: str, home: Home) -> str:
+    """Starts the shell again as one that records output. It goes before the hook."""
+    return _if_interactive(shell, _calling(shell, home, _RESTART[shell]))
+
+
+def binding(shell: str, home: Home, take: bool = True) -> str:
+    """Binds Ctrl-R. Without `take`, only if it is still the shell's own search."""
+    script = _calling(shell, home, Path(__file__).with_name(f"keys.{shell}").read_text())
+    return _if_interactive(shell, _set(shell, "_memspace_take_key", "1" * take) + script)
+
+
+def _calling(shell: str, home: Home, script: str) -> str:
+    """With this memspace and this home in place of MEMSPACE, whatever PATH comes to be."""
+    named = [f"MEMSPACE_HOME={home.path}"] if home.config.parent == home.path else []
+    words = ["env", *named, sys.executable, "-P", "-m", "memspace.client"]
+    return script.replace("MEMSPACE ", "".join(f"{quote(shell, word)} " for word in words))
+
+
+def _if_interactive(shell: str, script: str) -> str:
     if shell == "fish":
-        return f"if status is-interactive\nset -g _memspace_spool {folder}\n{script}end\n"
-    return f"if [[ $- == *i* ]]; then\n_memspace_spool={folder}\n{script}fi\n"
+        return f"if status is-interactive\n{script}end\n"
+    return f"if [[ $- == *i* ]]; then\n{script}fi\n"
+
+
+def _set(shell: str, name: str, value: str) -> str:
+    value = quote(shell, value)
+    return f"set -g {name} {value}\n" if shell == "fish" else f"{name}={value}\n"
 
 
 def kind_of(program: str) -> str:
@@ -74,7 +97,7 @@ def hooked(
     return [program, *options], {"ZDOTDIR": str(scratch)}
 
 
-def _quote(shell: str, text: str) -> str:
+def quote(shell: str, text: str) -> str:
     if shell != "fish":
         return shlex.quote(text)
     return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
