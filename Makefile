@@ -16,6 +16,7 @@ demo: $(READY)
 # Slow, or in need of more than Python: real shells, network namespaces, containers, kills and fuzzing.
 TRIALS := tests/survival tests/fuzz tests/compatibility/test_choices.py
 TRIALS += $(addprefix tests/client/,test_evaluation.py setup/test_hooked_shells.py warm/test_workers.py)
+TRIALS += tests/client/picker/test_ctrl_r.py
 TRIALS += tests/client/warm/test_hook.py
 TRIALS += $(addprefix tests/node/copies/test_,following.py hostile_peers.py kept.py mending.py)
 TRIALS += $(addprefix tests/node/copies/store/test_,tokens.py trials.py)

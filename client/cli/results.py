@@ -68,6 +68,7 @@ def copy(
     from memspace.client.api import clipboard
     from memspace.client.api.results import last_command
     from memspace.origin.record import SHELLS
+    from memspace.privacy.spans import MASK
 
     memory = open_memory(sync=bool(refs) and not no_sync)
     if not refs and not no_sync:  # even beside a node, which may be a moment behind
@@ -83,5 +84,5 @@ def copy(
     else:
         clipboard.copy(text)
         say(f"Copied {count(len(text.splitlines()), 'line')}.")
-    if masks := text.count("[REDACTED:"):
+    if masks := len(MASK.findall(text)):
         say(f"It holds {count(masks, 'mask')}: replace [REDACTED:…] before you use it.")

@@ -49,9 +49,7 @@ _UNBREAKABLE = "\ue000"
 
 
 @click.command(epilog="Example: memspace setup --yes --skip service")
-@click.option(
-    "--yes", "-y", is_flag=True, help="Do all but output and semantic search, unasked."
-)
+@click.option("--yes", "-y", is_flag=True, help="Do all but output and semantic search, unasked.")
 @click.option("--keys/--no-keys", default=None, help="Take Ctrl-R even from fzf, or give it back.")
 @click.option("--output/--no-output", default=None, help="Record what commands print, or stop.")
 @click.option("--semantic", is_flag=True, help="Turn semantic search on too. May fetch a model.")

@@ -84,7 +84,7 @@ def _head(picker: Picker, width: int) -> tuple[Line, int]:
 
 def _rows(picker: Picker, top: int, width: int) -> list[Line]:
     if not (rows := picker.rows[top : top + picker.page]):
-        if not picker.is_current or (picker.answer or {}).get("pending"):
+        if not picker.is_current or picker.is_pending:
             return [[("  Searching…", _DIM)]]
         wider = "" if picker.scope == "all" else f" in this {picker.scope}"
         return [[(f"  No command{' matches' if picker.query else 's yet'}{wider}.", _DIM)]]
@@ -157,8 +157,8 @@ def _status(picker: Picker) -> Line:
         return [(one_line(picker.notice), _YELLOW)]
     if not (answer := picker.answer):
         return []
-    total = answer.get("total", 0)
-    line = [(f"{picker.selected + bool(picker.rows):,}/{total:,}", _DIM)]
+    total = f"{answer.get('total', 0):,}{'+' * answer.get('more', False)}"
+    line = [(f"{picker.selected + bool(picker.rows):,}/{total}", _DIM)]
     if picker.row and picker.row.get("masked"):
         line.append(("  Replace [REDACTED…] before you run it.", _YELLOW))
     for device in answer.get("devices", ()):
@@ -168,7 +168,7 @@ def _status(picker: Picker) -> Line:
         is_well = state == "live" and not device.get("note")
         note = f" ({device['note']})" if state == "live" and not is_well else ""
         line.append((one_line(f"  {device['name']}: {state}{note}"), _DIM if is_well else _YELLOW))
-    return line + [("  asking…", _DIM)] * bool(answer.get("pending"))
+    return line + [("  asking…", _DIM)] * picker.is_pending
 
 
 def _hints(picker: Picker) -> Line:

@@ -54,6 +54,11 @@ class Picker:
         """Whether the rows answer the last request."""
         return self.answer is not None and self.answer["id"] == self._asked["id"]
 
+    @property
+    def is_pending(self) -> bool:
+        """Whether live devices have yet to answer."""
+        return bool(self.answer and self.answer.get("pending"))
+
     def press(self, keys: "list[Key]") -> None:
         self._keys += keys
         self._go_on()
@@ -92,12 +97,10 @@ class Picker:
 
     def _is_waiting(self) -> bool:
         self._search()
-        return not self.is_current or bool(
-            self.answer and self.answer.get("pending") and not self.rows
-        )
+        return not self.is_current or (self.is_pending and not self.rows)
 
     def _search(self) -> None:
-        if max(self.selected, 0) + self.page > self._limit and len(self.rows) >= self._limit:
+        if self.selected + self.page > self._limit and len(self.rows) >= self._limit:
             self._limit *= 2
         wanted = {"text": self.query, "scope": self.scope, "agents": self.agents}
         if not wanted.items() <= self._asked.items():

@@ -2,6 +2,7 @@
 _memspace_pick() {
     local picked
     picked=$(MEMSPACE_QUERY=${READLINE_LINE:0:2000} MEMSPACE history --pick && echo ' 0' || echo " $?")
+    [[ $(builtin bind -v) != *'enable-bracketed-paste on'* ]] || builtin printf '\e[?2004h' >&2
     case ${picked##* } in
     0) READLINE_LINE=${picked%$'\n 0'} READLINE_POINT=0x7fffffff ;;
     130) ;;

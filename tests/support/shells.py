@@ -35,15 +35,19 @@ def init_line(shell, options=""):
     return f"{command} | source" if shell == "fish" else f'eval "$({command})"'
 
 
+def prepare(shell, home, rc):
+    path = home / _FILES[shell]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"{_PREAMBLES[shell]}\n{init_line(shell) if rc is None else rc}\n")
+    (home / ".zshenv").write_text("unsetopt global_rcs\n")
+    # Without this, fish sets about reading every manual page.
+    (home / ".local/share/fish/generated_completions").mkdir(parents=True, exist_ok=True)
+
+
 class Shell:
     def __init__(self, shell, home, rc=None, command=None, environment=None):
         """`rc` is its start-up file, by default just the hook; `command` is what starts it."""
-        path = home / _FILES[shell]
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f"{_PREAMBLES[shell]}\n{init_line(shell) if rc is None else rc}\n")
-        (home / ".zshenv").write_text("unsetopt global_rcs\n")
-        # Without this, fish sets about reading every manual page.
-        (home / ".local/share/fish/generated_completions").mkdir(parents=True, exist_ok=True)
+        prepare(shell, home, rc)
         environment = dict(environment or os.environ, TERM="xterm", HOME=str(home))
         environment["PATH"] = f"{os.path.dirname(sys.executable)}:{environment['PATH']}"
         self.terminal, slave = os.openpty()

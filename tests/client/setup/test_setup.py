@@ -7,6 +7,7 @@ from hashlib import sha256
 import pytest
 
 from memspace.client.node import NodeControl
+from memspace.client.setup.shells import extras, script_path
 from memspace.node.system.home import Home
 from support.claude import Transcript
 from support.cli import COMMAND, run
@@ -45,7 +46,7 @@ def test_setting_up_twice_is_once_and_undoing_restores_every_byte(lived_in, home
     assert node.state == "running" and node.service and not node.discovery
     assert run("doctor", "--json").json()["healthy"]
 
-    assert run("setup", "--yes", *LOOPBACK).out.count("Already set up") == 6
+    assert run("setup", "--yes", *LOOPBACK).out.count("Already set up") == 7
     assert tree(home) == after and NodeControl().status().pid == node.pid
     assert run("setup", "--undo").status == 0 and tree(home) == after
 
@@ -102,14 +103,51 @@ def test_a_machine_without_a_user_session_is_no_failure(manager):
 
 def test_at_a_terminal_each_step_is_asked_about(lived_in, home):
     keyboard, terminal = os.openpty()
-    os.write(keyboard, b"n\ny\nn\nn\n\nn\nn\n")
+    os.write(keyboard, b"n\ny\nn\n\n\nn\n\nn\nn\n")
     command = [*COMMAND, "setup", *LOOPBACK]
     done = subprocess.run(command, stdin=terminal, capture_output=True, text=True, timeout=60)
     os.close(keyboard)
     os.close(terminal)
-    assert done.returncode == 0 and done.stderr.count("[Y/n]") == 7
+    assert done.returncode == 0 and done.stderr.count("[Y/n]") == 8
+    assert "start with a space are left out. [y/N]" in done.stderr and extras(Home()) == {"keys"}
     changed = {name for name, (_, data) in tree(home).items() if b"memspace" in (data or b"")}
     assert {name.split("/")[0] for name in changed} == {".zshrc", "dotfiles", ".codex"}
+
+
+def test_output_is_recorded_only_when_asked_for_and_can_be_taken_back(home):
+    def script_after(*flags):
+        assert run(*QUICK, *flags).status == 0
+        script = script_path(Home(), "bash").read_text()
+        return "_memspace_pick" in script, "memspace.client shell" in script
+
+    put(home / ".bashrc", "")
+    assert script_after() == (True, False)
+    assert script_after("--output") == script_after() == (True, True)
+    assert run("doctor", "--json").json()["healthy"]
+    assert script_after("--no-output") == (True, False)
+    assert script_after("--no-keys", "--output") == (False, True)
+    assert "Stop recording output" in run("setup", "--undo", "--yes").out
+    assert script_after("--skip", "keys") == (False, False)
+
+
+@pytest.mark.parametrize(
+    ("line", "tool"),
+    [
+        ('eval "$(fzf --bash)"', "fzf"),
+        ("[ -f ~/.fzf.bash ] && source ~/.fzf.bash", "fzf"),
+        (". /usr/share/doc/fzf/examples/key-bindings.bash", "fzf"),
+        ('eval "$(atuin init bash)"', "atuin"),
+        ('eval "$(atuin init bash --disable-ctrl-r)"', None),
+        ('# eval "$(fzf --bash)"', None),
+    ],
+)
+def test_another_tools_ctrl_r_is_left_alone_unless_told(home, monkeypatch, line, tool):
+    monkeypatch.setenv("SHELL", "/bin/bash")
+    put(home / ".bashrc", f"{line}\n")
+    assert (f"It stays with {tool} in bash" in run(*QUICK).out) == bool(tool)
+    assert extras(Home()) == (set() if tool else {"keys"})
+    run(*QUICK, "--keys")
+    assert extras(Home()) == {"keys", "take-keys"}
 
 
 @pytest.mark.parametrize("exported", [True, False])
