@@ -14,7 +14,7 @@ _START_SECONDS, _PUSH_SECONDS = 5.0, 4.0
 def main() -> None:
     if sys.argv[1:2] == ["hook"]:
         _hook(sys.argv[1:])
-    if sys.argv[1:3] == ["history", "--pick"] and "--help" not in sys.argv:
+    if sys.argv[1:3] == ["history", "--pick"] and not any(w[:2] == "--" for w in sys.argv[3:]):
         from memspace.client.picker import pick
 
         words, sys.argv[2:] = sys.argv[3:], ["--serve"]

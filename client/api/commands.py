@@ -1,5 +1,6 @@
 """The distinct commands of every device: finding one, reading its output, and forgetting it."""
 
+from contextlib import suppress
 from datetime import timedelta
 from typing import Literal
 
@@ -7,6 +8,7 @@ from msgspec.structs import replace
 
 from memspace.client.api.context import Context
 from memspace.node.sources.shells.entries import WITNESSES
+from memspace.node.terminal.spool import Spool
 from memspace.origin.commands import Commands, merge
 from memspace.origin.errors import BadInput, MemspaceError
 from memspace.origin.query import Names, Time, build_query, one_of
@@ -15,6 +17,7 @@ from memspace.origin.ref import Ref
 from memspace.origin.registry import Registry
 
 Scope = Literal["all", "folder", "project", "device"]
+_SYNC_WAIT_SECONDS = 0.5
 
 
 class CommandHistory:
@@ -73,6 +76,12 @@ class CommandHistory:
         context.audit_reading("ListCommands", merged[:limit])
         more = any(reply.more for _, reply in replies)
         return Commands(merged[:limit], devices, max(total, len(merged)), more)
+
+    def catch_up(self) -> None:
+        """Archives what was typed a moment ago, which even a running node has yet to."""
+        with suppress(OSError):
+            if Spool(self._context.home.path / "spool").waiting():
+                self._context.try_sync(_SYNC_WAIT_SECONDS)
 
     def is_own(self, ref: str | Ref) -> bool:
         """Whether it names this device, so that reading it waits for no other."""

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 @click.option("--regex", metavar="RE", help="Only commands that match (RE2).")
 @click.option("--exclude", multiple=True, metavar="WORDS", help="Leave out what holds this.")
 @click.option("--limit", "-n", default=20, metavar="N", help="How many commands (20).")
+@click.option("--pick", is_flag=True, help="Choose one on screen, as Ctrl-R does. Give it first.")
 @click.option("--serve", is_flag=True, hidden=True)
 @options.viewer_option
 @options.reading_flags
@@ -47,6 +48,8 @@ def history(
     Each comes once, and holds every FRAGMENT, in any order and case. With none, the newest come
     first.
     """
+    if filters.pop("pick"):  # given first, it never gets here
+        raise BadInput("--pick goes first, with only fragments: `memspace history --pick dock`.")
     flags = {"project": "here", "folder": "folder", "device": "device"}
     scopes = [scope for scope, flag in flags.items() if filters.pop(flag)]
     if len(scopes) > 1:
@@ -55,6 +58,8 @@ def history(
     if serve:
         from memspace.client.cli.history_serving import Server
 
+        if not no_sync:
+            memory.commands.catch_up()
         Server(memory.commands, options.wants_raw(None, sys.stderr)).serve()
         return
     scope, raw = scopes[0] if scopes else "all", options.wants_raw(None)
