@@ -88,6 +88,7 @@ def test_a_set_with_nothing_left_fails(home):
 
 
 LISTINGS = ("search x", "search --format timeline", "sessions", "origins", "usage", "status")
+LISTINGS += ("digest --since 2000-01-01",)
 LISTINGS += ("export", "sources", "secrets", "recall", "decisions", "why a.py", "fix refused")
 TOOLS = {
     "memory_search": {"query": "x"},

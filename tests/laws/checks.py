@@ -137,6 +137,9 @@ class Checked(RuleBasedStateMachine):
         calls = sum(1 + bool(model.turns[word].touched) for word in turns)
         assert memory.usage(origins="desk").total.input == calls * USAGE["input"], f"{law}, usage"
 
+        digest = memory.digest(origins="desk", since="2000-01-01")
+        assert_equal(words_in(digest), turns, f"{law}, digest")
+
         assert_equal(words_in(memory.notes.list(all_projects=True)), notes, f"{law}, notes")
 
         recalled = words_in(memory.recall(all_projects=True, budget=100_000))

@@ -8,7 +8,7 @@ from google.protobuf.message_factory import GetMessageClass
 from memspace.node.mesh.server.methods import Service
 from memspace.node.mesh.wire import protocol, requests
 from memspace.node.mesh.wire.protocol import METHODS, Malformed, form_of, redacted_bytes
-from memspace.origin import answer, notes, origin, query, reach, recall, record
+from memspace.origin import activity, answer, notes, origin, query, reach, recall, record
 from memspace.origin.query import Query
 from memspace.origin.reach import Fetch
 from memspace.origin.ref import Ref
@@ -22,7 +22,7 @@ NEVER_SENT = {"as_of", "cause", "score", "weak", "stays_here", "former_projects"
 
 
 def domain_type(name):
-    modules = (requests, answer, notes, origin, query, reach, recall, record)
+    modules = (requests, activity, answer, notes, origin, query, reach, recall, record)
     name = {"FetchRequest": "Fetch", "Question": "Search", "RecallRequest": "Recall"}.get(
         name, name
     )
