@@ -40,7 +40,8 @@ def choose(server: Server, line: str) -> str | None:
                 picker.notice = server.last_words() or picker.notice
             if server.replies in ready and not picker.is_done:
                 if (replies := server.receive()) is None:
-                    raise Failure(one_line(server.last_words()) or "The search ended early.")
+                    reason = one_line(server.last_words()).removeprefix("memspace: ")
+                    raise Failure(reason or "The search ended early.")
                 for reply in replies:
                     picker.hear(json.loads(reply))
     return picker.chosen

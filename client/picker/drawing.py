@@ -37,6 +37,8 @@ class Screen:
     def frame(self, picker: Picker, width: int, height: int) -> str:
         head, column = _head(picker, width)
         foot = [_status(picker), _hints(picker)] if height > 5 else []
+        if picker.notice and height > 11:
+            foot[:1] = [[(text, _YELLOW)] for text in wrapped(picker.notice, width, 3)]
         if not foot and height > 1 and (picker.to_forget or picker.notice):
             foot = [_status(picker)]
         room = height - 1 - len(foot)

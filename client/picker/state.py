@@ -40,7 +40,9 @@ class Picker:
         self._asked: Message = {}
         self._limit = _PAGE
         self._output_refs: dict[int, str] = {}
-        self._forgetting = 0
+        self._forgetting, self._forgotten_ref = 0, ""
+        self._first_id = 0
+        """That of the first request for this query, scope and choice of agents."""
         self._keys: deque[Key] = deque()
         self._insert(line.strip())
         self._search()
@@ -68,15 +70,24 @@ class Picker:
         if number in self._output_refs:
             self.outputs[self._output_refs[number]] = reply.get("output") or reply.get("error")
         elif number == self._forgetting:
-            self._forgetting, self._asked = 0, {}
+            self._forgetting = 0
             self.notice = reply.get("error") or f"Forgot {count(reply['forgotten'], 'run')}."
+            if "error" not in reply:
+                self.rows = [row for row in self.rows if row["ref"] != self._forgotten_ref]
+                self.selected = max(0, min(self.selected, len(self.rows) - 1))
+            self._asked = self._request(self._asked)
         elif "commands" in reply or number == self._asked["id"]:
             self._show(reply)
         self._go_on()
 
     def _show(self, answer: "Message") -> None:
         held = self.row["text"] if self.row and self.selected else None
-        self.answer, self.rows = answer, answer.get("commands", [])
+        rows = answer.get("commands", [])
+        is_repeat = self.answer is not None and self.answer["id"] >= self._first_id
+        # Asked again, live devices answer last. Their rows stay meanwhile, and the selection too.
+        if not (is_repeat and answer.get("pending") and len(rows) <= len(self.rows)):
+            self.rows = rows
+        self.answer = answer
         self.notice = answer.get("error") or self.notice
         places = (place for place, row in enumerate(self.rows) if row["text"] == held)
         self.selected = next(places, max(0, min(self.selected, len(self.rows) - 1)))
@@ -105,7 +116,7 @@ class Picker:
         wanted = {"text": self.query, "scope": self.scope, "agents": self.agents}
         if not wanted.items() <= self._asked.items():
             self._limit = max(_PAGE, self.page)
-            self.selected = self.selected if not self._asked else 0
+            self.selected, self._first_id = 0, self._last_id + 1
         elif self._limit == self._asked["limit"]:
             return
         self._asked = self._request(wanted | {"limit": self._limit})
@@ -122,6 +133,7 @@ class Picker:
             self.to_forget = None
             if (name, text.lower()) == ("typed", "y"):
                 self._forgetting = self._request({"forget": row["ref"]})["id"]
+                self._forgotten_ref = row["ref"]
                 self.notice = "Forgetting…"
         elif name == "cancel":
             self.is_done = True

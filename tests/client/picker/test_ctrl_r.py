@@ -67,8 +67,8 @@ def pick(tmux, machine, query, shown):
 
 @each_shell
 def test_another_devices_command_is_left_on_the_line_live_and_off(shell, network, laptop):
-    desk, command = network.machine("desk"), "touch ~/ran && docker image prune"
-    typed_on(desk, command, "docker ps")
+    desk, command = network.machine("desk"), "touch ~/ran && echo dock prune"
+    typed_on(desk, command, "echo dock list")
     pair(desk.serve(), laptop)
     desk.run("share", "add", "unplaced", "--with", "laptop")
     with terminal(shell, laptop) as tmux:
@@ -77,7 +77,7 @@ def test_another_devices_command_is_left_on_the_line_live_and_off(shell, network
         laptop.run("pull")
         desk.stop()
         tmux.press("pru dock", "C-r")
-        assert "docker ps" not in tmux.expect("> pru dock", command, "desk: as of")
+        assert "echo dock list" not in tmux.expect("> pru dock", command, "desk: as of")
         tmux.press("Enter")
         tmux.expect(f"ready>1<{command}", picking=False)
         assert take_line(tmux, laptop) == command
