@@ -24,7 +24,7 @@ BENCHMARKS = (
     "semantic",
     "browser",
 )
-ON_REQUEST = ("peer", "scale", "survival", "soak", "commands")
+ON_REQUEST = ("peer", "scale", "survival", "soak", "commands", "picker")
 """These take ten minutes or more."""
 
 

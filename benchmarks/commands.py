@@ -55,7 +55,7 @@ def measure(bench: Bench) -> Figures:
     return measure_in(bench.folder / "commands", COMMANDS)
 
 
-def measure_in(folder: Path, size: int) -> Figures:
+def archived(folder: Path, size: int) -> tuple[Device, list[str]]:
     desk, lines = Device(folder / "home", folder / "state"), list(_commands(size))
     if not desk.home.exists():
         desk.home.mkdir(parents=True)
@@ -63,6 +63,11 @@ def measure_in(folder: Path, size: int) -> Figures:
         entries = (f": {start + 200 * n}:0;{line}\n" for n, line in enumerate(lines))
         (desk.home / ".zsh_history").write_text("".join(entries))
     desk.run("sync")
+    return desk, lines
+
+
+def measure_in(folder: Path, size: int) -> Figures:
+    desk, lines = archived(folder, size)
     distinct = "\n".join(dict.fromkeys(reversed(lines))).encode()
     figures = {"commands, and distinct ones": f"{size:,}, {len(set(lines)):,}"}
     (cold,) = timings(lambda _: desk.run("history", "dock", "pru", "--json"), [0])
@@ -87,7 +92,7 @@ def measure_in(folder: Path, size: int) -> Figures:
         def filtered(text: str) -> None:
             subprocess.run([fzf, "--filter", text], input=distinct, stdout=subprocess.DEVNULL)
 
-        figures["fzf --filter, a process for each key"] = _spread(timings(filtered, KEYS[::3]))
+        figures["fzf --filter, a process for each key"] = spread(timings(filtered, KEYS[::3]))
     return figures
 
 
@@ -120,9 +125,9 @@ def _served(setting: str, desk: Device) -> Figures:
             time.sleep(0.12)  # as a person types, so that other devices are asked in between
     python = timings(lambda _: subprocess.run([sys.executable, "-c", "pass"]), range(STARTS))
     return {
-        f"{setting}: from the start to the first answer": _spread(first),
-        f"{setting}: a keystroke": _spread(keys),
-        f"{setting}: python -c pass": _spread(python),
+        f"{setting}: from the start to the first answer": spread(first),
+        f"{setting}: a keystroke": spread(keys),
+        f"{setting}: python -c pass": spread(python),
     }
 
 
@@ -144,7 +149,7 @@ def _ask(server: Any, number: int, text: str) -> None:
         raise RuntimeError(f"{text!r} gave {reply}.")
 
 
-def _spread(seconds: list[float]) -> str:
+def spread(seconds: list[float]) -> str:
     return f"{milliseconds(median(seconds))}, p95 {milliseconds(p95(seconds))}"
 
 

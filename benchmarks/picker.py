@@ -51,7 +51,7 @@ def measure_in(folder: Path, size: int) -> Figures:
 
 
 def _ours(setting: str, desk: Device) -> Figures:
-    """A key's first frame echoes it. The next that has rows is its answer: it says so."""
+    """The `>` before the query is cyan once the rows answer it."""
     wait_for((desk.state / SOCKETS[0]).exists)
     desk.run("history")
     time.sleep(2)  # for the worker's next look at the archive
@@ -60,7 +60,7 @@ def _ours(setting: str, desk: Device) -> Figures:
         for text in (_TYPED * STARTS)[:STARTS]:
             first.append(_until(shell, "\x12", "▌"))
             for end in range(1, len(text) + 1):
-                answered = rf"\x1b\[1m{text[:end]}\x1b\[m(?:(?!searching)[^?])*\?25h"
+                answered = rf"36m> \x1b\[m\x1b\[1m{text[:end]}\x1b\[m[^?]*\?25h"
                 keys.append(_until(shell, text[end - 1], answered))
             _until(shell, "\x03", r"\?1049l")
     return {f"{setting}: Ctrl-R to rows": spread(first), f"{setting}: a key to rows": spread(keys)}

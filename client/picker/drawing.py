@@ -81,7 +81,8 @@ def _head(picker: Picker, width: int) -> tuple[Line, int]:
     before = start_of(picker.query[: picker.cursor][::-1], room)[::-1]
     shown = start_of(before + picker.query[picker.cursor :], room)
     gap = " " * (room + 1 - cells(shown))
-    return [("> ", _CYAN), (shown, _BOLD), (gap, ""), *scopes], 2 + cells(before)
+    prompt = "> ", _CYAN if picker.is_current else _DIM
+    return [prompt, (shown, _BOLD), (gap, ""), *scopes], 2 + cells(before)
 
 
 def _rows(picker: Picker, top: int, width: int) -> list[Line]:

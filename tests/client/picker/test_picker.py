@@ -5,12 +5,12 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.cli import run
 
 from memspace.client.picker.drawing import Screen
 from memspace.client.picker.state import Picker
 from memspace.client.picker.terminal import Keyboard
 from memspace.client.picker.text import cells
+from support.cli import run
 
 
 class Driven(Picker):
