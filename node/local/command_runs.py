@@ -60,7 +60,7 @@ def is_command(part: Part) -> bool:
 
 
 class Runs:
-    """Use it under its lock. Runs are only ever added, until `generation` changes."""
+    """Use it under its lock. Until `generation` changes, every run keeps its number and text."""
 
     def __init__(self, typed: bool, for_peer: bool) -> None:
         self.lock = threading.Lock()
@@ -78,6 +78,8 @@ class Runs:
         self.text, self.place, self.part, self.duration = (array("i") for _ in range(4))
         self.raw: dict[int, int] = {}
         """The unmasked text of each run that has a mask."""
+        self.revisions: list[tuple[Place, Place]] = []
+        """From and to, for each run whose end was told after its start."""
         self._numbers: dict[str, int] = {}
         self._place_numbers: dict[tuple[Any, ...], int] = {}
         self._epoch, self._oldest, self._newest, self._token = epoch, sequence, sequence, 0
@@ -110,8 +112,30 @@ class Runs:
         rows = self._changed(db, self._newest, sequence)
         erased = db.rows("SELECT record FROM erasures WHERE sequence > ?", (self._newest,))
         if outdated := {row[0] for row in (*rows, *erased) if row[0] <= self._last_record}:
-            self._remove(list(compress(count(), map(outdated.__contains__, self.record))))
+            runs = list(compress(count(), map(outdated.__contains__, self.record)))
+            by_record = {row[0]: row for row in rows} if self._typed else {}
+            revised = {
+                self.record[r] for r in runs if self._revise(r, by_record.get(self.record[r]))
+            }
+            self._remove([run for run in runs if self.record[run] not in revised])
+            rows = [row for row in rows if row[0] not in revised]
         self._add(rows)
+
+    def _revise(self, run: int, row: Any) -> bool:
+        """In place, if its text and time are as they were. Every long command ends so."""
+        if row is None or run in self.raw:
+            return False
+        _, time, masks, blob, *where = row
+        commands = list(self._commands(blob, masks))
+        if masks or len(commands) != 1 or (time or 0) != self.time[run]:
+            return False
+        number, part, _, cwd = commands[0]
+        if (number, self._shown(part)) != (self.part[run], self.texts[self.text[run]]):
+            return False
+        place = self._place_number(*where, cwd, part.status, part.exit_code)
+        self.revisions.append((self.places[self.place[run]], self.places[place]))
+        self.place[run], self.duration[run] = place, _duration(part)
+        return True
 
     def _remove(self, runs: Sequence[int]) -> None:
         """`runs` ascend."""
@@ -119,9 +143,11 @@ class Runs:
             return
         self.generation += 1
         gone = {self.text[run] for run in runs} | {self.raw.pop(r) for r in runs if r in self.raw}
+        stays = bytearray([True]) * len(self.text)
+        for run in runs:
+            stays[run] = False
         for column in (self.record, self.time, self.text, self.place, self.part, self.duration):
-            for run in reversed(runs):
-                del column[run]
+            column[:] = array(column.typecode, compress(column, stays))
         self.raw = {run - bisect_right(runs, run): text for run, text in self.raw.items()}
         for number in gone.difference(self.text, self.raw.values()):
             del self._numbers[self.texts[number]]
@@ -132,19 +158,23 @@ class Runs:
             self._last_record = max(self._last_record, record)
             for number, part, raw, cwd in self._commands(blob, masks):
                 place = workspace, source, also_in, cwd, part.status, part.exit_code
-                if (known := self._place_numbers.get(place)) is None:
-                    known = self._place_numbers[place] = len(self.places)
-                    self.places.append(Place(*place))
                 if raw != part.text and not self._for_peer:
                     self.raw[len(self.text)] = self._number(raw)
-                self.text.append(
-                    self._number(hide_home(part.text) if self._for_peer else part.text)
-                )
+                self.text.append(self._number(self._shown(part)))
                 self.record.append(record)
                 self.time.append(time or 0)
-                self.place.append(known)
+                self.place.append(self._place_number(*place))
                 self.part.append(number)
-                self.duration.append(min(max(part.duration_ms or 0, 0), _LARGEST))
+                self.duration.append(_duration(part))
+
+    def _shown(self, part: Part) -> str:
+        return hide_home(part.text) if self._for_peer else part.text
+
+    def _place_number(self, *place: Any) -> int:
+        if (number := self._place_numbers.get(place)) is None:
+            number = self._place_numbers[place] = len(self.places)
+            self.places.append(Place(*place))
+        return number
 
     def _commands(
         self, blob: bytes, masks: bytes | None
@@ -168,3 +198,7 @@ class Runs:
             self.texts.append(text)
             self.folded.append(text if folded == text else folded)
         return number
+
+
+def _duration(part: Part) -> int:
+    return min(max(part.duration_ms or 0, 0), _LARGEST)

@@ -64,6 +64,27 @@ class _Tally:
         self._folded: list[str] = []
         """Beside `_numbers`, the newest last. A text that was run again is there twice."""
         self._often_folded: list[str] = []
+        self._revisions = len(runs.revisions)
+        self._matched: tuple[Query, list[int], bool] | None = None
+
+    def take_for(self, passing: _Filter) -> bool:
+        """Whether that filter would have counted the same runs, as after a new workspace.
+
+        Counting them all again takes ten times as long as a key may.
+        """
+        runs, own = self._runs, self._filter
+        if (passing.raw, passing.query) != (own.raw, own.query):
+            return False
+        judged = runs.places[: len(self._admitted)]
+        if passing != own and list(map(passing.admits, judged)) != self._admitted:
+            return False
+        revisions = runs.revisions[self._revisions :]
+        if revisions and own.query.min_duration_ms:
+            return False
+        if any(passing.admits(old) != passing.admits(new) for old, new in revisions):
+            return False
+        self._filter, self._revisions = passing, len(runs.revisions)
+        return True
 
     def follow(self) -> None:
         runs, counts, last = self._runs, self.counts, self.last
@@ -81,7 +102,7 @@ class _Tally:
             if counts[text] == 1 or (times[run], records[run]) >= (times[known], records[known]):
                 last[text] = run
                 changed.add(text)
-        self._counted = len(runs.text)
+        self._counted, self._matched = len(runs.text), None
         self._arrange(changed)
 
     def _new_runs(self) -> Iterable[int]:
@@ -114,6 +135,18 @@ class _Tally:
 
     def matching(self, query: Query) -> tuple[list[int], bool]:
         """The newest and the most used that match, and whether there are others."""
+        if self._matched and self._matched[0] == query:
+            return self._matched[1:]
+        if self._matched and not self._matched[2] and _narrows(query, self._matched[0]):
+            found, folded = self._matched[1], self._runs.folded
+            for fragment in fragments_of(query.text):
+                found = [text for text in found if fragment in folded[text]]
+            self._matched = query, found, False
+        else:
+            self._matched = query, *self._search(query)
+        return self._matched[1:]
+
+    def _search(self, query: Query) -> tuple[list[int], bool]:
         most = max(_NEWEST, query.limit)
         found = dict.fromkeys(islice(self._scan(query, self._numbers, self._folded), most + 1))
         if more := len(found) > most:
@@ -141,6 +174,10 @@ class _Tally:
                     yield number
 
 
+def _narrows(query: Query, earlier: Query) -> bool:
+    return query.text.startswith(earlier.text) and replace(query, text=earlier.text) == earlier
+
+
 def _position(block: list[str], text: str, start: int) -> int:
     return start if block[start] is text else block.index(text, start)
 
@@ -158,7 +195,7 @@ class _Kept:
         self.runs = Runs(typed, for_peer)
         self.used = time.monotonic()
         self._generation = 0
-        self._tallies: dict[_Filter, _Tally] = {}
+        self._tallies: list[_Tally] = []
 
     def read(self, archive: Archive, deadline: float | None) -> bool:
         """The lock is let go between steps, so that a hurried question waits for only one."""
@@ -172,10 +209,12 @@ class _Kept:
 
     def tally(self, passing: _Filter) -> _Tally:
         if self._generation != self.runs.generation:
-            self._generation, self._tallies = self.runs.generation, {}
-        tally = self._tallies.pop(passing, None) or _Tally(self.runs, passing)
+            self._generation, self._tallies = self.runs.generation, []
+        fitting = (each for each in self._tallies if each.take_for(passing))
+        tally = next(fitting, None) or _Tally(self.runs, passing)
+        others = [each for each in self._tallies if each is not tally]
+        self._tallies = [tally, *others][:_MOST_TALLIES]
         tally.follow()
-        self._tallies = dict([*self._tallies.items(), (passing, tally)][-_MOST_TALLIES:])
         return tally
 
 

@@ -95,6 +95,24 @@ def test_an_old_habit_is_found_among_many_newer_matches(memory, home, monkeypatc
     assert (newest.total, len(newest.commands), newest.more) == (701, 701, False)
 
 
+def test_a_command_that_ends_later_is_counted_once(memory, home):
+    type_in(memory, home, "ls")
+    begun = Entry("bash-1-a-1", b"sleep 9", os.fsencode(home), time.time(), 0, state="begun")
+    ended = begun._replace(seconds=9, exit_code=3, state="")
+    for entry, failed in ((begun, []), (ended, ["sleep 9"])):
+        Spool(memory.home.path / "spool").add(entry)
+        memory.sync()
+        (command,) = memory.commands.find("sleep").commands
+        assert (command.count, command.exit_code) == (1, entry.exit_code)
+        assert texts(memory, status="failure") == texts(memory, min_duration="5s") == failed
+
+
+def test_each_key_gets_what_it_would_by_itself(memory, home):
+    type_in(memory, home, "git pull", "git push", "pull it")
+    typed = ("g", "gi pu", "gi pus", "gi pu", "pul", "pul ", "pul g", "")
+    assert [memory.commands.find(text).total for text in typed] == [2, 2, 1, 2, 2, 2, 1, 3]
+
+
 def test_agents_commands_come_when_asked_for(memory, home):
     Transcript(home, "s", home / "app").prompt("go").command("pytest -x", "1 passed").save()
     type_in(memory, home / "app", "ls")

@@ -30,6 +30,7 @@ COMMANDS = [
     ("sessions",),
     ("origins",),
     ("usage",),
+    ("history", "--agents"),
     ("digest", "--since", "2000-01-01"),
     ("recall", "quokka"),
     ("decisions",),

@@ -19,13 +19,20 @@ from support.fake_secrets import github_token
 MESSAGES = wire.DESCRIPTOR.message_types_by_name
 STRINGS = [f for m in MESSAGES.values() for f in m.fields if f.type == f.TYPE_STRING]
 NEVER_SENT = {"as_of", "cause", "score", "weak", "stays_here", "former_projects"}
+KEPT_HERE = {
+    "Command": {"device", "workspace", "masked"},
+    "CommandsRequest": {"folder", "projects", "hurried"},
+}
 
 
 def domain_type(name):
     modules = (requests, activity, answer, notes, origin, query, reach, recall, record)
-    name = {"FetchRequest": "Fetch", "Question": "Search", "RecallRequest": "Recall"}.get(
-        name, name
-    )
+    name = {
+        "FetchRequest": "Fetch",
+        "Question": "Search",
+        "RecallRequest": "Recall",
+        "CommandsRequest": "ListCommands",
+    }.get(name, name)
     return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 
@@ -37,7 +44,9 @@ def holding(field, text):
 @pytest.mark.parametrize("name", MESSAGES)
 def test_messages_and_domain_types_are_in_step(name):
     fields = {f.name: f for f in msgspec.structs.fields(domain_type(name))}
-    assert set(MESSAGES[name].fields_by_name) == set(fields) - NEVER_SENT
+    assert set(MESSAGES[name].fields_by_name) == set(fields) - NEVER_SENT - KEPT_HERE.get(
+        name, set()
+    )
     for field in MESSAGES[name].fields:
         if field.message_type is None:
             assert field.has_presence == (fields[field.name].default is None), field.name
@@ -48,6 +57,7 @@ def test_every_method_has_a_handler():
     assert handlers.keys() == METHODS.keys()
     for name, (request_type, _) in handlers.items():
         fields = set(request_type.__struct_fields__) - NEVER_SENT
+        fields -= KEPT_HERE.get(METHODS[name].request.DESCRIPTOR.name, set())
         assert fields == set(METHODS[name].request.DESCRIPTOR.fields_by_name)
 
 
