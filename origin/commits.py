@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from hashlib import blake2s
 from typing import NamedTuple
 
 from memspace.origin.failures.commands import Program, outline, programs
 from memspace.origin.record import Part
+
+MOST_COMMITS, MOST_PATHS, MOST_LINES = 8, 400, 3000
+"""Of one trace."""
 
 _READ = 50_000
 _VERB = r"git (commit|cherry-pick|revert|merge)(?: |$)"
@@ -59,6 +63,11 @@ def commits_in(parts: Sequence[Part]) -> list[Commit]:
             outputs = [each.text for each in parts[index + 1 : index + 2] if each.kind == "output"]
             made += _made(part, "".join(outputs), index)
     return made
+
+
+def line_mark(line: str) -> str:
+    """Of a diff's line, with its sign. Spacing is left out, since formatters change it."""
+    return blake2s("".join(line.split()).encode(errors="replace"), digest_size=5).hexdigest()
 
 
 def _made(command: Part, output: str, index: int) -> Iterator[Commit]:

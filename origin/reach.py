@@ -152,6 +152,8 @@ class RecallReply(Reply, kw_only=True):
     decisions: list[Decision] = []
     changes: list[Change] = []
     fixes: list[Fix] = []
+    traced: bool = False
+    """The trace was understood, as it is not by the first release."""
 
 
 class Page(Reply, kw_only=True):
@@ -229,7 +231,7 @@ class Recall(Selective[RecallReply], frozen=True):
     def has_text(self) -> bool:
         asked = self.inquiry
         worded = asked.query is not None and asked.query.has_text
-        return worded or bool(asked.note_history or asked.edited or asked.failure)
+        return worded or bool(asked.note_history or asked.edited or asked.failure or asked.trace)
 
 
 class Fetch(Request[Page], frozen=True, kw_only=True):

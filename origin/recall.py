@@ -44,7 +44,7 @@ class Decision(Struct, kw_only=True):
 
 
 class Change(Struct, kw_only=True):
-    """A turn that edited a file."""
+    """A turn that edited a file, or made a commit."""
 
     ref: Ref
     time: datetime | None = None
@@ -53,6 +53,42 @@ class Change(Struct, kw_only=True):
     edits: list[Step] = []
     decisions: list[Decision] = []
     """Those that these edits are bound to."""
+    reason: str = ""
+    """What the agent said of it, in its own words."""
+    lines: list[int] = []
+    """The places of those of a trace's lines that it wrote."""
+    commits: list["MadeCommit"] = []
+    """Those of a trace's commits that it may have made."""
+    evidence: str = ""
+    """Why it is taken for the source of a line or a commit. The asker works it out."""
+
+
+class MadeCommit(Struct, kw_only=True):
+    commit: int
+    """Its place in the trace."""
+    by: Literal["hash", "subject_and_time", "subject", "time"]
+    step: Step
+
+
+class KnownCommit(Struct, frozen=True, kw_only=True):
+    hash: str
+    """Its start."""
+    subject: str = ""
+    authored: datetime | None = None
+    committed: datetime | None = None
+
+
+class Trace(Struct, frozen=True, kw_only=True):
+    """What some lines or a commit are known by, also after their hashes have changed."""
+
+    commits: tuple[KnownCommit, ...] = ()
+    paths: tuple[str, ...] = ()
+    lines: tuple[str, ...] = ()
+    """The `line_mark` of each, so that no code is sent."""
+    asked: int = 0
+    """So many of the first lines are asked about. The others stand near them."""
+    until: datetime | None = None
+    """When the last of them had been written."""
 
 
 class Failure(Struct, frozen=True, kw_only=True):
@@ -94,8 +130,10 @@ class RecallQuery(Struct, frozen=True, kw_only=True):
     """The names of one file or folder, whose changes are wanted."""
     failure: Failure | None = None
     """One whose fixes are wanted."""
+    trace: Trace | None = None
+    """Lines or a commit, whose changes are wanted."""
     query: Query | None = None
-    """The sources, times and limit of those three."""
+    """The sources, times and limit of those four."""
 
 
 class Quote(Struct, kw_only=True):

@@ -117,7 +117,7 @@ class RecallRequest(_message.Message):
     def __init__(self, inquiry: _Optional[_Union[RecallQuery, _Mapping]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ...) -> None: ...
 
 class RecallQuery(_message.Message):
-    __slots__ = ("notes", "note_history", "recent", "without_sessions", "decisions", "edited", "failure", "query")
+    __slots__ = ("notes", "note_history", "recent", "without_sessions", "decisions", "edited", "failure", "query", "trace")
     NOTES_FIELD_NUMBER: _ClassVar[int]
     NOTE_HISTORY_FIELD_NUMBER: _ClassVar[int]
     RECENT_FIELD_NUMBER: _ClassVar[int]
@@ -126,6 +126,7 @@ class RecallQuery(_message.Message):
     EDITED_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     QUERY_FIELD_NUMBER: _ClassVar[int]
+    TRACE_FIELD_NUMBER: _ClassVar[int]
     notes: bool
     note_history: str
     recent: bool
@@ -134,7 +135,34 @@ class RecallQuery(_message.Message):
     edited: _containers.RepeatedScalarFieldContainer[str]
     failure: Failure
     query: Query
-    def __init__(self, notes: _Optional[bool] = ..., note_history: _Optional[str] = ..., recent: _Optional[bool] = ..., without_sessions: _Optional[_Iterable[str]] = ..., decisions: _Optional[bool] = ..., edited: _Optional[_Iterable[str]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., query: _Optional[_Union[Query, _Mapping]] = ...) -> None: ...
+    trace: Trace
+    def __init__(self, notes: _Optional[bool] = ..., note_history: _Optional[str] = ..., recent: _Optional[bool] = ..., without_sessions: _Optional[_Iterable[str]] = ..., decisions: _Optional[bool] = ..., edited: _Optional[_Iterable[str]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., query: _Optional[_Union[Query, _Mapping]] = ..., trace: _Optional[_Union[Trace, _Mapping]] = ...) -> None: ...
+
+class Trace(_message.Message):
+    __slots__ = ("commits", "paths", "lines", "asked", "until")
+    COMMITS_FIELD_NUMBER: _ClassVar[int]
+    PATHS_FIELD_NUMBER: _ClassVar[int]
+    LINES_FIELD_NUMBER: _ClassVar[int]
+    ASKED_FIELD_NUMBER: _ClassVar[int]
+    UNTIL_FIELD_NUMBER: _ClassVar[int]
+    commits: _containers.RepeatedCompositeFieldContainer[KnownCommit]
+    paths: _containers.RepeatedScalarFieldContainer[str]
+    lines: _containers.RepeatedScalarFieldContainer[str]
+    asked: int
+    until: _timestamp_pb2.Timestamp
+    def __init__(self, commits: _Optional[_Iterable[_Union[KnownCommit, _Mapping]]] = ..., paths: _Optional[_Iterable[str]] = ..., lines: _Optional[_Iterable[str]] = ..., asked: _Optional[int] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class KnownCommit(_message.Message):
+    __slots__ = ("hash", "subject", "authored", "committed")
+    HASH_FIELD_NUMBER: _ClassVar[int]
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
+    AUTHORED_FIELD_NUMBER: _ClassVar[int]
+    COMMITTED_FIELD_NUMBER: _ClassVar[int]
+    hash: str
+    subject: str
+    authored: _timestamp_pb2.Timestamp
+    committed: _timestamp_pb2.Timestamp
+    def __init__(self, hash: _Optional[str] = ..., subject: _Optional[str] = ..., authored: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., committed: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("command", "error")
@@ -487,7 +515,7 @@ class LastWorked(_message.Message):
     def __init__(self, project: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class RecallReply(_message.Message):
-    __slots__ = ("origins", "note", "terms", "notes", "prompts", "recap", "decisions", "changes", "fixes")
+    __slots__ = ("origins", "note", "terms", "notes", "prompts", "recap", "decisions", "changes", "fixes", "traced")
     ORIGINS_FIELD_NUMBER: _ClassVar[int]
     NOTE_FIELD_NUMBER: _ClassVar[int]
     TERMS_FIELD_NUMBER: _ClassVar[int]
@@ -497,6 +525,7 @@ class RecallReply(_message.Message):
     DECISIONS_FIELD_NUMBER: _ClassVar[int]
     CHANGES_FIELD_NUMBER: _ClassVar[int]
     FIXES_FIELD_NUMBER: _ClassVar[int]
+    TRACED_FIELD_NUMBER: _ClassVar[int]
     origins: int
     note: str
     terms: str
@@ -506,7 +535,8 @@ class RecallReply(_message.Message):
     decisions: _containers.RepeatedCompositeFieldContainer[Decision]
     changes: _containers.RepeatedCompositeFieldContainer[Change]
     fixes: _containers.RepeatedCompositeFieldContainer[Fix]
-    def __init__(self, origins: _Optional[int] = ..., note: _Optional[str] = ..., terms: _Optional[str] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., prompts: _Optional[_Iterable[_Union[Quote, _Mapping]]] = ..., recap: _Optional[_Union[Recap, _Mapping]] = ..., decisions: _Optional[_Iterable[_Union[Decision, _Mapping]]] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., fixes: _Optional[_Iterable[_Union[Fix, _Mapping]]] = ...) -> None: ...
+    traced: bool
+    def __init__(self, origins: _Optional[int] = ..., note: _Optional[str] = ..., terms: _Optional[str] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., prompts: _Optional[_Iterable[_Union[Quote, _Mapping]]] = ..., recap: _Optional[_Union[Recap, _Mapping]] = ..., decisions: _Optional[_Iterable[_Union[Decision, _Mapping]]] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., fixes: _Optional[_Iterable[_Union[Fix, _Mapping]]] = ..., traced: _Optional[bool] = ...) -> None: ...
 
 class Step(_message.Message):
     __slots__ = ("ref", "time", "kind", "text", "path", "status")
@@ -551,20 +581,36 @@ class Decision(_message.Message):
     def __init__(self, ref: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., text: _Optional[str] = ..., marker: _Optional[str] = ..., chosen: _Optional[str] = ..., rejected: _Optional[str] = ..., ban: _Optional[bool] = ..., edits: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., question: _Optional[str] = ..., by_agent: _Optional[bool] = ..., sentence: _Optional[int] = ...) -> None: ...
 
 class Change(_message.Message):
-    __slots__ = ("ref", "time", "session_id", "asked", "edits", "decisions")
+    __slots__ = ("ref", "time", "session_id", "asked", "edits", "decisions", "reason", "lines", "commits")
     REF_FIELD_NUMBER: _ClassVar[int]
     TIME_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     ASKED_FIELD_NUMBER: _ClassVar[int]
     EDITS_FIELD_NUMBER: _ClassVar[int]
     DECISIONS_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    LINES_FIELD_NUMBER: _ClassVar[int]
+    COMMITS_FIELD_NUMBER: _ClassVar[int]
     ref: str
     time: _timestamp_pb2.Timestamp
     session_id: str
     asked: str
     edits: _containers.RepeatedCompositeFieldContainer[Step]
     decisions: _containers.RepeatedCompositeFieldContainer[Decision]
-    def __init__(self, ref: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., session_id: _Optional[str] = ..., asked: _Optional[str] = ..., edits: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., decisions: _Optional[_Iterable[_Union[Decision, _Mapping]]] = ...) -> None: ...
+    reason: str
+    lines: _containers.RepeatedScalarFieldContainer[int]
+    commits: _containers.RepeatedCompositeFieldContainer[MadeCommit]
+    def __init__(self, ref: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., session_id: _Optional[str] = ..., asked: _Optional[str] = ..., edits: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., decisions: _Optional[_Iterable[_Union[Decision, _Mapping]]] = ..., reason: _Optional[str] = ..., lines: _Optional[_Iterable[int]] = ..., commits: _Optional[_Iterable[_Union[MadeCommit, _Mapping]]] = ...) -> None: ...
+
+class MadeCommit(_message.Message):
+    __slots__ = ("commit", "by", "step")
+    COMMIT_FIELD_NUMBER: _ClassVar[int]
+    BY_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    commit: int
+    by: str
+    step: Step
+    def __init__(self, commit: _Optional[int] = ..., by: _Optional[str] = ..., step: _Optional[_Union[Step, _Mapping]] = ...) -> None: ...
 
 class Fix(_message.Message):
     __slots__ = ("project", "match", "failed", "error", "steps", "abridged", "passed", "explanation", "at_error")

@@ -1,7 +1,9 @@
 """What history teaches, from every device: decisions, why a file changed, what fixed an error."""
 
 import os
+import re
 from itertools import groupby
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -17,6 +19,8 @@ from memspace.client.api.decisions import (
 )
 from memspace.client.api.fixes import Fixes, find_fixes
 from memspace.client.api.notes import EVERY_PROJECT
+from memspace.client.api.sought import Sought, former_names, seek_commit, seek_lines
+from memspace.client.api.tracing import trace
 from memspace.node.archive.reader import hide_home
 from memspace.node.index.contents import Bounds
 from memspace.node.local.history import LocalHistory
@@ -35,6 +39,9 @@ from memspace.origin.reach import RecallReply
 from memspace.origin.recall import Change, RecallQuery
 from memspace.origin.ref import Ref
 
+_LINES = r"(?s)(.+?)(?::|#L)([0-9]{1,9})(?:[-,]L?([0-9]{1,9})|:[0-9]*:?)?"
+"""A column may follow, as compilers print it."""
+
 
 class Decisions(Struct, kw_only=True):
     project: str | None
@@ -46,8 +53,18 @@ class Decisions(Struct, kw_only=True):
 class Changes(Struct, kw_only=True):
     project: str | None
     path: str
+    """With its lines, or a commit's hash, if those were asked about."""
+    kind: Literal["path", "lines", "commit"] = "path"
     changes: list[Change]
+    diff: str = ""
+    """The start of git's own, if no change has a recorded edit."""
     devices: list[DeviceState]
+
+    @property
+    def nothing(self) -> str:
+        """What to say when there are no changes."""
+        verbs = {"path": "edit of", "lines": "session wrote", "commit": "session made commit"}
+        return f"No recorded {verbs[self.kind]}"
 
 
 class Lessons:
@@ -99,33 +116,72 @@ class Lessons:
         until: Time = None,
         limit: int = 10,
     ) -> Changes:
-        """The latest turns that changed a file or a folder, which need not exist here."""
-        if not os.fspath(path).strip() or "\0" in os.fspath(path):
+        """The turns behind a file or folder (the latest first), which need not exist here, or
+        behind `PATH:LINE`, `PATH:FIRST-LAST` or a commit (the likeliest first).
+        """
+        given = os.fspath(path)
+        if not given.strip() or "\0" in given:
             raise BadInput("That is not a path. Name a file or a folder, such as app/db.py.")
         context = self._context
         asked = build_query(sources=sources, since=since, until=until, limit=limit)
-        absolute = paths.resolve(os.path.expanduser(path), context.cwd)
-        root, relative = self._locate(absolute)
+        absolute = paths.resolve(os.path.expanduser(given), context.cwd)
+        sought = None if os.path.lexists(absolute) else self._sought(given)
+        root, relative = (sought.root, "") if sought else self._locate(absolute)
         where = replace(context, cwd=root).where(origins, here=not (all_projects or origins))
-        where = where._replace(quoted_folder=root)
-        project, registry = next(iter(where.projects), None), context.registry()
-        redactor = context.history.strict_redactor
-        edited = [redactor.redact(hide_home(each)) for each in (relative, absolute)]
-        inquiry = RecallQuery(edited=tuple(edited), notes=True, query=asked)
-        found, devices = registry.recall(inquiry, where)
-        marks = self._marks(found, where)
-        if project:  # another project's session names the file by its whole path
-            by_whole_path = RecallQuery(edited=(edited[1],), query=asked)
-            found += registry.recall(by_whole_path, context.where(f"{context.device}/*"))[0]
-        distinct: dict[object, Change] = {}
-        for change in (change for each in found for change in each.changes):
-            distinct.setdefault((change.ref.session, change.time or change.ref.number), change)
+        where = where._replace(quoted_folder=sought.folder if sought else root)
+        project = next(iter(where.projects), None)
+        if sought:
+            found, changes, devices = trace(context, sought, asked, where)
+        else:
+            found, changes, devices = self._of_path(root, relative, absolute, asked, where)
+        marks, changes = self._marks(found, where), changes[:limit]
+        for change in changes:
             change.decisions = [
                 *latest_decisions(d for d in change.decisions if not is_struck(d, marks))
             ]
-        changes = sorted(distinct.values(), key=lambda change: -timestamp(change.time))[:limit]
         context.audit_reading("Recall", changes)
-        return Changes(project=project, path=edited[0], changes=changes, devices=devices)
+        answer = Changes(
+            project=project,
+            path=self._told(sought.name if sought else relative),
+            kind=sought.kind if sought else "path",
+            changes=changes,
+            devices=devices,
+        )
+        if sought and changes and not (context.agent or any(each.edits for each in changes)):
+            answer.diff = sought.diff()
+        return answer
+
+    def _sought(self, given: str) -> Sought | None:
+        context = self._context
+        redactor = context.history.strict_redactor
+        if named := re.fullmatch(_LINES, given):
+            file = paths.resolve(os.path.expanduser(named[1]), context.cwd)
+            first, last = int(named[2]), int(named[3] or named[2])
+            return seek_lines(*self._locate(file), first, last, redactor)
+        return seek_commit(self._locate(paths.normalise(context.cwd))[0], given, redactor)
+
+    def _of_path(
+        self, root: str, relative: str, absolute: str, asked: Query, where: Where
+    ) -> tuple[list[RecallReply], list[Change], list[DeviceState]]:
+        context, registry = self._context, self._context.registry()
+        names = self._told(relative), self._told(absolute)
+        former = {self._told(name): time for name, time in former_names(root, relative).items()}
+        inquiry = RecallQuery(edited=(*names, *former), notes=True, query=asked)
+        found, devices = registry.recall(inquiry, where)
+        if where.projects:  # another project's session names the file by its whole path
+            by_whole_path = RecallQuery(edited=names[1:], query=asked)
+            found += registry.recall(by_whole_path, context.where(f"{context.device}/*"))[0]
+        distinct: dict[object, Change] = {}
+        for change in (change for each in found for change in each.changes):
+            time = timestamp(change.time)  # after a rename, the old name is another file's
+            change.edits = [e for e in change.edits if time <= former.get(e.path or "", time)]
+            change.evidence = ""
+            if change.edits:
+                distinct.setdefault((change.ref.session, change.time or change.ref.number), change)
+        return found, sorted(distinct.values(), key=lambda each: -timestamp(each.time)), devices
+
+    def _told(self, path: str) -> str:
+        return self._context.history.strict_redactor.redact(hide_home(path))
 
     def fix(
         self,

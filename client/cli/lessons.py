@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,11 +11,14 @@ from memspace.client.cli import options, output
 from memspace.client.cli.options import open_memory, reading_flags, where_options
 from memspace.client.cli.output import paint, print_json
 from memspace.origin.errors import BadInput
+from memspace.origin.plain_text import one_line
 from memspace.origin.times import describe_age
 
 if TYPE_CHECKING:
     from memspace.origin.recall import Change, Decision, Step
     from memspace.origin.ref import Ref
+
+_DIFF_LINES = 8
 
 
 @click.command(epilog="Example: memspace decisions postgres --since 30d")
@@ -51,17 +55,21 @@ def decisions(query: tuple[str, ...], as_json: bool, no_sync: bool, **filters: A
     print_all(found, found.decisions, _print_decision, nothing, as_json)
 
 
-@click.command(epilog="Example: memspace why app/db.py")
-@click.argument("path")
+@click.command(epilog="Example: memspace why app/db.py:42")
+@click.argument("path", metavar="PATH[:LINE]|COMMIT")
 @options.all_flag
 @where_options
 @click.option("--limit", "-n", default=10, metavar="N", help="How many changes (10).")
 @reading_flags
 def why(path: str, as_json: bool, no_sync: bool, **filters: Any) -> None:
-    """Show which sessions changed a file, and after which decision."""
+    """Show the conversation behind a file, a line or a commit.
+
+    For a file or folder, the latest turns come first. For PATH:LINE, PATH:FIRST-LAST or any
+    revision that git knows, the likeliest do, each with the evidence that links it.
+    """
     found = open_memory(sync=not no_sync).lessons.why(path, **_bounded(filters))
-    nothing = f"No recorded edit of {found.path}{_within(found.project)}"
-    print_all(found, found.changes, _print_change, nothing, as_json)
+    nothing = f"{found.nothing} {found.path}{_within(found.project)}"
+    print_all(found, found.changes, partial(_print_change, diff=found.diff), nothing, as_json)
 
 
 def print_all(
@@ -78,13 +86,22 @@ def print_all(
     output.print_devices(found.devices)
 
 
-def _print_change(change: "Change") -> None:
+def _print_change(change: "Change", diff: str) -> None:
     print_heading(change.ref, change.time)
     print_fact("asked", change.asked, "observed")
+    print_fact("reason", change.reason, "the agent's words")
     print_fact("edited", _paths(change.edits), "observed")
+    for made in change.commits[:1]:
+        print_fact("ran", one_line(made.step.text, 100), "observed")
     for decision in change.decisions:
         said = " ".join(filter(None, [decision.question, decision.text]))
         print_fact("after", said, f"{decision.ref}; the link is derived")
+    print_fact("linked", change.evidence, "derived")
+    for text in [edit.text for edit in change.edits[: 2 if change.evidence else 1]] or [diff]:
+        lines = [line for line in text.splitlines() if not line.startswith("@@")]
+        for line in lines[:_DIFF_LINES] + ["…"] * (len(lines) > _DIFF_LINES):
+            colour = {"+": "green", "-": "red"}.get(line[:1])
+            print(" " * 13 + paint(line.expandtabs(4), fg=colour, dim=not colour))
 
 
 def _bounded(filters: dict[str, Any]) -> dict[str, Any]:

@@ -163,7 +163,7 @@ def decisions_reply(found: Decisions) -> str:
 
 def why_reply(found: Changes) -> str:
     entries = [_describe_change(change) for change in found.changes]
-    return _listing(entries, f"No recorded edit of {_quote(found.path)}", found)
+    return _listing(entries, f"{found.nothing} {_quote(found.path)}", found)
 
 
 def _listing(entries: list[str], nothing: str, found: Decisions | Changes) -> str:
@@ -185,8 +185,12 @@ def _describe_decision(decision: Decision) -> str:
 
 def _describe_change(change: Change) -> str:
     paths = ", ".join(dict.fromkeys(edit.path or "" for edit in change.edits))
-    lines = [f"\n## {change.ref}, {_age(change.time)}", f"- edited {_quote(paths)}"]
+    lines = [f"\n## {change.ref}, {_age(change.time)}"]
+    lines += [f"- linked because it {change.evidence}"] if change.evidence else []
+    lines += [f"- edited {_quote(paths)}"] if paths else []
     lines += [f"- when asked {_quote(change.asked)}"] if change.asked else []
+    lines += [f"- the agent said {_quote(change.reason)}"] if change.reason else []
+    lines += [f"- diff {_quote(edit.text)}" for edit in change.edits[:2] if change.evidence]
     lines += [f"- after {_describe_decision(each)[2:]}" for each in change.decisions]
     return "\n".join(lines)
 

@@ -158,7 +158,7 @@ def build_server(memory: Memory, roots: bool = False) -> "Server":
     def memory_why(
         path: str, all_projects: bool = False, limit: Annotated[int, Field(ge=1)] = 10
     ) -> str:
-        """Find the turns that changed a file or folder, and the decisions that they followed."""
+        """Find the request, reason and decisions behind a file, folder, PATH:LINE or commit."""
         return replies.why_reply(memory.lessons.why(path, all_projects=all_projects, limit=limit))
 
     @server.writing_tool

@@ -13,6 +13,7 @@ from memspace.node.recall.finding import Finder
 from memspace.node.recall.fixes import Run, failed_runs, find_fixes
 from memspace.node.recall.notes import read_notes
 from memspace.node.recall.recaps import newest, recent_work
+from memspace.node.recall.tracing import find_sources
 from memspace.node.system.database import Database
 from memspace.origin.query import Query
 from memspace.origin.reach import RecallReply
@@ -30,7 +31,7 @@ def recall(
     deadline: float | None,
 ) -> RecallReply:
     workspaces, query = sorted(bounds.chosen), asked.query or Query()
-    found = RecallReply(origins=len(workspaces), note=missing_note(db))
+    found = RecallReply(origins=len(workspaces), note=missing_note(db), traced=bool(asked.trace))
     with db.transaction(write=False):
         if asked.notes:
             found.notes = read_notes(reader, workspaces, asked.note_history)
@@ -46,13 +47,16 @@ def recall(
             recent = decided(finder, latest, with_edits=False) if asked.recent else ()
             found.decisions = [*islice(matching, query.limit), *_for_the_packet(recent)]
             found.changes = find_changes(finder, asked.edited, query) if asked.edited else []
+            found.changes += find_sources(finder, asked.trace, query) if asked.trace else []
             found.fixes = find_fixes(finder, asked.failure, query) if asked.failure else []
         if finder.cut_short:
             found.note = "not all of the older records were read; narrow the question"
         elif snapshot.position != index.goal():
             found.note = found.note or BEHIND
 
-    if workspaces and (asked.recent or asked.decisions or asked.edited or asked.failure):
+    if workspaces and (
+        asked.recent or asked.decisions or asked.edited or asked.failure or asked.trace
+    ):
         index.read(add_lessons)
     return found
 

@@ -25,6 +25,7 @@ from memspace.origin.plain_text import one_line
 from memspace.origin.query import Query
 from memspace.origin.recall import Change, Decision, Step
 from memspace.origin.record import Record
+from memspace.origin.small_talk import says_little
 
 _LATER_TURNS = 3
 """How many turns after its own a decision still accounts for."""
@@ -32,6 +33,10 @@ _MOST_EDITS = 20
 _WIDTH = 200
 _FEWEST_ECHOED = 6
 _MOST_SAID, _READ = 8, 20_000
+_EXPLAINS = (
+    r"(?i)\b(?:because|since|so that|otherwise|instead of|rather than|to avoid|root cause"
+    r"|the (?:\w+ )?(?:issue|problem|bug|cause|reason|fix) (?:is|was))\b|因为|原因"
+)
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -44,7 +49,7 @@ def decided(finder: Finder, query: Query, with_edits: bool) -> Iterator[Decision
     if terms:  # a very long prompt is indexed as output, and the agent's question as a command
         fields = ("prompt",) if query.kinds == ("prompt",) else ("prompt", "output", "command")
         clauses.append(some_of([holds(field, term) for term in terms for field in fields]))
-    marks = _marks(finder)
+    marks = strikes_here(finder)
     for id_, record in finder.offered(*clauses):
         made = _unstruck(finder, record, marks, terms)
         for decision in made if with_edits else ():
@@ -71,12 +76,12 @@ def find_changes(finder: Finder, paths: Sequence[str], query: Query) -> list[Cha
     """The latest turns that edited one of the paths, or a file under it."""
     labelled = some_of(has("label", label("edited", path)) for path in paths)
     offered = finder.offered(labelled, *filters_of(query))
-    marks = _marks(finder)
+    marks = strikes_here(finder)
     changes = (_change(finder, id_, record, paths, marks) for id_, record in offered)
     return list(islice(filter(None, changes), query.limit))
 
 
-def _marks(finder: Finder) -> set[str]:
+def strikes_here(finder: Finder) -> set[str]:
     """Of this device's strikes. The asker applies those of the others."""
     return struck_marks(read_notes(finder.reader, sorted(finder.reader.viewer.workspaces)))
 
@@ -110,17 +115,46 @@ def _change(
         for number, part in enumerate(record.parts, 1)
         if is_applied_edit(part) and not set(paths).isdisjoint(places_of_edit(part))
     ]
-    if not edits:
-        return None
-    asked = next((part.text for part in record.parts if part.kind == "prompt"), record.title)
+    return change_of(finder, id_, record, edits, marks) if edits else None
+
+
+def change_of(
+    finder: Finder, id_: int, record: Record, steps: Sequence[Step], marks: set[str]
+) -> Change:
+    """With the request and the reason behind some of a turn's steps."""
     return Change(
         ref=record.ref,
         time=record.time,
         session_id=record.session_id,
-        asked=one_line(asked, _WIDTH),
-        edits=edits[:_MOST_EDITS],
-        decisions=_decisions_before(finder, id_, record, edits[-1], marks),
+        asked=one_line(_request(finder, record, steps[0]), _WIDTH),
+        reason=one_line(_reason(record, steps[0]), 2 * _WIDTH),
+        edits=[each for each in steps if each.kind == "edit"][:_MOST_EDITS],
+        decisions=_decisions_before(finder, id_, record, steps[-1], marks),
     )
+
+
+def _request(finder: Finder, record: Record, first: Step) -> str:
+    """A "yes" is given after the request that it goes on with."""
+    typed = [part.text for part in record.parts[: first.ref.part] if part.kind == "prompt"]
+    if telling := [text for text in typed if not says_little(text)]:
+        return telling[0]
+    earlier = record
+    for _ in range(_LATER_TURNS if typed else 0):
+        earlier = next(finder.turn_before(earlier), earlier)
+        for part in earlier.parts:
+            if part.kind == "prompt" and not says_little(part.text):
+                return f"{one_line(part.text, _WIDTH - 40)} → {typed[0]}"
+    return typed[0] if typed else record.title
+
+
+def _reason(record: Record, first: Step) -> str:
+    """The nearest explanation before the step, or else how the agent summed up its turn."""
+    before, after = (
+        [part.text for part in parts if part.kind == "reply" and not part.recalled]
+        for parts in (record.parts[: first.ref.part], record.parts[first.ref.part :])
+    )
+    explaining = [text for text in before[-3:] if re.search(_EXPLAINS, text[: 2 * _WIDTH])]
+    return next(iter([*explaining[-1:], *after[-1:], *before[-1:]]), "")
 
 
 def _edits_after(

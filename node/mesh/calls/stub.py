@@ -255,6 +255,12 @@ def _without_secrets(request: Request[Any], redactor: Redactor) -> Request[Any]:
             error = tuple(filter(None, map(cut, asked.failure.error)))
             failure = Failure(command=command, error=error) if command or error else None
             asked = replace(asked, failure=failure)
+        if trace := asked.trace:
+            commits = [
+                replace(c, subject="") if redactor.find(c.subject) else c for c in trace.commits
+            ]
+            names = tuple(path for path in trace.paths if not redactor.find(path))
+            asked = replace(asked, trace=replace(trace, commits=tuple(commits), paths=names))
         key = None if redactor.find(asked.note_history or "") else asked.note_history
         edited = tuple(path for path in asked.edited if not redactor.find(path))
         return replace(asked, note_history=key, edited=edited)

@@ -5,13 +5,16 @@ from contextlib import closing
 import anyio
 import pytest
 from mcp import Client
+from msgspec.structs import replace
 
 from memspace.client import Memory
 from memspace.client.mcp.server import build_server
 from memspace.node.copies import following
 from memspace.node.mesh.calls.mount import Mounts
 from memspace.node.mesh.transports.direct import Channel
+from memspace.node.recall import answering
 from memspace.origin import registry
+from memspace.origin.commits import line_mark
 from memspace.origin.query import Query
 from memspace.origin.reach import Recall
 from memspace.origin.recall import Failure, RecallQuery
@@ -210,6 +213,29 @@ def test_nor_does_one_of_its_paths_that_is_asked_about_elsewhere(desk, laptop, s
     assert not asked(laptop) and b"layoffs" not in sent
     assert run("why", "../payroll/layoffs.py", "--from", "laptop").status == 0
     assert b"layoffs" in sent
+
+
+def test_a_line_is_traced_on_a_peer_and_its_text_is_not_sent(desk, laptop, sent, monkeypatch):
+    line, token = "quokkas = count_the_quokkas_on_every_island(census)", github_token()
+    laptop.transcript("app", "writer").prompt("count them").edit("q.py", "", line).save()
+    laptop.sync()
+    laptop.devices.share_all("desk")
+    for folder in ("app", "payroll"):
+        (desk.folder / "code" / folder / "q.py").write_text(f"{line}\nkey = '{token}'\n")
+    assert run("why", "../payroll/q.py:1", "--all").status == 0 and not asked(laptop)
+    [change] = run("why", "q.py:1-2", "--all", "--json").json()["changes"]
+    assert change["ref"].startswith("laptop/app") and change["asked"] == "count them"
+    assert line_mark(f"+{line}").encode() in sent and b"quokkas" not in sent
+    assert line_mark(f"+key = '{token}'").encode() not in sent
+
+    recall = answering.recall  # as the first release, which drops the fields that it lacks
+    monkeypatch.setattr(
+        answering,
+        "recall",
+        lambda d, i, r, q, *rest: recall(d, i, r, replace(q, trace=None), *rest),
+    )
+    answer = run("why", "q.py:1", "--from", "laptop", "--json").json()
+    assert not answer["changes"] and "cannot trace" in answer["devices"][0]["note"]
 
 
 def test_from_names_the_devices_that_a_private_workspace_may_ask(network, desk, laptop, in_payroll):
