@@ -229,6 +229,7 @@ class Memory:
         where = self.context.where(origins, here)
         by_meaning = self._by_meaning(semantic, query, where)
         asked = replace(asked, semantic=by_meaning, without_sessions=session_keys(without_sessions))
+        asked = self.context.expanding(asked)
         answer = self.context.registry().search(asked, where)
         if not semantic:
             _excuse_missing_vectors(answer.devices)

@@ -91,9 +91,20 @@ class DeviceState(Struct, kw_only=True, omit_defaults=True):
         return f"{text} ({self.note})" if self.note else text
 
 
+Expansions = dict[str, list[str]]
+"""For a word of the query, the others that were also looked for."""
+
+
+def describe_expansions(expanded: Expansions) -> str:
+    """Empty if there are none."""
+    told = "; ".join(f"{', '.join(also)} ({word})" for word, also in expanded.items())
+    return told and f"Also looked for {told}. Quote a word to match only it."
+
+
 class Answer(Struct):
     hits: list[Hit]
     devices: list[DeviceState]
+    expanded: Expansions = {}
 
 
 class Sessions(Struct):

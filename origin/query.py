@@ -17,6 +17,7 @@ MOST_HITS = 1000
 LONGEST_QUERY = 20_000
 LONGEST_REGEX = 2000
 MOST_NAMED = 5000
+MOST_FORMS = 64
 
 Sort = Literal["relevance", "newest", "oldest"]
 
@@ -46,6 +47,10 @@ class Query(Struct, frozen=True, kw_only=True):
     """Also match by meaning, on the devices that have vectors."""
     without_sessions: tuple[str, ...] = ()
     """Their keys."""
+    expand: bool = False
+    """Also look for what the text's unquoted words may mean."""
+    forms: tuple[str, ...] = ()
+    """The asker's own forms of those words, each group with commas between."""
 
     @property
     def has_text(self) -> bool:
@@ -60,6 +65,8 @@ class Query(Struct, frozen=True, kw_only=True):
             )
         if len(self.within) + len(self.without_sessions) > MOST_NAMED:
             raise BadInput(f"A search can name at most {MOST_NAMED} refs. Use a smaller set.")
+        if len(self.forms) > MOST_FORMS:
+            raise BadInput(f"A query can have at most {MOST_FORMS} groups of forms. Use fewer.")
         if len(self.regex or "") > LONGEST_REGEX:
             raise BadInput(f"The regex is over {LONGEST_REGEX} characters. Use a shorter one.")
 

@@ -11,16 +11,18 @@ the others under the same model, in standard deviations. Devices that share a mo
 and so rank as one archive.
 """
 
+import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
-from math import log, sqrt
+from math import inf, log, sqrt
 from typing import NamedTuple
+from unicodedata import normalize
 
 from msgspec.structs import replace
 
-from memspace.origin.answer import Hit
+from memspace.origin.answer import Answer, DeviceState, Expansions
 from memspace.origin.query import Query
 from memspace.origin.reach import Candidate, SearchReply, Statistics, Term
 from memspace.origin.times import horizon, mentioned_periods
@@ -100,8 +102,17 @@ STRONG_SIMILARITY, STRONG_DEVIATIONS = 0.5, 2.5
 DATE_POINTS = 2.4
 ABANDONED_WEIGHT = 0.5
 FURTHER_TURN_WEIGHT = 0.85
+GUESS_WEIGHT, FORM_WEIGHT = 0.9, 0.5
+"""Of a word that completes or corrects the query's, and of another form of it."""
+RARE = 2
+"""A word that more records hold is taken as it was typed."""
+LIKELIER = 10
+"""A correction must be so many times as common as the word itself."""
+MOST_ALSO = 8
 
 _REPLY, _COMMAND = FIELDS.index("reply"), FIELDS.index("command")
+_WORDS = re.compile(r"[\w ]{1,80}")
+_LAST_DIGIT = 0.0001
 _HEAVIEST_TERM = 4.0
 _MOST_RECORDS = 10**9
 _ALL_TIME = 10**12
@@ -137,9 +148,11 @@ class Scorer:
         self._records = sum(part.records for part in statistics)
         self._sessions = sum(part.sessions for part in statistics)
         self._holders: Counter[str] = Counter()
+        self._expanded_holders: Counter[str] = Counter()
         self._uncounted: set[str] = set()
         for term in (term for part in statistics for term in part.terms):
             self._holders[term.text] += term.records
+            self._expanded_holders[term.text] += max(term.records, term.expanded_records)
             if term.sessions is None:
                 self._uncounted.add(term.text)
         counted = [part for part in statistics if part.field_lengths]
@@ -161,6 +174,26 @@ class Scorer:
     def weights(self, terms: Iterable[Term]) -> list[TermWeight]:
         weights = [(t, t.weight * rarity(self._holders[t.text], self._records)) for t in terms]
         return [TermWeight(w, w * (term.text not in self._uncounted)) for term, w in weights]
+
+    def expanded_weight(self, term: Term) -> TermWeight:
+        share = GUESS_WEIGHT if term.guessed else FORM_WEIGHT
+        weight = share * term.weight * rarity(self._expanded_holders[term.text], self._records)
+        return TermWeight(weight, weight * (term.text not in self._uncounted))
+
+    def is_misguessed(self, term: Term, replies: Sequence[SearchReply]) -> bool:
+        """One device lacks a word that the others know, so one archive would not have guessed."""
+        if not term.guessed or (held := self._holders[term.text]) > RARE:
+            return term.guessed
+        if any(each.startswith(term.word) for each in term.also) or term.records == held > 0:
+            return False
+        elsewhere = sum(
+            number in _held(candidate) and number not in candidate.expanded
+            for reply in replies
+            for number, other in enumerate(reply.statistics.terms)
+            if other.text == term.text and not other.guessed
+            for candidate in reply.candidates
+        )
+        return self._expanded_holders[term.text] - held < LIKELIER * max(held, elsewhere)
 
     def score(self, candidate: Candidate, weights: Sequence[TermWeight]) -> float:
         best, every = [0.0] * len(weights), [0.0] * len(weights)
@@ -189,7 +222,7 @@ class Scorer:
         self, candidate: Candidate, weights: Sequence[TermWeight], score: float, model: str | None
     ) -> bool:
         """Whether it holds all of the query close together, enough of it well, or its meaning."""
-        held = {place // len(FIELDS) for place, count in enumerate(candidate.frequencies) if count}
+        held = _held(candidate)
         is_close = len(held) < 2 or candidate.neighbours or sum(candidate.lengths) < LONGEST_TYPICAL
         if is_close and len(held) == len(weights):
             return True
@@ -222,10 +255,26 @@ class Scorer:
         return DATE_POINTS * max(period.closeness(time) for period in self.periods)
 
 
-def merge(replies: Sequence[SearchReply], query: Query) -> list[Hit]:
+def merge(replies: Sequence[SearchReply], query: Query, devices: list[DeviceState]) -> Answer:
     """The best hits of all the replies."""
     best = ranked(replies, query)[: query.limit]
-    return [replace(each.hit, score=score, weak=not strong) for score, strong, each in best]
+    hits = [replace(each.hit, score=score, weak=not strong) for score, strong, each in best]
+    terms = [term for reply in replies for term in reply.statistics.terms if term.also]
+    if terms:
+        scorer = Scorer([reply.statistics for reply in replies], query)
+        terms = [term for term in terms if not scorer.is_misguessed(term, replies)]
+    return Answer(hits, devices, expansions(terms, query))
+
+
+def expansions(terms: Iterable[Term], query: Query) -> Expansions:
+    """Only a few plain words for each of the query's, whatever a peer sends."""
+    found: Expansions = {}
+    said = " ".join(["", *re.findall(r"[^\W_]+", normalize("NFC", query.text).lower()), ""])
+    for term in terms:
+        also = [*found.get(term.word, ()), *filter(_WORDS.fullmatch, term.also)]
+        if also and f" {term.word} " in said:
+            found[term.word] = [*dict.fromkeys(also)][:MOST_ALSO]
+    return found
 
 
 def ranked(replies: Sequence[SearchReply], query: Query) -> list[tuple[float, bool, Candidate]]:
@@ -238,16 +287,32 @@ def ranked(replies: Sequence[SearchReply], query: Query) -> list[tuple[float, bo
     keywords: dict[str, float] = {}
     meanings: dict[str, float | None] = {}
     strong: dict[str, bool] = {}
+    gains: dict[str, float] = {}
     for reply in replies:
-        weights, model = scorer.weights(reply.statistics.terms), reply.statistics.model
+        terms, model = reply.statistics.terms, reply.statistics.model
+        exact = scorer.weights(terms)
+        misguessed = {n for n, term in enumerate(terms) if scorer.is_misguessed(term, replies)}
         for candidate in reply.candidates:
+            if wrong := misguessed.intersection(candidate.expanded):
+                candidate = _without(candidate, wrong)
+                if not any(candidate.frequencies) and candidate.similarity is None:
+                    continue
+            weights = [*exact]
+            for number in candidate.expanded:
+                weights[number] = scorer.expanded_weight(terms[number])
             if (key := candidate.identity) not in found:
                 found[key], keywords[key] = candidate, scorer.score(candidate, weights)
+                if candidate.expanded:
+                    bare = _without(candidate, candidate.expanded)
+                    own = scorer.score(bare, exact) if any(bare.frequencies) else -inf
+                    gains[key] = max(0.0, keywords[key] - own)
             if meanings.get(key) is None:
                 meanings[key] = scorer.meaning_score(candidate, model)
             if not strong.get(key):
                 strong[key] = scorer.is_strong(candidate, weights, keywords[key], model)
     scores = _varied(fused([*keywords.values()], [*meanings.values()]), [*found.values()])
+    if gains:
+        scores = _exact_first(scores, [*found.values()], gains)
     scored = zip(scores, strong.values(), found.values(), strict=True)
     best = sorted(scored, key=lambda s: (-s[0], -timestamp(s[2].hit.time)))
     if query.sort == "newest":
@@ -255,6 +320,39 @@ def ranked(replies: Sequence[SearchReply], query: Query) -> list[tuple[float, bo
     elif query.sort == "oldest":
         best.sort(key=lambda s: s[2].hit.time.timestamp() if s[2].hit.time else 0.0)
     return best
+
+
+def _held(candidate: Candidate) -> set[int]:
+    return {place // len(FIELDS) for place, count in enumerate(candidate.frequencies) if count}
+
+
+def _without(candidate: Candidate, terms: Collection[int]) -> Candidate:
+    counts, by_session = enumerate(candidate.frequencies), enumerate(candidate.session_frequencies)
+    return replace(
+        candidate,
+        frequencies=[count * (place // len(FIELDS) not in terms) for place, count in counts],
+        session_frequencies=[count * (term not in terms) for term, count in by_session],
+        neighbours=[n for n in candidate.neighbours if n not in terms and n + 1 not in terms],
+        together=[n for n in candidate.together if n not in terms],
+        expanded=[n for n in candidate.expanded if n not in terms],
+    )
+
+
+def _exact_first(
+    scores: list[float], candidates: Sequence[Candidate], gains: dict[str, float]
+) -> list[float]:
+    """What a hit gains by other words never lifts it over one that holds the same as typed."""
+    lowest: dict[frozenset[int], float] = {}
+    for place in sorted(range(len(scores)), key=lambda place: len(candidates[place].expanded)):
+        candidate, score = candidates[place], scores[place]
+        held = _held(candidate)
+        if candidate.expanded:
+            ceiling = min((low for typed, low in lowest.items() if typed >= held), default=inf)
+            floor = score - gains[candidate.identity]
+            scores[place] = score = round(max(floor, min(score, ceiling - _LAST_DIGIT)), 4)
+        typed = frozenset(held.difference(candidate.expanded))
+        lowest[typed] = min(score, lowest.get(typed, inf))
+    return scores
 
 
 def _varied(scores: list[float], candidates: Sequence[Candidate]) -> list[float]:
@@ -290,6 +388,7 @@ def is_coherent(reply: SearchReply) -> bool:
         and all(0 <= records <= counts.records for records in counts.field_records)
         and all(length >= 0 for length in counts.field_lengths)
         and all(0 <= (t.sessions or 0) <= t.records <= counts.records for t in counts.terms)
+        and all(0 <= t.expanded_records <= counts.records for t in counts.terms)
         and all(0 <= t.weight <= _HEAVIEST_TERM for t in counts.terms)
         and all(
             len(c.lengths) == sized
@@ -298,6 +397,7 @@ def is_coherent(reply: SearchReply) -> bool:
             and len(c.neighbours) <= terms
             and all(0 <= term < terms - 1 for term in c.neighbours)
             and c.together == sorted({*c.together} & {*range(terms)})
+            and c.expanded == sorted({*c.expanded} & {*range(terms)})
             and 0 <= c.verbatim <= 1
             and min([c.session_records, *c.lengths, *c.frequencies, *c.session_frequencies]) >= 0
             for c in reply.candidates

@@ -75,6 +75,14 @@ class Term(Struct, kw_only=True):
     """How many records in scope hold it, in one of `ranking.TELLING`."""
     sessions: int | None = None
     """How many sessions do, unless it is too common to count."""
+    word: str = ""
+    """As it was typed, if there is anything in `also`."""
+    also: list[str] = []
+    """The words that were looked for in records that lack it."""
+    guessed: bool = False
+    """They complete or correct it, and are not known forms of it."""
+    expanded_records: int = 0
+    """As `records`, with those that hold one of these."""
 
 
 class Statistics(Struct, kw_only=True):
@@ -115,6 +123,8 @@ class Candidate(Struct, kw_only=True):
     session_records: int = 0
     session_frequencies: list[int] = []
     """For each term, how many records of its session hold it."""
+    expanded: list[int] = []
+    """The terms, by position, of which it holds only a word of `Term.also`."""
 
 
 class SearchReply(Reply, kw_only=True):
@@ -154,6 +164,8 @@ class RecallReply(Reply, kw_only=True):
     fixes: list[Fix] = []
     traced: bool = False
     """The trace was understood, as it is not by the first release."""
+    expanded: list[Term] = []
+    """The terms for which decisions were also looked for by other words."""
 
 
 class Page(Reply, kw_only=True):

@@ -98,7 +98,7 @@ class Registry:
 
     def search(self, query: Query, where: Where) -> Answer:
         replies, devices = self.ask(messages.Search(query), where)
-        return Answer(ranking.merge([reply for _, reply in replies], query), devices)
+        return ranking.merge([reply for _, reply in replies], query, devices)
 
     def sessions(self, query: Query, where: Where) -> Sessions:
         replies, devices = self.ask(messages.ListSessions(query), where)
@@ -154,8 +154,10 @@ class Registry:
             return found
 
         replies, devices = self.gather(where, ask)
-        hits = ranking.merge([searched[r.device] for r, _ in replies], query) if query else []
-        return [found for _, found in replies], Answer(hits, devices)
+        answer = Answer([], devices)
+        if query:
+            answer = ranking.merge([searched[r.device] for r, _ in replies], query, devices)
+        return [found for _, found in replies], answer
 
     def fetch(self, request: messages.Fetch) -> Excerpt:
         """The ref's device is asked first. It may have been renamed, so then the others are."""

@@ -53,7 +53,7 @@ class Question(_message.Message):
     def __init__(self, query: _Optional[_Union[Query, _Mapping]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ...) -> None: ...
 
 class Query(_message.Message):
-    __slots__ = ("text", "sources", "kinds", "status", "since", "until", "regex", "limit", "without_sessions", "semantic", "titles", "exclude", "within", "exit_code", "min_duration_ms", "sort")
+    __slots__ = ("text", "sources", "kinds", "status", "since", "until", "regex", "limit", "without_sessions", "semantic", "titles", "exclude", "within", "exit_code", "min_duration_ms", "sort", "expand", "forms")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     SOURCES_FIELD_NUMBER: _ClassVar[int]
     KINDS_FIELD_NUMBER: _ClassVar[int]
@@ -70,6 +70,8 @@ class Query(_message.Message):
     EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
     MIN_DURATION_MS_FIELD_NUMBER: _ClassVar[int]
     SORT_FIELD_NUMBER: _ClassVar[int]
+    EXPAND_FIELD_NUMBER: _ClassVar[int]
+    FORMS_FIELD_NUMBER: _ClassVar[int]
     text: str
     sources: _containers.RepeatedScalarFieldContainer[str]
     kinds: _containers.RepeatedScalarFieldContainer[str]
@@ -86,7 +88,9 @@ class Query(_message.Message):
     exit_code: int
     min_duration_ms: int
     sort: str
-    def __init__(self, text: _Optional[str] = ..., sources: _Optional[_Iterable[str]] = ..., kinds: _Optional[_Iterable[str]] = ..., status: _Optional[str] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., regex: _Optional[str] = ..., limit: _Optional[int] = ..., without_sessions: _Optional[_Iterable[str]] = ..., semantic: _Optional[bool] = ..., titles: _Optional[bool] = ..., exclude: _Optional[_Iterable[str]] = ..., within: _Optional[_Iterable[str]] = ..., exit_code: _Optional[int] = ..., min_duration_ms: _Optional[int] = ..., sort: _Optional[str] = ...) -> None: ...
+    expand: bool
+    forms: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, text: _Optional[str] = ..., sources: _Optional[_Iterable[str]] = ..., kinds: _Optional[_Iterable[str]] = ..., status: _Optional[str] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., regex: _Optional[str] = ..., limit: _Optional[int] = ..., without_sessions: _Optional[_Iterable[str]] = ..., semantic: _Optional[bool] = ..., titles: _Optional[bool] = ..., exclude: _Optional[_Iterable[str]] = ..., within: _Optional[_Iterable[str]] = ..., exit_code: _Optional[int] = ..., min_duration_ms: _Optional[int] = ..., sort: _Optional[str] = ..., expand: _Optional[bool] = ..., forms: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Selection(_message.Message):
     __slots__ = ("everything", "workspaces", "without")
@@ -247,19 +251,27 @@ class Statistics(_message.Message):
     def __init__(self, records: _Optional[int] = ..., field_records: _Optional[_Iterable[int]] = ..., field_lengths: _Optional[_Iterable[int]] = ..., terms: _Optional[_Iterable[_Union[Term, _Mapping]]] = ..., sessions: _Optional[int] = ..., model: _Optional[str] = ..., vectors: _Optional[int] = ..., similarity_sum: _Optional[float] = ..., similarity_squares: _Optional[float] = ...) -> None: ...
 
 class Term(_message.Message):
-    __slots__ = ("text", "weight", "records", "sessions")
+    __slots__ = ("text", "weight", "records", "sessions", "word", "also", "guessed", "expanded_records")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_FIELD_NUMBER: _ClassVar[int]
     RECORDS_FIELD_NUMBER: _ClassVar[int]
     SESSIONS_FIELD_NUMBER: _ClassVar[int]
+    WORD_FIELD_NUMBER: _ClassVar[int]
+    ALSO_FIELD_NUMBER: _ClassVar[int]
+    GUESSED_FIELD_NUMBER: _ClassVar[int]
+    EXPANDED_RECORDS_FIELD_NUMBER: _ClassVar[int]
     text: str
     weight: float
     records: int
     sessions: int
-    def __init__(self, text: _Optional[str] = ..., weight: _Optional[float] = ..., records: _Optional[int] = ..., sessions: _Optional[int] = ...) -> None: ...
+    word: str
+    also: _containers.RepeatedScalarFieldContainer[str]
+    guessed: bool
+    expanded_records: int
+    def __init__(self, text: _Optional[str] = ..., weight: _Optional[float] = ..., records: _Optional[int] = ..., sessions: _Optional[int] = ..., word: _Optional[str] = ..., also: _Optional[_Iterable[str]] = ..., guessed: _Optional[bool] = ..., expanded_records: _Optional[int] = ...) -> None: ...
 
 class Candidate(_message.Message):
-    __slots__ = ("hit", "identity", "lengths", "frequencies", "neighbours", "session_records", "session_frequencies", "similarity", "session_similarity", "together", "verbatim")
+    __slots__ = ("hit", "identity", "lengths", "frequencies", "neighbours", "session_records", "session_frequencies", "similarity", "session_similarity", "together", "verbatim", "expanded")
     HIT_FIELD_NUMBER: _ClassVar[int]
     IDENTITY_FIELD_NUMBER: _ClassVar[int]
     LENGTHS_FIELD_NUMBER: _ClassVar[int]
@@ -271,6 +283,7 @@ class Candidate(_message.Message):
     SESSION_SIMILARITY_FIELD_NUMBER: _ClassVar[int]
     TOGETHER_FIELD_NUMBER: _ClassVar[int]
     VERBATIM_FIELD_NUMBER: _ClassVar[int]
+    EXPANDED_FIELD_NUMBER: _ClassVar[int]
     hit: Hit
     identity: str
     lengths: _containers.RepeatedScalarFieldContainer[int]
@@ -282,7 +295,8 @@ class Candidate(_message.Message):
     session_similarity: float
     together: _containers.RepeatedScalarFieldContainer[int]
     verbatim: float
-    def __init__(self, hit: _Optional[_Union[Hit, _Mapping]] = ..., identity: _Optional[str] = ..., lengths: _Optional[_Iterable[int]] = ..., frequencies: _Optional[_Iterable[int]] = ..., neighbours: _Optional[_Iterable[int]] = ..., session_records: _Optional[int] = ..., session_frequencies: _Optional[_Iterable[int]] = ..., similarity: _Optional[float] = ..., session_similarity: _Optional[float] = ..., together: _Optional[_Iterable[int]] = ..., verbatim: _Optional[float] = ...) -> None: ...
+    expanded: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, hit: _Optional[_Union[Hit, _Mapping]] = ..., identity: _Optional[str] = ..., lengths: _Optional[_Iterable[int]] = ..., frequencies: _Optional[_Iterable[int]] = ..., neighbours: _Optional[_Iterable[int]] = ..., session_records: _Optional[int] = ..., session_frequencies: _Optional[_Iterable[int]] = ..., similarity: _Optional[float] = ..., session_similarity: _Optional[float] = ..., together: _Optional[_Iterable[int]] = ..., verbatim: _Optional[float] = ..., expanded: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Hit(_message.Message):
     __slots__ = ("ref", "origin", "source", "session_id", "time", "title", "snippet", "highlights", "kind", "status", "abandoned", "secrets", "path", "first_line", "last_line", "outdated", "fixed", "harmless")
@@ -515,7 +529,7 @@ class LastWorked(_message.Message):
     def __init__(self, project: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class RecallReply(_message.Message):
-    __slots__ = ("origins", "note", "terms", "notes", "prompts", "recap", "decisions", "changes", "fixes", "traced")
+    __slots__ = ("origins", "note", "terms", "notes", "prompts", "recap", "decisions", "changes", "fixes", "traced", "expanded")
     ORIGINS_FIELD_NUMBER: _ClassVar[int]
     NOTE_FIELD_NUMBER: _ClassVar[int]
     TERMS_FIELD_NUMBER: _ClassVar[int]
@@ -526,6 +540,7 @@ class RecallReply(_message.Message):
     CHANGES_FIELD_NUMBER: _ClassVar[int]
     FIXES_FIELD_NUMBER: _ClassVar[int]
     TRACED_FIELD_NUMBER: _ClassVar[int]
+    EXPANDED_FIELD_NUMBER: _ClassVar[int]
     origins: int
     note: str
     terms: str
@@ -536,7 +551,8 @@ class RecallReply(_message.Message):
     changes: _containers.RepeatedCompositeFieldContainer[Change]
     fixes: _containers.RepeatedCompositeFieldContainer[Fix]
     traced: bool
-    def __init__(self, origins: _Optional[int] = ..., note: _Optional[str] = ..., terms: _Optional[str] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., prompts: _Optional[_Iterable[_Union[Quote, _Mapping]]] = ..., recap: _Optional[_Union[Recap, _Mapping]] = ..., decisions: _Optional[_Iterable[_Union[Decision, _Mapping]]] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., fixes: _Optional[_Iterable[_Union[Fix, _Mapping]]] = ..., traced: _Optional[bool] = ...) -> None: ...
+    expanded: _containers.RepeatedCompositeFieldContainer[Term]
+    def __init__(self, origins: _Optional[int] = ..., note: _Optional[str] = ..., terms: _Optional[str] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., prompts: _Optional[_Iterable[_Union[Quote, _Mapping]]] = ..., recap: _Optional[_Union[Recap, _Mapping]] = ..., decisions: _Optional[_Iterable[_Union[Decision, _Mapping]]] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., fixes: _Optional[_Iterable[_Union[Fix, _Mapping]]] = ..., traced: _Optional[bool] = ..., expanded: _Optional[_Iterable[_Union[Term, _Mapping]]] = ...) -> None: ...
 
 class Step(_message.Message):
     __slots__ = ("ref", "time", "kind", "text", "path", "status")

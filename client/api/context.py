@@ -25,7 +25,7 @@ from memspace.node.system.locks import Busy, wait_until
 from memspace.origin.answer import Excerpt, as_json
 from memspace.origin.errors import MemspaceError, NotFound
 from memspace.origin.origin import Where
-from memspace.origin.query import Names, names
+from memspace.origin.query import Names, Query, names
 from memspace.origin.reach import Fetch, Reach
 from memspace.origin.record import Record
 from memspace.origin.ref import HasRef, Ref
@@ -181,6 +181,14 @@ class Context(Struct):
     def projects(self) -> tuple[str, ...]:
         """The current project, then any earlier names that its history goes by."""
         return projects_of(self.history.db, self.workspace)
+
+    def expanding(self, query: Query) -> Query:
+        """For what a person or an agent typed, and never for what memspace asks by itself."""
+        if not query.text:
+            return query
+        from memspace.node.index.expansion import expanding
+
+        return expanding(query, {} if self.peer else self.history.config.search.forms)
 
     def where(self, origins: Names = (), here: bool = False) -> Where:
         return Where(names(origins), self.projects if here else ())

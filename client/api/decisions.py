@@ -75,7 +75,8 @@ def listed_decisions(
     # Unlike another note, a person's decision outranks the agents of every device.
     personal = {note.subject for note in notes if note.author == "person" and not note.forgotten}
     heard = (note for note in notes if note.author == "person" or note.subject not in personal)
-    saved = recorded(settle(heard, context.device), query)
+    expanded = [term for reply in found for term in reply.expanded]
+    saved = recorded(settle(heard, context.device), query, expanded)
     every = [*(each for reply in found for each in reply.decisions), *saved]
     return latest_decisions(each for each in every if not strikes.is_struck(each, marks))
 

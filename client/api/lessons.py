@@ -25,16 +25,16 @@ from memspace.node.archive.reader import hide_home
 from memspace.node.index.contents import Bounds
 from memspace.node.local.history import LocalHistory
 from memspace.node.recall.answering import checkouts
-from memspace.node.recall.decisions import decided
+from memspace.node.recall.decisions import decided, exact_first
 from memspace.node.recall.finding import Finder
 from memspace.node.recall.strikes import is_struck
 from memspace.node.system import paths
 from memspace.node.system.git import repository_at
-from memspace.origin.answer import DeviceState
+from memspace.origin.answer import DeviceState, Expansions
 from memspace.origin.errors import BadInput
 from memspace.origin.origin import Where
 from memspace.origin.query import MOST_HITS, Names, Query, Time, build_query
-from memspace.origin.ranking import timestamp
+from memspace.origin.ranking import expansions, timestamp
 from memspace.origin.reach import RecallReply
 from memspace.origin.recall import Change, RecallQuery
 from memspace.origin.ref import Ref
@@ -48,6 +48,7 @@ class Decisions(Struct, kw_only=True):
     """None when it is not bounded to one."""
     decisions: list[LabelledDecision]
     devices: list[DeviceState]
+    expanded: Expansions = {}
 
 
 class Changes(Struct, kw_only=True):
@@ -84,6 +85,7 @@ class Lessons:
     ) -> Decisions:
         """The latest that hold any word of the query. `all_projects` or `origins` widens it."""
         asked = build_query(query, sources, since=since, until=until, limit=limit)
+        asked = self._context.expanding(asked)
         where = self._context.where(origins, here=not (all_projects or origins))
         project = next(iter(where.projects), None)
         registry = self._context.registry()
@@ -93,9 +95,11 @@ class Lessons:
         if any(is_struck(each, marks) for reply in found for each in reply.decisions):
             longer = replace(asked, limit=min(limit + len(marks), MOST_HITS))
             found, devices = registry.recall(replace(inquiry, query=longer), where)
-        decisions = listed_decisions(self._context, found, asked, marks)[:limit]
+        decisions = listed_decisions(self._context, found, asked, marks)
+        expanded = expansions((term for reply in found for term in reply.expanded), asked)
+        decisions = (exact_first(decisions, asked) if expanded else decisions)[:limit]
         self._context.audit_reading("Recall", decisions)
-        return Decisions(project=project, decisions=decisions, devices=devices)
+        return Decisions(project=project, decisions=decisions, devices=devices, expanded=expanded)
 
     def strike(self, ref: str | Ref, words: str = "") -> list[LabelledDecision]:
         """Strikes out a message's decisions, or those of them that hold one of the words."""

@@ -162,7 +162,7 @@ class Notes:
         if len(answer.hits) == query.limit and not all(map(stands, answer.hits)):
             longer = replace(query, limit=min(query.limit + len(lost), MOST_HITS))
             answer = self._context.registry().search(longer, where)
-        return Answer([*filter(stands, answer.hits)][: query.limit], answer.devices)
+        return replace(answer, hits=[*filter(stands, answer.hits)][: query.limit])
 
     def _where(self, everywhere: bool) -> Where:
         return Where(projects=(GLOBAL,) if everywhere else (*self._context.projects, GLOBAL))

@@ -18,7 +18,7 @@ from memspace.node.access.sharing import accepts_instructions
 from memspace.node.recall.lasting import still_guides
 from memspace.node.recall.replacing import undoes
 from memspace.node.recall.strikes import is_recorded, is_strike
-from memspace.origin.answer import DeviceState, Hit
+from memspace.origin.answer import DeviceState, Expansions, Hit, describe_expansions
 from memspace.origin.errors import BadInput
 from memspace.origin.frame import opening
 from memspace.origin.notes import GLOBAL, SOURCE, Note, StandingNote, settle
@@ -84,6 +84,7 @@ class Packet(Struct, kw_only=True):
     unaccepted: dict[str, int] = {}
     """How many global instructions of each other device await the owner's consent."""
     devices: list[DeviceState]
+    expanded: Expansions = {}
 
     def items(self) -> list[Item]:
         return [each for section in _SECTIONS for each in getattr(self, section)]
@@ -104,7 +105,8 @@ class Packet(Struct, kw_only=True):
             lines += ["", f"## Global instructions are left out ({waiting}) until {how}"]
         if len(lines) == 1:
             lines.append(_NOTHING_FITS if self.left_out else "Nothing is recorded for it yet.")
-        return "\n".join([*lines, "", describe_devices(self.devices)])
+        closing = filter(None, [describe_expansions(self.expanded), describe_devices(self.devices)])
+        return "\n".join([*lines, "", *closing])
 
 
 def _heading(section: str, left_out: int) -> str:
@@ -145,13 +147,14 @@ def recall(
         )
     projects = () if all_projects else context.projects
     where = Where(projects=(*projects, GLOBAL)) if projects else EVERY_PROJECT
-    query = build_query(text, limit=_MOST_HITS)
+    query = context.expanding(build_query(text, limit=_MOST_HITS))
     query = replace(query, semantic=semantic, without_sessions=without_sessions)
     asked = RecallQuery(notes=True, recent=True, without_sessions=without_sessions)
     if text:
         asked = replace(asked, decisions=True, query=query)
     found, answer = context.registry().recall_and_search(asked, query if text else None, where)
     packet = Packet(project=next(iter(projects), None), devices=answer.devices)
+    packet.expanded = answer.expanded
 
     offered: dict[str, list[Item]] = {section: [] for section in _SECTIONS}
     notes, packet.unaccepted = accepted_notes(context, notes_in(context, found))
@@ -178,8 +181,13 @@ def recall(
     distinct = {prompt.text: prompt for prompt in reversed(prompts)}
     latest = [prompt for prompt in prompts if distinct[prompt.text] is prompt][:_MOST_PROMPTS]
     offered["prompts"] = [item(prompt.text, prompt.ref, prompt.time) for prompt in latest]
+    others = " ".join(word for also in answer.expanded.values() for word in also)
     for section in ("instructions", "facts", "tasks", "decisions"):
-        offered[section].sort(key=lambda each: -_shared_words(text, f"{each.label} {each.text}"))
+        offered[section].sort(
+            key=lambda each: [
+                -_shared_words(q, f"{each.label} {each.text}") for q in (text, others)
+            ]
+        )
 
     _fill(packet, offered, budget)
     context.audit_reading("Recall", packet.items())

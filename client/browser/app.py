@@ -343,6 +343,10 @@ class MainScreen(Screen[None]):
                 *map(badge, self.outcome.devices),
                 *(label(f"◌ {name} …", "$quiet") for name in awaited),
             )
+            also = ", ".join(self.outcome.also)
+            title = label(f"memspace · also looked for {also}" if also else "memspace")
+            if title.markup != self._box.border_title:
+                self._box.border_title = title
             if badges.markup != self._box.border_subtitle:
                 self._box.border_subtitle = badges
 

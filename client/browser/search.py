@@ -64,7 +64,8 @@ class Question(Struct, frozen=True, kw_only=True):
             if not options["within"]:
                 return Outcome(self)
         answer = memory.search(self.text, **options)
-        return Outcome(self, answer.hits, answer.devices)
+        also = [*dict.fromkeys(word for words in answer.expanded.values() for word in words)]
+        return Outcome(self, answer.hits, answer.devices, also=also)
 
 
 class Outcome(NamedTuple):
@@ -74,6 +75,8 @@ class Outcome(NamedTuple):
     complete: bool = True
     """False while other devices have yet to answer."""
     problem: str = ""
+    also: Sequence[str] = ()
+    """The other words that were looked for."""
 
 
 class Finder:

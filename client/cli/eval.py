@@ -28,6 +28,7 @@ _HEADINGS = ("QUERIES", "RECALL@1", "RECALL@5", "RECALL@10", "MRR", "NDCG@10", "
     help="Ask QUERIES of the history under this home folder, in a temporary archive.",
 )
 @click.option("--misses", is_flag=True, help="Also list what was answered wrongly.")
+@click.option("--damaged", is_flag=True, help="Also ask QUERIES with a typo, and cut short.")
 @click.option("--semantic", is_flag=True, help="Also match by meaning.")
 @options.no_sync_flag
 @options.json_flag
@@ -36,6 +37,7 @@ def evaluate(
     part: str | None,
     home: str | None,
     misses: bool,
+    damaged: bool,
     no_sync: bool,
     as_json: bool,
     **how: bool,
@@ -48,16 +50,17 @@ def evaluate(
     """
     from memspace.client.evaluation import PARTS, evaluate_corpus, evaluate_home, evaluate_queries
 
-    if queries is None and home:
-        raise click.UsageError("--home needs QUERIES, a file of questions and labels.")
+    if queries is None and (home or damaged):
+        flag = "--home" if home else "--damaged"
+        raise click.UsageError(f"{flag} needs QUERIES, a file of questions and labels.")
     if queries is None:
         report = evaluate_corpus([part] if part else PARTS, **how)
     elif part:
         raise click.UsageError("--part is for the packaged corpus. Leave out it or QUERIES.")
     elif home:
-        report = evaluate_home(home, queries, **how)
+        report = evaluate_home(home, queries, damaged=damaged, **how)
     else:
-        report = evaluate_queries(open_memory(sync=not no_sync), queries, **how)
+        report = evaluate_queries(open_memory(sync=not no_sync), queries, damaged=damaged, **how)
     if as_json:
         print_json(report)
     else:

@@ -52,6 +52,8 @@ def decisions(query: tuple[str, ...], as_json: bool, no_sync: bool, **filters: A
         return
     found = lessons.decisions(words, **_bounded(filters))
     nothing = f"No decisions{_within(found.project)}"
+    if not as_json:
+        output.print_expansions(found.expanded)
     print_all(found, found.decisions, _print_decision, nothing, as_json)
 
 

@@ -19,7 +19,7 @@ from memspace.origin.plain_text import plain
 
 if TYPE_CHECKING:
     from memspace.client.api.sets import Missing
-    from memspace.origin.answer import DeviceState
+    from memspace.origin.answer import DeviceState, Expansions
 
 T = TypeVar("T")
 
@@ -116,6 +116,13 @@ def say(message: str) -> None:
     """Progress, advice and warnings go to standard error."""
     sys.stdout.flush()
     print(plain(message), file=sys.stderr, flush=True)
+
+
+def print_expansions(expanded: "Expansions") -> None:
+    from memspace.origin.answer import describe_expansions
+
+    if expanded:
+        print_folded(paint(describe_expansions(expanded), dim=True), 2)
 
 
 def print_devices(devices: Sequence["DeviceState"]) -> None:

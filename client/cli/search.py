@@ -132,6 +132,7 @@ def _search(
     **filters: Any,
 ) -> None:
     from memspace.client.api.sets import name_to_save
+    from memspace.origin.answer import describe_expansions
 
     name = save and name_to_save(save)
     if form == "timeline" and not query:
@@ -147,7 +148,7 @@ def _search(
     if name:
         memory.sets.save(name)
     if as_json:
-        found = {"hits": answer.hits, "devices": answer.devices}
+        found = {"hits": answer.hits, "devices": answer.devices, "expanded": answer.expanded}
         print_json(found | {"missing": missing} if within else found)
     elif form == "refs":
         print("".join(f"{hit.ref}\n" for hit in answer.hits), end="")
@@ -156,6 +157,8 @@ def _search(
         _print_timeline(answer, limit)
     else:
         (_print_markdown if form == "md" else print_hits)(answer)
+    if form in ("refs", "md") and answer.expanded and not as_json:
+        say(describe_expansions(answer.expanded))
     output.warn_of_missing(missing)
     if not answer.hits:
         _explain_nothing(memory, answer, filters["sources"])
@@ -251,6 +254,7 @@ def print_hits(answer: "Answer") -> None:
         print("No hits so far. Try again in a moment, or after `memspace sync`.")
     elif not answer.hits:
         print("No hits. Try other words, or fewer filters and quotes.")
+    output.print_expansions(answer.expanded)
     print_devices(answer.devices)
 
 
@@ -302,4 +306,5 @@ def _print_timeline(answer: "Answer", limit: int) -> None:
     elif len(answer.hits) == limit:
         shown = "1 record is" if limit == 1 else f"{limit} records are"
         print(f"Only {shown} shown. Narrow the time, or raise --limit.")
+    output.print_expansions(answer.expanded)
     print_devices(answer.devices)

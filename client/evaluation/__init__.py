@@ -11,6 +11,7 @@ from msgspec.structs import asdict, replace
 
 from memspace.client.evaluation.cases import read_cases
 from memspace.client.evaluation.corpus import PARTS, Rig, create, load_cases, load_corpus, packaged
+from memspace.client.evaluation.damage import DAMAGES
 from memspace.client.evaluation.judging import PartReport, Report, Trial, summarise
 from memspace.client.evaluation.labels import score
 from memspace.client.memory import Memory
@@ -39,19 +40,28 @@ def evaluate_corpus(parts: Sequence[str] = PARTS, *, semantic: bool = False) -> 
 
 
 def evaluate_queries(
-    memory: Memory, path: str | os.PathLike[str], *, semantic: bool = False
+    memory: Memory, path: str | os.PathLike[str], *, semantic: bool = False, damaged: bool = False
 ) -> Report:
     """Only a forbidden hit is a failure, since there is no baseline."""
     cases = read_cases(path)
     trials = [Trial(memory, case, semantic) for case in cases.queries]
     part = summarise(Path(path).name, [trial.outcome() for trial in trials])
     report = Report(semantic=semantic, parts=[part], failures=[*_forbidden(part)])
+    for name, damage in DAMAGES.items() if damaged else ():
+        texts = ((case, damage(case.text)) for case in cases.queries)
+        varied = [replace(case, text=text) for case, text in texts if text]
+        report.parts.append(summarise(name, [Trial(memory, c, semantic).outcome() for c in varied]))
+        report.failures += _forbidden(report.parts[-1])
     labels = score(memory, cases.sessions, cases.errors)
     return replace(report, labels=labels, devices=_lacking(trials))
 
 
 def evaluate_home(
-    home: str | os.PathLike[str], path: str | os.PathLike[str], *, semantic: bool = False
+    home: str | os.PathLike[str],
+    path: str | os.PathLike[str],
+    *,
+    semantic: bool = False,
+    damaged: bool = False,
 ) -> Report:
     """On the history under another home folder, in a temporary archive."""
     read_cases(path)  # a mistake in it should not wait for the sync
@@ -63,7 +73,7 @@ def evaluate_home(
         create(Path(folder, "eval"), _chosen_model() if semantic else None, places) as memory,
     ):
         memory.sync()
-        return evaluate_queries(memory, path, semantic=semantic)
+        return evaluate_queries(memory, path, semantic=semantic, damaged=damaged)
 
 
 def _chosen_model() -> Semantic:

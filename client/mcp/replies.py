@@ -11,7 +11,14 @@ from memspace.client.memory import Memory
 from memspace.client.text import count
 from memspace.client.text.fixes import fix_steps
 from memspace.client.text.transcript import OUTDATED, outcome_of, place_of, record_lines
-from memspace.origin.answer import Answer, DeviceState, Excerpt, Hit
+from memspace.origin.answer import (
+    Answer,
+    DeviceState,
+    Excerpt,
+    Expansions,
+    Hit,
+    describe_expansions,
+)
 from memspace.origin.notes import StandingNote
 from memspace.origin.plain_text import one_line, plain
 from memspace.origin.query import MOST_HITS
@@ -45,9 +52,13 @@ def describe_devices(devices: Iterable[DeviceState], missing: Sequence[Missing] 
     return text
 
 
+def _expansions(expanded: Expansions) -> str:
+    return f"{one_line(describe_expansions(expanded), _WIDTH)}\n" if expanded else ""
+
+
 def search_reply(answer: Answer, missing: list[Missing], offset: int, limit: int) -> str:
     hits = answer.hits[offset : offset + limit]
-    devices = describe_devices(answer.devices, missing)
+    devices = _expansions(answer.expanded) + describe_devices(answer.devices, missing)
     capped = len(answer.hits) == MOST_HITS
     if not hits and capped:
         return f"{_CAPPED}\n{devices}"
@@ -168,6 +179,8 @@ def why_reply(found: Changes) -> str:
 
 def _listing(entries: list[str], nothing: str, found: Decisions | Changes) -> str:
     devices = describe_devices(found.devices)
+    if isinstance(found, Decisions):
+        devices = _expansions(found.expanded) + devices
     if not entries:
         widen = " in this project. all_projects=true looks in every one" * bool(found.project)
         return f"{nothing}{widen}.\n{devices}"

@@ -93,6 +93,11 @@ class Examiner:
         for number, form in self._forms:
             if places := joined.find(form):
                 found[number] = sorted(found[number] + places) if number in found else places
+        for number, term in enumerate(self._terms):
+            others = term.also if number not in found else ()
+            if places := sorted({place for other in others for place in joined.find(other)}):
+                found[number] = places
+                candidate.expanded.append(number)
         candidate.frequencies = [0] * (len(self._terms) * len(FIELDS))
         if not found or not self._required <= found.keys():
             return None

@@ -83,9 +83,10 @@ class Plan:
         self._terms = terms
         self._counts = counts = snapshot.counts(bounds)
         held = [field for field, records in enumerate(counts.field_records) if records]
+        forms = [[*term.forms, *term.also] for term in terms]
         self._matches = [
-            [(at, form, term_clause(FIELDS[at], form)) for at in held for form in term.forms]
-            for term in terms
+            [(at, form, term_clause(FIELDS[at], form)) for at in held for form in each]
+            for each in forms
         ]
         self._verbatim = [
             Clause.const_score_query(
@@ -93,7 +94,7 @@ class Plan:
             )
             for line in verbatim_lines(query.text)
         ]
-        self._holders = [counts.holders(*term.forms) for term in terms]
+        self._holders = [counts.holders(*each) for each in forms]
         self.statistics = self._statistics(counts) if terms else Statistics()
         if self._nearness:
             self.statistics.model = meaning.model

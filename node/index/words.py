@@ -260,6 +260,8 @@ class SearchTerm(NamedTuple):
     """Stems, and runs of unspaced script, that must come one after another."""
     weight: float = 1.0
     required: bool = False
+    also: "tuple[SearchTerm, ...]" = ()
+    """What stands in for it, in a record that lacks it."""
 
     @property
     def text(self) -> str:
@@ -318,6 +320,10 @@ def verbatim_lines(query: str) -> list[SearchTerm]:
 
 def opens_question(text: str) -> bool:
     return _QUESTION.match(text) is not None
+
+
+def unquoted(query: str) -> str:
+    return _QUOTED.sub(" ", without_masks(readable(query)))
 
 
 def quoted_phrases(query: str) -> list[str]:

@@ -3,13 +3,15 @@
 from functools import partial
 from typing import Any, cast
 
+from msgspec.structs import replace
+
 from memspace.node.access.viewer import Viewer
 from memspace.node.archive.backfill import BEHIND, missing_note
 from memspace.node.archive.reader import Reader
 from memspace.node.archive.usage import spending
 from memspace.node.index.contents import Bounds, Snapshot
 from memspace.node.index.queries import Meaning
-from memspace.node.index.search import recount, search
+from memspace.node.index.search import may_hold_masked, recount, search
 from memspace.node.local.history import LocalHistory
 from memspace.origin import reach
 from memspace.origin.origin import OriginKind, Workspace
@@ -135,14 +137,16 @@ class LocalReach:
             meaning = Meaning(note=NO_VECTORS)
             if history.has_vectors:
                 meaning = history.vectors.meaning(snapshot, bounds, request, deadline)
+        position, goal = snapshot.position, self._history.index.goal()
+        is_stale = may_hold_masked(snapshot, reader, goal)
+        query = replace(query, expand=False) if is_stale else query
         reply = search(snapshot, reader, bounds, query, deadline, meaning)
         reply.origins = len(bounds.chosen)
         if documents := [c.hit for c in reply.candidates if c.hit.source == DOCUMENT]:
             from memspace.node.documents.freshness import mark_outdated
 
             mark_outdated(history.db, documents)
-        position, goal = snapshot.position, self._history.index.goal()
-        if reader.stale or (position.epoch, position.scrubs) != (goal.epoch, goal.scrubs):
+        if is_stale:
             reply.statistics = recount(reply)
         if unfinished or position != goal:
             reply.add_note(unfinished or BEHIND)

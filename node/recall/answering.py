@@ -6,7 +6,10 @@ from itertools import islice
 from memspace.node.archive.backfill import BEHIND, missing_note
 from memspace.node.archive.reader import Reader
 from memspace.node.index.contents import Bounds, Snapshot
+from memspace.node.index.expansion import Expander
 from memspace.node.index.index import Index
+from memspace.node.index.search import may_hold_masked
+from memspace.node.index.words import MOST_TERMS, parse_terms
 from memspace.node.recall.deciding import is_sure
 from memspace.node.recall.decisions import decided, find_changes
 from memspace.node.recall.finding import Finder
@@ -43,7 +46,10 @@ def recall(
         latest = Query(without_sessions=asked.without_sessions)
         with db.transaction(write=False):
             with_edits = not query.kinds or "edit" in query.kinds
-            matching = decided(finder, query, with_edits) if asked.decisions else ()
+            if asked.decisions and not may_hold_masked(snapshot, reader, index.goal()):
+                terms = parse_terms(query.text)[:MOST_TERMS]
+                found.expanded = Expander(snapshot, reader, bounds, query).expand(terms)
+            matching = decided(finder, query, with_edits, found.expanded) if asked.decisions else ()
             recent = decided(finder, latest, with_edits=False) if asked.recent else ()
             found.decisions = [*islice(matching, query.limit), *_for_the_packet(recent)]
             found.changes = find_changes(finder, asked.edited, query) if asked.edited else []

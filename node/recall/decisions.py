@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import TypeVar
 
 from memspace.node.index import matching
 from memspace.node.index.contents import has, some_of
+from memspace.node.index.expansion import widened
 from memspace.node.index.queries import filters_of
 from memspace.node.index.words import MOST_TERMS, SearchTerm, parse_terms, readable, without_masks
 from memspace.node.recall.deciding import with_options
@@ -23,9 +25,12 @@ from memspace.node.recall.strikes import RECORDED, is_recorded, is_struck, struc
 from memspace.origin.notes import SOURCE, Note
 from memspace.origin.plain_text import one_line
 from memspace.origin.query import Query
+from memspace.origin.reach import Term
 from memspace.origin.recall import Change, Decision, Step
 from memspace.origin.record import Record
 from memspace.origin.small_talk import says_little
+
+D = TypeVar("D", bound=Decision)
 
 _LATER_TURNS = 3
 """How many turns after its own a decision still accounts for."""
@@ -40,11 +45,31 @@ _EXPLAINS = (
 _WORD = re.compile(r"[^\W_]+")
 
 
-def decided(finder: Finder, query: Query, with_edits: bool) -> Iterator[Decision]:
-    """Those whose sentence holds any word of the query, the newest record first."""
+def decided(
+    finder: Finder, query: Query, with_edits: bool, expanded: Sequence[Term] = ()
+) -> Iterator[Decision]:
+    """Those whose sentence holds any word of the query, the newest first; then by other words."""
     terms = parse_terms(query.text)[:MOST_TERMS]
     if query.text.strip() and not terms:
         return
+    yield from _holding(finder, query, terms, with_edits)
+    if expanded:
+        others = _holding(finder, query, _with_others(terms, expanded), with_edits)
+        yield from (each for each in others if not _mentions(each, terms))
+
+
+def exact_first(decisions: Sequence[D], query: Query) -> list[D]:
+    terms = parse_terms(query.text)[:MOST_TERMS]
+    return sorted(decisions, key=lambda each: not _mentions(each, terms))
+
+
+def _with_others(terms: Sequence[SearchTerm], expanded: Sequence[Term]) -> list[SearchTerm]:
+    return [each for term in widened(terms, expanded) for each in (term, *term.also)]
+
+
+def _holding(
+    finder: Finder, query: Query, terms: Sequence[SearchTerm], with_edits: bool
+) -> Iterator[Decision]:
     clauses = [has("label", DECIDED), *filters_of(query)]
     if terms:  # a very long prompt is indexed as output, and the agent's question as a command
         fields = ("prompt",) if query.kinds == ("prompt",) else ("prompt", "output", "command")
@@ -57,9 +82,11 @@ def decided(finder: Finder, query: Query, with_edits: bool) -> Iterator[Decision
         yield from made
 
 
-def recorded(notes: Iterable[Note], query: Query) -> Iterator[Decision]:
+def recorded(
+    notes: Iterable[Note], query: Query, expanded: Sequence[Term] = ()
+) -> Iterator[Decision]:
     """The notes that record a decision, if they fit the query. Its key's words count too."""
-    terms = parse_terms(query.text)[:MOST_TERMS]
+    terms = _with_others(parse_terms(query.text)[:MOST_TERMS], expanded)
     if (query.text.strip() and not terms) or (query.sources and SOURCE not in query.sources):
         return
     for note in notes:

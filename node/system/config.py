@@ -62,6 +62,11 @@ class Decisions(_Section, frozen=True):
     """By name: more commitment markers, or an empty pattern to switch a built-in one off."""
 
 
+class Search(_Section, frozen=True):
+    forms: dict[str, str | tuple[str, ...]] = {}
+    """Words or phrases that find each other."""
+
+
 class Semantic(_Section, frozen=True):
     model: str | None = None
     """A Hugging Face model or a folder; with `endpoint`, the name that it knows the model by."""
@@ -83,6 +88,7 @@ class Config(_Section, frozen=True):
     redaction: Redaction = msgspec.field(default_factory=Redaction)
     exclude: Exclude = Exclude()
     decisions: Decisions = msgspec.field(default_factory=Decisions)
+    search: Search = msgspec.field(default_factory=Search)
     semantic: Semantic = Semantic()
     sources: dict[str, SourceSettings] = {}
     otel: Otel = Otel()

@@ -48,7 +48,8 @@ def reach(reaches, request):
 def found(reach, selection=EVERYTHING, **query):
     search_reply = reach.ask(Search(Query(**query), selection=selection), soon())
     assert ranking.is_coherent(search_reply) and search_reply.as_of is None
-    return [f"{hit.origin}/{hit.ref.number}" for hit in ranking.merge([search_reply], Query())]
+    hits = ranking.merge([search_reply], Query(), []).hits
+    return [f"{hit.origin}/{hit.ref.number}" for hit in hits]
 
 
 def test_it_lists_the_workspaces_in_scope_and_remembers_them(reach):
