@@ -149,12 +149,12 @@ async def test_a_private_workspaces_search_goes_only_to_a_device_that_is_chosen(
 async def test_an_unfinished_word_keeps_the_list(laptop, monkeypatch):
     monkeypatch.setattr(search, "_UNFINISHED_SECONDS", 60)
     async with browsing(laptop) as user:
-        await user.press_only(*"red")
+        await user.press_only(*"re")
         await user.until(lambda: list(user.app.jobs.busy) == ["no hits"])
         assert user.origins == ["laptop/billing"] and "No hits" not in user.text
-        await user.press_only(*"is")
+        await user.press_only("d")
         await user.settle()
-        assert "Hits 1" in user.text
+        assert "Hits 1" in user.text and "also looked for redis" in user.text
 
 
 async def test_keys_that_arrive_together_keep_their_order(laptop):
