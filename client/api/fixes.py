@@ -130,11 +130,14 @@ def _typed_failure(context: Context, line: str) -> _Meant:
     about, command = asked_by(typed, bool(output))
     if about == "input" and context.sets.read_piped:
         return _described(context, context.sets.read_piped())
+    failed = last_failure_in(reader, line)
     if about == "line" and running:
+        if command == typed and failed and timestamp(failed[0].time) > timestamp(running.time):
+            return _meant(*failed)  # a script that used `memspace run`
         return _meant(running, command, _masked(context, output))
     if about == "line" or not typed:
         raise NotFound(f"This line is not recorded, so what failed is not known. {_INSTEAD}")
-    if failed := last_failure_in(reader, line):
+    if failed:
         return _meant(*failed)
     if other := last_failure(reader, context.workspace.id):
         raise NotFound(

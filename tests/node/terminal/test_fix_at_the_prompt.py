@@ -55,6 +55,13 @@ def test_without_output_it_gives_a_line_that_gets_it(name, home):
         assert asked(shell, "./old 2>&1 | memspace fix") == "error: old lacks a walrus"
 
 
+def test_in_a_script_it_means_what_the_script_ran(home):
+    (home / "ci.sh").write_text("memspace run -- ./build\nmemspace fix\n")
+    with Shell("bash", home) as shell:
+        shell.type("./old")
+        assert asked(shell, "sh ci.sh") == "./build / error: build lacks a walrus"
+
+
 @pytest.mark.parametrize("name", SHELLS)
 def test_a_node_that_has_yet_to_sync_changes_nothing(name, home, tmp_path):
     with Network(tmp_path) as network:
