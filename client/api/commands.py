@@ -100,7 +100,6 @@ class CommandHistory:
         Without `raw`, commands that differ only under a mask count as one, as they are listed.
         """
         from memspace.client.api.privacy import Privacy
-        from memspace.node.local.commands import runs_of
 
         context, ref = self._context, _of_record(ref)
         context.refuse_peer()
@@ -113,10 +112,7 @@ class CommandHistory:
             raise MemspaceError(
                 f"An agent ran that command. `memspace forget {ref}` erases its whole turn."
             )
-        (record,) = context.show(ref.at(ref.number), limit=1, raw=raw).records
-        context.history.sync()
-        runs = runs_of(context.history, context.reader(raw), record.parts[0].text)
-        return sum(each.records for each in Privacy(context).forget(*(run.ref for run in runs)))
+        return Privacy(context).forget_command(ref, raw).records
 
 
 def _of_record(given: str | Ref) -> Ref:

@@ -1,6 +1,6 @@
 """What the owner can do about secrets: list them, find one, keep a workspace in, erase for good."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -144,18 +144,31 @@ class Privacy:
         kept = {name: each for name in {*map(_device_of, named)} if (each := self._kept(name))}
         own, elsewhere = [target for target in named if _device_of(target) not in kept], {}
         self.would_forget(*(target for target in named if target not in own))  # all or nothing
-        here = iter(self._forget_own(own) if own else ())
+        here = iter(self._forget_own(lambda: [*map(self._plan, own)]) if own else ())
         for name, copy in kept.items():
             elsewhere[name] = iter(copy.forget([t for t in named if _device_of(t) == name]))
         erasures = [next(elsewhere.get(_device_of(target), here)) for target in named]
         rebuilt.let_go(self._context.home.path, {p for each in erasures for p in each.rebuilt})
         return erasures
 
-    def _forget_own(self, targets: list[str]) -> list[Erasure]:
+    def forget_command(self, ref: Ref, raw: bool = False) -> Erasure:
+        """Every run of what a person typed at `ref`, in one step: there may be thousands."""
+        from memspace.node.local.commands import runs_of
+
+        def plan() -> list[tuple[forgetting.ErasePlan, Erasure]]:
+            one, erasure = self._plan(str(ref))
+            runs = runs_of(self._history, self._context.reader(raw), one.records[0])
+            return [(one._replace(records=runs), erasure)]
+
+        return self._forget_own(plan)[0]
+
+    def _forget_own(
+        self, make_plans: Callable[[], list[tuple[forgetting.ErasePlan, Erasure]]]
+    ) -> list[Erasure]:
         history, sets = self._history, self._context.sets
         with history.changing():
             sync(history, history.index)  # or what is not yet archived would come in afterwards
-            planned = [self._plan(target) for target in targets]
+            planned = make_plans()
             members, before = self._held(sets.saved_refs()), history.workspaces()
             for plan, erasure in planned:
                 counts = forgetting.records_by_workspace(history.db, plan)

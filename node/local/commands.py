@@ -332,16 +332,14 @@ def _command(record: Record, offer: _Offer) -> Command:
     )
 
 
-def runs_of(archive: Archive, reader: Reader, text: str) -> list[Record]:
-    """The records in which a person typed just this, as the reader sees it."""
+def runs_of(archive: Archive, reader: Reader, record: int) -> list[int]:
+    """The records in which a person typed what they did in this one, as the reader sees it."""
     kept = _kept_for(archive, reader, typed=True)
     kept.read(archive, None)
     with kept.runs.lock:
         runs = kept.runs
         raw = runs.raw if reader.viewer.text == "raw" else {}
-        ids = [
-            runs.record[run]
-            for run, number in enumerate(runs.text)
-            if runs.texts[raw.get(run, number)] == text
-        ]
-    return [record for _, record in reader.records(ids, titled=False)]
+        texts = [raw.get(run, text) for run, text in enumerate(runs.text)]
+        wanted = set(compress(texts, map(record.__eq__, runs.record)))
+        ids = list(compress(runs.record, map(wanted.__contains__, texts)))
+    return sorted(reader.visible([record, *ids]))
