@@ -35,6 +35,8 @@ class Line(NamedTuple):
     """Its place among the commits; None if it has none yet."""
     number: int = 0
     is_asked: bool = True
+    is_common: bool = False
+    """Its file has another like it."""
 
 
 class Sought(NamedTuple):
@@ -77,8 +79,16 @@ def seek_lines(root: str, path: str, first: int, last: int, redactor: Redactor) 
         {None: None} if None in asked else {}
     )
     safe = _without_secrets([f"+{text}" for text in texts[start - 1 : end]], redactor)
+    counts = Counter(text.strip() for text in texts)
     lines = [
-        Line(safe[n - start], then, wanted[commit], n, first <= n <= last)
+        Line(
+            safe[n - start],
+            then,
+            wanted[commit],
+            n,
+            first <= n <= last,
+            counts[texts[n - 1].strip()] > 1,
+        )
         for n, (commit, then) in sources.items()
         if commit in wanted
     ]
@@ -106,7 +116,7 @@ def seek_commit(root: str, revision: str, redactor: Redactor) -> Sought | None:
     patch = (
         ""
         if shallow
-        else _git(root, "diff-tree", "-r", "-p", "-U0", "--root", *_PLAIN_DIFF, *sides, "--")
+        else _git(root, "diff-tree", "-r", "-p", "-U99999", "--root", *_PLAIN_DIFF, *sides, "--")
     )
     names, lines = _changed(patch)
     safe = _without_secrets([line.text for line in lines], redactor)
@@ -141,9 +151,15 @@ def _changed(patch: str) -> tuple[list[str], list[Line]]:
             for name in re.findall(r'(?m)^(?:---|\+\+\+) ("?[ab]/.*?)\t?$', head)
         ]
         texts = [text for text in hunks.split("\n") if re.match(r"[+-]\W*\w", text)]
+        stays = {text[1:].strip() for text in hunks.split("\n") if text[:1] == " "}
         if own:
             names += own
-            files.append([Line(text, own[-1], 0) for text in texts[: 10 * MOST_LINES]])
+            files.append(
+                [
+                    Line(text, own[-1], 0, is_common=text[1:].strip() in stays)
+                    for text in texts[: 10 * MOST_LINES]
+                ]
+            )
     marks = {line_mark(line.text) for lines in files for line in lines}
     opposite = {"+": "-", "-": "+"}
     kept: list[Line] = []

@@ -63,7 +63,9 @@ def trace(
     replies, devices = registry.gather(where, ask)
     found = [reply for _, reply in replies]
     if where.projects:  # a checkout that is gone, or had no remote, is a project of its own
-        own, others = found, registry.recall(inquiry, context.where(f"{context.device}/*"))[0]
+        others, wider = registry.recall(inquiry, context.where(f"{context.device}/*"))
+        own, states = found, {device.name: device for device in wider}
+        devices = [states.get(device.name, device) for device in devices]
     else:
         here = where._replace(projects=replace(context, cwd=sought.root).projects)
         has_any = any(reply.changes for reply in found)
@@ -157,12 +159,19 @@ def _of_commit(
 
     def is_proven(each: _Candidate) -> bool:
         session = each.change.session_id
-        wrote = weight(by_session[session])
+        if session in committers or not each.lines:
+            return bool(each.lines)
+        lines = [sought.lines[n] for n in by_session[session]]
+        if _adds(sought.lines) and not _adds(lines):
+            return False  # it put something else in place of the same lines
+        # Another turn may have written the original of what this commit copied.
+        rare = _weight(line for line in lines if not line.is_common)
         is_fresh = abs(authored - timestamp(each.change.time)) <= _DAY
+        wrote = _weight(lines) if is_fresh else rare
         is_most = 2 * wrote >= whole and (wrote >= _TELLING or not each.is_stranger)
-        is_much = wrote >= _PROOF and (10 * wrote >= whole or is_fresh)
+        is_much = rare >= _PROOF and (10 * rare >= whole or is_fresh)
         is_some = is_fresh and wrote >= 2 * _TELLING and 4 * wrote >= whole
-        return bool(each.lines) and (session in committers or is_most or is_much or is_some)
+        return is_most or is_much or is_some
 
     # A line that was written twice belongs to the last turn that wrote it before the commit.
     taken: set[int] = set()
@@ -175,7 +184,7 @@ def _of_commit(
             credited.append((each.change, own))
             taken |= own
             each.change.evidence = (
-                f"wrote {len(each.lines)} of its {len(sought.lines)} changed lines"
+                f"wrote {len(each.lines)} of its lines ({len(sought.lines)} compared)"
             )
     sessions = Counter[str]()
     for change, own in credited:
@@ -210,9 +219,12 @@ def _of_lines(
             is_likely = weight >= (2 * _TELLING if is_committed else _PROOF) and 3 * weight >= whole
         if not (is_likely or change.session_id in committers):
             continue
-        near = sum(min(_letters(lines[n].text), 40) / (1 + apart[n]) for n in wrote)
         commit = lines[min(own)].commit
         authored = math.inf if commit is None else timestamp(sought.commits[commit].authored)
+        is_old = commit is not None and authored - timestamp(change.time) > _DAY
+        if is_old and all(lines[n].is_common for n in wrote & worded):
+            continue  # it may have written the original of a copy
+        near = sum(min(_letters(lines[n].text), 40) / (1 + apart[n]) for n in wrote)
         what = "this line" if len(asked) == 1 else f"{len(wrote & asked)} of these lines"
         change.evidence = f"wrote {what if own <= asked else 'the nearest line with words'}"
         if around := len((wrote & worded) - asked - own):
@@ -226,6 +238,10 @@ def _of_lines(
         ranked.append((own <= taken, change))
         taken |= own
     return [change for _, change in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def _adds(lines: Iterable[Line]) -> bool:
+    return any(line.text[:1] == "+" for line in lines)
 
 
 def _distance(change: Change, authored: float) -> tuple[bool, float]:

@@ -152,9 +152,11 @@ def holds(field: str, term: SearchTerm) -> Clause:
     return all_of(has(field, token) for token in term.tokens)
 
 
-def step(record: Record, number: int, of_diff: Callable[[str], str] = str) -> Step:
-    """A command or an edit, by the number of its part."""
-    part = record.parts[number - 1]
+def step(
+    record: Record, number: int, of_diff: Callable[[str], str] = str, part: Part | None = None
+) -> Step:
+    """A command or an edit, by the number of its part, unless another `part` stands for that."""
+    part = part or record.parts[number - 1]
     text = (of_diff(part.text) if part.kind == "edit" else part.text).strip()
     return Step(
         ref=record.ref.at(record.ref.number, number),

@@ -17,11 +17,15 @@ from memspace.node.recall.finding import Finder, is_applied_edit, label, places_
 from memspace.origin.commits import MOST_COMMITS, MOST_LINES, MOST_PATHS, commits_in, line_mark
 from memspace.origin.query import Query
 from memspace.origin.recall import Change, KnownCommit, MadeCommit, Step, Trace
-from memspace.origin.record import Record
+from memspace.origin.record import Part, Record
 
-_MOST_EDITING, _MOST_COMMITTING = 300, 12
-"""Turns that are read: for all the lines, and for each clue to a commit."""
+_MOST_EDITING, _MOST_PIPING, _MOST_COMMITTING = 300, 30, 12
+"""Turns that are read: two for all the lines, and one for each clue to a commit."""
+_WRITERS = ("cat", "tee")
+_HEREDOC = r"""(?ms)^([^\n]*<<-? ?['"]?(\w+)['"]?[^\n]*)\n(.*?)(?:\n[ \t]*\2$|\Z)"""
+_TARGET = r"""(?:\bcat [^|;&]*?(?<!\d)>>? *|\btee (?:-a )?)['"]?([^\s'"<>|;&]+)"""
 _FEWEST_TOLD = 30
+_LONGEST_COMMAND = 100_000
 _SKEW = timedelta(seconds=3)
 """Git's times are whole seconds, on the clock of the machine that recorded the command."""
 _LONGEST_TURN = timedelta(days=1)
@@ -48,9 +52,13 @@ def find_sources(finder: Finder, trace: Trace, query: Query) -> list[Change]:
     if paths and places:
         labelled = some_of(has("label", label("edited", path)) for path in paths)
         in_time = [between("time", None, to_milliseconds(trace.until))] if trace.until else []
-        for id_, record in islice(
-            finder.offered(labelled, *in_time, *filters_of(query)), _MOST_EDITING
-        ):
+        names = filter(None, (as_phrase(name) for name in {*map(_base_name, paths)}))
+        named = some_of(term_clause("command", name) for name in names)
+        writers = some_of(has("command", token) for word in _WRITERS for token in _tokens(word))
+        bounds = *in_time, *filters_of(query)
+        editing = islice(finder.offered(labelled, *bounds), _MOST_EDITING)
+        piping = islice(finder.offered(named, writers, *bounds), _MOST_PIPING)
+        for id_, record in chain(editing, piping):
             if (wrote := _written(record, paths, places, trace.asked)).lines:
                 records[id_], written[id_] = record, wrote
     once = {id_: {places[trace.lines[n]][0] for n in each.lines} for id_, each in written.items()}
@@ -114,14 +122,31 @@ def _written(
 ) -> _Written:
     """Its edits that hold most of the lines come first."""
     edits: list[tuple[list[int], Step]] = []
-    for number, part in enumerate(record.parts, 1):
-        if is_applied_edit(part) and not paths.isdisjoint(places_of_edit(part)):
-            own = _changed(part.text, places)
-            if lines := [place for mark in own for place in places[mark]]:
-                shown = min(own, key=lambda mark: places[mark][0])
-                edits.append((lines, step(record, number, partial(_from_line, shown))))
+    for number, part in _edits(record, paths):
+        own = _changed(part.text, places)
+        if lines := [place for mark in own for place in places[mark]]:
+            shown = min(own, key=lambda mark: places[mark][0])
+            edits.append((lines, step(record, number, partial(_from_line, shown), part)))
     edits.sort(key=lambda edit: _share(edit[0], asked), reverse=True)
     return _Written(sorted({n for lines, _ in edits for n in lines}), [each for _, each in edits])
+
+
+def _edits(record: Record, paths: set[str]) -> Iterator[tuple[int, Part]]:
+    """With the here-documents that a command wrote to one of the files."""
+    for number, part in enumerate(record.parts, 1):
+        if is_applied_edit(part) and not paths.isdisjoint(places_of_edit(part)):
+            yield number, part
+        elif part.kind == "command" and part.status == "success" and not part.recalled:
+            for opening, _, body in re.findall(_HEREDOC, part.text[:_LONGEST_COMMAND]):
+                targets = [f"/{each}" for each in re.findall(_TARGET, opening)]
+                fit = (p for p in sorted(paths) for t in targets if t.endswith(f"/{p}"))
+                if path := next(fit, None):
+                    added = "+" + body.replace("\n", "\n+")
+                    yield number, Part("edit", added, path=path, status="success")
+
+
+def _base_name(path: str) -> str:
+    return path.rpartition("/")[2]
 
 
 def _changed(diff: str, wanted: Mapping[str, object]) -> list[str]:

@@ -124,6 +124,21 @@ def test_an_uncommitted_line_and_a_common_one(repository, session):
     assert sessions("net.py:5") == []
 
 
+def test_a_here_document_writes_lines_and_a_quoted_one_does_not(repository, session):
+    session("writer").prompt("add").command(f"cat >> net.py <<'EOF'\n{ADDED}EOF").save()
+    session("other", 5).prompt("try").command(f"cat > /tmp/x <<EOF\n{ADDED}EOF\nls net.py").save()
+    repository.commit("Retry", 30, **{"net.py": OLD + ADDED})
+    assert sessions("HEAD") == sessions("net.py:3") == ["writer"]
+
+
+def test_the_original_of_a_copy_is_not_its_source(repository, session):
+    writes(session("original")).save()
+    repository.commit("Retry", 30, **{"net.py": NEW})
+    repository.commit("Copy it by hand", 9000, **{"net.py": f"{NEW}def again():\n{ADDED}"})
+    assert sessions("net.py:2") == ["original"]
+    assert sessions("HEAD") == sessions("net.py:6") == []
+
+
 def test_the_same_line_written_after_the_commit_is_not_its_source(repository, session):
     repository.commit("By hand", 0, **{"net.py": NEW})
     writes(session("later", 600)).save()
