@@ -53,15 +53,15 @@ def measure_in(folder: Path, size: int) -> Figures:
 def _ours(setting: str, desk: Device) -> Figures:
     """The `>` before the query is cyan once the rows answer it."""
     wait_for((desk.state / SOCKETS[0]).exists)
-    desk.run("history")
+    desk.run("history", "--json")
     time.sleep(2)  # for the worker's next look at the archive
     first, keys = [], []
     with Shell("bash", desk.home, _OURS, environment=desk.environment) as shell:
         for text in (_TYPED * STARTS)[:STARTS]:
-            first.append(_until(shell, "\x12", "▌"))
+            first.append(_until(shell, "\x12", "▌", r"\?25h"))
             for end in range(1, len(text) + 1):
-                answered = rf"36m> \x1b\[m\x1b\[1m{text[:end]}\x1b\[m[^?]*\?25h"
-                keys.append(_until(shell, text[end - 1], answered))
+                answered = rf"36m> \x1b\[m\x1b\[1m{text[:end]}\x1b\[m"
+                keys.append(_until(shell, text[end - 1], answered, r"\?25h"))
             _until(shell, "\x03", r"\?1049l")
     return {f"{setting}: Ctrl-R to rows": spread(first), f"{setting}: a key to rows": spread(keys)}
 
@@ -83,7 +83,7 @@ def _fzf(desk: Device, size: int) -> Figures:
                 before, last = len(left), text[:end].split()[-1]
                 left = [line for line in left if last in line]
                 if len(left) == before:  # nothing on its screen would tell
-                    _until(shell, text[end - 1], "")
+                    _until(shell, text[end - 1])
                 else:
                     keys.append(_until(shell, text[end - 1], f"{len(left)}/{size}"))
             _until(shell, "\x03", r"\?1049l")
@@ -94,10 +94,11 @@ def _fzf(desk: Device, size: int) -> Figures:
     }
 
 
-def _until(shell: Shell, key: str, shown: str) -> float:
+def _until(shell: Shell, key: str, *shown: str) -> float:
     started = time.perf_counter()
     shell.send(key)
-    shell.expect(shown)
+    for pattern in shown:
+        shell.expect(pattern)
     seconds = time.perf_counter() - started
     time.sleep(_PAUSE_SECONDS)
     return seconds
