@@ -67,7 +67,7 @@ class Kept:
         with suppress(MemspaceError, OSError):
             memory = self._open()
             moment = memory.history.index.goal(), time.monotonic() // _COPIES_SECONDS
-            if moment != self._commands_at:
+            if moment != self._commands_at and not memory.context.is_importing:
                 drop_unused(_UNUSED_SECONDS)
                 found = memory.commands.find(limit=1, raw=True, wait=False)
                 if is_reading(found.devices):

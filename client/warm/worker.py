@@ -52,6 +52,8 @@ class Worker:
         gc.set_threshold(50_000)
         with closing(self._kept):
             self._kept.refresh()
+            if self._name == handover.SOCKETS[0]:
+                self._kept.ready_commands()
             signal.signal(signal.SIGTERM, lambda *_: None)  # a command must not end with the node
             self._listen()
             drop_streams()  # which tells the node that it is ready

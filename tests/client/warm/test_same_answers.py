@@ -31,6 +31,7 @@ COMMANDS = [
     "why app.py",
     "decisions",
     "usage",
+    "history --agents pip",
     "digest",
     "digest --since 2000-01-01 --until 2026-12-01",
     "status --json --no-sync",
