@@ -1,6 +1,8 @@
 """Ctrl-R in real shells, under tmux."""
 
+import os
 import shutil
+import signal
 
 import pytest
 
@@ -143,6 +145,25 @@ def test_a_failure_keeps_the_line_and_says_why(shell, laptop):
         tmux.expect("config.toml", "Ctrl-R failed", picking=False)
         assert take_line(tmux, laptop) == "half a line"
         assert "config.toml" in tmux.screen()
+
+
+@each_shell
+def test_without_memspace_the_line_is_kept(shell, laptop):
+    uninstalled = init_line(shell, "--keys | sed s,/bin/python,/gone/python,")
+    with Tmux(shell, laptop, f"{uninstalled}\n{_SAVE_LINE[shell]}") as tmux:
+        tmux.press("half a line", "C-r")
+        tmux.expect("gone/python", "status 127", picking=False)
+        assert take_line(tmux, laptop) == "half a line"
+
+
+def test_being_killed_restores_the_terminal(laptop):
+    with terminal("bash", laptop) as tmux:
+        tmux.type("stty -g >before")
+        tmux.press("sh -c 'echo $$ >pid; exec memspace history --pick'; stty -g >after", "Enter")
+        tmux.expect("everywhere")
+        os.kill(int((laptop.folder / "pid").read_text()), signal.SIGTERM)
+        tmux.prompt()
+    assert (laptop.folder / "before").read_text() == (laptop.folder / "after").read_text()
 
 
 @each_shell
