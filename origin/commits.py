@@ -145,4 +145,5 @@ def _subject(found: re.Match[str]) -> str:
         if re.search(r"(?<!\\)(?:`|\$[\w({])", expanded.strip().partition("\n")[0]):
             return ""
         text = re.sub(r"""\\(["\\$`])""", r"\1", expanded)
-    return text.strip().partition("\n")[0].strip()
+    first_paragraph = re.split(r"\n\s*\n", text.strip())[0]
+    return " ".join(line.rstrip() for line in first_paragraph.split("\n"))  # as git joins it

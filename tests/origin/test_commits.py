@@ -39,6 +39,7 @@ def test_a_commit_has_its_hash_subject_branch_and_place() -> None:
         ("git commit -qm 'It'\\''s late' -m body", "", "success", ["It's late"]),
         ('git commit --message="Say \\"hi\\""', None, "success", ['Say "hi"']),
         ('git commit -m "$MESSAGE"', None, "success", [""]),
+        ("git commit -m 'Add\ntides\n\nWhy.'", None, "success", ["Add tides"]),
         ("git commit", None, "success", [""]),
         ("git commit -m 'Add tides' | tail -1", " 1 file changed", "success", ["Add tides"]),
         ("git cherry-pick a b", f"{BANNER}\n[main 2b3c4d5] Two", "success", ["Add tides", "Two"]),
