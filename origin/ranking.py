@@ -102,7 +102,7 @@ STRONG_SIMILARITY, STRONG_DEVIATIONS = 0.5, 2.5
 DATE_POINTS = 2.4
 ABANDONED_WEIGHT = 0.5
 FURTHER_TURN_WEIGHT = 0.85
-GUESS_WEIGHT, FORM_WEIGHT = 0.9, 0.5
+GUESS_WEIGHT, FORM_WEIGHT = 0.6, 0.5
 """Of a word that completes or corrects the query's, and of another form of it."""
 RARE = 2
 """A word that more records hold is taken as it was typed."""

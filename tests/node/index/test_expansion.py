@@ -15,6 +15,7 @@ from memspace.origin.query import Query
 from memspace.origin.reach import Term
 from support.claude import START, Transcript
 from support.cli import run
+from support.copies import cut_off, memory_of
 from support.fake_secrets import random_text
 
 
@@ -192,3 +193,15 @@ def test_a_secret_cannot_be_probed_by_its_start_or_a_typo(memory, home):
                 answer = memory.search(query)
                 assert (answer.hits, answer.expanded) == ([], {})
         memory.sync()
+
+
+def test_a_peer_and_its_offline_copy_expand_alike(desk, laptop):
+    desk.devices.share("laptop", ["orders"], copy=True)
+    with memory_of(laptop) as memory:
+        memory.pull()
+        live = memory.search("salareis qoukka")
+        with cut_off():
+            cached = memory.search("salareis qoukka")
+    assert [answer.devices[-1].state for answer in (live, cached)] == ["live", "cached"]
+    assert live.expanded == cached.expanded == {"qoukka": ["quokka"]}
+    assert [hit.origin for hit in (*live.hits, *cached.hits)] == ["desk/orders"] * 2
