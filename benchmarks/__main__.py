@@ -25,7 +25,7 @@ BENCHMARKS = (
     "browser",
 )
 ON_REQUEST = ("peer", "scale", "survival", "soak", "commands", "picker")
-"""These take ten minutes or more."""
+"""These take many minutes each."""
 
 
 def main() -> None:
