@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
+from memspace.origin.commits import commits_in
 from memspace.origin.plain_text import one_line
 from memspace.origin.record import Part
 
@@ -27,9 +28,6 @@ _STOCK = """
     对的 没问题
 """
 _STOCK_WORDS = frozenset(_STOCK.split())
-_COMMIT = (
-    r"""git commit\b[^\n]*? -\w*m ?(?:"\$\(cat <<'?\w+'?\n\s*|["'])([^\n"']+(?:'\w[^\n"']*)*)"""
-)
 _MAIN_REQUEST = r"(?s).*(?:Primary Request and Intent|<overall_goal>)[*:\s-]*(?:[\w ]+\*\*: )?"
 _NO_STATEMENT = r"(?i)^\W*\||:[* ]*$|\blet me\b"
 _MARKDOWN = r"^(?:[#>*-]+ |\d+\. )?(?:\*\*)?|(?<= )\*\*|\*\*(?!\S)"
@@ -81,8 +79,13 @@ def telling_commands(commands: Sequence[str]) -> list[str]:
     """Those that say what a shell was used for: commits, then what was run most."""
     uses = Counter(command for command in commands if not is_idle(command))
     work = [command for command in uses if not re.match(_MINOR, _without_cd(command))]
-    best = sorted(work or uses, key=lambda c: (not re.search(_COMMIT, c), -uses[c]))
+    best = sorted(work or uses, key=lambda c: (not _commits(c), -uses[c]))
     return best[:_MOST_COMMANDS]
+
+
+def _commits(command: str) -> bool:
+    """With a message, which says what was done."""
+    return any(made.subject for made in commits_in([Part("command", command, status="success")]))
 
 
 def of_commands(commands: Sequence[str]) -> str:
@@ -127,9 +130,7 @@ def _heading(text: str) -> str:
 def _what_was_done(parts: Sequence[Part], any_step: bool) -> Iterator[str]:
     """The most telling first."""
     ran = [part for part in parts if part.status != "unknown"]
-    for part in reversed(ran):
-        if part.kind == "command" and (message := re.search(_COMMIT, part.text[:_READ])):
-            yield message[1]
+    yield from (made.subject for made in reversed(commits_in(parts)) if made.subject)
     for part in reversed(parts):
         for line in part.text[:_READ].split("\n", 6)[:6] if part.kind == "reply" else ():
             if not (_is_short(line) or _is_stock(line) or re.search(_NO_STATEMENT, line)):

@@ -44,6 +44,11 @@ TITLES = {
         Part("prompt", "把登录页面改成深色主题"),
         Part("reply", "The login page is dark."),
     ],
+    "yes": [Part("prompt", "yes"), Part("command", "git commit -m 'Refused'", status="failure")],
+    "push → Weigh it": [
+        Part("prompt", "push"),
+        Part("command", "git -C shop commit --message='Weigh it'", status="success"),
+    ],
     "ok": [Part("prompt", "ok"), Part("command", "git commit -m 'Never ran'", status="unknown")],
 }
 
