@@ -11,7 +11,7 @@ from memspace.client.api.sets import is_mention
 from memspace.node.recall.answering import last_failure
 from memspace.node.recall.at_the_prompt import asked_by, last_failure_in, record_of
 from memspace.node.recall.fixes import Run, failed_runs
-from memspace.node.terminal.spool import LINE, spool_of
+from memspace.node.terminal.spool import LINE, Spool, spool_of
 from memspace.origin.answer import DeviceState
 from memspace.origin.errors import BadInput, NotFound
 from memspace.origin.failures.lines import distance, error_lines
@@ -51,6 +51,8 @@ def _as_ref(text: str) -> Ref | None:
 
 def find_fixes(context: Context, text: str, asked: Query, where: Where, line: str = "") -> Fixes:
     """With no `text`, the `line` that a hooked shell is running tells which failure is meant."""
+    if LINE.fullmatch(line):
+        Spool(context.home.path / "spool").note_fix(line)
     if context.is_importing and not context.agent and context.devices.paired():
         context.finish_import()
     is_typed = LINE.fullmatch(line) and not text.strip() and not context.agent

@@ -12,6 +12,7 @@ from memspace.client.cli.lessons import print_all, print_fact, print_heading
 from memspace.client.cli.options import open_memory, reading_flags, where_options
 from memspace.client.cli.output import paint, print_folded, say
 from memspace.origin.errors import BadInput
+from memspace.origin.frame import LOOKING_FOR
 from memspace.origin.plain_text import one_line, plain
 from memspace.origin.times import describe_age
 
@@ -46,7 +47,7 @@ def fix(error: tuple[str, ...], as_json: bool, no_sync: bool, **filters: Any) ->
         asked = [one_line(found.failure.command, _WIDTH), *found.failure.error]
         age = paint(f"  ({describe_age(found.time)})", dim=True) if found.time else ""
         looked_for = paint(" / ".join(filter(None, asked)))
-        print_folded(f"{paint('Looking for', dim=True)} {looked_for}{age}", 4)
+        print_folded(f"{paint(LOOKING_FOR, dim=True)} {looked_for}{age}", 4)
         print()
     nothing = "No such failure has a recorded fix."
     print_all(found, found.fixes, _print_fix, nothing, as_json)

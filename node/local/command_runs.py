@@ -187,7 +187,7 @@ class Runs:
         shown = body.parts
         if masks:
             shown = blobs.unpack_body(blob).masked(blobs.unpack_masks(masks)).parts
-        for number, part in enumerate(shown):
+        for number, part in enumerate(shown[:1] if self._typed else shown):  # the line as typed
             if is_command(part) and not (self._for_peer and part.recalled):
                 yield number, part, body.parts[number].text, body.cwd
 

@@ -9,6 +9,7 @@ from memspace.node.archive.preparing import identity_of
 from memspace.node.archive.reader import EACH_VISIBLE, Reader
 from memspace.node.recall.fixes import Run, failed_runs
 from memspace.origin.failures.commands import only_looks
+from memspace.origin.frame import LOOKING_FOR
 from memspace.origin.record import Record
 
 _LOOKED_AT = 200
@@ -61,13 +62,15 @@ def last_failure_in(reader: Reader, line: str) -> tuple[Record, str, str] | None
     is_latest = True
     for id_, record in _earlier(reader, line):
         run = Run(id_, record, 1)
-        asked = asked_by(run.command) if _FIX.search(run.command) else Asked("earlier")
+        is_told = any(part.kind == "command" for part in record.parts[1:])
+        is_asking = _FIX.search(run.command) and not is_told
+        asked = asked_by(run.command) if is_asking else Asked("earlier")
         if asked.about != "earlier" and is_latest:  # its status is that of `fix`
-            return record, asked.command, run.output.partition("Looking for ")[0]
+            return record, asked.command, run.output.partition(LOOKING_FOR)[0]
         if not _OWN.match(run.command):
             is_latest = False
-            if failed_runs(id_, record):
-                return record, run.command, run.output
+            for failed in failed_runs(id_, record):
+                return record, failed.command, failed.output
     return None
 
 

@@ -13,6 +13,7 @@ from memspace.node.sources.shells import bash
 from memspace.node.sources.shells import entries as history
 from memspace.node.sources.source import Source, SourceFile
 from memspace.node.terminal.spool import BEGIN, Entry, Spool, read_entries, site_of
+from memspace.origin.frame import LOOKING_FOR
 from memspace.origin.record import Part
 
 _FILE_CLOCK_SECONDS = 0.05
@@ -23,6 +24,7 @@ _MAY_END_HIDDEN = re.compile(
     rb"memspace (run|pipe)|unset HISTFILE|(HIST(FILE)?(SIZE)?|SAVEHIST)=|\+o history|history -[cd]"
     rb"|\bfc |fish_(history|private_mode)"
 )
+_OR_FIX = re.compile(r"(?s)(.+)(?:\|\||; *or ) *memspace +fix(?: +-n *\d+)?\s*")
 
 
 def _find(folder: Path) -> list[SourceFile]:
@@ -32,9 +34,10 @@ def _find(folder: Path) -> list[SourceFile]:
 
 def _read(file: SourceFile, _: bytes | None) -> Iterator[Event]:
     is_spool = os.path.isdir(file.path)
+    spool = Spool(Path(file.path) if is_spool else Path(file.path).parent)
     entries: list[Entry | None] = []
     read = []
-    for path in Spool(Path(file.path)).take() if is_spool else [file.path]:
+    for path in spool.take() if is_spool else [file.path]:
         try:
             entries += read_entries(path)
             read.append(path)
@@ -54,7 +57,9 @@ def _read(file: SourceFile, _: bytes | None) -> Iterator[Event]:
         session = f"{entry.shell}-{sha256(os.fsencode(workspace)).hexdigest()[:8]}"
         # With no directory of its own, one excluded subfolder cannot exclude the whole session.
         yield Session(id=session, repository=None if root else repository or None)
-        yield _turn(entry, session, _branch_at(checkout, entry.start) if checkout else None)
+        turn = _turn(entry, session, _branch_at(checkout, entry.start) if checkout else None)
+        turn.parts += _before_fix(entry, spool)
+        yield turn
     if is_spool:
         yield Consumed(read)
 
@@ -94,6 +99,23 @@ def _turn(entry: Entry, session: str, branch: str | None) -> Turn:
     turn.places = [entry.repository.decode(errors="replace")] if entry.repository else []
     turn.branch, turn.lines, turn.shell = branch, _lines(entry), entry.shell
     return turn
+
+
+def _before_fix(entry: Entry, spool: Spool) -> list[Part]:
+    """How `make` ended in `make || memspace fix`. The line's own status is that of `fix`."""
+    found = _OR_FIX.fullmatch(entry.command.decode(errors="backslashreplace"))
+    if not found or entry.exit_code is None:
+        return []
+    if spool.ran_fix(entry.line):
+        command = Part("command", found[1].strip(), status="failure")
+        output, answer, _ = entry.output.partition(LOOKING_FOR)
+        output = output if answer else ""  # the answer may be another device's text
+    elif entry.exit_code == 0:
+        command = Part("command", found[1].strip(), status="success", exit_code=0)
+        output = entry.output
+    else:
+        return []
+    return [command, Part("output", output.rstrip())] if output.strip() else [command]
 
 
 def _lines(entry: Entry) -> list[tuple[int, int]]:

@@ -6,6 +6,7 @@
 | `*.taken` | The same, renamed by a sync, which deletes it once its entries are archived. |
 | `LINE.held` | One entry, to which the recording shell is about to add the output. |
 | `LINE.told` | Empty: `run` or `pipe` records all of this line. With a NUL: it is excluded. |
+| `LINE.asked` | Empty: `fix` ran on this line, so what came before `|| memspace fix` failed. |
 | `LINE.shown` | The output so far of a running line, for the moment in which `fix` reads it. |
 | `*.scratch` | Empty, but for the moment in which bash reads a history entry through it. |
 
@@ -157,6 +158,13 @@ class Spool:
         with open(self.folder / f"{line}.told", "ab", opener=_private) as file:
             file.write(b"\0" * is_excluded)
 
+    def note_fix(self, line: str) -> None:
+        with suppress(OSError):
+            (self.folder / f"{line}.asked").touch(0o600)
+
+    def ran_fix(self, line: str) -> bool:
+        return (self.folder / f"{line}.asked").exists()
+
     def add_output(self, line: str, output: str) -> None:
         """Complete what a hook holds for this line. If it holds nothing, the output is dropped."""
         held = self.folder / f"{line}.held"
@@ -183,7 +191,8 @@ class Spool:
 
     def waiting(self) -> list[str]:
         """The files that a sync should take."""
-        ages = {".spool": 0, ".taken": 0, ".held": _HELD_SECONDS, ".told": _TOLD_SECONDS}
+        ages = {".spool": 0, ".taken": 0, ".held": _HELD_SECONDS}
+        ages |= dict.fromkeys((".told", ".asked"), _TOLD_SECONDS)
         with os.scandir(self.folder) as listing:
             return sorted(
                 file.path

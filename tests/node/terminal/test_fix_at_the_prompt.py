@@ -55,6 +55,22 @@ def test_without_output_it_gives_a_line_that_gets_it(name, home):
         assert asked(shell, "./old 2>&1 | memspace fix") == "error: old lacks a walrus"
 
 
+@pytest.mark.parametrize(("name", "option"), [("bash", "--output"), ("zsh", ""), ("fish", "")])
+def test_what_failed_before_fix_is_found_the_next_time(name, option, home, memory):
+    (app := home / "app").mkdir()
+    (app / "build").write_text("#!/bin/sh\nls walrus.h\n")
+    (app / "build").chmod(0o700)
+    line = "./build || memspace fix"
+    with Shell(name, home, init_line(name, option)) as shell:
+        for typed in ("cd app", line, "touch walrus.h", line, "rm walrus.h"):
+            shell.type(typed)
+        assert "touch walrus.h" in shell.type(line)
+    memory.sync()
+    assert [(c.text, c.count) for c in memory.commands.find("build").commands] == [(line, 3)]
+    shared = [p.text for r in memory.export() for p in r.parts if not p.recalled]
+    assert shared.count("./build") == 3 and not any("Looking for" in text for text in shared)
+
+
 def test_in_a_script_it_means_what_the_script_ran(home):
     (home / "ci.sh").write_text("memspace run -- ./build\nmemspace fix\n")
     with Shell("bash", home) as shell:
