@@ -86,5 +86,11 @@ def merge(commands: Iterable[Command], text: str, projects: Sequence[str]) -> li
     )
 
 
+def first_of(ranked: Sequence[Command], text: str, limit: int) -> list[Command]:
+    """One that is the very text gets the last place, since no further fragment could reach it."""
+    whole = [command for command in ranked[limit:] if command.text == text.strip() and limit > 1]
+    return [*ranked[: limit - len(whole)], *whole]
+
+
 def _seconds(command: Command) -> float:
     return command.time.timestamp() if command.time else 0.0

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from memspace.client.api.context import Context
 from memspace.node.sources.shells.entries import WITNESSES
 from memspace.node.terminal.spool import Spool
-from memspace.origin.commands import Commands, merge
+from memspace.origin.commands import Commands, first_of, merge
 from memspace.origin.errors import BadInput, MemspaceError
 from memspace.origin.query import Names, Time, build_query, one_of
 from memspace.origin.reach import ListCommands
@@ -73,9 +73,10 @@ class CommandHistory:
         found = [command for _, reply in replies for command in reply.commands]
         merged = merge(found, query.text, projects)
         total = sum(reply.total for _, reply in replies) - len(found) + len(merged)
-        context.audit_reading("ListCommands", merged[:limit])
+        listed = first_of(merged, query.text, limit)
+        context.audit_reading("ListCommands", listed)
         more = any(reply.more for _, reply in replies)
-        return Commands(merged[:limit], devices, max(total, len(merged)), more)
+        return Commands(listed, devices, max(total, len(merged)), more)
 
     def catch_up(self) -> None:
         """Archives what was typed a moment ago, which even a running node has yet to."""

@@ -71,14 +71,18 @@ def history(
     for number, command in enumerate(found.commands, 1):
         _print_command(number, command)
     if not found.commands:
-        say(
-            "No command matches. `--agents` adds those that agents ran."
-            if query and not filters["agents"]
-            else "No commands. `memspace setup` records those that you type."
-        )
+        say(_nothing(bool(query or scopes), filters))
     elif found.more or found.total > len(found.commands):
         say("More commands match. Add a fragment, or raise --limit.")
     warn_of_silence(found.devices)
+
+
+def _nothing(is_narrowed: bool, filters: dict[str, Any]) -> str:
+    given = {name for name, value in filters.items() if value not in (None, ())}
+    if not (is_narrowed or given - {"agents", "limit"}):
+        return "No commands. `memspace setup` records those that you type."
+    hint = " `--agents` adds those that agents ran."
+    return "No command matches." + hint * (not filters["agents"] and not filters["sources"])
 
 
 def _print_command(number: int, command: "Command") -> None:

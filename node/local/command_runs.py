@@ -59,6 +59,12 @@ def is_command(part: Part) -> bool:
     return part.kind == "command" and part.text != STUB and bool(part.text.strip())
 
 
+def trimmed(text: str) -> str:
+    """Completion leaves a space at the end, which makes it no other command."""
+    bare = text.rstrip()
+    return text if bare.endswith("\\") else bare
+
+
 class Runs:
     """Use it under its lock. Until `generation` changes, every run keeps its number and text."""
 
@@ -80,7 +86,7 @@ class Runs:
         """The unmasked text of each run that has a mask."""
         self.revisions: list[tuple[Place, Place]] = []
         """From and to, for each run whose end was told after its start."""
-        self._numbers: dict[str, int] = {}
+        self.numbers: dict[str, int] = {}
         self._place_numbers: dict[tuple[Any, ...], int] = {}
         self._epoch, self._oldest, self._newest, self._token = epoch, sequence, sequence, 0
         self._last_record = 0
@@ -150,7 +156,7 @@ class Runs:
             column[:] = array(column.typecode, compress(column, stays))
         self.raw = {run - bisect_right(runs, run): text for run, text in self.raw.items()}
         for number in gone.difference(self.text, self.raw.values()):
-            del self._numbers[self.texts[number]]
+            del self.numbers[self.texts[number]]
             self.texts[number] = self.folded[number] = ""
 
     def _add(self, rows: Iterable[Any]) -> None:
@@ -159,7 +165,7 @@ class Runs:
             for number, part, raw, cwd in self._commands(blob, masks):
                 place = workspace, source, also_in, cwd, part.status, part.exit_code
                 if raw != part.text and not self._for_peer:
-                    self.raw[len(self.text)] = self._number(raw)
+                    self.raw[len(self.text)] = self._number(trimmed(raw))
                 self.text.append(self._number(self._shown(part)))
                 self.record.append(record)
                 self.time.append(time or 0)
@@ -168,7 +174,7 @@ class Runs:
                 self.duration.append(_duration(part))
 
     def _shown(self, part: Part) -> str:
-        return hide_home(part.text) if self._for_peer else part.text
+        return trimmed(hide_home(part.text) if self._for_peer else part.text)
 
     def _place_number(self, *place: Any) -> int:
         if (number := self._place_numbers.get(place)) is None:
@@ -192,8 +198,8 @@ class Runs:
                 yield number, part, body.parts[number].text, body.cwd
 
     def _number(self, text: str) -> int:
-        if (number := self._numbers.get(text)) is None:
-            number = self._numbers[text] = len(self.texts)
+        if (number := self.numbers.get(text)) is None:
+            number = self.numbers[text] = len(self.texts)
             folded = text.casefold()
             self.texts.append(text)
             self.folded.append(text if folded == text else folded)

@@ -14,10 +14,10 @@ from msgspec.structs import replace
 from memspace.node.archive.archive import Archive
 from memspace.node.archive.blobs import to_milliseconds
 from memspace.node.archive.reader import Reader
-from memspace.node.local.command_runs import Place, Runs, is_command
+from memspace.node.local.command_runs import Place, Runs, is_command, trimmed
 from memspace.node.sources.shells.entries import WITNESSES
 from memspace.origin.answer import MAY_BE_MISSING, DeviceState
-from memspace.origin.commands import Command, fragments_of, merge, score
+from memspace.origin.commands import Command, first_of, fragments_of, merge, score
 from memspace.origin.query import Query, compile_regex
 from memspace.origin.reach import CommandList, ListCommands
 from memspace.origin.record import Record
@@ -146,6 +146,11 @@ class _Tally:
             self._matched = query, *self._search(query)
         return self._matched[1:]
 
+    def whole(self, query: Query) -> list[int]:
+        """The text that is all of the query, however old it is. One, or none."""
+        text = self._runs.numbers.get(query.text.strip())
+        return [text] if text is not None and self.counts[text] else []
+
     def _search(self, query: Query) -> tuple[list[int], bool]:
         most = max(_NEWEST, query.limit)
         found = dict.fromkeys(islice(self._scan(query, self._numbers, self._folded), most + 1))
@@ -266,11 +271,13 @@ def list_commands(
             tally = kept.tally(passing)
             matches, more = tally.matching(query)
             best = heapq.nlargest(query.limit, matches, _scorer(kept.runs, tally, query, here))
+            best += [text for text in tally.whole(query) if text not in best]
             offers = [_offer(kept.runs, tally, text, projects) for text in best]
         found += _as_read(reader, offers, query)
         reply.total, reply.more = reply.total + len(matches), reply.more or more
     merged = merge(found, query.text, request.projects) if agents or reader.stale else found
-    reply.commands, reply.total = merged[: query.limit], reply.total - len(found) + len(merged)
+    reply.commands = first_of(merged, query.text, query.limit)
+    reply.total -= len(found) - len(merged)
     if reader.stale:  # what was counted may hold a secret that has only just been learned
         reply.total, reply.more = len(merged), len(merged) >= query.limit
     return reply
@@ -319,7 +326,7 @@ def _as_read(reader: Reader, offers: Sequence[_Offer], query: Query) -> Iterator
 def _command(record: Record, offer: _Offer) -> Command:
     part, ref = record.parts[offer.part], record.ref
     return Command(
-        text=part.text,
+        text=trimmed(part.text),
         count=offer.uses,
         time=record.time,
         device=ref.device,

@@ -32,6 +32,7 @@ _LONGEST_ROUTINE = 60
 _IMAGE = re.compile(r"\[image left out\]|\[Image[^\]\n]*\]")
 _OTHER_FOLDER = re.compile(r"\bgit -C (\S+)")
 _MAKES_COMMITS = {"commit", "cherry-pick", "revert", "merge", "reset"}
+_KEYWORDS = {"for", "done", "fi", "}", "begin", "end", "case", "esac"}
 _UNKNOWN = "?"
 _CUT_SHORT = "its earlier records in that time were not read; ask for a shorter time"
 
@@ -122,9 +123,8 @@ def _asked(record: Record) -> str:
 
 def _program(parts: Sequence[Part]) -> str | None:
     """What a typed line is for. Calls to memspace are no work, and a peer is not told of them."""
-    if not parts or parts[0].kind != "command" or parts[0].recalled:
-        return None
-    ran = programs(parts[0].text)
+    text = next((part.text for part in parts if part.kind == "command" and not part.recalled), "")
+    ran = [each for each in programs(text) if each.words[0] not in _KEYWORDS]
     main = next((each for each in ran if each.purpose != "look"), ran[0] if ran else None)
     return one_line(main.words[0], _PROGRAM_WIDTH) if main else None
 

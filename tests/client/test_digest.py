@@ -142,7 +142,7 @@ def test_an_agent_sees_nothing_of_a_private_project(home, memory):
 
 
 def test_typed_commands_are_summed_up(home, memory):
-    lines = ["git status", "cd src && make test", "git diff", "memspace digest"]
+    lines = ["git status", "cd src && make test", "for x in a b; do git diff; done", "memspace fix"]
     times = count(int(NOON.timestamp()))
     (home / ".zsh_history").write_text("".join(f": {next(times)}:0;{line}\n" for line in lines))
     (project,) = digest_of(memory).projects

@@ -11,7 +11,7 @@ import pytest
 
 from memspace.client import Memory, MemspaceError
 from memspace.client.cli.main import main
-from memspace.node.local import command_runs
+from memspace.node.local import command_runs, commands
 from memspace.node.mesh.transports.direct import Channel
 from memspace.node.terminal.spool import Entry, Spool
 from support.claude import Transcript
@@ -93,6 +93,30 @@ def test_an_old_habit_is_found_among_many_newer_matches(memory, home, monkeypatc
     newest = memory.commands.find(limit=1000)
     assert (newest.commands[0].text, newest.commands[0].count) == ("git show 3", 2)
     assert (newest.total, len(newest.commands), newest.more) == (701, 701, False)
+
+
+def test_a_whole_command_is_listed_however_old(memory, home, monkeypatch):
+    monkeypatch.setattr(commands, "_NEWEST", 3)
+    monkeypatch.setattr(commands, "_MOST_USED", 2)
+    type_in(memory, home / "app", "make", ago=400 * 86400)
+    type_in(memory, home / "app", *[f"make {letter}" for letter in "abcdef" * 2])
+    assert texts(memory, "make", limit=3) == ["make f", "make e", "make"]
+    assert texts(memory, "make", limit=1) == ["make f"]
+    assert "make" not in texts(memory, "make", limit=3, since="1d")
+    assert "make" not in texts(memory, "make", limit=3, regex=" ")
+
+
+def test_a_space_at_the_end_makes_no_other_command(memory, home):
+    type_in(memory, home / "app", "make ", "make", "make  ", "touch a\\ ")
+    found = memory.commands.find().commands
+    assert [(c.text, c.count) for c in found] == [("touch a\\ ", 1), ("make", 3)]
+
+
+def test_only_an_empty_history_is_sent_to_setup(memory, home):
+    assert "memspace setup" in run("history").err
+    type_in(memory, home / "app", "make", exit_code=2)
+    for flags in (("--status", "success"), ("--exit-code", 0), ("--folder",), ("x", "--agents")):
+        assert "No command matches" in run("history", *flags).err
 
 
 def test_a_command_that_ends_later_is_counted_once(memory, home):
@@ -186,18 +210,18 @@ def test_another_device_answers_live_and_from_its_copy(desk, laptop):
     type_on(desk, "diary", "make", "vim walrus")
     type_on(laptop, "blog", "make")
     desk.devices.share("laptop", ["shop"], copy=True)
-    commands = laptop.memory.commands
+    history = laptop.memory.commands
 
     def found(**options):
-        listed = commands.find(raw=True, **options).commands
+        listed = history.find(raw=True, **options).commands
         return [(c.text.split()[0], c.count, c.device, c.masked) for c in listed]
 
     expected = [("make", 2, "laptop", False), ("deploy", 1, "desk", True)]
     assert found() == expected and found(wait=False) == [("make", 1, "laptop", False)]
     for hidden in (secret[9:20], "walrus"):
-        assert commands.find(hidden, raw=True).total == 0
+        assert history.find(hidden, raw=True).total == 0
     with pytest.raises(MemspaceError, match="is from desk"):
-        commands.forget(commands.find("deploy").commands[0].ref)
+        history.forget(history.find("deploy").commands[0].ref)
     laptop.memory.pull()
     with mock.patch.object(Channel, "call", side_effect=AssertionError):
         assert found(wait=False) == expected

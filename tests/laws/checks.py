@@ -137,6 +137,10 @@ class Checked(RuleBasedStateMachine):
         calls = sum(1 + bool(model.turns[word].touched) for word in turns)
         assert memory.usage(origins="desk").total.input == calls * USAGE["input"], f"{law}, usage"
 
+        ran = memory.commands.find(origins="desk", agents=True, limit=MANY)
+        assert sum(each.count for each in ran.commands) == calls - len(turns), f"{law}, history"
+        assert ran.total == len(ran.commands), f"{law}, history's total"
+
         digest = memory.digest(origins="desk", since="2000-01-01")
         assert_equal(words_in(digest), turns, f"{law}, digest")
 
