@@ -55,14 +55,15 @@ def history(
     if len(scopes) > 1:
         raise BadInput("Give only one of --here, --folder and --device.")
     memory = options.open_memory(not no_sync, viewer)
+    raw = options.wants_raw(None, sys.stderr if serve else None) and not viewer
     if serve:
         from memspace.client.cli.history_serving import Server
 
         if not no_sync:
             memory.commands.catch_up()
-        Server(memory.commands, options.wants_raw(None, sys.stderr)).serve()
+        Server(memory.commands, raw).serve()
         return
-    scope, raw = scopes[0] if scopes else "all", options.wants_raw(None)
+    scope = scopes[0] if scopes else "all"
     found = memory.commands.find(" ".join(query), scope=scope, raw=raw, **filters)
     memory.sets.remember(command.ref for command in found.commands)
     if as_json:
@@ -86,7 +87,10 @@ def _nothing(is_narrowed: bool, filters: dict[str, Any]) -> str:
 
 
 def _print_command(number: int, command: "Command") -> None:
-    print(f"{paint(f'{number:>3}', dim=True)}  " + paint(command.text).replace("\n", "\n     "))
+    from memspace.client.picker.text import spelt_out
+
+    text = spelt_out(command.text).replace("\n", "\n     ")
+    print(f"{paint(f'{number:>3}', dim=True)}  {text}")
     facts = [
         count(command.count, "time") if command.count > 1 else "",
         f"{command.time.astimezone():%Y-%m-%d %H:%M}" if command.time else "",

@@ -162,6 +162,7 @@ def test_only_a_person_at_a_terminal_gets_or_matches_a_secret(memory, home, monk
         return answer
 
     assert is_told(terminal=True) and not is_told(terminal=False)
+    assert "[REDACTED" in run("history", "--as", "agent", terminal=True).out
     monkeypatch.setenv("CLAUDECODE", "1")
     assert not is_told(terminal=True)
 
@@ -179,6 +180,7 @@ def test_a_listing_holds_no_control_character(memory, home):
     for flags in ((), ("--json",)):
         out = run("history", *flags).out
         assert "done" in out and not {"\x1b", "\x07", "\x9b"} & set(out)
+    assert r"echo \x1b]0;owned\x07 \x1b[2J \x9b done" in run("history").out
 
 
 def test_forgetting_takes_every_run_at_once(desk):
@@ -229,6 +231,22 @@ def test_another_device_answers_live_and_from_its_copy(desk, laptop):
         assert found() == expected
     desk.devices.unshare("laptop", ["shop"])
     assert found() == found(wait=False) == [("make", 1, "laptop", False)]
+
+
+def test_a_peer_learns_what_failed_before_fix_but_not_its_answer(desk, laptop):
+    line, error = "make || memspace fix", "error: walrus.h is missing"
+    spool, folder = Spool(desk.memory.home.path / "spool"), desk.folder / "shop"
+    type_on(desk, "shop", "ls")
+    for number, output in enumerate(("otter", f"{error}\nLooking for make\notter"), 1):
+        spool.note_fix(name := f"bash-1-a-{number}")
+        start = time.time() - 5100 + number
+        spool.add(Entry(name, line.encode(), os.fsencode(folder), start, 1, 0, output))
+    type_on(desk, "shop", "touch walrus.h", line)
+    desk.devices.share("laptop", ["shop"])
+    (fix,) = laptop.memory.lessons.fix(error).fixes
+    assert (fix.failed.text, fix.steps[0].text) == ("make", "touch walrus.h")
+    shared = [p.text for r in desk.memory.seen_by("laptop").export() for p in r.parts]
+    assert error in shared and "otter" not in "".join(shared)
 
 
 def test_fragments_do_not_leave_a_private_workspace(desk, laptop):
