@@ -20,7 +20,7 @@ from memspace.client.api.decisions import (
 from memspace.client.api.fixes import Fixes, find_fixes
 from memspace.client.api.notes import EVERY_PROJECT
 from memspace.client.api.sought import Sought, former_names, seek_commit, seek_lines
-from memspace.client.api.tracing import trace
+from memspace.client.api.tracing import excluded, trace
 from memspace.node.archive.reader import hide_home
 from memspace.node.index.contents import Bounds
 from memspace.node.local.history import LocalHistory
@@ -132,7 +132,11 @@ class Lessons:
         sought = None if os.path.lexists(absolute) else self._sought(given)
         root, relative = (sought.root, "") if sought else self._locate(absolute)
         where = replace(context, cwd=root).where(origins, here=not (all_projects or origins))
-        where = where._replace(quoted_folder=sought.folder if sought else root)
+        if sought:
+            where = where._replace(quoted_folder=sought.folder, tell_only_mine=sought.is_ignored)
+        else:
+            is_excluded = excluded(context, root, [relative])
+            where = where._replace(quoted_folder=absolute if is_excluded else root)
         project = next(iter(where.projects), None)
         if sought:
             found, changes, devices = trace(context, sought, asked, where)
@@ -161,7 +165,11 @@ class Lessons:
         if named := re.fullmatch(_LINES, given):
             file = paths.resolve(os.path.expanduser(named[1]), context.cwd)
             first, last = int(named[2]), int(named[3] or named[2])
-            return seek_lines(*self._locate(file), first, last, redactor)
+            root, path = self._locate(file)
+            real = os.path.realpath(file)
+            if real != os.path.normpath(os.path.join(os.path.realpath(root), path)):
+                root, path = self._locate(paths.normalise(real))  # a link's lines are its target's
+            return seek_lines(root, path, named[1], first, last, redactor)
         return seek_commit(self._locate(paths.normalise(context.cwd))[0], given, redactor)
 
     def _of_path(
@@ -169,7 +177,9 @@ class Lessons:
     ) -> tuple[list[RecallReply], list[Change], list[DeviceState]]:
         context, registry = self._context, self._context.registry()
         names = self._told(relative), self._told(absolute)
-        former = {self._told(name): time for name, time in former_names(root, relative).items()}
+        renamed = former_names(root, relative)
+        hidden = excluded(context, root, renamed)
+        former = {self._told(name): time for name, time in renamed.items() if name not in hidden}
         inquiry = RecallQuery(edited=(*names, *former), notes=True, query=asked)
         found, devices = registry.recall(inquiry, where)
         if where.projects:  # another project's session names the file by its whole path

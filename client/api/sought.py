@@ -6,6 +6,8 @@ Of a commit's message only the subject is read.
 import math
 import os
 import re
+import shlex
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -49,6 +51,8 @@ class Sought(NamedTuple):
     paths: list[str]
     lines: list[Line]
     """Those that are asked about come first."""
+    is_ignored: bool = False
+    """By git, as files of settings and secrets are."""
 
     def diff(self) -> str:
         return "\n".join(
@@ -56,12 +60,14 @@ class Sought(NamedTuple):
         )
 
 
-def seek_lines(root: str, path: str, first: int, last: int, redactor: Redactor) -> Sought:
+def seek_lines(
+    root: str, path: str, typed: str, first: int, last: int, redactor: Redactor
+) -> Sought:
     """With the lines around them, which tell a common line from its like."""
     file = os.path.join(root, path)
-    texts = _lines_of(file, path)
+    texts = _lines_of(file, typed)
     if not 1 <= first <= last or first > len(texts):
-        raise BadInput(f"{path} has lines 1 to {len(texts)}. Name one, or a range such as 1-5.")
+        raise BadInput(f"{typed} has lines 1 to {len(texts)}. Name one, or a range such as 1-5.")
     name = f"{path}:{first}" if first == last else f"{path}:{first}-{min(last, len(texts))}"
     last = min(last, first + MOST_LINES - 2 * _AROUND - 1)
     start, end = max(1, first - _AROUND), min(len(texts), last + _AROUND)
@@ -78,11 +84,11 @@ def seek_lines(root: str, path: str, first: int, last: int, redactor: Redactor) 
     wanted = {commit: place for place, commit in enumerate(commits)} | (
         {None: None} if None in asked else {}
     )
-    safe = _without_secrets([f"+{text}" for text in texts[start - 1 : end]], redactor)
+    safe = _without_secrets([f"+{text}" for text in texts], redactor)
     counts = Counter(text.strip() for text in texts)
     lines = [
         Line(
-            safe[n - start],
+            safe[n - 1],
             then,
             wanted[commit],
             n,
@@ -95,7 +101,8 @@ def seek_lines(root: str, path: str, first: int, last: int, redactor: Redactor) 
     lines.sort(key=lambda line: not line.is_asked)
     names = [path, *(line.path for line in lines)]
     names += former_names(root, path) if None in asked else []
-    return Sought("lines", name, root, os.path.dirname(file), commits, names, lines)
+    ignored = _git(root, "ls-files", "--others", "--ignored", "--exclude-standard", "--", path)
+    return Sought("lines", name, root, os.path.dirname(file), commits, names, lines, bool(ignored))
 
 
 def seek_commit(root: str, revision: str, redactor: Redactor) -> Sought | None:
@@ -103,6 +110,9 @@ def seek_commit(root: str, revision: str, redactor: Redactor) -> Sought | None:
     asked = "rev-parse", "--verify", "--quiet", "--end-of-options"
     named = "" if revision.startswith(("-", "^")) else _git(root, *asked, revision)
     if not (hash_ := named and _git(root, *asked, f"{named}^{{commit}}")):
+        if re.fullmatch(r"(?:HEAD|@)(?:[~^]\d*)*", revision):
+            cause = "This repository has no" if repository_at(root) else "No repository here has a"
+            raise BadInput(f"{cause} commit {revision}. Name one that `git log` lists, or a file.")
         if not re.fullmatch(r"(?=.*\d)[0-9a-f]{7,64}", revision):
             return None
         return Sought(
@@ -118,9 +128,7 @@ def seek_commit(root: str, revision: str, redactor: Redactor) -> Sought | None:
         if shallow
         else _git(root, "diff-tree", "-r", "-p", "-U99999", "--root", *_PLAIN_DIFF, *sides, "--")
     )
-    names, lines = _changed(patch)
-    safe = _without_secrets([line.text for line in lines], redactor)
-    lines = [line._replace(text=text) for line, text in zip(lines, safe, strict=True) if text]
+    names, lines = _changed(patch, redactor)
     return Sought("commit", hash_[:10], root, root, [commit], names, lines)
 
 
@@ -140,7 +148,7 @@ def former_names(root: str, path: str) -> dict[str, float]:
     return names
 
 
-def _changed(patch: str) -> tuple[list[str], list[Line]]:
+def _changed(patch: str, redactor: Redactor) -> tuple[list[str], list[Line]]:
     """The lines with words, but not those only moved, which someone else may have written."""
     names: list[str] = []
     files: list[list[Line]] = []
@@ -150,8 +158,13 @@ def _changed(patch: str) -> tuple[list[str], list[Line]]:
             _unquoted(name)[2:]
             for name in re.findall(r'(?m)^(?:---|\+\+\+) ("?[ab]/.*?)\t?$', head)
         ]
-        texts = [text for text in hunks.split("\n") if re.match(r"[+-]\W*\w", text)]
-        stays = {text[1:].strip() for text in hunks.split("\n") if text[:1] == " "}
+        every, secret = hunks.split("\n"), set[str]()
+        for sign in "-+":  # the whole file before and after: a secret's name may be unchanged
+            side = [text for text in every if text[:1] in (" ", sign)]
+            safe = _without_secrets(side, redactor)
+            secret.update(text for text, kept in zip(side, safe, strict=True) if not kept)
+        texts = [text for text in every if re.match(r"[+-]\W*\w", text) and text not in secret]
+        stays = {text[1:].strip() for text in every if text[:1] == " "}
         if own:
             names += own
             files.append(
@@ -173,12 +186,10 @@ def _changed(patch: str) -> tuple[list[str], list[Line]]:
 
 def _without_secrets(lines: Sequence[str], redactor: Redactor) -> list[str]:
     """They are read together, since a secret may span lines, or be named on the one before."""
-    spans = redactor.find("\n".join(line[1:] for line in lines))
-    ends = accumulate(map(len, lines))
-    return [
-        "" if any(span.start < end and span.end > end - len(line) for span in spans) else line
-        for line, end in zip(lines, ends, strict=True)
-    ]
+    ends, secret = [*accumulate(map(len, lines))], set[int]()
+    for span in redactor.find("\n".join(line[1:] for line in lines)):
+        secret.update(range(bisect_right(ends, span.start), bisect_left(ends, span.end) + 1))
+    return ["" if n in secret else line for n, line in enumerate(lines)]
 
 
 def _known(
@@ -197,14 +208,17 @@ def _known(
 
 
 def _lines_of(file: str, path: str) -> list[str]:
-    advice = f"`memspace why {path}` lists the turns that changed it."
+    advice = f"`memspace why {shlex.quote(path)}` lists the turns that changed it."
     if not os.path.isfile(file) or os.path.getsize(file) > _LARGEST_FILE:
         raise BadInput(f"{path} is not a file whose lines can be read here. {advice}")
     try:
         with open(file, encoding="utf-8-sig", errors="replace", newline="\n") as opened:
-            return [line.rstrip("\r\n") for line in opened]
+            texts = [line.rstrip("\r\n") for line in opened]
     except OSError as error:
         raise BadInput(f"{path} cannot be read: {error.strerror}. {advice}") from None
+    if not texts:
+        raise BadInput(f"{path} is empty. {advice}")
+    return texts
 
 
 def _unquoted(name: str) -> str:

@@ -47,11 +47,12 @@ def trace(
     context: Context, sought: Sought, query: Query, where: Where
 ) -> tuple[list[RecallReply], list[Change], list[DeviceState]]:
     """The replies, their changes that hold up (the likeliest first), and the devices."""
-    if context.history.config.exclude.folders:
-        covers = context.history.exclusions().covers
-        names = [p for p in sought.paths if not covers(os.path.dirname(f"{sought.root}/{p}"))]
-        lines = [line for line in sought.lines if line.path in names]
-        sought = sought._replace(paths=names, lines=lines)
+    if hidden := excluded(context, sought.root, sought.paths):
+        sought = sought._replace(
+            paths=[path for path in sought.paths if path not in hidden],
+            lines=[line for line in sought.lines if line.path not in hidden],
+            commits=[replace(commit, subject="") for commit in sought.commits],
+        )
     inquiry = RecallQuery(trace=_as_trace(context, sought), notes=True, query=query)
 
     def ask(reach: Reach, deadline: float) -> RecallReply:
@@ -78,6 +79,14 @@ def trace(
             key = change.ref.session, change.time or change.ref.number
             distinct.setdefault(key, _Candidate(change, wrote, is_stranger))
     return found, _ranked(sought, [*distinct.values()]), devices
+
+
+def excluded(context: Context, root: str, names: Iterable[str]) -> set[str]:
+    """Those of a checkout's files that lie in an excluded folder."""
+    if not context.history.config.exclude.folders:
+        return set()
+    covers = context.history.exclusions().covers
+    return {name for name in set(names) if covers(os.path.join(root, name))}
 
 
 def _as_trace(context: Context, sought: Sought) -> Trace:

@@ -10,6 +10,7 @@ from memspace.client.mcp.replies import why_reply
 from memspace.node.terminal.spool import Entry, spool_of
 from support.claude import START, Transcript
 from support.cli import run
+from support.codex import Rollout, id_at
 
 OLD = "def fetch(url):\n    return get(url)\n"
 ADDED = (
@@ -171,3 +172,26 @@ def test_a_file_wins_and_bad_input_is_explained(repository, session):
         assert result.status and said in result.err
     assert not run("why", "--", "--output=x").status
     assert not (repository.folder / "x").exists()
+
+
+def test_errors_name_what_was_typed_and_a_missing_commit(repository, home, monkeypatch):
+    (folder := repository.folder / "sub").mkdir()
+    (folder / "a b").touch()
+    monkeypatch.chdir(folder)
+    assert "a b is empty. `memspace why 'a b'`" in run("why", "a b:1").err
+    assert "has no commit HEAD~9" in run("why", "HEAD~9").err
+    monkeypatch.chdir(home)
+    assert "No repository" in run("why", "HEAD").err
+
+
+def test_a_line_is_followed_through_a_link_to_a_codex_session(repository, home):
+    rollout = Rollout(home, id_at(START), repository.folder, start=START)
+    rollout.prompt("Make fetching survive outages.")
+    rollout.reply("I add jitter because clients retry in step.")
+    rollout.edit("net.py", OLD, NEW)
+    rollout.save()
+    (repository.folder / "link.py").symlink_to("net.py")
+    repository.commit("Retry", 30, **{"net.py": NEW})
+    for target in ("link.py:3", "net.py:3", "HEAD"):
+        shown = run("why", target).out
+        assert all(fact in shown for fact in ("survive outages", "in step", "+        wait_with"))

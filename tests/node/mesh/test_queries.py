@@ -1,5 +1,6 @@
 """A query is data: it goes only to a device that could answer it, and never with a secret."""
 
+import subprocess
 from contextlib import closing
 
 import anyio
@@ -21,7 +22,7 @@ from memspace.origin.recall import Failure, RecallQuery
 from memspace.privacy.redactor import Redactor
 from support.cli import run
 from support.copies import cut_off, files_holding, shelf_of
-from support.fake_secrets import github_token
+from support.fake_secrets import github_token, random_text
 from support.nodes import eventually, pair, soon
 
 QUESTIONS = [
@@ -236,6 +237,48 @@ def test_a_line_is_traced_on_a_peer_and_its_text_is_not_sent(desk, laptop, sent,
     )
     answer = run("why", "q.py:1", "--from", "laptop", "--json").json()
     assert not answer["changes"] and "cannot trace" in answer["devices"][0]["note"]
+
+
+def commit_in(folder, subject, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+    git = "git", "-C", folder, "-c", "user.name=Dev", "-c", "user.email=dev@example.com"
+    for arguments in (["init"], ["add", "-A"], ["commit", "-m", subject]):
+        subprocess.run([*git, *arguments], check=True, capture_output=True)
+
+
+def test_why_tells_nothing_through_a_link_or_of_an_excluded_subfolder(desk, laptop, sent):
+    laptop.devices.share_all("desk")
+    app, line = desk.folder / "code/app", "dismiss(the_whole_of_accounts)"
+    desk.home.config.write_text('[exclude]\nfolders = ["~/code/app/diary"]')
+    (app.with_name("payroll") / "plan.py").write_text(line)
+    (app / "link.py").symlink_to("../payroll/plan.py")
+    commit_in(app, "Plan the layoffs", {"diary/layoffs.py": line})
+    for target in ("link.py:1", "diary/layoffs.py", "diary/layoffs.py:1"):
+        assert run("why", target, "--all").status == 0 and not asked(laptop), target
+    assert run("why", "HEAD", "--all").status == 0 and asked(laptop)
+    (app / "diary/layoffs.py").rename(app / "open.py")
+    commit_in(app, "Move it", {})
+    assert run("why", "open.py", "--all").status == 0 and b"open.py" in sent
+    assert b"layoffs" not in sent and line_mark(f"+{line}").encode() not in sent
+
+
+def test_why_gives_no_digest_of_a_secret_or_to_a_guest_of_an_ignored_file(desk, laptop, sent):
+    laptop.devices.share_all("desk")
+    app = desk.folder / "code/app"
+    values = [f"  value: {random_text(12, seed)}" for seed in (1, 2)]
+    for value in values:
+        commit_in(app, "Rotate", {"pod.yml": f"- name: DB_PASSWORD\n{value}\n"})
+        assert run("why", "HEAD", "--all").status == 0
+    assert b"pod.yml" in sent
+    assert not any(line_mark(sign + value).encode() in sent for sign in "+-" for value in values)
+    commit_in(app, "Ignore", {".gitignore": "local.ini", "local.ini": "door = 4821"})
+    answer = run("why", "local.ini:1", "--all", "--json").json()
+    assert "--from" in answer["devices"][-1]["note"]
+    assert line_mark("+door = 4821").encode() not in sent
+    run("why", "local.ini:1", "--from", "laptop")
+    assert line_mark("+door = 4821").encode() in sent
 
 
 def test_from_names_the_devices_that_a_private_workspace_may_ask(network, desk, laptop, in_payroll):
