@@ -45,7 +45,8 @@ class Mount:
     def ask(self, request: Request[R], deadline: float) -> R:
         if request.stays_here:
             raise NotAsked(
-                "not asked from a private, excepted or excluded folder unless --from names it"
+                "not asked from a private, excepted or excluded folder, or about a file that git"
+                " ignores, unless --from names it"
             )
         with self._calling(deadline, self._peers.outages.short_wait(self.peer)) as stub:
             reply = stub.ask(self.device, request, deadline)

@@ -2,6 +2,7 @@
 
 import subprocess
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import anyio
 import pytest
@@ -20,6 +21,7 @@ from memspace.origin.query import Query
 from memspace.origin.reach import Recall
 from memspace.origin.recall import Failure, RecallQuery
 from memspace.privacy.redactor import Redactor
+from support.claude import Transcript
 from support.cli import run
 from support.copies import cut_off, files_holding, shelf_of
 from support.fake_secrets import github_token, random_text
@@ -359,3 +361,24 @@ def test_every_text_of_a_recall_goes_by_the_senders_redactor(desk, laptop, sent)
             reply = mounts.live()[0].ask(Recall(inquiry), soon())
             assert "not sent" in reply.note and b"123456" not in sent and b"REDACTED" not in sent
             assert (reply.decisions, reply.changes, len(reply.fixes)) == ([], [], fixes), inquiry
+
+
+def test_why_finds_a_peers_session_in_another_folder_after_a_rebase(desk, laptop, monkeypatch):
+    line = "tides = fetch_the_tide_table(port, retries=3)"
+    there, here = laptop.folder / "code/tides", desk.folder / "elsewhere"
+    for folder in (there, here):
+        folder.mkdir()
+        commit_in(folder, "Begin", {"README": folder.name})
+        remote = "remote", "add", "origin", "https://example.com/dev/tides"
+        subprocess.run(["git", "-C", folder, *remote], check=True)
+    session = Transcript(laptop.folder, "writer", there, datetime.now(UTC) - timedelta(hours=1))
+    session.prompt("Fetch the tides").edit("net.py", "", line)
+    session.command("git commit -am 'Fetch tides'", "[topic 1a2b3c4] Fetch tides").save()
+    laptop.sync()
+    laptop.devices.share_all("desk")
+    commit_in(here, "Fetch tides", {"net.py": line})
+    monkeypatch.chdir(here)
+    for target in ("HEAD", "net.py:1"):
+        [change] = run("why", target, "--json").json()["changes"]
+        assert change["ref"].startswith("laptop/tides") and "same subject" in change["evidence"]
+    assert run("why", "HEAD~", "--json").json()["changes"] == []
