@@ -198,6 +198,10 @@ class Context(Struct):
         if not self.home.stands_alone:
             self.devices.store.take_back()
 
+    def store_is_behind(self) -> str | None:
+        """A warning, while it still offers what was erased or withdrawn here."""
+        return None if self.home.stands_alone else self.devices.store.pending()
+
     def refuse_peer(self) -> None:
         if self.peer:
             raise MemspaceError(

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from memspace.client.api import rebuilt
+from memspace.client.text import count
 from memspace.node.archive import forgetting
 from memspace.node.archive.reader import Reader
 from memspace.node.system.database import Database
@@ -27,6 +28,11 @@ class Erasure(Struct, kw_only=True):
     """The removed device whose copy it is in. Other devices' copies of that one stay whole."""
     rebuilt: list[str] = []
     """The files in which `resume` wrote some of it. Briefs are deleted, and sessions are left."""
+
+    @property
+    def size(self) -> str:
+        records = count(self.records, "record")
+        return f"{records} in {count(self.sessions, 'session')}" if self.sessions else records
 
 
 def plan_ref(db: Database, reader: Reader, ref: Ref) -> tuple[forgetting.ErasePlan, str]:

@@ -65,6 +65,16 @@ class CheckedDevice(Device, frozen=True, kw_only=True):
     clone_note: str | None = None
     """Says so if two live machines use its key."""
 
+    @property
+    def whose(self) -> str:
+        if self.token:
+            return "token"
+        return "removed" if self.kept else "mine" if self.mine else "guest"
+
+    def remarks(self) -> list[str]:
+        failed = [f"not {route}: {why}" for route, why in self.failed_routes.items() if self.route]
+        return [each for each in (self.note, *failed, self.clone_note) if each]
+
     @staticmethod
     def call(state: MeshState, peer: Peer, mount: Reach) -> "CheckedDevice":
         """By the same path as a search, so that it fails for the same reasons."""

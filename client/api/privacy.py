@@ -1,5 +1,6 @@
 """What the owner can do about secrets: list them, find one, keep a workspace in, erase for good."""
 
+import os
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from memspace.client.api import rebuilt
 from memspace.client.api.context import Context
 from memspace.client.api.erasures import Erasure, describe_plan, plan_ref
+from memspace.client.text import listed
 from memspace.node.access.audit import Entry
 from memspace.node.access.choices import forgetting_stamp
 from memspace.node.archive import commands, forgetting, workspaces
@@ -23,6 +25,7 @@ from memspace.origin.ref import Ref
 from memspace.origin.times import parse_time
 
 if TYPE_CHECKING:
+    from memspace.client.api.access import Access, PrivacyChange
     from memspace.client.api.kept import KeptHistory
 
 _SHORTEST_VALUE = 4
@@ -86,6 +89,18 @@ class Privacy:
             if session not in sighted and (file := reader.summary(session)):
                 yield Sighting(ref=file.ref, time=file.ended, masked=True)
 
+    def who_reads(self) -> "Access":
+        """This device's workspaces, by the devices and tokens that may read each."""
+        from memspace.client.api.access import who_reads
+
+        return who_reads(self._context)
+
+    def would_set_private(self, workspace: str, private: bool = True) -> "PrivacyChange":
+        """What `set_private` would change, and for whom."""
+        from memspace.client.api.access import try_private
+
+        return try_private(self._context, workspace, private)
+
     def set_private(self, workspace: str, private: bool = True) -> list[str]:
         """A private workspace is never shared, and agents in other projects never see it.
 
@@ -111,8 +126,27 @@ class Privacy:
         self._context.tell_store()
         return others
 
+    def after_private(self, private: bool, others: list[str]) -> list[str]:
+        """What the user must know once `set_private` has returned these others."""
+        devices, told = self._context.devices, []
+        if others:
+            word = "Also" if private else "Still"
+            told.append(f"{word} private, in its folder or project: {', '.join(others)}.")
+        if not private and any(device.mine for device in devices.paired()):
+            told.append("On your other devices it stays private until you run this there.")
+        for granted in devices.shares():
+            if advice := granted.advice():
+                told.append(f"{granted.device} cannot read all the rest. {advice}")
+        return told
+
     def audit(
-        self, *, actor: str | None = None, since: str | datetime | None = None, limit: int = 50
+        self,
+        *,
+        actor: str | None = None,
+        action: str | None = None,
+        since: str | datetime | None = None,
+        before: datetime | None = None,
+        limit: int = 50,
     ) -> list[Entry]:
         """The latest entries, oldest first. `actor` is a device's name, `agent` or `owner`."""
         start = parse_time(since) if since else None
@@ -120,7 +154,9 @@ class Privacy:
             entry
             for entry in self._history.audit.entries()
             if actor in (None, entry.actor, entry.actor.strip("()"))
+            and (action is None or action.lower() == entry.action.lower())
             and (start is None or entry.time >= start)
+            and (before is None or entry.time < before)
         ]
         latest = entries[max(0, len(entries) - limit) :]
         if not self.hides_workspaces:
@@ -150,6 +186,23 @@ class Privacy:
         erasures = [next(elsewhere.get(_device_of(target), here)) for target in named]
         rebuilt.let_go(self._context.home.path, {p for each in erasures for p in each.rebuilt})
         return erasures
+
+    def after_forget(self, erasures: list[Erasure]) -> list[str]:
+        """Where some of it is left, in words."""
+        devices, paths = self._context.devices, {p for each in erasures for p in each.rebuilt}
+        told = [
+            f"`memspace resume` wrote some of it to {path}. Delete that, and any fork of it."
+            for path in filter(os.path.exists, sorted(paths))
+        ]
+        for device in sorted({each.kept_copy for each in erasures if each.kept_copy}):
+            members = (member for member in devices.mine.members() if member.name == device)
+            holders = {copy.device for member in members for copy in member.copies}
+            if others := sorted(holders - {devices.name}):
+                told.append(
+                    f"{device}'s history is also kept on {listed(others)}. "
+                    "Run the same command there."
+                )
+        return told
 
     def forget_command(self, ref: Ref, raw: bool = False) -> Erasure:
         """Every run of what a person typed at `ref`, in one step: there may be thousands."""

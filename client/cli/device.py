@@ -81,7 +81,7 @@ def list_devices(as_json: bool) -> None:
         "No device is paired. Run `memspace pair`.",
         {
             "name": lambda one: one.name,
-            "whose": _whose,
+            "whose": lambda one: one.whose,
             "state": lambda one: one.state + _role(one),
             "route": lambda one: one.route or "-",
             "latency": lambda one: "-" if one.latency_ms is None else f"{one.latency_ms:.1f} ms",
@@ -96,12 +96,8 @@ def list_devices(as_json: bool) -> None:
         rows = ([each.name + " (here)" * each.here, _holders(each)] for each in members)
         print_table(["history of", "is copied on"], rows)
     for one in checked:
-        if one.note:
-            say(f"{one.name}: {one.note}")
-        for route, why in one.failed_routes.items() if one.route else ():
-            say(f"{one.name}: not {route}: {why}")
-        if one.clone_note:
-            say(f"{one.name}: {one.clone_note}")
+        for remark in one.remarks():
+            say(f"{one.name}: {remark}")
     for invited in devices.mine.invited() if checked else ():
         say(f"{invited}: joins your devices after `memspace pair {devices.name} --mine` there")
     if checked:
@@ -153,12 +149,6 @@ def confirm(word: str | None, refuse: bool) -> None:
     if not is_mutual:
         say(f"Unless you have, run this on {found.name}: memspace device confirm {own}")
         say("Each can search the other while that one's node runs.")
-
-
-def _whose(device: "CheckedDevice") -> str:
-    if device.token:
-        return "token"
-    return "removed" if device.kept else "mine" if device.mine else "guest"
 
 
 def _with_copies(device: "CheckedDevice", members: list["Member"]) -> dict[str, object]:

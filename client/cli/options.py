@@ -184,7 +184,7 @@ def finish_import(memory: "Memory") -> None:
 
 def warn_if_store_is_behind(memory: "Memory") -> None:
     """After something was erased or withdrawn."""
-    if not memory.home.stands_alone and (pending := memory.devices.store.pending()):
+    if pending := memory.context.store_is_behind():
         say(pending)
 
 

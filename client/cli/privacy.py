@@ -1,6 +1,5 @@
 """`redact`, `secrets`, `audit` and `forget`."""
 
-import os
 import sys
 from typing import TYPE_CHECKING
 
@@ -10,7 +9,7 @@ from memspace.client.api import machine
 from memspace.client.cli import options
 from memspace.client.cli.options import open_memory, own_workspaces, read_piped
 from memspace.client.cli.output import paint, print_json, print_listing, print_result, say
-from memspace.client.text import count, listed
+from memspace.client.text import count
 from memspace.origin.errors import BadInput
 
 if TYPE_CHECKING:
@@ -131,10 +130,7 @@ def forget(targets: tuple[str, ...], yes: bool, as_json: bool, no_sync: bool) ->
     memory = open_memory(sync=not no_sync, whole=True)
     named = [name for target in targets for name in _spelled_out(memory, target.strip())]
     for erasure in memory.privacy.would_forget(*named):
-        size = count(erasure.records, "record")
-        if erasure.sessions:
-            size += f" in {count(erasure.sessions, 'session')}"
-        say("\n  ".join([f"The {erasure.kind} {erasure.target}, {size}:", *erasure.titles]))
+        say("\n  ".join([f"The {erasure.kind} {erasure.target}, {erasure.size}:", *erasure.titles]))
     if not yes:
         if not sys.stdin.isatty():
             raise BadInput("Nothing was erased. Add --yes to go ahead.")
@@ -144,13 +140,8 @@ def forget(targets: tuple[str, ...], yes: bool, as_json: bool, no_sync: bool) ->
     erased = count(sum(erasure.records for erasure in erasures), "record")
     print_result(erasures, as_json, f"Erased {erased}.")
     options.warn_if_store_is_behind(memory)
-    for path in filter(os.path.exists, sorted({p for each in erasures for p in each.rebuilt})):
-        say(f"`memspace resume` wrote some of it to {path}. Delete that, and any fork of it.")
-    for device in sorted({each.kept_copy for each in erasures if each.kept_copy}):
-        members = (member for member in memory.devices.mine.members() if member.name == device)
-        holders = {copy.device for member in members for copy in member.copies}
-        if others := sorted(holders - {memory.devices.name}):
-            say(f"{device}'s history is also kept on {listed(others)}. Run the same command there.")
+    for warning in memory.privacy.after_forget(erasures):
+        say(warning)
 
 
 def _spelled_out(memory: "Memory", target: str) -> list[str]:

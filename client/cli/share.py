@@ -160,15 +160,8 @@ def private(workspace: str, off: bool) -> None:
     memory = _memory_with(workspace)
     inside = memory.privacy.set_private(workspace, not off)
     print(f"{workspace} is {'no longer ' * off}private.")
-    if inside:
-        print(
-            f"{'Still' if off else 'Also'} private, in its folder or project: {', '.join(inside)}."
-        )
-    if off and any(device.mine for device in memory.devices.paired()):
-        print("On your other devices it stays private until you run this there.")
-    for granted in memory.devices.shares():
-        if advice := granted.advice():
-            print(f"{granted.device} cannot read all the rest. {advice}")
+    for line in memory.privacy.after_private(not off, inside):
+        print(line)
     options.warn_if_store_is_behind(memory)
 
 
