@@ -322,6 +322,17 @@ def ranked(replies: Sequence[SearchReply], query: Query) -> list[tuple[float, bo
     return best
 
 
+def best_of(reply: SearchReply, query: Query, most: int) -> list[Candidate]:
+    """The best with this device's guesses and without, since the asker may know the word."""
+    best = [each.identity for *_, each in ranked([reply], query)[:most]]
+    if guessed := {n for n, term in enumerate(reply.statistics.terms) if term.guessed}:
+        bare = (_without(each, guessed.intersection(each.expanded)) for each in reply.candidates)
+        typed = replace(reply, candidates=[each for each in bare if any(each.frequencies)])
+        best += (each.identity for *_, each in ranked([typed], query)[:most])
+    whole = {each.identity: each for each in reply.candidates}
+    return [whole[identity] for identity in dict.fromkeys(best)]
+
+
 def _held(candidate: Candidate) -> set[int]:
     return {place // len(FIELDS) for place, count in enumerate(candidate.frequencies) if count}
 

@@ -15,7 +15,7 @@ from memspace.node.index.words import (
     without_masks,
 )
 from memspace.origin.query import Query
-from memspace.origin.ranking import FIELDS, ranked
+from memspace.origin.ranking import FIELDS, best_of
 from memspace.origin.reach import Candidate, SearchReply, Statistics, Term
 from memspace.origin.record import Record
 
@@ -95,7 +95,7 @@ def search(
         notes.append("ran out of time before reading everything; narrow the search")
     kept = query.limit + _SPARE_FOR_ASKER
     if len(read) > kept:
-        reply.candidates = [each for *_, each in ranked([reply], query)[:kept]]
+        reply.candidates = best_of(reply, query, kept)
     for candidate in reply.candidates:
         id_, record, shown, names_part = read[candidate.identity]
         complete(hit := candidate.hit, record, shown, names_part)

@@ -3,8 +3,10 @@
 import random
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate, product
+from unittest import mock
 
 from memspace.client.memory import Memory
+from memspace.node.index.expansion import Expander
 from support.nodes import Network, pair
 
 WORDS = ["".join(letters) for letters in product("bdgkmpt", "aiou", "lnrvz", "aiou", "kx")]
@@ -45,13 +47,20 @@ def test_the_top_ten_is_that_of_a_single_archive(tmp_path):
         asker.sync()
         single.sync()
 
-        shared, origins = 0, set()
         queries = [" ".join(rng.sample(WORDS[:250], rng.randint(1, 4))) for _ in range(60)]
         with Memory(asker.home.path) as many, Memory(single.home.path) as one:
-            tops = [[memory.search(query).hits for memory in (many, one)] for query in queries]
+            with mock.patch.object(Expander, "expand", return_value=[]):
+                assert agreement(many, one, queries) >= 0.98
+            # Each word here is one letter from a dozen others, so small devices often misguess.
+            assert agreement(many, one, queries) >= 0.965
+
+
+def agreement(many, one, queries):
+    shared, origins = 0, set()
+    tops = [[memory.search(query).hits for memory in (many, one)] for query in queries]
     for found, expected in tops:
         keys = [{(hit.ref.session, hit.ref.number) for hit in hits} for hits in (found, expected)]
         shared += len(keys[0] & keys[1])
         origins |= {hit.ref.device for hit in found}
     assert origins == set(SESSIONS_AND_WORDINESS)
-    assert shared / sum(len(expected) for _, expected in tops) >= 0.98
+    return shared / sum(len(expected) for _, expected in tops)

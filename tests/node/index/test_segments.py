@@ -87,4 +87,4 @@ def test_no_revision_of_a_forgotten_turn_stays_and_nothing_else_goes(home, memor
     held = listed(memory).values()
     assert len(held) < 8 + len(kept) / 5 and max(each["max_doc"] for each in held) <= 10
     assert all(len(memory.search(each).hits) == 1 for words in kept.values() for each in words)
-    assert not any(memory.search(each).hits for each in forgotten)
+    assert not any(memory.search(f'"{each}"').hits for each in forgotten)

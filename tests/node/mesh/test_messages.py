@@ -20,6 +20,7 @@ MESSAGES = wire.DESCRIPTOR.message_types_by_name
 STRINGS = [f for m in MESSAGES.values() for f in m.fields if f.type == f.TYPE_STRING]
 NEVER_SENT = {"as_of", "cause", "score", "weak", "stays_here", "former_projects"}
 KEPT_HERE = {
+    "Change": {"evidence"},
     "Command": {"device", "workspace", "masked"},
     "CommandsRequest": {"folder", "projects", "hurried"},
 }
