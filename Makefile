@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test trials agents laws lint format proto reference benchmark weights
+.PHONY: demo test trials web agents laws lint format proto reference benchmark weights
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -28,10 +28,14 @@ TRIALS += tests/end_to_end/test_short_lived_hosts.py tests/client/resuming/test_
 PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
 
 test: $(READY)
-	$(PYTEST) $(addprefix --ignore=,$(TRIALS) tests/agents)
+	$(PYTEST) -m "not chromium" $(addprefix --ignore=,$(TRIALS) tests/agents)
 
 trials: $(READY)
 	$(PYTEST) $(TRIALS)
+
+# The page, in the Chromium on PATH. npm fetches axe-core.
+web: $(READY)
+	$(BIN)/pytest -m chromium tests/web
 
 # The real agents against a scripted model. npm installs them in CLIS, which takes 800 MB.
 CLIS ?= $(VENV)/clis

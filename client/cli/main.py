@@ -21,7 +21,7 @@ _EVERYDAY = ("search", "history", "fix", "why", "digest", "resume", "show", "set
 SECTIONS = {
     "Get started": ("setup", "doctor", "config", "completions", "demo"),
     "Find and read": (
-        *("browse", "search", "show", "sessions", "origins", "digest", "usage", "export"),
+        *("browse", "web", "search", "show", "sessions", "origins", "digest", "usage", "export"),
     ),
     "Results": ("filter", "copy", "resume", "star", "sets"),
     "This machine": (

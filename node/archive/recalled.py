@@ -37,7 +37,7 @@ _MAY_ANSWER = (
     "audit|backup|browse|completions|config|copy|decisions|demo|device|digest|eval|export|filter|fix"
     "|forget|hook|hub|import|mcp|node|note|origin|origins|pair|parse|publish|pull|push|recall"
     "|restore|resume|search|secrets|sessions|sets|setup|share|shell|show|sources|star|store|token"
-    "|history|usage|why"
+    "|history|usage|web|why"
 )
 _NO_ANSWER = ("sync", "index", "embed", "redact", "init", "status", "doctor", "note save")
 # Anything may launch the program, so it is known by its subcommand, or a variable for one.

@@ -1,0 +1,1 @@
+"""`memspace web`: pages drawn on the server, a thin skin over `Memory`."""
