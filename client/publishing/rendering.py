@@ -15,7 +15,7 @@ _PROSE = ("prompt", "reply", "thinking", "summary")
 _FOLD_LINES = 20
 _FOLD_CHARACTERS = 2000
 _ALWAYS_OPEN = ("prompt", "reply")
-_DIFF_CLASSES = {"+": "added", "-": "removed", "@": "hunk"}
+DIFF_CLASSES = {"+": "added", "-": "removed", "@": "hunk"}
 _FENCE_LINE = re.compile(r"^ {0,3}```[\w+-]*$\n?", re.M)
 _CODE_SPAN = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
 _STYLE = Path(__file__).with_name("page.css")
@@ -115,7 +115,7 @@ def _prose(text: str) -> str:
 
 
 def _diff_line(line: str) -> str:
-    name = _DIFF_CLASSES.get(line[:1])
+    name = DIFF_CLASSES.get(line[:1])
     return f'<span class="{name}">{_text(line)}</span>' if name else _text(line)
 
 

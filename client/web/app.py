@@ -29,6 +29,7 @@ from memspace.origin.errors import (
 _PAGES = (
     # Modules of this package, each with its `routes`.
     "search",
+    "session",
 )
 _FAILURES = (
     (BadInput, 400, "That cannot be done"),
