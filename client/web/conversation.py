@@ -32,6 +32,7 @@ _RESULTS = ("output", "tool_result")
 _SUBJECT = re.compile(
     r'^(?:description|subject|pattern|query|url|\w*path|skill): "?(.+?)"?$', re.M | re.I
 )
+_READS = re.compile(r"^(read|view)(_?file)?$", re.I)
 _DELEGATES = re.compile(r"agent|^task$", re.I)
 
 
@@ -68,7 +69,7 @@ class Step(Struct):
         text = place_of(part) or part.path or (named[1] if named else part.text)
         if named and text.startswith(("/", "~/")) and text.count("/") > 4:
             text = "/".join(["…", *text.split("/")[-4:]])
-        return one_line(text, _SUBJECT_WIDTH)
+        return one_line(text.lstrip("# ") if part.kind == "summary" else text, _SUBJECT_WIDTH)
 
     @property
     def changes(self) -> tuple[int, int]:
@@ -109,6 +110,7 @@ class Run(Struct):
             edited and f"edited {edited}",
             kinds["command"] and count(kinds["command"], "command"),
             *(f"{tool} ×{n}" if n > 1 else tool for tool, n in tools.most_common()),
+            kinds["thinking"] and "thinking",
         ]
         return one_line(" · ".join(each for each in said if each), _SUBJECT_WIDTH)
 
@@ -119,6 +121,11 @@ class Turn(Struct):
     is_target: bool
     subagents: list[SessionSummary]
     """Those that no step of it is known to have started."""
+
+    @property
+    def title(self) -> str:
+        first = next((part.text for part in self.record.parts if part.kind == "prompt"), "")
+        return one_line(first or self.record.title, _SUBJECT_WIDTH)
 
     @property
     def outcome(self) -> str:
@@ -234,6 +241,8 @@ def steps_of(record: Record) -> Iterator[Step]:
         ref = record.ref.at(record.ref.number, number)
         if step and step.part.kind in _CALLS and part.kind in _RESULTS and not step.result:
             step.result = Result(ref, part)
+            if _READS.search(step.part.tool or "") and step.part.status != "failure":
+                part.path = step.subject  # by which it is coloured
             continue
         if step:
             yield step

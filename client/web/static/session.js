@@ -94,6 +94,18 @@ document.addEventListener("submit", async (event) => {
   else toast("The star was not saved. Reload the page, and try again.");
 });
 
+// The outline follows the turn that is being read.
+const reading = new IntersectionObserver(
+  (changes) => {
+    for (const { target, isIntersecting } of changes) {
+      const link = document.querySelector(`.outline a[href="#${target.id}"]`);
+      link.ariaCurrent = isIntersecting ? "location" : null;
+    }
+  },
+  { rootMargin: "-80px 0px -30% 0px" },
+);
+for (const turn of document.querySelectorAll(".turns > .turn")) reading.observe(turn);
+
 // Reload and Back keep the reader's own place.
 if (performance.getEntriesByType("navigation")[0]?.type === "navigate" && !location.hash) {
   const target = document.querySelector(".step.target, .said.target") ?? document.querySelector(".turn.target");
