@@ -23,6 +23,7 @@ BENCHMARKS = (
     "hooks",
     "semantic",
     "browser",
+    "web",
 )
 ON_REQUEST = ("peer", "scale", "survival", "soak", "commands", "picker")
 """These take many minutes each."""

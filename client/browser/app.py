@@ -17,10 +17,11 @@ from memspace.client.api.sets import STARRED
 from memspace.client.browser.jobs import Jobs
 from memspace.client.browser.panes import MENUS, Panes, SearchBox, empty_notice, filter_bar
 from memspace.client.browser.results import ResultList, place
-from memspace.client.browser.search import PAGE, Finder, Outcome, Question
+from memspace.client.browser.search import Finder
 from memspace.client.browser.style import DARK, LIGHT, badge, hints, label, spaced
 from memspace.client.browser.transcript import Transcript
 from memspace.client.memory import Memory
+from memspace.client.question import PAGE, Outcome, Question
 from memspace.client.text import count
 from memspace.origin.answer import Origins
 from memspace.origin.errors import MemspaceError

@@ -12,22 +12,13 @@ from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option
 
 from memspace.client.browser.results import ResultList
-from memspace.client.browser.search import Outcome, Question
 from memspace.client.browser.style import badge, explanations, hint, label, spaced
 from memspace.client.browser.transcript import Transcript
+from memspace.client.question import STATUSES, TIMES, Outcome, Question
 from memspace.origin.answer import DeviceState
 from memspace.origin.origin import Origin
 
-_STATUSES = {"": "any status", "failure": "failed", "success": "succeeded"}
-_TIMES = {
-    "": "any time",
-    "1h": "last hour",
-    "today": "today",
-    "7d": "last 7 days",
-    "30d": "last 30 days",
-    "1y": "last year",
-}
-MENUS = {"status": _STATUSES, "since": _TIMES}
+MENUS = {"status": STATUSES, "since": TIMES}
 _TWO_PANES, _THREE_PANES = 100, 130
 """The columns that they need."""
 
@@ -63,8 +54,8 @@ def filter_bar(question: Question) -> Content:
     return spaced(
         chip("o", question.origin or "origin", question.origin),
         chip("a", question.source or "source", question.source),
-        chip("f", _STATUSES[question.status] if question.status else "status", question.status),
-        chip("w", _TIMES[question.since] if question.since else "time", question.since),
+        chip("f", STATUSES[question.status] if question.status else "status", question.status),
+        chip("w", TIMES[question.since] if question.since else "time", question.since),
         chip(".", "this project", question.here),
         chip("*", "starred", question.starred),
         chip("x", "clear", False) if question.is_filtered else None,

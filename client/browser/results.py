@@ -13,8 +13,8 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from memspace.client.browser.search import Row
 from memspace.client.browser.style import styles_of
+from memspace.client.question import Row
 from memspace.client.text.transcript import OUTDATED, outcome_of, place_of
 from memspace.origin.answer import Hit
 from memspace.origin.plain_text import plain

@@ -1,82 +1,19 @@
 """Search as you type: this device's answer at once, and everyone's when it comes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from memspace.client.api.sets import STARRED
 from memspace.client.browser.jobs import Jobs
 from memspace.client.memory import Memory
-from memspace.origin.answer import DeviceState, Hit
-from memspace.origin.record import SessionSummary
+from memspace.client.question import Outcome, Question
 
-PAGE = 20
 _PAUSE_SECONDS = 0.15
 """Other devices are asked when the typing pauses, since each keeps a log of what it is asked."""
 _SLOW_SECONDS = 0.4
 _UNFINISHED_SECONDS = 0.7
 """For this long after a key, finding nothing only means that the word is not whole yet."""
-
-Row = Hit | SessionSummary
-
-
-class Question(Struct, frozen=True, kw_only=True):
-    """What the search box and the filters ask for."""
-
-    text: str = ""
-    origin: str = ""
-    """`desk/orders` or `desk/*`."""
-    source: str = ""
-    status: str = ""
-    since: str = ""
-    here: bool = False
-    starred: bool = False
-    limit: int = PAGE
-
-    @property
-    def lists_sessions(self) -> bool:
-        return not (self.text or self.starred)
-
-    @property
-    def is_filtered(self) -> bool:
-        return self != Question(text=self.text, limit=self.limit)
-
-    @property
-    def scope(self) -> dict[str, Any]:
-        """The filters that a search, a listing and a usage report all take."""
-        return {
-            "origins": self.origin or (),
-            "here": self.here,
-            "sources": self.source or (),
-            "since": self.since or None,
-        }
-
-    def ask(self, memory: Memory) -> "Outcome":
-        options: dict[str, Any] = self.scope | {"status": self.status or None, "limit": self.limit}
-        if self.lists_sessions:
-            listed = memory.sessions(**options)
-            return Outcome(self, listed.sessions, listed.devices)
-        if self.starred:
-            options["within"] = memory.sets.get(STARRED)
-            if not options["within"]:
-                return Outcome(self)
-        answer = memory.search(self.text, **options)
-        also = [*dict.fromkeys(word for words in answer.expanded.values() for word in words)]
-        return Outcome(self, answer.hits, answer.devices, also=also)
-
-
-class Outcome(NamedTuple):
-    question: Question
-    rows: Sequence[Row] = ()
-    devices: Sequence[DeviceState] = ()
-    complete: bool = True
-    """False while other devices have yet to answer."""
-    problem: str = ""
-    also: Sequence[str] = ()
-    """The other words that were looked for."""
 
 
 class Finder:

@@ -16,9 +16,9 @@ from memspace.client.browser.blocks import Block, Viewport, blocks_of
 from memspace.client.browser.drawing import Renderer
 from memspace.client.browser.jobs import Jobs
 from memspace.client.browser.results import Place, place
-from memspace.client.browser.search import Row
 from memspace.client.browser.style import label
 from memspace.client.memory import Memory
+from memspace.client.question import Row
 from memspace.client.text import count
 from memspace.origin.answer import Hit
 from memspace.origin.plain_text import plain

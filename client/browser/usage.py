@@ -14,9 +14,9 @@ from textual.widgets import Sparkline, Static
 
 from memspace.client.api.usage import UNKNOWN, Totals, UsageReport
 from memspace.client.browser.jobs import Jobs
-from memspace.client.browser.search import Question
 from memspace.client.browser.style import badge, hints, label, spaced
 from memspace.client.memory import Memory
+from memspace.client.question import Question
 from memspace.client.text import bar, short
 
 _MOST_ROWS = 8

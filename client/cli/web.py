@@ -22,6 +22,7 @@ def web(port: int, no_open: bool, as_json: bool) -> None:
 
     server = Server(open_memory(), port)
     server.stop_on_signals()
+    server.syncer.keep_fresh()
     print_result({"url": server.url}, as_json, server.url)
     if not as_json:
         say("Keep this address to yourself. Ctrl-C stops the page.")

@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from memspace.client.memory import Memory
 from memspace.client.web.guard import Guard
 from memspace.client.web.pages import render
+from memspace.client.web.syncing import Syncer
 from memspace.origin.errors import (
     BadInput,
     MemspaceError,
@@ -39,7 +40,7 @@ _FAILURES = (
 )
 
 
-def application(memory: Memory, token: str) -> ASGIApp:
+def application(memory: Memory, token: str, syncer: Syncer | None = None) -> ASGIApp:
     routes: list[BaseRoute] = [
         Mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     ]
@@ -51,6 +52,7 @@ def application(memory: Memory, token: str) -> ASGIApp:
         exception_handlers={HTTPException: _failure},
     )
     app.state.memory = memory
+    app.state.syncer = syncer or Syncer(memory)
     return Guard(app, token)
 
 

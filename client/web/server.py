@@ -7,7 +7,7 @@ import sys
 import threading
 import webbrowser
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryDirectory
@@ -16,6 +16,7 @@ import uvicorn
 
 from memspace.client.memory import Memory
 from memspace.client.web.app import application
+from memspace.client.web.syncing import Syncer
 from memspace.origin.errors import MemspaceError
 
 
@@ -33,8 +34,9 @@ class Server:
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         token = token_hex(16)
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/{token}/"
+        self.syncer = Syncer(memory)
         config = uvicorn.Config(
-            application(memory, token),
+            application(memory, token, self.syncer),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -51,7 +53,7 @@ class Server:
             signal.signal(number, lambda *_: self.stop())
 
     def run(self) -> None:
-        with self._socket:
+        with self._socket, closing(self.syncer):
             self._server.run([self._socket])
 
     def stop(self) -> None:
