@@ -57,7 +57,7 @@ class Step(Struct):
 
     @property
     def name(self) -> str:
-        names = {"command": "$", "summary": "Summary", "context": "Injected context"}
+        names = {"command": "$", "context": "Context from the tool"}
         kind = self.part.kind
         tool = self.part.tool if kind == "tool_call" else None
         return one_line(tool or names.get(kind) or kind.replace("_", " ").capitalize(), 60)
