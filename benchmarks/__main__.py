@@ -24,6 +24,7 @@ BENCHMARKS = (
     "semantic",
     "browser",
     "web",
+    "web_session",
 )
 ON_REQUEST = ("peer", "scale", "survival", "soak", "commands", "picker")
 """These take many minutes each."""

@@ -30,7 +30,7 @@ _SAID = ("prompt", "reply")
 _CALLS = ("command", "tool_call", "edit")
 _RESULTS = ("output", "tool_result")
 _SUBJECT = re.compile(
-    r'^(?:description|subject|pattern|query|url|\w*path|skill): "?(.+?)"?$', re.M | re.I
+    r'^ *(?:description|question|subject|pattern|query|url|\w*path|skill): "?(.+?)"?$', re.M | re.I
 )
 _READS = re.compile(r"^(read|view)(_?file)?$", re.I)
 _DELEGATES = re.compile(r"agent|^task$", re.I)

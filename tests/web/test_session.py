@@ -166,6 +166,29 @@ def test_a_subagent_follows_its_call_and_a_rewound_turn_is_marked(home, memory, 
     assert inner.select_one(".session-head a")["href"].endswith(ref.session)
 
 
+def test_a_rejected_edit_does_not_pass_for_one_that_was_made(home, memory, web):
+    session = Transcript(home).prompt("tidy up").edit("a.py", "one", "two")
+    call = session.call("Edit", {"file_path": "b.py", "old_string": "x", "new_string": "y"})
+    session.result(call, "The user doesn't want to proceed with this tool use.", failed=True)
+    page = parsed(web(memory).get(f"/session/{synced(memory, session)}"))
+    assert ["not confirmed" in edit.text for edit in page.select(".is-edit")] == [False, True]
+
+
+def test_commands_notes_and_documents_open_at_their_hits(home, memory, web):
+    Path(home, ".bash_history").write_text("#1700000000\nfeed --walrus\n")
+    Path(home, "docs").mkdir()
+    Path(home, "docs", "zoo.md").write_text("# Zoo\n\nThe walrus is fed at noon.\n")
+    memory.sync()
+    memory.documents.index(Path(home, "docs"))
+    memory.notes.save("zoo", "The walrus bites.")
+    hits = memory.search("walrus").hits
+    assert {hit.source for hit in hits} == {"bash", "doc", "note"}
+    for hit in hits:
+        page = parsed(web(memory).get(f"/session/{hit.ref}?q=walrus"))
+        assert page.select_one(".turn.target .text mark").text == "walrus"
+        assert "Resume" not in page.main.text
+
+
 def test_a_star_takes_a_post(home, memory, web):
     ref, client = synced(memory, Transcript(home).prompt("keep this").reply("Kept.")), web(memory)
     assert client.get(f"/star/{ref}").status_code == 405
