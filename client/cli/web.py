@@ -20,7 +20,9 @@ def web(port: int, no_open: bool, as_json: bool) -> None:
     """
     from memspace.client.web.server import Server, opened_in_browser
 
-    server = Server(open_memory(), port)
+    memory = open_memory()
+    # With its own `@last`: a search on the page must not change what `memspace show 1` shows.
+    server = Server(memory.for_new_caller(memory.context.agent), port)
     server.stop_on_signals()
     server.syncer.keep_fresh()
     print_result({"url": server.url}, as_json, server.url)

@@ -1,16 +1,20 @@
-"""Makes the browser's picture from an invented history on two real nodes.
+"""Makes the pictures of the browser and the page, from an invented history on real nodes.
 
 PYTHONPATH=tests python -m support.screenshot docs/browser.svg
+PYTHONPATH=tests python -m support.screenshot docs/web.png
 """
 
 import asyncio
 import re
 import sys
+import threading
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from memspace.client.web.server import Server
 from support.browsing import browsing
+from support.chromium import launched
 from support.claude import Transcript
 from support.fake_secrets import github_token
 from support.nodes import Network, pair
@@ -72,6 +76,34 @@ async def picture(laptop):
         return user.app.export_screenshot(simplify=True)
 
 
+def page_picture(network, laptop, path):
+    """With a third device, which is asleep."""
+    builder = network.machine("builder")
+    nightly = session(builder, "images", 9).prompt("The nightly build cannot push its image")
+    push = "docker push localhost:5000/api"
+    nightly.command(push, "dial tcp 127.0.0.1:5000: connect: connection refused", 1)
+    nightly.command("systemctl enable --now registry")
+    nightly.command(push, "latest: pushed").reply("The registry was not running.").save()
+    pair(builder.serve(), laptop, mine=True)
+    laptop.sync()
+    with laptop.here():
+        laptop.memory.pull()
+        builder.stop()
+        server = Server(laptop.memory)
+    (thread := threading.Thread(target=server.run)).start()
+    try:
+        with launched() as browser:
+            page = browser.new_page(
+                viewport={"width": 1040, "height": 644}, device_scale_factor=1.25
+            )
+            page.goto(f"{server.url}?q=conection+refused")
+            page.wait_for_selector(".answered .cached")
+            page.screenshot(path=path)
+    finally:
+        server.stop()
+        thread.join()
+
+
 def self_contained(svg):
     """Without the links to a web font."""
     svg = re.sub(r"\s*@font-face \{.*?\}", "", svg, flags=re.S)
@@ -81,5 +113,8 @@ def self_contained(svg):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder, Network(Path(folder)) as network:
-        svg = asyncio.run(picture(invent(network)))
-    Path(sys.argv[1]).write_text(self_contained(svg), encoding="utf-8")
+        laptop, path = invent(network), Path(sys.argv[1])
+        if path.suffix == ".png":
+            page_picture(network, laptop, path)
+        else:
+            path.write_text(self_contained(asyncio.run(picture(laptop))), encoding="utf-8")

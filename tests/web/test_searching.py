@@ -107,7 +107,7 @@ def test_a_late_answer_delays_no_key_and_is_dropped(visit, group, monkeypatch):
 
 def test_new_history_appears_without_a_node_and_a_stopped_server_is_told(visit, memory, home):
     page = visit(memory)
-    expect(page.get_by_text("No history yet")).to_be_visible()
+    expect(page.get_by_role("heading", name="No history yet")).to_be_visible()
     page.get_by_text("Copy").first.click()
     assert page.evaluate("navigator.clipboard.readText()") == "memspace setup"
     Transcript(home).prompt("feed the quokka").reply("Fed.").save()
