@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from memspace.client.api.sets import ResultSets
-from memspace.node.access.audit import AGENT, MASK
+from memspace.node.access.audit import AGENT, MASK, OWNER
 from memspace.node.access.choices import EVERYONE
 from memspace.node.access.projects import LocalWorkspace
 from memspace.node.access.viewer import Agent, Owner, Peer, Viewer, Who
@@ -48,6 +48,8 @@ class Context(Struct):
     agent: bool = False
     peer: Peer | None = None
     """Set to read as a paired device would."""
+    is_preview: bool = False
+    """The owner looks at what an agent would get, so the audit log blames no agent."""
     watch_embedding: Callable[[], AbstractContextManager[Progress | None]] = nullcontext
     """Entered around each run of embedding. What it yields is told of the progress."""
     places: Sequence[str] = ()
@@ -115,7 +117,7 @@ class Context(Struct):
             origins = {f"{self.device}/{workspace.name}" for workspace in workspaces}
             records = sum(workspace.records for workspace in workspaces)
             masks = sum(sum(kinds.values()) for kinds in reader.secret_kinds().values())
-            self.history.audit.call(AGENT, "Export", origins, records, masks)
+            self._audit("Export", origins, records, masks)
         return reader.everything()
 
     @property
@@ -219,12 +221,16 @@ class Context(Struct):
         """What an agent reads goes to its model's provider, so it is logged too."""
         if self.agent:
             origins = {item.ref.origin for item in items}
-            self.history.audit.call(AGENT, action, origins, len(items), as_json(items).count(MASK))
+            self._audit(action, origins, len(items), as_json(items).count(MASK))
 
     def audit_listing(self, action: str, origins: set[str]) -> None:
         """For an answer that holds names and counts, and no record."""
         if self.agent:
-            self.history.audit.call(AGENT, action, origins)
+            self._audit(action, origins)
+
+    def _audit(self, action: str, origins: set[str], records: int = 0, masks: int = 0) -> None:
+        actor, detail = (OWNER, "as agent") if self.is_preview else (AGENT, "")
+        self.history.audit.call(actor, action, origins, records, masks, detail)
 
 
 def _only_part(record: Record, ref: Ref, part: int) -> Record:

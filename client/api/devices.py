@@ -74,6 +74,11 @@ class Devices:
     def fingerprint(self) -> str:
         return self.state.identity.fingerprint
 
+    @property
+    def is_serving(self) -> bool:
+        """Whether a node listens here."""
+        return listening_node(self._home) is not None
+
     def set_name(self, name: str) -> str:
         """Returns it as stored: in lower case, with hyphens for spaces."""
         return self.state.rename(name)

@@ -130,6 +130,15 @@ class MyDevices:
             for key, name in names.items()
         ]
 
+    def copies_here(self) -> dict[str, datetime | None]:
+        """Of guests and removed devices too: how old each is, or None while it is unfinished."""
+        state = self._state
+        return {
+            peer.name: lease.as_of if lease.was_whole else None
+            for peer in [*state.peers.all(), *state.peers.kept()]
+            if (lease := CopyFolder(state.home, peer.fingerprint).lease()) and lease.in_force()
+        }
+
     def would_remove(self, device: str) -> Removal:
         state, roster = self._state, self._group.roster()
         peer = state.peers.named(device, or_kept=True)

@@ -110,7 +110,7 @@ class Privacy:
         history = self._history
         found = self._context.devices.workspace(workspace)
         sharing = history.sharing()
-        before = sharing.refused()
+        before, visible = sharing.refused(), self._context.viewer().workspaces
         if private:
             workspaces.restore_name(history.db, found.id, found.name)  # to hide it in the audit log
             sharing.refuse([history.as_on_disk(found)])
@@ -118,7 +118,7 @@ class Privacy:
         else:
             self._context.refuse_hidden(found)
             sharing.free(history.as_on_disk(found))
-        related = sharing.reached_by(found) & sharing.refused()
+        related = sharing.reached_by(found) & sharing.refused() & visible
         others = [w.name for w in history.workspaces() if w.id in related - {found.id}]
         changed = [w.name for w in history.workspaces() if w.id in before ^ sharing.refused()]
         history.audit.change("private" if private else "not private", origins=changed)
@@ -140,13 +140,7 @@ class Privacy:
         return told
 
     def audit(
-        self,
-        *,
-        actor: str | None = None,
-        action: str | None = None,
-        since: str | datetime | None = None,
-        before: datetime | None = None,
-        limit: int = 50,
+        self, *, actor: str | None = None, since: str | datetime | None = None, limit: int = 50
     ) -> list[Entry]:
         """The latest entries, oldest first. `actor` is a device's name, `agent` or `owner`."""
         start = parse_time(since) if since else None
@@ -154,9 +148,7 @@ class Privacy:
             entry
             for entry in self._history.audit.entries()
             if actor in (None, entry.actor, entry.actor.strip("()"))
-            and (action is None or action.lower() == entry.action.lower())
             and (start is None or entry.time >= start)
-            and (before is None or entry.time < before)
         ]
         latest = entries[max(0, len(entries) - limit) :]
         if not self.hides_workspaces:

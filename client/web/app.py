@@ -31,6 +31,8 @@ _PAGES = (
     # Modules of this package, each with its `routes`.
     "search",
     "session",
+    "devices",
+    "privacy",
 )
 _FAILURES = (
     (BadInput, 400, "That cannot be done"),

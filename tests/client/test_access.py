@@ -48,3 +48,10 @@ def test_an_agent_is_told_nothing_of_a_private_workspace(desk, home):
         assert {w.name for w in agent.privacy.who_reads().workspaces} == {"app", "home"}
         with pytest.raises(MemspaceError, match="Ask the user"):
             agent.privacy.would_set_private("diary", False)
+
+
+def test_an_agent_that_makes_a_folder_private_learns_no_name_within_it(desk, home):
+    desk.do("origin", "private", "drafts")
+    with Memory(cwd=home / "app", agent=True) as agent:
+        assert agent.privacy.would_set_private("diary").changed == ["diary"]
+        assert agent.privacy.set_private("diary") == []
