@@ -19,7 +19,9 @@ from memspace.origin.ranking import timestamp
 from memspace.origin.record import DOCUMENT, NOTE, SHELLS, Part, Record, SessionSummary
 from memspace.origin.ref import Ref
 
-_MOST_TURNS, _TURNS_BEFORE = 25, 3
+_MOST_TURNS = 25
+_TURNS_BEFORE, _TURNS_AFTER = 2, 7
+"""Around a match, which is opened for a quick look."""
 _MOST_PARTS, _MOST_CHARACTERS = 900, 150_000
 """In one window, of which only what is said counts towards the characters."""
 _LONGEST_OPEN_RUN = 3
@@ -150,7 +152,7 @@ def read_window(memory: Memory, ref: Ref, side: str = "") -> Window:
         start, end = (size - _fitting(excerpt.records[::-1]), size) if total else (0, 0)
         end = end or _fitting(excerpt.records)
     else:
-        excerpt = memory.show(turn, context=most + 1)
+        excerpt = memory.show(turn, context=(most if side else _TURNS_AFTER) + 1)
         records = excerpt.records
         # A record that has moved answers to its old ref, under its new one.
         numbers = [r.ref.number if r.ref.session == ref.session else None for r in records]
@@ -164,7 +166,7 @@ def read_window(memory: Memory, ref: Ref, side: str = "") -> Window:
             start, end = at + 1, at + 1 + _fitting(records[at + 1 :])
         else:
             start = at - min(_TURNS_BEFORE, _fitting(records[: at + 1][::-1]) - 1)
-            end = max(at + 1, start + _fitting(records[start:]))
+            end = max(at + 1, start + _fitting(records[start : at + 1 + _TURNS_AFTER]))
     shown, later = excerpt.records[start:end], excerpt.records[end:]
     started = _subagents(memory, excerpt.session, shown, later)
     turns = [lay_out(r, None if side else ref, started.get(r.ref, [])) for r in shown]

@@ -130,7 +130,7 @@ def test_earlier_and_later_reach_every_turn_once(home, memory, web):
             seen += numbers(page)
         assert sorted(seen) == [*range(1, 71)]
     middle = parsed(client.get(f"/session/{ref}/40"))
-    assert numbers(middle) == [*range(37, 62)]
+    assert numbers(middle) == [*range(38, 48)]
     assert middle.select_one(".turn.target h2").text.endswith("#40")
 
 
