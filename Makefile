@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test trials web agents laws lint format proto reference benchmark weights
+.PHONY: demo test trials web agents vsix editor laws lint format proto reference benchmark weights
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -28,7 +28,7 @@ TRIALS += tests/end_to_end/test_short_lived_hosts.py tests/client/resuming/test_
 PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
 
 test: $(READY)
-	$(PYTEST) -m "not chromium" $(addprefix --ignore=,$(TRIALS) tests/agents)
+	$(PYTEST) -m "not chromium" $(addprefix --ignore=,$(TRIALS) tests/agents tests/editor)
 
 trials: $(READY)
 	$(PYTEST) $(TRIALS)
@@ -42,6 +42,19 @@ CLIS ?= $(VENV)/clis
 AGENTS ?= --numprocesses auto --dist worksteal tests/agents
 agents: $(READY)
 	PYTHONPATH=tests $(BIN)/python -m agents.rig $(CLIS) $(BIN)/pytest $(AGENTS)
+
+# The VS Code extension. Its test needs code-server and chromium on PATH.
+NPM := npm --silent --prefix client/vscode
+client/vscode/node_modules: client/vscode/package.json
+	cd client/vscode && npm install --ignore-scripts --no-audit --no-fund
+	touch $@
+
+vsix: client/vscode/node_modules
+	$(NPM) run vsix
+
+editor: $(READY) vsix
+	$(NPM) run lint
+	PYTHONPATH=tests $(BIN)/python -m editor.window $(BIN)/pytest --exitfirst tests/editor
 
 STEPS ?= 10000
 SEED ?= 0
