@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from memspace.client.api.lessons import Lessons
     from memspace.client.api.notes import Notes
     from memspace.client.api.privacy import Privacy
+    from memspace.client.api.projects import Projects
     from memspace.client.api.recall import Packet
     from memspace.client.api.store import PushReport
     from memspace.client.api.tokens import Tokens
@@ -87,6 +88,14 @@ class Memory:
         if viewer == "agent":
             return self.varied(agent=True)
         return self.varied(peer=Peer(self.devices.fingerprint_of(viewer)))
+
+    def in_project(self, name: str) -> "Memory":
+        """As from that project's folder, which need not be here. Close the original, not this."""
+        from memspace.client.api.projects import choose
+
+        chosen = choose(self._own(), name)
+        roots = [workspace.root for workspace in chosen.workspaces if workspace.root]
+        return self.varied(chosen=chosen, cwd="", places=roots)
 
     def varied(self, **changes: Any) -> "Memory":
         """The same history, with these fields of its context changed."""
@@ -331,14 +340,15 @@ class Memory:
         sources: Names = (),
         since: Time = None,
         until: Time = None,
+        daily: str | None = None,
     ) -> "UsageReport":
-        """Tokens and cost on every device, priced now."""
+        """Tokens and cost on every device, priced now. `daily="model"` also splits each day so."""
         from memspace.client.api.usage import summarise
 
         asked = build_query(sources=sources, since=since, until=until)
         spent, devices = self.context.registry().spending(asked, self.context.where(origins, here))
         self.context.audit_listing("Usage", {f"{device}/*" for device, _ in spent})
-        return summarise(spent, devices)
+        return summarise(spent, devices, daily)
 
     def digest(
         self,
@@ -353,6 +363,12 @@ class Memory:
         from memspace.client.api.digest import digest
 
         return digest(self.context, origins, here, sources, since, until)
+
+    def projects(self) -> "Projects":
+        """Those of every device, the last worked on first. Clones of one remote are one."""
+        from memspace.client.api.projects import list_projects
+
+        return list_projects(self._own())
 
     def origins(self) -> Origins:
         found = self.context.registry().origins(self.context.projects)

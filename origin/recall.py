@@ -133,7 +133,9 @@ class RecallQuery(Struct, frozen=True, kw_only=True):
     trace: Trace | None = None
     """Lines or a commit, whose changes are wanted."""
     query: Query | None = None
-    """The sources, times and limit of those four."""
+    """The sources, times and limit of those four, and of the next."""
+    fixed: bool = False
+    """The latest fixes, of whatever failed."""
 
 
 class Quote(Struct, kw_only=True):

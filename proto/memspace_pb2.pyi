@@ -121,7 +121,7 @@ class RecallRequest(_message.Message):
     def __init__(self, inquiry: _Optional[_Union[RecallQuery, _Mapping]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ...) -> None: ...
 
 class RecallQuery(_message.Message):
-    __slots__ = ("notes", "note_history", "recent", "without_sessions", "decisions", "edited", "failure", "query", "trace")
+    __slots__ = ("notes", "note_history", "recent", "without_sessions", "decisions", "edited", "failure", "query", "trace", "fixed")
     NOTES_FIELD_NUMBER: _ClassVar[int]
     NOTE_HISTORY_FIELD_NUMBER: _ClassVar[int]
     RECENT_FIELD_NUMBER: _ClassVar[int]
@@ -131,6 +131,7 @@ class RecallQuery(_message.Message):
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     QUERY_FIELD_NUMBER: _ClassVar[int]
     TRACE_FIELD_NUMBER: _ClassVar[int]
+    FIXED_FIELD_NUMBER: _ClassVar[int]
     notes: bool
     note_history: str
     recent: bool
@@ -140,7 +141,8 @@ class RecallQuery(_message.Message):
     failure: Failure
     query: Query
     trace: Trace
-    def __init__(self, notes: _Optional[bool] = ..., note_history: _Optional[str] = ..., recent: _Optional[bool] = ..., without_sessions: _Optional[_Iterable[str]] = ..., decisions: _Optional[bool] = ..., edited: _Optional[_Iterable[str]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., query: _Optional[_Union[Query, _Mapping]] = ..., trace: _Optional[_Union[Trace, _Mapping]] = ...) -> None: ...
+    fixed: bool
+    def __init__(self, notes: _Optional[bool] = ..., note_history: _Optional[str] = ..., recent: _Optional[bool] = ..., without_sessions: _Optional[_Iterable[str]] = ..., decisions: _Optional[bool] = ..., edited: _Optional[_Iterable[str]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., query: _Optional[_Union[Query, _Mapping]] = ..., trace: _Optional[_Union[Trace, _Mapping]] = ..., fixed: _Optional[bool] = ...) -> None: ...
 
 class Trace(_message.Message):
     __slots__ = ("commits", "paths", "lines", "asked", "until")

@@ -38,6 +38,15 @@ if TYPE_CHECKING:
 _WRITE_WAIT_SECONDS = 0.5
 
 
+class ChosenProject(Struct, frozen=True):
+    """One that is named, and not stood in."""
+
+    names: tuple[str, ...]
+    """Its own, then any earlier ones."""
+    workspaces: tuple[LocalWorkspace, ...]
+    """Those on this device. The first takes what is written."""
+
+
 class Context(Struct):
     home: Home
     history: LocalHistory
@@ -59,6 +68,8 @@ class Context(Struct):
 
     With 0, no device is called.
     """
+    chosen: ChosenProject | None = None
+    """It takes the place of the folder that the caller stands in."""
 
     @property
     def devices(self) -> "Devices":
@@ -171,18 +182,24 @@ class Context(Struct):
         folder, names = (about.quoted_folder, about.quoted_workspaces) if about else ("", ())
         if about and not device:  # a question put to a private workspace is about it too
             names = [*names, *(each.strip().lower().rpartition("/")[2] for each in about.selectors)]
+        if self.chosen:
+            names = [*names, *(workspace.name for workspace in self.chosen.workspaces)]
         others = (self.history.may_leave(each, to=to) for each in (folder, *self.places) if each)
         return self.history.may_leave(self.cwd, names, to) and all(others)
 
     @property
     def workspace(self) -> LocalWorkspace:
         """The one that the caller stands in. Its id is empty while it holds no history."""
+        if chosen := self.chosen:
+            return next(
+                iter(chosen.workspaces), LocalWorkspace("", chosen.names[0], chosen.names[0])
+            )
         return self.history.placer().look_up(self.cwd)
 
     @property
     def projects(self) -> tuple[str, ...]:
         """The current project, then any earlier names that its history goes by."""
-        return projects_of(self.history.db, self.workspace)
+        return self.chosen.names if self.chosen else projects_of(self.history.db, self.workspace)
 
     def expanding(self, query: Query) -> Query:
         """For what a person or an agent typed, and never for what memspace asks by itself."""

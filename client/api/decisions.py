@@ -103,7 +103,7 @@ def standing_decisions(context: Context, found: Sequence[RecallReply]) -> list[L
     ]
 
 
-def strike(context: Context, ref: Ref, words: str) -> list[LabelledDecision]:
+def strike(context: Context, ref: Ref, words: str, sentence: int = 0) -> list[LabelledDecision]:
     """One note for each message, in a workspace of its project, so that it is as private."""
     _refuse_all_but_a_person(context, "strike out a decision")
     if ref.number is None:
@@ -113,6 +113,7 @@ def strike(context: Context, ref: Ref, words: str) -> list[LabelledDecision]:
     for registry in (Registry([context.local()]), context.registry()):
         found, devices = registry.recall(asked, EVERY_PROJECT)
         struck = [d for d in listed_decisions(context, found, query, set()) if _is_at(d.ref, ref)]
+        struck = [each for each in struck if sentence in (0, each.sentence)]
         if struck or ref.device == context.device:  # no other device is told of what is here
             break
     if not struck:
@@ -125,7 +126,7 @@ def strike(context: Context, ref: Ref, words: str) -> list[LabelledDecision]:
     for decision in struck:
         key = strikes.strike_key(decision.ref)
         marks = strikes.struck_marks(note for note in _notes_here(context) if note.key == key)
-        marks |= strikes.marks_for(decision, whole_message=not words)
+        marks |= strikes.marks_for(decision, whole_message=not (words or sentence))
         workspace = _workspace_for(context, decision)
         _write(context, "strike decision", workspace, key, strikes.strike_text(marks))
     return struck

@@ -19,6 +19,7 @@ from memspace.origin.origin import Where
 from memspace.origin.plain_text import whole_characters
 from memspace.origin.query import Query
 from memspace.origin.ranking import timestamp
+from memspace.origin.reach import RecallReply
 from memspace.origin.recall import Failure, Fix, RecallQuery
 from memspace.origin.record import Record
 from memspace.origin.ref import Ref
@@ -59,22 +60,38 @@ def find_fixes(context: Context, text: str, asked: Query, where: Where, line: st
     ref, failure, time = _typed_failure(context, line) if is_typed else _failure(context, text)
     where = where._replace(quoted_workspaces=_workspaces_of(context, ref))
     found, devices = context.registry().recall(RecallQuery(failure=failure, query=asked), where)
-    distinct: dict[object, Fix] = {}
-    for fix in (fix for each in found for fix in each.fixes if fix.steps):
-        end = fix.passed
-        distinct.setdefault((end.ref.session, end.time or end.ref.number, end.ref.part), fix)
+    distinct = _distinct(found)
     project = context.workspace.project
-    projects = projects_by_origin(context, (fix.passed for fix in distinct.values()))
+    projects = projects_by_origin(context, (fix.passed for fix in distinct))
 
     def rank(fix: Fix) -> tuple[float, ...]:
         elsewhere = projects.get(fix.passed.ref.origin, fix.project) != project
         unlike = distance(failure.error, fix.error) > 0
         return elsewhere, fix.match != "error", unlike, -timestamp(fix.passed.time)
 
-    fixes = sorted(distinct.values(), key=rank)[: asked.limit]
+    fixes = sorted(distinct, key=rank)[: asked.limit]
+    _audit(context, fixes)
+    return Fixes(ref=ref, failure=failure, fixes=fixes, devices=devices, time=time)
+
+
+def latest_fixes(context: Context, asked: Query, where: Where) -> Fixes:
+    found, devices = context.registry().recall(RecallQuery(fixed=True, query=asked), where)
+    fixes = sorted(_distinct(found), key=lambda fix: -timestamp(fix.failed.time))[: asked.limit]
+    _audit(context, fixes)
+    return Fixes(ref=None, failure=Failure(), fixes=fixes, devices=devices)
+
+
+def _distinct(found: list[RecallReply]) -> list[Fix]:
+    distinct: dict[object, Fix] = {}
+    for fix in (fix for each in found for fix in each.fixes if fix.steps):
+        end = fix.passed
+        distinct.setdefault((end.ref.session, end.time or end.ref.number, end.ref.part), fix)
+    return [*distinct.values()]
+
+
+def _audit(context: Context, fixes: list[Fix]) -> None:
     steps = [step for fix in fixes for step in (fix.failed, *fix.steps, fix.passed)]
     context.audit_reading("Recall", steps)
-    return Fixes(ref=ref, failure=failure, fixes=fixes, devices=devices, time=time)
 
 
 def _workspaces_of(context: Context, ref: Ref | None) -> list[str]:
@@ -99,8 +116,12 @@ def _failure(context: Context, text: str) -> _Meant:
 
 
 def _described(context: Context, text: str) -> _Meant:
+    return None, Failure(error=error_in(context, text)), None
+
+
+def error_in(context: Context, text: str) -> tuple[str, ...]:
     if error := error_lines(_masked(context, text)):
-        return None, Failure(error=error), None
+        return error
     if not text.strip():
         raise BadInput(NOTHING_PIPED)
     raise BadInput("That error is only paths and numbers. Give the line that names it.")

@@ -17,7 +17,7 @@ from memspace.client.api.decisions import (
     restore,
     strike,
 )
-from memspace.client.api.fixes import Fixes, find_fixes
+from memspace.client.api.fixes import Fixes, error_in, find_fixes, latest_fixes
 from memspace.client.api.notes import EVERY_PROJECT
 from memspace.client.api.sought import Sought, former_names, seek_commit, seek_lines
 from memspace.client.api.tracing import excluded, trace
@@ -41,6 +41,7 @@ from memspace.origin.ref import Ref
 
 _LINES = r"(?s)(.+?)(?::|#L)([0-9]{1,9})(?:[-,]L?([0-9]{1,9})|:[0-9]*:?)?"
 """A column may follow, as compilers print it."""
+_NOTES = RecallQuery(notes=True)
 
 
 class Decisions(Struct, kw_only=True):
@@ -101,9 +102,22 @@ class Lessons:
         self._context.audit_reading("Recall", decisions)
         return Decisions(project=project, decisions=decisions, devices=devices, expanded=expanded)
 
-    def strike(self, ref: str | Ref, words: str = "") -> list[LabelledDecision]:
-        """Strikes out a message's decisions, or those of them that hold one of the words."""
-        return strike(self._context, self._context.sets.resolve_one(ref), words)
+    def struck(self) -> list[LabelledDecision]:
+        """This project's decisions that are struck out, among its latest thousand."""
+        context, where = self._context, self._context.where(here=True)
+        if not (marks := marks_in(context, context.registry().recall(_NOTES, where)[0])):
+            return []
+        asked = Query(kinds=("prompt",), limit=MOST_HITS)
+        found, _ = context.registry().recall(replace(_NOTES, decisions=True, query=asked), where)
+        struck = [d for d in listed_decisions(context, found, asked, set()) if is_struck(d, marks)]
+        context.audit_reading("Recall", struck)
+        return struck
+
+    def strike(
+        self, ref: str | Ref, words: str = "", *, sentence: int = 0
+    ) -> list[LabelledDecision]:
+        """Strikes out a message's decisions: all, those with one of the words, or one sentence."""
+        return strike(self._context, self._context.sets.resolve_one(ref), words, sentence)
 
     def restore(self, ref: str | Ref) -> list[Ref]:
         """Undoes this device's strikes there."""
@@ -218,11 +232,20 @@ class Lessons:
             self._context, str(ref_or_text), asked, self._context.where(origins, here), line
         )
 
+    def error_in(self, output: str) -> str:
+        """The few lines of it that `fix` goes by, with their secrets masked."""
+        return "\n".join(error_in(self._context, output))
+
+    def fixed(self, *, until: Time = None, limit: int = 10) -> Fixes:
+        """The errors that were ended in this project, the latest first."""
+        asked = build_query(until=until, limit=limit)
+        return latest_fixes(self._context, asked, self._context.where(here=True))
+
     def _marks(self, found: list[RecallReply], where: Where) -> set[str]:
         """A strike may lie on a device that the selectors leave out."""
         if where.selectors:
             every = EVERY_PROJECT._replace(quoted_folder=where.quoted_folder)
-            found = self._context.registry().recall(RecallQuery(notes=True), every)[0]
+            found = self._context.registry().recall(_NOTES, every)[0]
         return marks_in(self._context, found)
 
     def _locate(self, path: str) -> tuple[str, str]:

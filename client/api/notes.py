@@ -12,7 +12,7 @@ from memspace.node.access.audit import AGENT, OWNER
 from memspace.node.access.sharing import set_consent
 from memspace.node.archive.workspaces import projects_of
 from memspace.node.recall.notes import read_notes, write_note
-from memspace.node.recall.strikes import RECORDED, STRUCK, is_recorded
+from memspace.node.recall.strikes import RECORDED, STRUCK, is_recorded, is_strike
 from memspace.origin.answer import Answer, DeviceState, Hit
 from memspace.origin.errors import BadInput, MemspaceError, NotFound
 from memspace.origin.notes import GLOBAL, Note, StandingNote, date_after, is_masked, settle
@@ -135,11 +135,12 @@ class Notes:
         set_consent(self._history.choices, self._context.devices.fingerprint_of(device), accepted)
         self._history.audit.change("accept" if accepted else "decline", f"instructions of {device}")
 
-    def list(self, *, all_projects: bool = False) -> NoteList:
+    def list(self, *, all_projects: bool = False, strikes: bool = True) -> NoteList:
         """This project's notes and the global ones, from every device."""
         revisions, devices = self._gather(EVERY_PROJECT if all_projects else self._where(False))
         self._context.audit_reading("Recall", revisions)
-        return NoteList([note for note in self._settle(revisions) if not note.forgotten], devices)
+        living = (note for note in self._settle(revisions) if not note.forgotten)
+        return NoteList([note for note in living if strikes or not is_strike(note)], devices)
 
     def show(self, key: str, *, everywhere: bool = False) -> NoteList:
         """One note: this project's, else the global one."""
@@ -248,21 +249,32 @@ class Notes:
 
 
 def place_of(context: Context) -> str:
-    """The current folder's workspace, made if need be."""
-    history, cwd = context.history, context.cwd
-    if history.exclusions().covers(cwd):
+    """The chosen project's workspace, else the current folder's, made if need be."""
+    history, chosen = context.history, context.chosen
+    cwd = context.workspace.root if chosen else context.cwd
+    if chosen and not chosen.workspaces:
+        raise MemspaceError(
+            f"Nothing was changed, because {chosen.names[0]} has no workspace on this device. "
+            "Do this on a device that has one, or in a clone of the project here."
+        )
+    if cwd and history.exclusions().covers(cwd):
         raise MemspaceError(
             "Nothing was changed, because this folder is under [exclude] in config.toml, so "
             "nothing from it is kept. Do this in another folder."
         )
+    if chosen:
+        return context.workspace.id
     with history.db.transaction():
         return history.placer().place(cwd).workspace
 
 
 def projects_by_origin(context: Context, items: Iterable[HasRef]) -> dict[str, str]:
+    return projects_at(context, {item.ref.origin for item in items})
+
+
+def projects_at(context: Context, origins: set[str]) -> dict[str, str]:
     """Each under one name, though a folder has moved or a device has renamed its workspace."""
     history, here = context.history, context.devices.name
-    origins = {item.ref.origin for item in items}
     local = [w for w in history.workspaces() if f"{here}/{w.name}" in origins]
     names: dict[str, str] = {}
     for workspace in (context.workspace, *local):

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
+from typing import Literal, get_args
 
 from genai_prices import Usage, calc_price
 from genai_prices.types import ModelInfo, ModelPrice
@@ -13,6 +14,7 @@ from msgspec import Struct
 
 from memspace.client.text import short
 from memspace.origin.answer import DeviceState
+from memspace.origin.query import one_of
 from memspace.origin.reach import Spending
 
 _SAMPLE = 1000
@@ -63,6 +65,7 @@ def _rates_of(price: ModelPrice, size: int) -> Rates:
 
 
 UNKNOWN = "unknown"
+Way = Literal["day", "model", "project", "source", "device"]
 
 
 class Totals(Struct):
@@ -108,19 +111,23 @@ class Totals(Struct):
             self.cost = round((self.cost or 0.0) + cost, 9)
 
 
-class UsageReport(Struct, kw_only=True):
+class UsageReport(Struct, kw_only=True, omit_defaults=True):
     total: Totals
     by: dict[str, dict[str, Totals]]
     """For `day`, `model`, `project`, `source` and `device`: days in order, else dearest first."""
     devices: list[DeviceState]
+    daily: dict[str, dict[str, Totals]] = {}
+    """If one way was asked for by day: each day's groups of that way."""
 
 
-def summarise(spent: Iterable[tuple[str, Spending]], devices: list[DeviceState]) -> UsageReport:
+def summarise(
+    spent: Iterable[tuple[str, Spending]], devices: list[DeviceState], daily: str | None = None
+) -> UsageReport:
     """`spent` pairs each sum with the device that reported it."""
     total = Totals()
-    by: dict[str, dict[str, Totals]] = {
-        way: defaultdict(Totals) for way in ("day", "model", "project", "source", "device")
-    }
+    by: dict[str, dict[str, Totals]] = {way: defaultdict(Totals) for way in get_args(Way)}
+    split = [*by].index(one_of(daily, Way, "way to group usage")) if daily else None
+    days: dict[str, dict[str, Totals]] = {}
     for device, spending in spent:
         cost = cost_of(spending)
         day = f"{spending.time.astimezone():%Y-%m-%d}" if spending.time else UNKNOWN
@@ -128,11 +135,13 @@ def summarise(spent: Iterable[tuple[str, Spending]], devices: list[DeviceState])
         total.add(spending, cost)
         for groups, name in zip(by.values(), names, strict=True):
             groups[name].add(spending, cost)
+        if split is not None:
+            days.setdefault(day, {}).setdefault(names[split], Totals()).add(spending, cost)
     ordered = {
         way: dict(sorted(groups.items(), key=None if way == "day" else _dearest_first))
         for way, groups in by.items()
     }
-    return UsageReport(total=total, by=ordered, devices=devices)
+    return UsageReport(total=total, by=ordered, devices=devices, daily=days)
 
 
 def _dearest_first(group: tuple[str, Totals]) -> tuple[float, int]:

@@ -13,7 +13,7 @@ from memspace.node.index.words import MOST_TERMS, parse_terms
 from memspace.node.recall.deciding import is_sure
 from memspace.node.recall.decisions import decided, find_changes
 from memspace.node.recall.finding import Finder
-from memspace.node.recall.fixes import Run, failed_runs, find_fixes
+from memspace.node.recall.fixes import Run, failed_runs, find_fixes, latest_fixes
 from memspace.node.recall.notes import read_notes
 from memspace.node.recall.recaps import newest, recent_work
 from memspace.node.recall.tracing import find_sources
@@ -55,14 +55,14 @@ def recall(
             found.changes = find_changes(finder, asked.edited, query) if asked.edited else []
             found.changes += find_sources(finder, asked.trace, query) if asked.trace else []
             found.fixes = find_fixes(finder, asked.failure, query) if asked.failure else []
+            found.fixes += latest_fixes(finder, query) if asked.fixed else []
         if finder.cut_short:
             found.note = "not all of the older records were read; narrow the question"
         elif snapshot.position != index.goal():
             found.note = found.note or BEHIND
 
-    if workspaces and (
-        asked.recent or asked.decisions or asked.edited or asked.failure or asked.trace
-    ):
+    lessons = asked.recent, asked.decisions, asked.edited, asked.failure, asked.trace, asked.fixed
+    if workspaces and any(lessons):
         index.read(add_lessons)
     return found
 

@@ -122,6 +122,25 @@ def find_fixes(finder: Finder, failure: Failure, query: Query) -> list[Fix]:
     return fixes
 
 
+def latest_fixes(finder: Finder, query: Query) -> list[Fix]:
+    """Of each workspace, whatever the error was."""
+    clauses = [has("status", "failure"), *filters_of(query)]
+    fixes: list[Fix] = []
+    for workspace in finder.workspaces:
+        offered = finder.offered(has("workspace", workspace), *clauses)
+        search = _Search(finder, workspace, Failure())
+        mended: dict[object, Fix] = {}
+        for id_, record in islice(offered, _MOST_FAILURES):
+            for fix in filter(None, map(search.fix_of_own_error, failed_runs(id_, record)[::-1])):
+                mended.setdefault(fix.passed.ref, fix)
+            if len(mended) >= query.limit:
+                break
+        else:
+            finder.cut_short |= next(offered, None) is not None
+        fixes += islice(mended.values(), query.limit)
+    return fixes
+
+
 def _likely(failure: Failure) -> list[Clause]:
     clauses = [has("label", ran(failure.command, "failure"))] if failure.command else []
     if failure.error:
@@ -165,11 +184,14 @@ class _Search:
     def fixes_of(self, runs: Sequence[Run]) -> list[Fix]:
         """Of one turn. If it met this very error, its fix of a similar one is not the answer."""
         exact = [run for run in runs if not distance(self._failure.error, plain(run.output))]
-        return [*filter(None, map(self._fix_of, exact or runs))]
+        return [fix for run in exact or runs if (fix := self._fix_of(run, self._failure.error))]
 
-    def _fix_of(self, failed: Run) -> Fix | None:
-        same_error = shows(failed.output, self._failure.error)
-        error = cause_of(failed.output, self._failure.error if same_error else ())
+    def fix_of_own_error(self, failed: Run) -> Fix | None:
+        return self._fix_of(failed, error_lines(failed.output))
+
+    def _fix_of(self, failed: Run, sought: tuple[str, ...]) -> Fix | None:
+        same_error = shows(failed.output, sought)
+        error = cause_of(failed.output, sought if same_error else ())
         sequel = Sequel([failed.record, *self._read(self._following(failed))])
         place = next(
             place
