@@ -187,6 +187,11 @@ class Context(Struct):
         others = (self.history.may_leave(each, to=to) for each in (folder, *self.places) if each)
         return self.history.may_leave(self.cwd, names, to) and all(others)
 
+    def is_kept_back(self) -> bool:
+        """Whether the current folder is private, excluded, or excepted for some device."""
+        devices = [None, *(device.name for device in self.devices.paired())]
+        return not all(map(self.may_leave, devices))
+
     @property
     def workspace(self) -> LocalWorkspace:
         """The one that the caller stands in. Its id is empty while it holds no history."""

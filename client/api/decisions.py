@@ -11,15 +11,15 @@ from memspace.client.api.context import Context
 from memspace.client.api.notes import EVERY_PROJECT, notes_in, place_of, projects_by_origin
 from memspace.node.access.audit import OWNER
 from memspace.node.recall import strikes
-from memspace.node.recall.deciding import is_sure
+from memspace.node.recall.deciding import decider_for, is_sure
 from memspace.node.recall.decisions import recorded
 from memspace.node.recall.notes import read_notes, write_note
 from memspace.node.recall.replacing import replaces
 from memspace.origin.errors import BadInput, MemspaceError, NotFound
-from memspace.origin.notes import Note, settle
+from memspace.origin.notes import SOURCE, Note, settle
 from memspace.origin.query import MOST_HITS, Query
 from memspace.origin.ranking import timestamp
-from memspace.origin.reach import RecallReply
+from memspace.origin.reach import Fetch, RecallReply
 from memspace.origin.recall import Decision, RecallQuery
 from memspace.origin.record import NoteFacts
 from memspace.origin.ref import Ref
@@ -130,6 +130,37 @@ def strike(context: Context, ref: Ref, words: str, sentence: int = 0) -> list[La
         workspace = _workspace_for(context, decision)
         _write(context, "strike decision", workspace, key, strikes.strike_text(marks))
     return struck
+
+
+def struck_decisions(context: Context) -> list[LabelledDecision]:
+    """A strike holds no words, and no device lists what it struck, so each turn is read again."""
+    found, _ = context.registry().recall(RecallQuery(notes=True), context.where(here=True))
+    notes = strikes.standing_strikes(note for reply in found for note in reply.notes)
+    struck: list[Decision] = []
+    for note in notes:
+        with suppress(BadInput):  # another device may send any key
+            ref = Ref.parse(note.key.removeprefix(strikes.STRUCK))
+            marks = strikes.struck_marks([note])
+            made = [d for d in _decisions_at(context, ref) if strikes.is_struck(d, marks)]
+            struck += made or [Decision(ref=ref, time=note.updated, text="", marker="")]
+    context.audit_reading("Recall", struck)
+    return latest_decisions(struck)
+
+
+def _decisions_at(context: Context, ref: Ref) -> list[Decision]:
+    unnamed = Ref("", "", ref.source, ref.session, ref.number)  # its workspace may be private
+    try:
+        records = context.registry().fetch(Fetch(ref=unnamed, limit=1)).records
+    except NotFound:
+        return []
+    if ref.source == SOURCE:
+        return [
+            Decision(ref=record.ref, time=record.time, text=part.text, marker="recorded")
+            for record in records
+            for part in record.parts
+        ]
+    decider = decider_for(context.history.index.goal().markers)
+    return [each for record in records for each in decider.decisions(record)]
 
 
 def restore(context: Context, ref: Ref) -> list[Ref]:

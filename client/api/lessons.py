@@ -16,6 +16,7 @@ from memspace.client.api.decisions import (
     marks_in,
     restore,
     strike,
+    struck_decisions,
 )
 from memspace.client.api.fixes import Fixes, error_in, find_fixes, latest_fixes
 from memspace.client.api.notes import EVERY_PROJECT
@@ -41,7 +42,6 @@ from memspace.origin.ref import Ref
 
 _LINES = r"(?s)(.+?)(?::|#L)([0-9]{1,9})(?:[-,]L?([0-9]{1,9})|:[0-9]*:?)?"
 """A column may follow, as compilers print it."""
-_NOTES = RecallQuery(notes=True)
 
 
 class Decisions(Struct, kw_only=True):
@@ -103,15 +103,8 @@ class Lessons:
         return Decisions(project=project, decisions=decisions, devices=devices, expanded=expanded)
 
     def struck(self) -> list[LabelledDecision]:
-        """This project's decisions that are struck out, among its latest thousand."""
-        context, where = self._context, self._context.where(here=True)
-        if not (marks := marks_in(context, context.registry().recall(_NOTES, where)[0])):
-            return []
-        asked = Query(kinds=("prompt",), limit=MOST_HITS)
-        found, _ = context.registry().recall(replace(_NOTES, decisions=True, query=asked), where)
-        struck = [d for d in listed_decisions(context, found, asked, set()) if is_struck(d, marks)]
-        context.audit_reading("Recall", struck)
-        return struck
+        """This project's decisions that are struck out. One that cannot be read has no text."""
+        return struck_decisions(self._context)
 
     def strike(
         self, ref: str | Ref, words: str = "", *, sentence: int = 0
@@ -236,16 +229,16 @@ class Lessons:
         """The few lines of it that `fix` goes by, with their secrets masked."""
         return "\n".join(error_in(self._context, output))
 
-    def fixed(self, *, until: Time = None, limit: int = 10) -> Fixes:
+    def fixed(self, *, limit: int = 10) -> Fixes:
         """The errors that were ended in this project, the latest first."""
-        asked = build_query(until=until, limit=limit)
+        asked = build_query(limit=limit)
         return latest_fixes(self._context, asked, self._context.where(here=True))
 
     def _marks(self, found: list[RecallReply], where: Where) -> set[str]:
         """A strike may lie on a device that the selectors leave out."""
         if where.selectors:
             every = EVERY_PROJECT._replace(quoted_folder=where.quoted_folder)
-            found = self._context.registry().recall(_NOTES, every)[0]
+            found = self._context.registry().recall(RecallQuery(notes=True), every)[0]
         return marks_in(self._context, found)
 
     def _locate(self, path: str) -> tuple[str, str]:

@@ -77,7 +77,7 @@ class Notes:
         if checked == "decision" and everywhere:
             raise BadInput("A decision belongs to a project. Save a global rule as an instruction.")
         self._refuse_secrets(key, text)
-        if everywhere and self._is_kept_back():
+        if everywhere and self._context.is_kept_back():
             risk = "This folder is kept back, but a global note is for every agent and device."
             if self._context.agent or not (confirm and confirm(f"{risk} Save it?")):
                 advice = "Save it for this project, or have a person confirm at a terminal."
@@ -149,7 +149,9 @@ class Notes:
 
     def history(self, key: str, *, everywhere: bool = False) -> NoteHistory:
         """Where the key may be private, other devices give only their latest revisions."""
-        return NoteHistory(*self._revisions(key, everywhere, tell_peers=not self._is_kept_back()))
+        return NoteHistory(
+            *self._revisions(key, everywhere, tell_peers=not self._context.is_kept_back())
+        )
 
     def without_superseded(self, answer: Answer, query: Query, where: Where) -> Answer:
         """Another workspace or device may have a newer word on a key, so the asker checks."""
@@ -228,11 +230,6 @@ class Notes:
                 f"Nothing was saved, because the note holds a secret ({', '.join(sorted(kinds))}). "
                 "Note where the secret is kept instead."
             )
-
-    def _is_kept_back(self) -> bool:
-        """Whether the current folder is private, excluded, or excepted for some device."""
-        devices = [None, *(device.name for device in self._context.devices.paired())]
-        return not all(map(self._context.may_leave, devices))
 
     def _facts(self, key: str, kind: NoteKind, seen: Iterable[Note]) -> NoteFacts:
         created = date_after(seen, datetime.now(UTC))

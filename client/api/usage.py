@@ -99,6 +99,18 @@ class Totals(Struct):
             f"{short(self.cache_read)} cache read, {short(self.cache_write)} cache write"
         )
 
+    def __add__(self, other: "Totals") -> "Totals":
+        costs = [each.cost for each in (self, other) if each.cost is not None]
+        return Totals(
+            self.calls + other.calls,
+            self.input + other.input,
+            self.output + other.output,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+            round(sum(costs), 9) if costs else None,
+            self.unpriced + other.unpriced,
+        )
+
     def add(self, spending: Spending, cost: float | None) -> None:
         self.calls += spending.calls
         self.input += spending.input

@@ -29,10 +29,12 @@ from memspace.origin.errors import (
 
 _PAGES = (
     # Modules of this package, each with its `routes`.
+    "project",
     "search",
     "session",
     "devices",
     "privacy",
+    "usage",
 )
 _FAILURES = (
     (BadInput, 400, "That cannot be done"),
