@@ -120,6 +120,7 @@ def _shown(request: Request, outcome: Outcome) -> dict[str, Any]:
         "groups": [("", outcome.rows)] if question.text else _by_day(outcome.rows),
         "more": url(request, "/", **asked) if has_more else "",
         "stars": {(ref.session, ref.number) for ref in memory_of(request).sets.get(STARRED)},
+        "is_syncing": not request.app.state.syncer.has_ended(0),
         "marked": _marked,
         "place_of": place_of,
         "outdated": OUTDATED,

@@ -2,10 +2,9 @@
 
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
 
 from memspace.client.memory import Memory
-from memspace.origin.errors import MemspaceError, explained
+from memspace.origin.errors import loggable
 
 _EVERY_SECONDS = 30
 
@@ -52,10 +51,11 @@ class Syncer:
     def _sync(self) -> None:
         self.share = 0.0
         try:
-            with suppress(_Stopped):
-                self.problem = self._memory.freshen(self._progress)
-        except (MemspaceError, OSError) as error:
-            self.problem = explained(error)
+            self.problem = self._memory.freshen(self._progress)
+        except _Stopped:
+            pass
+        except Exception as error:  # in a future, nobody would ever see it
+            self.problem = loggable(error)
 
     def _progress(self, done: int, total: int) -> None:
         if self._closed.is_set():

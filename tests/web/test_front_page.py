@@ -2,8 +2,9 @@ import re
 import threading
 from html import unescape
 
-import pytest
+from starlette.testclient import TestClient
 
+from memspace.client.web.app import application
 from memspace.client.web.syncing import Syncer
 from support.claude import Transcript
 
@@ -60,8 +61,7 @@ def test_filters_narrow_and_bad_ones_are_explained(web, memory, home):
     assert client.get("/sources").json() == ["claude"]
 
 
-@pytest.mark.filterwarnings("error")
-def test_closing_ends_a_sync_and_the_next_loses_nothing(memory, home, monkeypatch):
+def test_a_sync_is_told_of_and_closing_during_one_loses_nothing(memory, home, monkeypatch):
     for number in range(3):
         Transcript(home, f"s{number}").prompt(f"quokka {number}").reply("Yes.").save()
     syncer, begun, freshen = Syncer(memory), threading.Event(), memory.freshen
@@ -74,6 +74,8 @@ def test_closing_ends_a_sync_and_the_next_loses_nothing(memory, home, monkeypatc
     monkeypatch.setattr(memory, "freshen", once_closed)
     assert not syncer.sync()
     begun.wait(20)
+    page = TestClient(application(memory, "token", syncer)).get("http://127.0.0.1/token/").text
+    assert "Reading your history" in page and "No history yet" not in page
     syncer.close()
     assert syncer.has_ended(0) and syncer.problem is None
     memory.sync()

@@ -106,7 +106,7 @@
         const state = await (await get("sync", { method })).json();
         element("syncing").textContent = state.words;
         ended = state.ended;
-        // Until the end, only this device has news.
+        // In between, a list that someone may be reading is left alone.
         const asking = ended || method === "POST" || !rows().length;
         if (asking) await ask({ first: results.ariaBusy === "true" }).catch(unlessDropped);
       }
