@@ -1,6 +1,7 @@
 """A session's page, and what is done from it."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -212,6 +213,20 @@ def test_resuming_writes_only_on_a_post(home, memory, web):
     written = re.search(r"codex resume (\S+)", command["data-copy"])[1]
     assert [*Path(home, ".codex").rglob(f"*{written}*")]
     assert "Cannot resume in" in client.post(address, data={"agent": "abacus"}).text
+
+
+def test_resuming_tells_of_edits_that_the_checkout_lacks_and_leaves_it_alone(home, memory, web):
+    file = Path(home, "my orders", "cart.py")
+    file.parent.mkdir()
+    file.write_text("total = 1\n")
+    subprocess.run(["git", "init", "-q", file.parent], check=True)
+    session = Transcript(home, cwd=file.parent).prompt("double it")
+    ref = synced(memory, session.edit(str(file), "total = 1", "total = 2").reply("Doubled."))
+    page = parsed(web(memory).post(f"/resume/{ref}", data={"agent": "codex"}))
+    assert "cart.py" in page.select_one(".card ul").text
+    applying = page.select("[data-copy]")[-1]["data-copy"]
+    assert applying == f"cd '{file.parent}' && memspace resume {ref} --patch | git apply"
+    assert file.read_text() == "total = 1\n"
 
 
 def test_what_is_downloaded_is_what_was_reviewed(home, memory, web):
