@@ -74,7 +74,8 @@ def test_two_devices_meet_at_a_relay_only_hub_and_one_moves(lan, network):
     print(f"Back after {time.monotonic() - began:.1f} s with another public address.")
 
     laptop.stop()
-    assert reads_live(laptop, desk) and not hub.json("search", "quokka")["hits"]
+    eventually(lambda: reads_live(laptop, desk))
+    assert not hub.json("search", "quokka")["hits"]
     hub.run("hub", "off")
     assert not reads_live(laptop, desk)
     assert hub.stop() == 0 and desk.stop() == 0

@@ -27,10 +27,11 @@ def test_its_commands_lead_to_a_search_of_both_machines(tmp_path):
             )
             session.save()
 
+        laptop.put("app/db.py", "connect()\n" * 42)
         printed = {
             " ".join(arguments[:1]): laptop.run(*arguments).stdout
             for machine, arguments in TYPED
-            if not machine
+            if not machine and arguments != ["web"]  # it never ends, and has trials of its own
         }
         assert "connection refused" in printed["show"] and "make db" in printed["fix"]
 
