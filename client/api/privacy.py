@@ -133,7 +133,7 @@ class Privacy:
             word = "Also" if private else "Still"
             told.append(f"{word} private, in its folder or project: {', '.join(others)}.")
         if not private and any(device.mine for device in devices.paired()):
-            told.append("On your other devices it stays private until you run this there.")
+            told.append("On your other devices it stays private until you undo it there.")
         for granted in devices.shares():
             if advice := granted.advice():
                 told.append(f"{granted.device} cannot read all the rest. {advice}")

@@ -4,6 +4,7 @@ The page is drawn from what is known here. Its script then posts a form for each
 """
 
 from collections import Counter
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from starlette.requests import Request
@@ -37,6 +38,7 @@ def _known(memory: Memory) -> dict[str, Any]:
         "paired": sorted(paired, key=lambda device: not device.mine),
         "removed": removed,
         "copies": copies,
+        "lately": datetime.now(UTC) - timedelta(days=1),
         "members": devices.mine.members(),
         "invited": devices.mine.invited(),
         "waiting": devices.hub.waiting(),

@@ -40,8 +40,15 @@ def test_the_group_is_drawn_without_a_call_and_then_called(web, group, tmp_path)
     made = memory.tokens.create("ci", read="shop")
     page = words(client.get("/devices"))
     assert "attic removed its copy answers" in page and "attic on one machine only" in page
-    assert "ci active Reads shop." in page and str(store) in page and made.token not in page
+    assert "ci active Reads shop. Until" in page and str(store) in page and made.token not in page
     assert "quokka basket" in client.get("/privacy/seen?by=ci").text
+
+    question = client.get("/privacy/forget?target=attic/photos")
+    assert "this device's copy of attic" in words(question)
+    shown = re.search(r'name="shown" value="(\w+)"', question.text)[1]
+    agreed = {"target": "attic/photos", "shown": shown}
+    assert "Erased 1 record" in words(client.post("/privacy/forget", data=agreed))
+    assert not memory.search("pictures").hits
 
     shutil.rmtree(store)
     problem = memory.devices.store.check().problem
