@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from typing import Any, TypeVar
 
@@ -34,8 +35,10 @@ def seen(request: Request) -> Response:
     if ref := asked.get("ref"):
         found["excerpt"] = view.show(ref, skip=skip, limit=_TURNS)
     else:
-        found["origins"] = view.origins()
-        found["answer" if words else "latest"] = view.search(words) if words else view.sessions()
+        with ThreadPoolExecutor(1) as pool:  # so that a sleeping device is waited for once
+            origins = pool.submit(view.origins)
+            found |= {"answer": view.search(words)} if words else {"latest": view.sessions()}
+            found["origins"] = origins.result()
     parties = memory.privacy.who_reads().parties
     values = {"viewer": viewer, "words": words, "skip": skip, "project": memory.project}
     return _page(request, "seen", parties=parties, **values, **found)
@@ -84,8 +87,7 @@ def forget(request: Request) -> Response:
     memory, fields = memory_of(request), _fields(request)
     privacy, target = memory.privacy, _required(fields, "target")
     if request.method == "POST":
-        memory.context.finish_import()
-        memory.freshen()
+        memory.sync()  # as `forget` will, so that nothing goes that was not shown
     (erasure,) = privacy.would_forget(target)
     if not _is_confirmed(request, fields, erasure):
         return _question(request, "forget", erasure)
