@@ -95,7 +95,9 @@ class Memory:
 
         chosen = choose(self._own(), name)
         roots = [workspace.root for workspace in chosen.workspaces if workspace.root]
-        return self.varied(chosen=chosen, cwd="", places=roots)
+        # An agent still knows what it saw in its own folder, which may be private.
+        stands_in = [self.cwd, *self.context.places] if self.context.agent else []
+        return self.varied(chosen=chosen, cwd="", places=[*roots, *stands_in])
 
     def varied(self, **changes: Any) -> "Memory":
         """The same history, with these fields of its context changed."""

@@ -8,7 +8,7 @@ from memspace.client.api.context import ChosenProject, Context
 from memspace.client.api.notes import projects_at
 from memspace.node.archive.workspaces import projects_of
 from memspace.origin.answer import DeviceState
-from memspace.origin.errors import MemspaceError, NotFound
+from memspace.origin.errors import NotFound
 from memspace.origin.notes import GLOBAL
 from memspace.origin.origin import Where
 from memspace.origin.ranking import timestamp
@@ -53,10 +53,9 @@ def list_projects(context: Context) -> Projects:
 
 def choose(context: Context, name: str) -> ChosenProject:
     """By the name that it is listed under. No other device is told that name."""
-    if context.agent:  # it would gain the private workspace that it seemed to stand in
-        raise MemspaceError("An agent's project is the one that it works in.")
     history, registry = context.history, context.registry()
-    named = {workspace: projects_of(history.db, workspace) for workspace in history.workspaces()}
+    visible = context.viewer().workspaces  # an agent must not gain a private one by naming it
+    named = {w: projects_of(history.db, w) for w in history.workspaces() if w.id in visible}
     here = [workspace for workspace, names in named.items() if name in names]
     here.sort(key=lambda each: (each.project != name, not each.root, not each.seen, each.name))
 

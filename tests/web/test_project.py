@@ -9,7 +9,7 @@ from itertools import count
 import pytest
 
 from memspace.client import Memory
-from memspace.origin.errors import MemspaceError
+from memspace.origin.errors import NotFound
 from support.claude import Transcript
 from support.fake_secrets import github_token
 from support.nodes import pair
@@ -201,9 +201,30 @@ def test_what_is_asked_on_a_private_project_stays_here(web, network):
         assert refused.status_code == 400
 
 
-def test_an_agent_cannot_stand_in_another_project(orders):
-    with pytest.raises(MemspaceError, match="the one that it works in"):
-        orders.seen_by("agent").in_project("payroll")
+def test_naming_a_project_gains_an_agent_nothing(orders):
+    orders.privacy.set_private("payroll")
+    outside, inside = (
+        orders.varied(agent=True, cwd=f"/home/dev/code/{f}") for f in ("x", "payroll")
+    )
+    assert [project.name for project in outside.projects().projects] == ["orders"]
+    assert outside.in_project("orders").sessions(here=True).sessions
+    with pytest.raises(NotFound, match="There is no project"):
+        outside.in_project("payroll")
+    assert outside.in_project("orders").context.may_leave()
+    assert not inside.in_project("orders").context.may_leave()
+
+
+def test_a_sleeping_device_is_read_from_its_copy(visit, axe, group):
+    page = visit(group.laptop.memory, "projects")
+    page.get_by_role("link", name="photos").click()
+    page.locator("#digest").get_by_text("sort the quokka pictures").wait_for()
+    assert "attic copy from" in page.get_by_label("Who answered").inner_text()
+    for view in ("decisions", "fixes", "notes"):
+        assert page.goto(f"{page.root}project/photos?view={view}").ok
+    assert page.locator("#elsewhere").is_visible() and not axe(page)
+    page.goto(f"{page.root}usage")
+    devices = page.locator("#by-device tbody th").all_inner_texts()
+    assert sorted(name.strip() for name in devices) == ["attic", "desk", "laptop"]
 
 
 @pytest.mark.parametrize("scheme, width", [("light", 1280), ("dark", 360)])
