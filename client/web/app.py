@@ -41,6 +41,7 @@ _FAILURES = (
     (NotFound, 404, "Not found"),
     (Refused, 403, "Refused"),
     (Unreachable, 503, "No answer"),
+    (MemspaceError, 409, "That cannot be done"),
 )
 
 

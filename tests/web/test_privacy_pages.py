@@ -144,7 +144,7 @@ def test_a_page_that_an_agent_started_gives_no_more_than_the_agent_gets(web, des
         assert "private workspaces are left out" in words(client.get("/privacy/secrets"))
         for question in questions:
             for reply in (client.get(question.url), agree(client, question)):
-                assert reply.status_code >= 400 and "journal" not in reply.text
+                assert 400 <= reply.status_code < 500 and "journal" not in reply.text
     assert "dear journal" in desk.titles() - desk.seen_outside()
 
 

@@ -165,13 +165,15 @@ def test_every_page_is_accessible_and_fits(visit, axe, group, scheme, width):
 
 def test_it_works_from_a_wheel_and_ends_on_sigterm(chromium, home, tmp_path):
     source, installed = tmp_path / "source", tmp_path / "installed"
+    built = shutil.ignore_patterns("*.pyc", "node_modules")
     for folder in ("client", "node", "origin", "privacy", "proto"):
-        shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("*.pyc"))
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copytree(ROOT / folder, source / folder, ignore=built)
+    for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-compile"]
     subprocess.run([*pip, "--target", installed, source], check=True, env=PIP)
     shutil.rmtree(source)
+    assert not (installed / "memspace/client/vscode").exists()
     Transcript(home).prompt("feed the quokka").reply("Fed.").save()
 
     # Without `site`, the libraries are found and the editable checkout is not.
