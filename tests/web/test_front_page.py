@@ -7,6 +7,7 @@ from starlette.testclient import TestClient
 from memspace.client.web.app import application
 from memspace.client.web.syncing import Syncer
 from support.claude import Transcript
+from support.nodes import pair
 
 
 def links(reply):
@@ -80,3 +81,18 @@ def test_a_sync_is_told_of_and_closing_during_one_loses_nothing(memory, home, mo
     assert syncer.has_ended(0) and syncer.problem is None
     memory.sync()
     assert len(memory.search("quokka").hits) == 3
+
+
+def test_a_search_from_a_private_folder_stays_here(web, network):
+    laptop, desk = network.machine("laptop"), network.machine("desk")
+    folder = laptop.transcript("diary").prompt("dear journal").reply("Noted.")
+    folder.save()
+    desk.transcript("orders").prompt("the quokka build fails").reply("Mended.").save()
+    laptop.sync()
+    pair(desk.serve(), laptop, mine=True)
+    with laptop.here():
+        laptop.memory.privacy.set_private("diary")
+        inside = web(laptop.memory.varied(cwd=folder.cwd))
+        for path in ("/results?q=quokka", "/privacy/seen?q=quokka"):
+            assert "build fails" not in inside.get(path).text
+            assert "build fails" in web(laptop.memory).get(path).text
