@@ -236,3 +236,22 @@ def test_what_memspace_refuses_is_told_as_text(window):
     window.accept()
     expect(window.toasts).to_contain_text("Cannot resume in '[b] (command:workbench.action.quit)'")
     expect(window.toasts.locator(".notification-list-item-message a")).to_have_count(0)
+
+
+def test_another_devices_note_and_a_files_name_are_no_links(window, laptop):
+    link, shown = "[b](command:workbench.action.quit)", "[b] (command:workbench.action.quit)"
+    answer = {"sessions": [], "devices": [{"name": "desk", "state": "live", "note": link}]}
+    stand_in = laptop.home / "stand-in"
+    script(stand_in, f"[ $1 = why ] && exec sleep 30; echo '{json.dumps(answer)}'")
+    window.set_path(stand_in)
+    try:
+        expect(window.side).to_contain_text(shown)
+        expect(window.side.locator(".message a")).to_have_count(0)
+        (laptop.home / "code/tides" / f"{link}odd.txt").write_text("numbat\n")
+        window.command("Refresh Explorer")
+        window.side.get_by_role("treeitem").filter(has_text="odd.txt").click()
+        expect(window.editor).to_contain_text("numbat")
+        window.command("memspace: Why is this line here?")
+        expect(window.status).to_contain_text(f"Why {shown}")
+    finally:
+        window.set_path(MEMSPACE)

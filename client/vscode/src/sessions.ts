@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 import { ask, projectFolder } from "./program";
-import { type Device, facts, reason, silence, when } from "./words";
+import { type Device, facts, reason, silence, unlinked, when } from "./words";
 
 interface Session {
   ref: string;
@@ -45,7 +45,7 @@ export class Sessions implements vscode.TreeDataProvider<Session> {
       );
       const none = sessions.length ? "" : "No sessions in this project.";
       const more = sessions.length < MOST ? "" : `The latest ${String(MOST)}. Search finds others.`;
-      this.view.message = facts(none, more, silence(devices));
+      this.view.message = unlinked(facts(none, more, silence(devices)));
       return sessions;
     } catch (error) {
       this.view.message = reason(error);

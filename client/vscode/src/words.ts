@@ -34,7 +34,7 @@ export function label(text: string): string {
   return text.replace(/\s+/g, " ").replace(/\$\((?=[\w~-]+\))/g, "\\$&");
 }
 
-/** For a notification, where `[text](command:…)` would be a link that runs a command. */
+/** In a notification or a view's message, `[text](command:…)` would be a link that runs it. */
 export function unlinked(text: string): string {
   return text.replaceAll("](", "] (");
 }
@@ -53,7 +53,9 @@ export async function complain(error: unknown): Promise<void> {
 }
 
 export function busy<T>(title: string, work: () => Promise<T>): Thenable<T> {
-  return vscode.window.withProgress({ location: vscode.ProgressLocation.Window, title }, work);
+  // It is also listed among the notifications.
+  const options = { location: vscode.ProgressLocation.Window, title: unlinked(title) };
+  return vscode.window.withProgress(options, work);
 }
 
 export function needTrust(): void {
