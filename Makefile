@@ -16,8 +16,9 @@ demo: $(READY)
 # Slow, or in need of more than Python: real shells, network namespaces, containers, kills and fuzzing.
 TRIALS := tests/survival tests/fuzz tests/compatibility/test_choices.py
 TRIALS += $(addprefix tests/client/,test_evaluation.py setup/test_hooked_shells.py warm/test_workers.py)
-TRIALS += tests/client/picker/test_ctrl_r.py
-TRIALS += tests/client/warm/test_hook.py
+TRIALS += $(addprefix tests/client/,picker/test_ctrl_r.py warm/test_hook.py warm/test_same_answers.py)
+TRIALS += tests/client/browser/test_browser.py tests/node/mesh/test_mount.py tests/node/index/test_segments.py
+TRIALS += $(addprefix tests/end_to_end/test_,following_projects.py notes.py project_edges.py)
 TRIALS += $(addprefix tests/node/copies/test_,following.py hostile_peers.py kept.py mending.py)
 TRIALS += $(addprefix tests/node/copies/store/test_,tokens.py trials.py)
 TRIALS += $(addprefix tests/node/,mesh/test_discovery.py mesh/test_slow_links.py service/test_receiver.py)
