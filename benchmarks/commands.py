@@ -66,6 +66,22 @@ def archived(folder: Path, size: int) -> tuple[Device, list[str]]:
     return desk, lines
 
 
+@contextmanager
+def silent_peer(desk: Device, folder: Path) -> Iterator[None]:
+    """It is removed afterwards, since the desk's archive may be kept for another run."""
+    laptop = named_device(folder / "laptop")
+    with laptop.node() as other:
+        pair(laptop, desk)
+        desk.run("origins")
+        other.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            other.send_signal(signal.SIGCONT)
+            desk.run("device", "remove", "laptop", "--yes")
+    shutil.rmtree(folder / "laptop")
+
+
 def measure_in(folder: Path, size: int) -> Figures:
     desk, lines = archived(folder, size)
     distinct = "\n".join(dict.fromkeys(reversed(lines))).encode()
@@ -76,17 +92,8 @@ def measure_in(folder: Path, size: int) -> Figures:
         figures |= _served("alone", desk)
         workers = psutil.Process(node.pid).children()
         figures["the largest worker"] = f"{max(w.memory_info().rss for w in workers) >> 20} MB"
-        laptop = named_device(folder / "laptop")
-        with laptop.node() as other:
-            pair(laptop, desk)
-            desk.run("origins")
-            other.send_signal(signal.SIGSTOP)
-            try:
-                figures |= _served("a silent peer", desk)
-            finally:
-                other.send_signal(signal.SIGCONT)
-                desk.run("device", "remove", "laptop", "--yes")
-    shutil.rmtree(folder / "laptop")
+        with silent_peer(desk, folder):
+            figures |= _served("a silent peer", desk)
     if fzf := shutil.which("fzf"):
 
         def filtered(text: str) -> None:

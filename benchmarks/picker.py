@@ -4,14 +4,12 @@
 """
 
 import shutil
-import signal
 import sys
 import time
 from pathlib import Path
 
-from benchmarks.commands import COMMANDS, STARTS, archived, spread
+from benchmarks.commands import COMMANDS, STARTS, archived, silent_peer, spread
 from benchmarks.harness import Bench, Device, Figures, wait_for
-from benchmarks.mesh import named_device, pair
 from memspace.node.system.handover import SOCKETS
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -34,17 +32,8 @@ def measure_in(folder: Path, size: int) -> Figures:
     figures = {"commands, and distinct ones": f"{size:,}, {len(distinct):,}"}
     with desk.node():
         figures |= _ours("alone", desk)
-        laptop = named_device(folder / "laptop")
-        with laptop.node() as other:
-            pair(laptop, desk)
-            desk.run("origins")
-            other.send_signal(signal.SIGSTOP)
-            try:
-                figures |= _ours("a silent peer", desk)
-            finally:
-                other.send_signal(signal.SIGCONT)
-                desk.run("device", "remove", "laptop", "--yes")
-    shutil.rmtree(folder / "laptop")
+        with silent_peer(desk, folder):
+            figures |= _ours("a silent peer", desk)
     if shutil.which("fzf"):
         figures |= _fzf(desk, len(distinct))
     return figures
